@@ -1,0 +1,92 @@
+"""Every error that Tickwheel raises, grown from one root."""
+
+from typing import Any, ClassVar
+
+
+class TickwheelError(Exception):
+    """The root of Tickwheel's errors. `code` and `status` are what the HTTP API answers with."""
+
+    code = "INTERNAL_ERROR"
+    status: ClassVar[int] = 500
+
+    def __init__(self, message: str, *, details: Any = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.details = details
+        if code is not None:
+            self.code = code
+
+
+class InvalidInput(TickwheelError, ValueError):
+    """Something that was sent or typed is not acceptable; the message names the cause."""
+
+    code = "VALIDATION_ERROR"
+    status = 422
+
+
+class TooLarge(InvalidInput):
+    """A payload, result or request is past its size limit."""
+
+    code = "PAYLOAD_TOO_LARGE"
+    status = 413
+
+
+class Unauthorized(TickwheelError):
+    """The API key is missing, unknown or revoked."""
+
+    code = "UNAUTHORIZED"
+    status = 401
+
+
+class Forbidden(TickwheelError):
+    """The API key's role does not allow this."""
+
+    code = "ACCESS_DENIED"
+    status = 403
+
+
+class NotFound(TickwheelError):
+    """The tenant has no such job, schedule, queue or worker."""
+
+    code = "NOT_FOUND"
+    status = 404
+
+
+class Conflict(TickwheelError):
+    """The request contradicts what is stored."""
+
+    code = "CONFLICT"
+    status = 409
+
+
+class LeaseLost(Conflict):
+    """The attempt no longer holds its job, so it can record nothing."""
+
+    code = "LEASE_EXPIRED"
+
+
+class RateLimited(TickwheelError):
+    """The tenant is over a quota. `retry_after` is in seconds."""
+
+    code = "RATE_LIMIT_EXCEEDED"
+    status = 429
+    retry_after: float = 1.0
+
+
+class Unavailable(TickwheelError):
+    """A server cannot be reached or is full. The request may be repeated."""
+
+    code = "SERVICE_UNAVAILABLE"
+    status = 503
+
+
+class WaitTimeout(TickwheelError, TimeoutError):
+    """`Client.wait` ran out of time; the job itself carries on."""
+
+    code = "WAIT_TIMEOUT"
+
+
+class SetupError(TickwheelError):
+    """A setting or server is wrong in a way that waiting will not mend."""
+
+    code = "SETUP_ERROR"
