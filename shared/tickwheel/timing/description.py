@@ -25,10 +25,11 @@ _ON_CLOSED = {
 
 
 def describe(timing: Timing) -> str:
-    """For example: "At 09:00, Monday through Friday (Asia/Tokyo); skipped on holidays in JP"."""
+    """For example: "At 09:00, on Monday through Friday (Asia/Tokyo); skipped on holidays in JP"."""
     if timing.cron_expression:
         cron = parse_cron(timing.cron_expression)
-        text = ", ".join(filter(None, [_times(cron.times), _days(cron.days), _months(cron.days.months)]))
+        days = _days(cron.days) or ("every day" if len(cron.times) <= _MOST_TIMES_LISTED else "")
+        text = ", ".join(filter(None, [_times(cron.times), days, _months(cron.days.months)]))
     else:
         text = _interval(timing.every_seconds or 0)
     if timing.cron_expression or timing.calendar:
