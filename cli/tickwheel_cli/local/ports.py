@@ -2,7 +2,6 @@
 
 import random
 import socket
-from collections.abc import Iterable
 from pathlib import Path
 
 from tickwheel.errors import SetupError
@@ -19,13 +18,16 @@ _reservations: dict[int, socket.socket] = {}
 
 def free_port() -> int:
     """Return a loopback port that nothing uses and no other Tickwheel process is about to."""
-    return _reserve_one_of(random.SystemRandom().sample(_CANDIDATES, 200))
+    for port in random.SystemRandom().sample(_CANDIDATES, 200):
+        if is_free(port) and reserve(port):
+            return port
+    raise SetupError(f"found no free port on {LOOPBACK} between {_CANDIDATES.start} and {_CANDIDATES.stop}")
 
 
 def remembered_port(record: Path) -> int:
     """Return the port kept in the file `record` if it is still free; otherwise keep and return a new one."""
     kept = record.read_text().strip() if record.exists() else ""
-    if kept.isdecimal() and is_free(int(kept)) and (int(kept) in _reservations or _reserve(int(kept))):
+    if kept.isdecimal() and is_free(int(kept)) and (int(kept) in _reservations or reserve(int(kept))):
         return int(kept)
     port = free_port()
     record.parent.mkdir(parents=True, exist_ok=True)
@@ -51,14 +53,8 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
-def _reserve_one_of(ports: Iterable[int]) -> int:
-    for port in ports:
-        if is_free(port) and _reserve(port):
-            return port
-    raise SetupError(f"found no free port on {LOOPBACK} between {_CANDIDATES.start} and {_CANDIDATES.stop}")
-
-
-def _reserve(port: int) -> bool:
+def reserve(port: int) -> bool:
+    """Keep `free_port` off this port, in every process, and tell whether it was unreserved until now."""
     reservation = socket.socket(type=socket.SOCK_DGRAM)
     try:
         reservation.bind((LOOPBACK, port))

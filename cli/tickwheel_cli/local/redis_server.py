@@ -25,6 +25,9 @@ _OLDEST_REDIS = 7
 # Loading a large append-only file takes minutes.
 _READY_SECONDS = 600
 
+# By default a primary waits five seconds for more replicas before it syncs one, and ten for a lagging one at shutdown.
+QUICK_REPLICATION = {"repl-diskless-sync-delay": "0", "shutdown-timeout": "1"}
+
 
 class RedisServer(Server):
     """Redis on loopback, with its data in `data_dir`. `options` are redis.conf directives, which override ours."""
@@ -41,11 +44,11 @@ class RedisServer(Server):
         self.port = port or remembered_port(self.data_dir / "port")
         self.security = security
         self._options = dict(options or {})
-        self._config_path = self.data_dir / "redis.conf"
+        self.config_path = self.data_dir / "redis.conf"
         self._configured = False
         self.child = Child(
             "redis",
-            [redis_program(), self._config_path],
+            [redis_program(), self.config_path],
             env={**os.environ, "LC_ALL": "C"},  # Redis refuses to start under a locale that is not installed
             cwd=self.data_dir,
             log_path=self.data_dir / "redis.log",
@@ -70,9 +73,9 @@ class RedisServer(Server):
         # Written once only: Sentinel records a failover in this file, and a restart must not forget it.
         if not self._configured:
             self.data_dir.mkdir(parents=True, exist_ok=True)
-            self._config_path.touch(mode=0o600)
+            self.config_path.touch(mode=0o600)
             directives = (self._directives() | self._options).items()
-            self._config_path.write_text("".join(f"{name} {value or _quoted('')}\n" for name, value in directives))
+            self.config_path.write_text("".join(f"{name} {value or _quoted('')}\n" for name, value in directives))
             self._configured = True
         self.child.start()
 
@@ -102,6 +105,13 @@ class RedisServer(Server):
     def info(self) -> dict[str, Any]:
         """Return the reply to INFO, or nothing when the server does not answer."""
         return self.ask("INFO") or {}
+
+    def is_in_sync(self) -> bool:
+        """Tell whether this is a primary, or a replica that has caught up with one."""
+        info = self.info()
+        linked = info.get("role") == "master" or info.get("master_link_status") == "up"
+        # A replica rewrites its append-only file after a full sync, and refuses to stop until that is done.
+        return linked and not info.get("aof_rewrite_in_progress")
 
     def _is_ready(self) -> bool:
         info = self.info()
