@@ -1,0 +1,1 @@
+"""`tickwheel up`: the servers and the services, supervised by one foreground process."""

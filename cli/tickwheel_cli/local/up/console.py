@@ -1,0 +1,34 @@
+"""What `tickwheel up` itself tells the user."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import tickwheel_cli
+from tickwheel.discovery import RunningUp
+from tickwheel_cli.local.ports import LOOPBACK
+from tickwheel_cli.local.up.options import UpOptions
+
+_DEMO_APP_FILE = Path(tickwheel_cli.__file__).parent / "demo" / "app.py"
+
+
+def say(message: str) -> None:
+    with suppress(OSError):  # a closed terminal must not cut an orderly stop short
+        print(f"tickwheel up: {message}", file=sys.stderr, flush=True)
+
+
+def banner(up: RunningUp, options: UpOptions, key_place: str) -> str:
+    rows = [("API key", key_place), ("Data", str(up.data_dir))]
+    for index, (service, port) in enumerate(up.ports.items()):
+        rows.append(("" if index else "Metrics", f"http://{LOOPBACK}:{port}/metrics ({service})"))
+    if options.demo:
+        rows += [("Demo app", f"{_DEMO_APP_FILE} (read it, copy it)"), ("Try", "tickwheel status")]
+    elif options.executor_arguments:
+        rows.append(("Try", "tickwheel submit TYPE '{}' --wait   (TYPE names one of your handlers)"))
+    else:
+        rows += [
+            ("Executor", "none started, so jobs will wait: pass --app, --config or --demo"),
+            ("Try", "tickwheel status"),
+        ]
+    lines = [f"  {label:<9} {text}" for label, text in rows]
+    return "\n".join(["", f"Tickwheel is ready at {up.url}", *lines, "Ctrl-C stops it.", ""])

@@ -1,0 +1,44 @@
+"""The Tickwheel processes that `up` runs, and the environment that ties them together."""
+
+import os
+import sys
+
+import httpx
+
+from tickwheel.discovery import RunningUp
+from tickwheel_cli.local.child import Child
+from tickwheel_cli.local.ports import LOOPBACK
+from tickwheel_cli.local.up.options import UpOptions
+
+
+def service_child(name: str, up: RunningUp, options: UpOptions) -> Child:
+    arguments = options.executor_arguments if name == "executor" else []
+    command = [sys.executable, "-m", "tickwheel_cli", name, *arguments, "--port", str(up.ports[name])]
+    return Child(name, command, env=_environment(up))
+
+
+def demo_child(up: RunningUp) -> Child:
+    return Child("demo", [sys.executable, "-m", "tickwheel_cli.demo"], env=_environment(up))
+
+
+def is_ready(http: httpx.Client, port: int) -> bool:
+    try:
+        return http.get(f"http://{LOOPBACK}:{port}/health/ready").status_code == httpx.codes.OK
+    except httpx.TransportError:
+        return False
+
+
+def _environment(up: RunningUp) -> dict[str, str]:
+    environment = dict(os.environ)
+    if not environment.get("TICKWHEEL_KAFKA_BOOTSTRAP"):
+        environment.pop("TICKWHEEL_KAFKA_CONFIG", None)  # TLS and SASL settings meant for some other broker
+    return environment | {
+        "TICKWHEEL_REDIS_URL": up.redis_url,
+        "TICKWHEEL_KAFKA_BOOTSTRAP": up.kafka_bootstrap,
+        "TICKWHEEL_ADMIN_KEY": up.api_key,
+        # A handler's own `Client()` must reach this `up`, even when several are running.
+        "TICKWHEEL_URL": up.url,
+        "TICKWHEEL_API_KEY": up.api_key,
+        # What a handler prints should appear at once, even when the output is a pipe.
+        "PYTHONUNBUFFERED": "1",
+    }

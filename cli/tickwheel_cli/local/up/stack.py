@@ -1,0 +1,149 @@
+"""Starting, running and stopping everything that `tickwheel up` is made of."""
+
+import os
+import signal
+import time
+from contextlib import ExitStack, suppress
+
+import httpx
+
+from tickwheel.discovery import RunningUp, announce
+from tickwheel.errors import SetupError
+from tickwheel_cli.local.child import Child, stop_together
+from tickwheel_cli.local.kafka_cluster import KafkaCluster
+from tickwheel_cli.local.ports import is_free, reserve
+from tickwheel_cli.local.redis_server import RedisServer
+from tickwheel_cli.local.server import Server
+from tickwheel_cli.local.up.console import banner, say
+from tickwheel_cli.local.up.data_folder import DataFolder
+from tickwheel_cli.local.up.options import UpOptions
+from tickwheel_cli.local.up.services import demo_child, is_ready, service_child
+from tickwheel_cli.local.up.stop_signals import StopRequested, StopSignals
+from tickwheel_cli.local.up.supervisor import Supervisor
+
+_TICK_SECONDS = 0.1
+_REMINDER_SECONDS = 15
+
+# Each stage, with the seconds it is given. Draining jobs may still call the planner, so it outlasts the executor.
+_STOP_STAGES = [(("demo",), 5), (("executor",), 60), (("planner", "dispatcher"), 15)]
+
+
+class Stack:
+    """One run of `tickwheel up`."""
+
+    def __init__(self, options: UpOptions) -> None:
+        self._options = options
+        self._folder = DataFolder(options.data_dir)
+        self._signals = StopSignals(hurry=self._kill_services)
+        self._supervisor = Supervisor()
+        self._servers: list[Server] = []
+        self._services: dict[str, Child] = {}
+
+    def run(self) -> None:
+        """Run until told to stop; raise `SetupError` if something cannot start. Nothing is left running either way."""
+        with self._signals.installed(), self._folder.locked():
+            self._claim_port()
+            try:
+                with suppress(StopRequested):
+                    up = self._describe(*self._start_servers())
+                    self._start_services(up)
+                    self._serve(up)
+            finally:
+                self._stop()
+
+    def _claim_port(self) -> None:
+        port = self._options.port
+        if not is_free(port):
+            cause = "is in use" if port >= 1024 else "is in use or needs privileges"
+            raise SetupError(f"port {port} {cause}: choose another with --port")
+        reserve(port)
+
+    def _start_servers(self) -> tuple[str, str]:
+        """Start the servers that the environment does not name, and return Redis's URL and Kafka's brokers."""
+        with self._signals.interrupting():
+            if not (redis_url := os.environ.get("TICKWHEEL_REDIS_URL")):
+                redis = RedisServer(self._folder.redis)
+                self._servers.append(redis)
+                redis_url = redis.url
+            if not (kafka_bootstrap := os.environ.get("TICKWHEEL_KAFKA_BOOTSTRAP")):
+                kafka = KafkaCluster(self._folder.kafka, profile="full")
+                self._servers.append(kafka)
+                kafka_bootstrap = kafka.bootstrap
+            if self._servers:
+                say(f"starting {' and '.join(child.name for child in self._server_children())}")
+            for server in self._servers:
+                server.launch()
+            for server in self._servers:
+                server.wait_until_ready()
+        for child in self._server_children():
+            self._supervisor.watch(child, time.monotonic())
+        return redis_url, kafka_bootstrap
+
+    def _describe(self, redis_url: str, kafka_bootstrap: str) -> RunningUp:
+        ports = {"planner": self._options.port, "dispatcher": self._folder.port_of("dispatcher")}
+        if self._options.executor_arguments:
+            ports["executor"] = self._folder.port_of("executor")
+        return RunningUp(
+            url=self._options.url,
+            api_key=os.environ.get("TICKWHEEL_ADMIN_KEY") or self._folder.admin_key(),
+            redis_url=redis_url,
+            kafka_bootstrap=kafka_bootstrap,
+            namespace=os.environ.get("TICKWHEEL_NAMESPACE") or "tickwheel",
+            data_dir=self._folder.path,
+            ports=ports,
+        )
+
+    def _start_services(self, up: RunningUp) -> None:
+        """Start the services and wait for them. One that ends before it was ever ready would only fail again."""
+        for name in up.ports:
+            self._services[name] = service_child(name, up, self._options)
+            self._services[name].start()
+        waiting = dict(self._services)
+        remind_at = time.monotonic() + _REMINDER_SECONDS
+        with httpx.Client(timeout=1, trust_env=False) as http:
+            while waiting:
+                self._tick()
+                for name, child in list(waiting.items()):
+                    if not child.running:
+                        raise SetupError(f"the {name} could not start: it {child.ending}; see its message above")
+                    if is_ready(http, up.ports[name]):
+                        self._supervisor.watch(waiting.pop(name), time.monotonic())
+                if waiting and time.monotonic() >= remind_at:
+                    say(f"not ready yet: {', '.join(waiting)}")
+                    remind_at += _REMINDER_SECONDS
+
+    def _serve(self, up: RunningUp) -> None:
+        with ExitStack() as announced:
+            try:
+                announced.enter_context(announce(up))
+            except OSError as error:
+                say(f"clients need TICKWHEEL_URL and TICKWHEEL_API_KEY to find this run: {error}")
+            key_is_given = bool(os.environ.get("TICKWHEEL_ADMIN_KEY"))
+            key_place = "in TICKWHEEL_ADMIN_KEY" if key_is_given else f"in {self._folder.admin_key_file}"
+            print(banner(up, self._options, key_place), flush=True)
+            if self._options.demo:
+                demo = self._services["demo"] = demo_child(up)
+                demo.start()
+                self._supervisor.watch(demo, time.monotonic())
+            while True:
+                self._tick()
+
+    def _tick(self) -> None:
+        time.sleep(_TICK_SECONDS)
+        self._signals.check()
+        self._supervisor.run_once(time.monotonic())
+
+    def _stop(self) -> None:
+        if "executor" in self._services and self._services["executor"].running:
+            say("stopping once running jobs have ended; Ctrl-C again stops at once")
+        for names, seconds in _STOP_STAGES:
+            stop_together([self._services[name] for name in names if name in self._services], seconds)
+        stop_together(self._server_children(), timeout=30)
+
+    def _kill_services(self) -> None:
+        """Cut the services' stop short. The servers still stop cleanly, which keeps the next start quick."""
+        for child in self._services.values():
+            child.signal(signal.SIGKILL)
+
+    def _server_children(self) -> list[Child]:
+        return [child for server in self._servers for child in server.children]
