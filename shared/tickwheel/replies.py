@@ -1,0 +1,372 @@
+"""What the HTTP API answers with, and what the clients return."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Reply(BaseModel):
+    """Fields read as attributes or as items. Those that a newer server adds are kept."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return getattr(self, name)
+        except AttributeError:
+            raise KeyError(name) from None
+
+
+class ErrorReply(Reply):
+    code: str
+    message: str
+    details: Any = None
+
+
+class Submitted(Reply):
+    id: str
+    created: bool
+    warnings: list[str] = []
+
+
+class BulkSuccess(Reply):
+    index: int
+    job_id: str
+    created: bool
+
+
+class BulkFailure(Reply):
+    index: int
+    error: str
+    code: str
+
+
+class BulkReply(Reply):
+    succeeded: list[BulkSuccess]
+    failed: list[BulkFailure]
+    total: int
+    success_count: int
+    failure_count: int
+    warnings: list[str] = []
+
+
+class JobInfo(Reply):
+    id: str
+    organization_id: str = Field(description="The tenant.")
+    type: str
+    job_type: str = Field(description="The same as type, under Spooled's name.")
+    queue_name: str
+    status: str = Field(description="scheduled, pending, processing, completed, deadletter, cancelled or skipped.")
+    reason: str | None = Field(description="Why the job waits, or why it ended without completing.")
+    payload: Any
+    result: Any
+    last_error: str | None
+    attempt: int = Field(description="How many times the job has started.")
+    retry_count: int
+    lost_leases: int
+    idempotency_key: str | None
+    key: str | None
+    key_limit: int
+    overlap: str
+    max_retries: int
+    max_lost_leases: int
+    backoff: dict[str, Any]
+    timeout_seconds: int | float
+    sla_seconds: int | float | None
+    tags: Any
+    priority: int
+    schedule_id: str | None
+    schedule: str | None = Field(description="The name of the job's schedule.")
+    assigned_worker_id: str | None
+    created_at: datetime
+    scheduled_at: datetime
+    expires_at: datetime | None
+    next_attempt_at: datetime | None
+    started_at: datetime | None
+    completed_at: datetime | None
+
+
+class JobStats(Reply):
+    scheduled: int
+    pending: int
+    processing: int
+    completed: int
+    failed: int = Field(description="Always 0: a failed job is scheduled again or dead-lettered.")
+    deadletter: int
+    cancelled: int
+    skipped: int
+    total: int
+
+
+class JobEvent(Reply):
+    id: str
+    job_id: str
+    event_type: str
+    created_at: datetime
+    worker_id: str | None
+    details: dict[str, Any]
+
+
+class AttemptInfo(Reply):
+    attempt: int
+    worker: str
+    status: str = Field(description="processing, completed, failed, lease_lost, released or cancelled.")
+    started_at: datetime
+    finished_at: datetime | None
+    error: str | None
+    traceback: str | None
+    output: str | None = Field(description="The end of a failed command's output, or of a webhook's reply.")
+
+
+class DeadLettersRetried(Reply):
+    retried_count: int
+    retried_jobs: list[str]
+    skipped_jobs: list[str]
+
+
+class DeadLettersPurged(Reply):
+    purged_count: int
+
+
+class ScheduleInfo(Reply):
+    id: str
+    organization_id: str
+    name: str
+    description: str | None
+    metadata: dict[str, Any] | None
+    owner: str | None
+    cron_expression: str = Field(description="An interval reads as @every 30s.")
+    every_seconds: int | None
+    timezone: str
+    starts_at: datetime | None
+    ends_at: datetime | None
+    jitter_seconds: int
+    calendar: dict[str, Any] | None
+    misfire: str
+    misfire_grace_seconds: int | float
+    misfire_limit: int
+    payload_template: Any
+    type: str
+    queue_name: str
+    key: str
+    key_limit: int
+    overlap: str
+    max_retries: int
+    max_lost_leases: int
+    backoff: dict[str, Any]
+    timeout_seconds: int | float
+    sla_seconds: int | float | None
+    tags: Any
+    priority: int
+    is_active: bool
+    run_count: int
+    last_run_at: datetime | None
+    next_run_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+    error: str | None = Field(description="Set when the stored schedule is damaged and makes no jobs.")
+    warnings: list[str] = []
+
+
+class ScheduleBulkSuccess(BulkSuccess):
+    job_id: str = Field(description="The same as schedule_id, so that both bulk routes answer alike.")
+    schedule_id: str
+
+
+class ScheduleBulkReply(Reply):
+    succeeded: list[ScheduleBulkSuccess]
+    failed: list[BulkFailure]
+    total: int
+    success_count: int
+    failure_count: int
+    warnings: list[str] = []
+
+
+class ScheduleRun(Reply):
+    id: str
+    schedule_id: str
+    scheduled_at: datetime
+    job_id: str | None
+    status: str = Field(description="A job's status, or missed.")
+    reason: str | None
+    error_message: str | None
+    started_at: datetime = Field(description="The due time, for a run that has not started.")
+    completed_at: datetime | None
+    started: bool
+
+
+class Triggered(Reply):
+    job_id: str
+    triggered_at: datetime
+    status: str
+    reason: str | None
+
+
+class Backfilled(Reply):
+    created_count: int
+    job_ids: list[str]
+    left_out: list[datetime] = Field(description="Times that are completed or under way.")
+
+
+class FieldChange(Reply):
+    field: str
+    before: Any
+    after: Any
+
+
+class ScheduleChange(Reply):
+    name: str
+    action: Literal["create", "update", "delete", "unchanged"]
+    changes: list[FieldChange]
+
+
+class Applied(Reply):
+    dry_run: bool
+    schedules: list[ScheduleChange]
+    warnings: list[str] = []
+
+
+class QueueInfo(Reply):
+    id: str
+    organization_id: str
+    queue_name: str
+    enabled: bool
+    paused: bool
+    paused_at: datetime | None
+    pause_reason: str | None
+    rate_limit: int | float | None
+    require_idempotency_key: bool
+    max_retries: int
+    default_timeout: int | float
+    settings: dict[str, Any]
+    created_at: datetime
+    updated_at: datetime
+
+
+class QueueStats(Reply):
+    queue_name: str
+    scheduled_jobs: int
+    pending_jobs: int
+    processing_jobs: int
+    completed_jobs_24h: int
+    failed_jobs_24h: int
+    active_workers: int
+    max_job_age_seconds: int | None
+
+
+class QueuePaused(Reply):
+    queue_name: str
+    paused: bool
+    paused_at: datetime
+    reason: str | None
+
+
+class QueueResumed(Reply):
+    queue_name: str
+    resumed: bool
+    paused_duration_secs: int
+
+
+class KeyHolder(Reply):
+    job_id: str
+    type: str
+    status: str
+    worker: str | None
+    since: datetime
+
+
+class KeyWaiter(Reply):
+    job_id: str
+    type: str
+    since: datetime
+
+
+class KeyInfo(Reply):
+    key: str
+    holders: list[KeyHolder]
+    waiters: list[KeyWaiter] = Field(description="The first 100, in the order in which they will run.")
+    waiter_count: int
+
+
+class TenantInfo(Reply):
+    name: str
+    max_submit_rate: int | None = Field(description="Jobs a second.")
+    max_stored_jobs: int | None = Field(description="Jobs that have not ended.")
+    created_at: datetime
+
+
+class ApiKeyInfo(Reply):
+    id: str
+    role: str
+    name: str | None
+    created_at: datetime
+
+
+class NewApiKey(ApiKeyInfo):
+    key: str = Field(description="Shown only here.")
+
+
+class WorkerInfo(Reply):
+    id: str
+    kind: Literal["executor", "http"]
+    queue_name: str
+    queue_names: list[str]
+    hostname: str
+    status: str
+    current_jobs: int
+    max_concurrency: int
+    last_heartbeat: datetime
+
+
+class WorkerRegistered(Reply):
+    id: str
+    queue_name: str
+    lease_duration_secs: int
+    heartbeat_interval_secs: int
+
+
+class ClaimedJob(Reply):
+    id: str
+    type: str
+    queue_name: str
+    payload: Any
+    attempt: int
+    retry_count: int
+    max_retries: int
+    timeout_seconds: int
+    key: str | None
+    idempotency_key: str
+    scheduled_at: datetime
+    lease_id: str
+    lease_expires_at: datetime
+
+
+class Claimed(Reply):
+    jobs: list[ClaimedJob]
+
+
+class Success(Reply):
+    success: bool = True
+
+
+class ShardInfo(Reply):
+    shard: int
+    planner: str | None
+    dispatcher: str | None
+    unrelayed_events: int
+
+
+class ServiceInfo(Reply):
+    id: str
+    role: str
+    hostname: str
+    clock_skew_ms: int
+    last_heartbeat: datetime
+
+
+class ClusterInfo(Reply):
+    namespace: str
+    version: str
+    services: list[ServiceInfo]
+    shards: list[ShardInfo]
