@@ -71,6 +71,7 @@ class Project:
 def project(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Project]:
     monkeypatch.setenv("TICKWHEEL_STATE_DIR", str(tmp_path / "state"))
     monkeypatch.delenv("TICKWHEEL_ADMIN_KEY", raising=False)
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # a "." in it would give `up` itself the stand-in
     project = Project(tmp_path)
     yield project
     for run in project.runs:

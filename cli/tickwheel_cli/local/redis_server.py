@@ -25,8 +25,9 @@ _OLDEST_REDIS = 7
 # Loading a large append-only file takes minutes.
 _READY_SECONDS = 600
 
-# By default a primary waits five seconds for more replicas before it syncs one, and ten for a lagging one at shutdown.
-QUICK_REPLICATION = {"repl-diskless-sync-delay": "0", "shutdown-timeout": "1"}
+# By default a primary waits five seconds for more replicas before it syncs one, and ten for a lagging one at shutdown;
+# and a replica that is told to stop just after a full sync refuses, and carries on.
+QUICK_REPLICATION = {"repl-diskless-sync-delay": "0", "shutdown-timeout": "1", "shutdown-on-sigterm": "force"}
 
 
 class RedisServer(Server):
@@ -110,7 +111,7 @@ class RedisServer(Server):
         """Tell whether this is a primary, or a replica that has caught up with one."""
         info = self.info()
         linked = info.get("role") == "master" or info.get("master_link_status") == "up"
-        # A replica rewrites its append-only file after a full sync, and refuses to stop until that is done.
+        # After a full sync, a replica's data is not on disk until it has rewritten its append-only file.
         return linked and not info.get("aof_rewrite_in_progress")
 
     def _is_ready(self) -> bool:
