@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from tabulate import tabulate
 
 from tickwheel.errors import InvalidInput
+from tickwheel.models import explain_errors
 from tickwheel.timing import Preview, Timing, parse_time, preview, to_ms
 
 
@@ -38,7 +39,7 @@ def _read_timing(words: tuple[str, ...], timezone: str | None) -> Timing:
     try:
         return Timing.model_validate({"cron_expression": " ".join(words), "timezone": timezone})
     except ValidationError as error:
-        raise InvalidInput("; ".join(found["msg"].removeprefix("Value error, ") for found in error.errors())) from None
+        raise InvalidInput("; ".join(problem.message for problem in explain_errors(error))) from None
 
 
 def _shell_expanded_a_star(words: tuple[str, ...]) -> bool:

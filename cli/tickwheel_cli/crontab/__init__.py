@@ -1,0 +1,1 @@
+"""Turning a crontab into a config file."""
