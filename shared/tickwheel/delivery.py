@@ -1,0 +1,71 @@
+"""A job on its way to an executor, and the Kafka record that carries it."""
+
+from typing import Any
+
+import orjson
+
+from tickwheel.models.job_spec import DEFAULT_TIMEOUT_SECONDS
+from tickwheel.timing import format_utc
+
+FORMAT_VERSION = 1
+RECORD = b'{"v":1,"id":"%b","dispatch":%d,"attempt":%d,"retry_count":%d,"due_ms":%d,"scheduled_ms":%d,"job":%b}'
+
+
+class UnreadableRecord(Exception):
+    pass
+
+
+class Delivery:
+    """All that running a job takes. It is true for as long as `dispatch` is still the job's dispatch number."""
+
+    __slots__ = ("attempt", "body", "dispatch", "due_ms", "id", "offset", "retry_count", "scheduled_ms", "unsettled")
+    # Only for one that came through Kafka: its offset, and the set to remove that from once it is claimed or dropped.
+    offset: int
+    unsettled: set[int]
+
+    def __init__(
+        self,
+        id: str,
+        dispatch: int,
+        attempt: int,
+        retry_count: int,
+        due_ms: int,
+        scheduled_ms: int,
+        body: dict[str, Any],
+    ) -> None:
+        self.id = id
+        self.dispatch = dispatch
+        self.attempt = attempt
+        self.retry_count = retry_count
+        self.due_ms = due_ms
+        self.scheduled_ms = scheduled_ms
+        self.body = body
+
+    @property
+    def timeout_seconds(self) -> float:
+        seconds: float = self.body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS)
+        return seconds
+
+    @property
+    def idempotency_key(self) -> str | None:
+        """The producer's key, or for an occurrence its schedule and nominal time."""
+        if "schedule_id" in self.body:
+            return f"{self.body['schedule_id']}:{format_utc(self.scheduled_ms)}"
+        return self.body.get("idempotency_key")
+
+
+def decode_record(value: bytes | None) -> Delivery:
+    try:
+        record = orjson.loads(value or b"")
+        if record["v"] != FORMAT_VERSION:
+            raise UnreadableRecord(f"its format is {record['v']!r:.20}, and this release reads {FORMAT_VERSION}")
+        id, dispatch, due_ms, body = record["id"], record["dispatch"], record["due_ms"], record["job"]
+        delivery = Delivery(
+            id, dispatch, record["attempt"], record["retry_count"], due_ms, record["scheduled_ms"], body
+        )
+        numbers = dispatch + due_ms + delivery.attempt + delivery.retry_count + delivery.scheduled_ms
+        if type(id) is str and type(body["type"]) is str and type(numbers) is int:
+            return delivery
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise UnreadableRecord("it is not a job record")

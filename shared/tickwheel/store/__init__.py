@@ -1,0 +1,71 @@
+"""Everything that Tickwheel keeps in Redis. Each transition is one script in lua/, called through one method here."""
+
+from collections.abc import Callable
+
+from tickwheel.delivery import FORMAT_VERSION
+from tickwheel.errors import SetupError
+from tickwheel.settings import Settings
+from tickwheel.store.attempts import Attempts
+from tickwheel.store.job_keys import JobKeys
+from tickwheel.store.jobs import Jobs
+from tickwheel.store.listing import Listing
+from tickwheel.store.members import Members
+from tickwheel.store.outbox import Outbox
+from tickwheel.store.queues import Queues
+from tickwheel.store.schedule_edits import ScheduleEdits
+from tickwheel.store.schedule_runs import ScheduleRuns
+from tickwheel.store.schedules import Schedules
+from tickwheel.store.shards import Shards
+from tickwheel.store.submission import Submission
+from tickwheel.store.tables import Table
+from tickwheel.store.tenants import Tenants
+from tickwheel.store.wheel import Wheel
+
+
+class Store:
+    """Belongs to the event loop that first uses it."""
+
+    def __init__(self, settings: Settings, test_clock: Callable[[], float] | None = None) -> None:
+        self.settings = settings
+        self.shards = shards = Shards(settings, test_clock)
+        self.clock = shards.clock
+        self.tenants = Tenants(shards)
+        self.queues = Queues(shards)
+        self.members = Members(shards)
+        self.submission = Submission(shards)
+        self.wheel = Wheel(shards)
+        self.attempts = Attempts(shards, self.queues)
+        self.jobs = Jobs(shards)
+        self.listing = Listing(shards)
+        self.keys = JobKeys(shards)
+        self.outbox = Outbox(shards)
+        self.schedules = Schedules(shards)
+        self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues)
+        self.schedule_runs = ScheduleRuns(shards)
+
+    async def open(self) -> None:
+        """Refuse a Redis that could lose jobs, or data that this service would misread. The first start sets it up."""
+        for name, info in (await self.shards.server_info()).items():
+            if int(str(info.get("redis_version", "7")).partition(".")[0]) < 7:
+                raise SetupError(f"Redis at {name} is version {info['redis_version']}; Tickwheel needs 7.0 or later")
+            if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+                raise SetupError(
+                    f"Redis at {name} has maxmemory-policy {policy}, which deletes data when memory is short; "
+                    "set maxmemory-policy noeviction"
+                )
+        ours = {"version": FORMAT_VERSION, "shards": self.settings.shards}
+        stored = await Table(self.shards, "format").update("format", lambda row: row or ours) or ours
+        if stored["version"] != FORMAT_VERSION:
+            raise SetupError(
+                f"the data in Redis has format {stored['version']}, and this release reads format {FORMAT_VERSION}; "
+                "upgrade Tickwheel"
+            )
+        if stored["shards"] != self.settings.shards:
+            raise SetupError(
+                f"the data in Redis has {stored['shards']} shards, but TICKWHEEL_SHARDS is {self.settings.shards}; "
+                f"set it to {stored['shards']}"
+            )
+        await self.tenants.ensure_default()
+
+    async def close(self) -> None:
+        await self.shards.close()

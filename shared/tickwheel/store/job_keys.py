@@ -1,0 +1,32 @@
+"""Who holds each key and who waits for it."""
+
+import struct
+from typing import NamedTuple
+
+from tickwheel.store.ids import shard_for
+from tickwheel.store.shards import Shards
+
+_HOLDER = struct.Struct("<36sHd")
+
+
+class KeyState(NamedTuple):
+    # Job id -> when it took the key.
+    holders: dict[str, int]
+    waiters: list[str]
+    waiter_count: int
+
+
+class JobKeys:
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    async def held(self, tenant: str, count: int) -> list[str]:
+        """The names of held keys, sorted: all of them, or else at least `count`."""
+        replies = await self._shards.sweep_all("read_keys", tenant=tenant, count=count)
+        return sorted({name.decode() for reply in replies for name in reply})
+
+    async def read(self, tenant: str, key: str, waiters: int = 100) -> KeyState:
+        shard = shard_for(tenant, key, self._shards.count)
+        [(packed, ids, count)] = await self._shards.run("read_keys", shard, tenant=tenant, keys=[key], waiters=waiters)
+        holders = {id.decode(): int(since) for id, _, since in _HOLDER.iter_unpack(packed)}
+        return KeyState(holders, [id.decode() for id in ids], count)

@@ -1,0 +1,49 @@
+#!lua flags=allow-oom
+-- Move due jobs out of the wheel, and hand the shard's owner the batches that it has yet to send to Kafka.
+-- A batch stays until it is confirmed, so the next owner sends again whatever this one did not see through.
+-- args: owner; confirmed, ids of batches; after, the last batch already in hand (absent: send nothing); limit.
+-- Returns false to a dispatcher that no longer owns the shard. Else { batch ids, job ids, states, bodies, next },
+-- where next is when to call again, or false if the wheel is empty.
+-- include: overlap, owner
+local MOST_LANES, MOST_BATCHES = 20, 200
+
+if owner_of("dispatcher") ~= args.owner then return reply(false) end
+call_with("XDEL", UNSENT, args.confirmed)
+
+local function take_from_wheel(lane, limit)
+  for _, second in ipairs(oldest(key_of.buckets(lane), math.floor(now / 1000), limit)) do
+    local ids = oldest(key_of.bucket(lane, second), now, limit)
+    local jobs = load_jobs(ids)
+    for i = 1, #jobs do
+      -- An earlier job of this batch may have replaced it.
+      if jobs[i].status == SCHEDULED then fall_due(jobs[i]) end
+    end
+    limit = limit - #ids
+    if limit == 0 then return end
+  end
+end
+
+-- Lanes share the batch, so that one tenant's herd holds back no other.
+local lanes = oldest(DUE, now, MOST_LANES)
+for _, lane in ipairs(lanes) do take_from_wheel(lane, math.ceil(args.limit / #lanes)) end
+write_back()
+
+local batches, ids, states, weight, more = {}, {}, {}, 0, false
+if args.after then
+  local entries = call("XRANGE", UNSENT, "(" .. args.after, "+", "COUNT", MOST_BATCHES)
+  for _, entry in ipairs(entries) do
+    if weight >= BATCH_WEIGHT then break end
+    batches[#batches + 1] = entry[1]
+    local jobs, n = load_jobs(cmsgpack.unpack(entry[2][2])), #ids
+    for i = 1, #jobs do
+      local job = jobs[i]
+      if job and job.status == PENDING then
+        n = n + 1
+        ids[n], states[n] = job.id, packed_state[job.id]
+      end
+      weight = weight + (job and has(job, LARGE) and LARGE_WEIGHT or 1)
+    end
+  end
+  more = #batches < #entries or #entries == MOST_BATCHES
+end
+return reply({ batches, ids, states, read_fields(BODIES, ids), more and now or select(2, head(DUE)) or false })

@@ -1,0 +1,11 @@
+-- Events go into the outbox in the script that causes them, so none is lost or invented.
+-- Each is four values: name, job id, the job's packed state, and details.
+local function append_events(events)
+  call("XADD", OUTBOX, "*", "events", cmsgpack.pack({ now, events }))
+  call("HINCRBY", META, "outbox", #events / 4)
+end
+
+-- An event that concerns no job. `event` is { name, details }.
+local function announce(event)
+  append_events({ event[1], "", "", event[2] })
+end

@@ -1,0 +1,95 @@
+-- A job's state, and the rules that it was submitted with. state.py reads the same layout.
+local STATE = "<c1HI4I4HHddddssssHc0"
+local RULES = "<c1HHdddI4Bsss"
+
+local SCHEDULED = "s"  -- in the wheel
+local WAITING = "w"    -- due, in line for its key
+local PENDING = "p"    -- may be claimed once it is due
+local PARKED = "k"     -- due, on a shelf
+local RETURNED = "j"   -- found late, and back with its schedule to be judged
+local PROCESSING = "r"
+local COMPLETED, DEAD, CANCELLED, SKIPPED = "c", "d", "x", "n"
+local ENDED = { [COMPLETED] = true, [DEAD] = true, [CANCELLED] = true, [SKIPPED] = true }
+
+local HOLDS_KEY, IN_LINE = 1, 2
+local STOP = 4          -- cancelled while running
+local HAS_EXTRAS = 8    -- has a log or steps
+local LARGE = 16        -- its body counts for many against the size of a batch
+local MAY_MISFIRE = 32
+local CATCH_UP = 64     -- a catch-up or a backfill
+local OCCURRENCE = 128  -- made by a schedule's timing, not by an operator
+local MISSED = 256      -- skipped by a misfire rule
+
+local function has(job, flag) return bit.band(job.flags, flag) ~= 0 end
+local function set(job, flag) job.flags = bit.bor(job.flags, flag) end
+local function clear(job, flag) job.flags = bit.band(job.flags, bit.bnot(flag)) end
+
+-- Sixteen fields: one more would double the size of the table. `at` is the job's score in its index.
+local function decode(id, packed)
+  local status, flags, dispatch, attempt, retries, lost, due, first_due, started, at, lease, worker, lane, kind, rules =
+    struct.unpack(STATE, packed)
+  return {
+    id = id, status = status, flags = flags, dispatch = dispatch, attempt = attempt, retries = retries, lost = lost,
+    due = due, first_due = first_due, started = started, at = at, lease = lease, worker = worker, lane = lane,
+    type = kind, rules = rules,
+  }
+end
+
+local function encode(job)
+  return struct.pack(STATE, job.status, job.flags, job.dispatch, job.attempt, job.retries, job.lost, job.due,
+    job.first_due, job.started, job.at, job.lease, job.worker, job.lane, job.type, #job.rules, job.rules)
+end
+
+local SKIP, WAIT, ORDERED, REPLACE, ALLOW = "s", "w", "o", "r", "a"
+local decoded_rules = {
+  [""] = { overlap = ALLOW, max_lost = 5, expires = 0, sla = -1, key = "", schedule = "", marker = "" },
+}
+
+local function rules_of(job)
+  local rules = decoded_rules[job.rules]
+  if not rules then
+    local overlap, limit, max_lost, expires, grace, sla, epoch, supersedes, key, schedule, marker =
+      struct.unpack(RULES, job.rules)
+    rules = {
+      overlap = overlap, limit = limit, max_lost = max_lost, expires = expires, grace = grace, sla = sla,
+      epoch = epoch, supersedes = supersedes == 1, key = key, schedule = schedule, marker = marker,
+    }
+    decoded_rules[job.rules] = rules
+  end
+  return rules
+end
+
+-- Each job is read once a script, so that every step sees the changes of those before it.
+local loaded, packed_state = {}, {}
+
+-- The jobs with these ids, and false for each that does not exist.
+local function load_jobs(ids)
+  local unread, count = {}, 0
+  for i = 1, #ids do
+    if loaded[ids[i]] == nil then
+      count = count + 1
+      unread[count] = ids[i]
+    end
+  end
+  local states = read_fields(STATES, unread)
+  for i = 1, count do
+    local id, packed = unread[i], states[i]
+    loaded[id], packed_state[id] = packed and decode(id, packed), packed
+  end
+  local jobs = {}
+  for i = 1, #ids do jobs[i] = loaded[ids[i]] end
+  return jobs
+end
+
+local function load_job(id)
+  if loaded[id] == nil then
+    local packed = call("HGET", STATES, id)
+    loaded[id], packed_state[id] = packed and decode(id, packed), packed
+  end
+  return loaded[id]
+end
+
+local function is_unstarted(job) return job.attempt == 0 and not ENDED[job.status] end
+
+-- A stalled executor can wake after its job was handed on; the lease id tells the two apart.
+local function holds_lease(job, lease) return job and job.status == PROCESSING and job.lease == lease end

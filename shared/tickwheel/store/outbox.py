@@ -1,0 +1,88 @@
+"""The event outbox, and the tallies that are made from it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+
+from tickwheel.store.shards import Shards
+from tickwheel.store.state import State, unpack_state
+
+_READ_BYTES = 64 * 1024
+
+
+class Event(NamedTuple):
+    """`state` is the job's state once the transition was made, or None for an event that concerns no job."""
+
+    id: str
+    name: str
+    at_ms: int
+    job_id: str
+    state: State | None
+    details: dict[str, Any]
+
+
+class Tally(NamedTuple):
+    """Increases to a set of counters, which is deleted `keep_ms` after it is first written."""
+
+    name: str
+    keep_ms: int
+    increases: Mapping[str, int]
+
+
+class Unrelayed(NamedTuple):
+    batch_ids: list[bytes]
+    events: list[Event]
+
+
+class Outbox:
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    async def read(self, shard: int) -> Unrelayed:
+        """A shard's oldest events."""
+        return _decode(shard, await self._shards.run("read_events", shard, bytes=_READ_BYTES))
+
+    async def confirm(self, shard: int, relayed: Unrelayed, tallies: Sequence[Tally] = ()) -> bool:
+        """Remove events that Kafka has, and count them. Returns False if someone already has."""
+        done: bool = await self._shards.run(
+            "confirm_events", shard, batches=relayed.batch_ids, events=len(relayed.events), tallies=tallies
+        )
+        return done
+
+    async def read_tallies(self, names: Sequence[str], fields: Sequence[str] | None = None) -> list[dict[str, int]]:
+        """Each named tally, summed over the shards."""
+        totals: list[dict[str, int]] = [{} for _ in names]
+        for reply in await self._shards.sweep_all("read_tallies", names=names, fields=fields):
+            for total, flat in zip(totals, reply, strict=True):
+                for field, count in zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True):
+                    total[field] = total.get(field, 0) + int(count)
+        return totals
+
+
+def _decode(shard: int, flat: list[bytes]) -> Unrelayed:
+    events = []
+    for batch_id, batch in zip(flat[::2], flat[1::2], strict=True):
+        at_ms, values = msgpack.unpackb(batch, raw=True)
+        stem = f"{batch_id.decode()}-{shard}"
+        for place in range(0, len(values), 4):
+            name, job_id, state, details = values[place : place + 4]
+            events.append(
+                Event(
+                    f"{stem}-{place // 4}",
+                    name.decode(),
+                    at_ms,
+                    job_id.decode(),
+                    unpack_state(state) if state else None,
+                    _as_text(details) if details else {},
+                )
+            )
+    return Unrelayed(flat[::2], events)
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key.decode(): _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return value.decode() if isinstance(value, bytes) else value

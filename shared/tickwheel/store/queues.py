@@ -1,0 +1,76 @@
+"""Queues: which exist, their settings, and the pause and rate limit that claims obey."""
+
+import time
+from typing import Any
+
+from tickwheel.errors import InvalidInput, NotFound
+from tickwheel.kafka.names import jobs_topic
+from tickwheel.store.ids import split_lane
+from tickwheel.store.shards import Shards
+from tickwheel.store.tables import Action, Row, Table, TableFull
+
+_FRESH_SECONDS = 1.0
+# A bucket holds this many seconds of tokens, so no second sees more than a twentieth over the limit.
+_BURST_SECONDS = 0.05
+
+
+class Queues:
+    """A queue's row has `created_ms`, `updated_ms`, `version`, and only those settings that have been given."""
+
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+        self._table = Table(shards, "queues", shards.settings.max_queues)
+        self._recent: dict[str, tuple[float, Row]] = {}
+
+    async def of_tenant(self, tenant: str | None) -> dict[str, Row]:
+        """The rows of a tenant's queues, or of everyone's, by lane."""
+        rows = await self._table.read()
+        return {lane: row for lane, row in sorted(rows.items()) if tenant in (None, split_lane(lane)[0])}
+
+    async def get(self, lane: str) -> Row:
+        if (row := await self._table.get(lane)) is None:
+            raise NotFound(f"there is no queue named {split_lane(lane)[1]!r}")
+        return row
+
+    async def ensure(self, lane: str) -> Row:
+        """A queue's row as it was within the last second. The queue is made if it is new."""
+        read_at, row = self._recent.get(lane, (0.0, {}))
+        return row if time.monotonic() - read_at < _FRESH_SECONDS else await self._update(lane, {})
+
+    async def configure(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
+        """Change settings; None removes one. On return, every claim obeys the new pause and rate limit."""
+        row = await self._update(lane, changes, action)
+        await self.copy_gate(lane, row)
+        return row
+
+    async def copy_gate(self, lane: str, row: Row) -> None:
+        gate = "paused" if "paused_ms" in row else "limited" if "rate_limit" in row else None
+        await self._shards.sweep_all("gate", lane=lane, gate=gate, version=row["version"])
+
+    async def take_starts(self, lane: str, wanted: int) -> tuple[int, int]:
+        """How many jobs the rate limit lets start now, and the milliseconds until it lets another."""
+        rate = (await self.ensure(lane)).get("rate_limit") or (await self._update(lane, {})).get("rate_limit")
+        if rate is None:
+            return wanted, 0
+        burst = 1 + rate * _BURST_SECONDS
+        taken, wait_ms = await self._shards.run(
+            "tokens", 0, name=f"start:{lane}", rate=rate, burst=burst, wanted=wanted
+        )
+        return taken, wait_ms
+
+    async def _update(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
+        jobs_topic(self._shards.settings.namespace, lane)  # refuses a name that Kafka could not take
+
+        def change(row: Row | None) -> Row:
+            now = int(self._shards.clock.now())
+            row = row or {"created_ms": now, "updated_ms": now, "version": 0}
+            changed = {name: value for name, value in {**row, **changes}.items() if value is not None}
+            return row if changed == row else {**changed, "updated_ms": now, "version": row["version"] + 1}
+
+        try:
+            row = await self._table.update(lane, change, action) or {}
+        except TableFull:
+            most = self._shards.settings.max_queues
+            raise InvalidInput(f"queue_name: the cluster already has {most} queues (TICKWHEEL_MAX_QUEUES)") from None
+        self._recent[lane] = time.monotonic(), row
+        return row

@@ -1,0 +1,53 @@
+"""The dispatcher's transitions: turning the wheel, reclaiming leases, and retention."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tickwheel.store.shards import Shards
+
+BATCH = 1000
+START = b"0"
+# However busy other queues are, each keeps this many of its newest finished jobs until they are old.
+_NEWEST_KEPT = 1000
+
+
+class Dispatched(NamedTuple):
+    batch_ids: list[bytes]
+    ids: list[bytes]
+    states: list[bytes]
+    bodies: list[bytes]
+    next_ms: int | None
+
+
+class Wheel:
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    async def dispatch(
+        self, shard: int, owner: str, *, after: bytes | None = START, confirmed: Sequence[bytes] = ()
+    ) -> Dispatched | None:
+        """Make due jobs pending, and return the unconfirmed batches that follow `after`. None means not the owner."""
+        reply = await self._shards.run("dispatch", shard, owner=owner, after=after, confirmed=confirmed, limit=BATCH)
+        if reply is False:
+            return None
+        batch_ids, ids, states, bodies, next_ms = reply
+        return Dispatched(batch_ids, ids, states, bodies, next_ms or None)
+
+    async def reclaim(self, shards: Iterable[int], longest_gap_ms: int) -> tuple[int, bool]:
+        """Act on expired leases, jobs and SLAs. Returns the leases reclaimed, and whether more may be left."""
+        replies = await self._shards.sweep("reclaim", shards, limit=BATCH, longest_gap=longest_gap_ms)
+        return sum(count for count, _ in replies.values()), any(more for _, more in replies.values())
+
+    async def purge(self, shard: int, *, make_room: bool = False) -> int:
+        """Delete a batch of jobs that are past retention, or with `make_room` any that have finished."""
+        settings = self._shards.settings
+        purged: int = await self._shards.run(
+            "purge",
+            shard,
+            limit=BATCH,
+            keep_ms=0 if make_room else settings.keep_finished_seconds * 1000,
+            keep_dead_ms=settings.keep_dead_letters_seconds * 1000,
+            keep_jobs=settings.keep_finished_jobs // settings.shards,
+            floor=_NEWEST_KEPT,
+        )
+        return purged
