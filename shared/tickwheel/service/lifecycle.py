@@ -1,0 +1,118 @@
+"""Starting a service, and stopping it in good order."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+import uvloop
+
+from tickwheel.errors import TickwheelError
+from tickwheel.service.health import Health
+from tickwheel.service.loops import persist
+from tickwheel.settings import Settings
+from tickwheel.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Lifecycle:
+    """Owns a service's tasks. One that dies stops the service, which then says why."""
+
+    def __init__(self, service: str) -> None:
+        self.health = Health(service)
+        self.stopping = asyncio.Event()
+        # Set by a second signal.
+        self.hurried = asyncio.Event()
+        self.failure: BaseException | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, name: str, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work, name=name)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def stop(self, why: str, failure: BaseException | None = None) -> None:
+        self.failure = self.failure or failure
+        if not self.stopping.is_set():
+            log.info("stopping: %s", why)
+            self.health.is_stopping = True
+            self.stopping.set()
+
+    def on_signal(self, name: str) -> None:
+        if self.stopping.is_set():
+            self.hurried.set()
+        self.stop(f"received {name}")
+
+    async def unless_stopped(self, work: Coroutine[Any, Any, Any]) -> None:
+        """Do a step of starting up, which may wait a long time for a server. Raises `Stopped` if the service stops."""
+        task = self.spawn("start", work)
+        await first_of(asyncio.shield(task), self.stopping.wait())
+        if not task.done() or task.exception():
+            raise Stopped
+
+    @asynccontextmanager
+    async def store(self, settings: Settings) -> AsyncIterator[Store]:
+        """The store, once Redis answers. The service's tasks end before it closes."""
+        store = Store(settings)
+        try:
+            await self.unless_stopped(persist("connecting", store.open))
+            yield store
+        finally:
+            await self.cancel_tasks()
+            await store.close()
+
+    async def cancel_tasks(self) -> None:
+        # Cancelled again until it ends, because a library may swallow a cancellation that meets a timeout.
+        while running := [task for task in self._tasks if not task.done()]:
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running, timeout=0.2)
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) is not None:
+            if not isinstance(error, TickwheelError):
+                log.error("the task %r died", task.get_name(), exc_info=error)
+            self.stop(f"{task.get_name()} failed", error)
+
+
+class Stopped(Exception):
+    """The service was stopped before it had started."""
+
+
+async def first_of(*waits: Awaitable[Any], timeout: float | None = None) -> None:
+    futures = [asyncio.ensure_future(wait) for wait in waits]
+    try:
+        await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for future in futures:
+            if not future.cancel() and not future.cancelled():
+                future.exception()  # the caller has its own way to learn of it
+
+
+def run_service(service: str, serve: Callable[[Lifecycle], Awaitable[None]]) -> None:
+    """Run until SIGTERM or Ctrl-C. Raises `TickwheelError` if the service stopped for any other reason."""
+
+    async def main() -> BaseException | None:
+        lifecycle = Lifecycle(service)
+        for each in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(each, lifecycle.on_signal, each.name)
+        try:
+            await serve(lifecycle)
+        except Stopped:
+            pass
+        finally:
+            await lifecycle.cancel_tasks()
+        return lifecycle.failure
+
+    # Jobs make many short-lived objects and few cycles, and a collection in mid-burst makes jobs late.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    if (failure := uvloop.run(main())) is not None:
+        raise failure if isinstance(failure, TickwheelError) else TickwheelError(f"the {service} failed: {failure!r}")
