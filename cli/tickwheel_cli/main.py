@@ -1,0 +1,46 @@
+"""The entry point. It loads only the command that was asked for, and turns errors into messages."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from tickwheel import TickwheelError, __version__
+
+# A command's name -> its module in `commands`, and its name there. This is also the order of the help.
+_COMMANDS = {
+    "up": "up:up",
+    "planner": "planner:planner",
+    "dispatcher": "dispatcher:dispatcher",
+    "executor": "executor:executor",
+    "next": "next_times:next_times",
+    "import": "import_crontab:import_crontab",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"tickwheel_cli.commands.{module}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TickwheelError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="tickwheel")
+def tickwheel() -> None:
+    """A distributed job scheduler on Redis and Kafka. `tickwheel up --demo` shows it at work."""
+
+
+def main() -> None:
+    tickwheel(prog_name="tickwheel")

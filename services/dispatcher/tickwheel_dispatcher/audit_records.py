@@ -1,0 +1,55 @@
+"""An event as the audit topic carries it."""
+
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from tickwheel.delivery import FORMAT_VERSION
+from tickwheel.kafka.producer import Record
+from tickwheel.models.fields import as_datetime
+from tickwheel.store.ids import created_ms
+from tickwheel.store.outbox import Event
+
+_TIMES = ("scheduled_at", "next_attempt_at")
+# Kept with the job, where they expire with it.
+_LEFT_OUT = ("traceback", "output")
+_ABOUT_NO_JOB = dict.fromkeys(
+    ("tenant", "job_id", "type", "queue_name", "key", "schedule", "schedule_id", "attempt", "worker")
+) | dict.fromkeys(("created_at", "scheduled_at", "started_at"))
+
+
+def audit_record(event: Event) -> Record:
+    """Keyed by job, else by schedule, so that the events of each stay in order."""
+    state, record = (
+        event.state,
+        {"v": FORMAT_VERSION, "event_id": event.id, "event": event.name, "at": _time(event.at_ms)},
+    )
+    if state is None:
+        record |= _ABOUT_NO_JOB
+    else:
+        tenant, _, queue_name = state.lane.partition("/")
+        record |= {
+            "tenant": tenant,
+            "job_id": event.job_id,
+            "type": state.type,
+            "queue_name": queue_name,
+            "key": state.rules.key or None,
+            "schedule": state.rules.schedule_name or None,
+            "schedule_id": state.rules.schedule_id or None,
+            "attempt": state.attempt,
+            "worker": state.worker or None,
+            "created_at": _time(created_ms(event.job_id)),
+            "scheduled_at": _time(state.first_due_ms),
+            "started_at": _time(state.started_ms) if state.attempt else None,
+        }
+    for name, value in event.details.items():
+        if name not in _LEFT_OUT:
+            record[name] = _time(value) if name in _TIMES else value
+    key = event.job_id or event.details.get("schedule_id") or event.details.get("tenant", "")
+    return key.encode(), orjson.dumps(record)
+
+
+@lru_cache(maxsize=4096)
+def _time(at_ms: int) -> Any:
+    return as_datetime(at_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")

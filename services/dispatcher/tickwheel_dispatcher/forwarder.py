@@ -1,0 +1,107 @@
+"""Turning one shard's wheel, and sending what falls due to Kafka."""
+
+import asyncio
+import time
+from collections import defaultdict
+
+from tickwheel.delivery import RECORD
+from tickwheel.errors import Unavailable
+from tickwheel.kafka.names import jobs_topic
+from tickwheel.kafka.producer import ConfirmingProducer, Record
+from tickwheel.kafka.topics import JOBS_RETENTION_MS
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.service.loops import Alarm, Complaints
+from tickwheel.service.ownership import Ownership
+from tickwheel.store import Store
+from tickwheel.store.state import STATE_HEAD, key_in, split_names
+from tickwheel.store.wheel import START, Dispatched
+from tickwheel_dispatcher import metrics
+
+# Hints say when to look sooner; this covers the ones that are lost.
+_POLL_SECONDS = 2.0
+_CONFIRM_SECONDS = 0.25
+_RESEND_SECONDS = 0.5
+_MOST_UNCONFIRMED_BYTES = 4 * 1024 * 1024
+
+
+class Forwarder:
+    """The wheel keeps turning while Kafka is away: the jobs become pending, and executors rescue them from Redis."""
+
+    def __init__(
+        self,
+        shard: int,
+        store: Store,
+        ownership: Ownership,
+        producer: ConfirmingProducer,
+        lifecycle: Lifecycle,
+        complaints: Complaints,
+    ) -> None:
+        self.alarm = Alarm()
+        self._shard = shard
+        self._store = store
+        self._ownership = ownership
+        self._producer = producer
+        self._lifecycle = lifecycle
+        self._complaints = complaints
+        self._sent_up_to = START
+        self._restarts = 0
+        self._confirmed: list[bytes] = []
+        self._unconfirmed_bytes = 0
+        self._send_from = 0.0
+
+    def start_over(self) -> None:
+        """Send every batch that is unconfirmed in Redis, whoever sent it before."""
+        self._sent_up_to = START
+        self._restarts += 1
+        self.alarm.ring()
+
+    async def run_once(self) -> float:
+        if self._shard not in self._ownership.shards:
+            return _POLL_SECONDS
+        can_send = self._unconfirmed_bytes < _MOST_UNCONFIRMED_BYTES and time.monotonic() >= self._send_from
+        confirmed, restarts = self._confirmed[:1000], self._restarts
+        due = await self._store.wheel.dispatch(
+            self._shard, self._ownership.id, after=self._sent_up_to if can_send else None, confirmed=confirmed
+        )
+        if due is None:
+            return _RESEND_SECONDS
+        del self._confirmed[: len(confirmed)]
+        if due.batch_ids:
+            if restarts == self._restarts:
+                self._sent_up_to = due.batch_ids[-1]
+            size = sum(map(len, due.bodies)) + 150 * len(due.bodies)
+            self._unconfirmed_bytes += size
+            self._lifecycle.spawn("send", self._send(due, size))
+        pause = _CONFIRM_SECONDS if self._unconfirmed_bytes or self._confirmed or not can_send else _POLL_SECONDS
+        return pause if due.next_ms is None else min(pause, self._store.clock.seconds_until(due.next_ms))
+
+    async def _send(self, due: Dispatched, size: int) -> None:
+        namespace = self._store.settings.namespace
+        sends = [
+            self._producer.send(jobs_topic(namespace, lane.decode()), JOBS_RETENTION_MS, records)
+            for lane, records in records_by_lane(due).items()
+        ]
+        try:
+            await (sends[0] if len(sends) == 1 else asyncio.gather(*sends))
+        except Unavailable as error:
+            self._complaints.note(error)
+            metrics.DISPATCH_FAILURES.inc()
+            self._send_from = time.monotonic() + _RESEND_SECONDS
+            self.start_over()
+        else:
+            self._complaints.clear()
+            metrics.DISPATCHED.inc(len(due.ids))
+            self._confirmed += due.batch_ids
+        if self._unconfirmed_bytes >= _MOST_UNCONFIRMED_BYTES:
+            self.alarm.ring()
+        self._unconfirmed_bytes -= size
+
+
+def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:
+    records = defaultdict(list)
+    for id, state, body in zip(due.ids, due.states, due.bodies, strict=True):
+        _, _, dispatch, attempts, retries, _, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
+        _, _, lane, _, rules = split_names(state)
+        key = (key_in(rules[2:]) or None) if len(rules) > 2 else None
+        records[lane].append((key, RECORD % (id, dispatch, attempts + 1, retries, due_ms, first_due_ms, body)))
+    return records

@@ -1,0 +1,37 @@
+"""Retention: deleting ended jobs when they are old, too many, or in the way."""
+
+from tickwheel.service.ownership import Ownership
+from tickwheel.store import Store
+from tickwheel_dispatcher import metrics
+
+_PASS_SECONDS = 5.0
+# Between batches, so that a big clear-out makes no job late.
+_BUSY_SECONDS = 0.02
+_NEARLY_FULL = 0.85
+
+
+class Janitor:
+    def __init__(self, store: Store, ownership: Ownership) -> None:
+        self._store = store
+        self._ownership = ownership
+        self._untidy: list[int] = []
+        self._make_room = False
+        self._purged = 0
+
+    async def run_once(self) -> float:
+        """Purge one batch from the next shard of a round. Rounds follow closely for as long as they find much."""
+        if not self._untidy:
+            self._untidy, self._purged = sorted(self._ownership.shards), 0
+            self._make_room = bool(self._untidy) and await self._is_nearly_full()
+        purged = 0
+        if self._untidy:
+            purged = await self._store.wheel.purge(self._untidy.pop(), make_room=self._make_room)
+            metrics.PURGED.inc(purged)
+            self._purged = max(self._purged, purged)
+        if self._untidy or self._purged >= 100:
+            return _BUSY_SECONDS * purged / 1000
+        return 1.0 if self._make_room else _PASS_SECONDS
+
+    async def _is_nearly_full(self) -> bool:
+        servers = (await self._store.shards.server_info("memory")).values()
+        return any(0 < info.get("maxmemory", 0) * _NEARLY_FULL < info["used_memory"] for info in servers)

@@ -1,0 +1,27 @@
+"""Keeping up with the list of queues."""
+
+from tickwheel.kafka.names import jobs_topic
+from tickwheel.kafka.producer import ConfirmingProducer
+from tickwheel.kafka.topics import JOBS_RETENTION_MS
+from tickwheel.store import Store
+
+_PASS_SECONDS = 1.0
+
+
+class QueueKeeper:
+    """Makes a new queue's topic before its first job is due, and finishes a pause whose planner died half way."""
+
+    def __init__(self, store: Store, producer: ConfirmingProducer) -> None:
+        self._store = store
+        self._producer = producer
+        self._copied_versions: dict[str, int] = {}
+
+    async def run_once(self) -> float:
+        queues = await self._store.queues.of_tenant(None)
+        for lane, row in queues.items():
+            if self._copied_versions.get(lane, 0) != row["version"]:
+                await self._store.queues.copy_gate(lane, row)
+                self._copied_versions[lane] = row["version"]
+        for lane in queues:
+            await self._producer.prepare(jobs_topic(self._store.settings.namespace, lane), JOBS_RETENTION_MS)
+        return _PASS_SECONDS

@@ -1,0 +1,38 @@
+"""Relaying the outbox to the audit topic. An event leaves Redis only once Kafka has it."""
+
+import asyncio
+
+from tickwheel.kafka.names import events_topic
+from tickwheel.kafka.producer import ConfirmingProducer
+from tickwheel.kafka.topics import EVENTS_RETENTION_MS
+from tickwheel.service.ownership import Ownership
+from tickwheel.store import Store
+from tickwheel_dispatcher import metrics
+from tickwheel_dispatcher.audit_records import audit_record
+
+_PASS_SECONDS = 0.5
+
+
+class Relay:
+    def __init__(self, store: Store, ownership: Ownership, producer: ConfirmingProducer) -> None:
+        self._store = store
+        self._ownership = ownership
+        self._producer = producer
+        self._topic = events_topic(store.settings.namespace)
+
+    async def run_once(self) -> float:
+        await self._producer.prepare(self._topic, EVENTS_RETENTION_MS)
+        backlog = self._ownership.unrelayed_events
+        for shard in [shard for shard, events in backlog.items() if events > 0]:
+            relayed = await self._relay(shard)
+            backlog[shard] = backlog[shard] - relayed if relayed else 0
+        return 0 if any(events > 0 for events in backlog.values()) else _PASS_SECONDS
+
+    async def _relay(self, shard: int) -> int:
+        unrelayed = await self._store.outbox.read(shard)
+        if unrelayed.events:
+            await asyncio.sleep(0)  # due jobs come first
+            await self._producer.send(self._topic, EVENTS_RETENTION_MS, list(map(audit_record, unrelayed.events)))
+            await self._store.outbox.confirm(shard, unrelayed)
+            metrics.EVENTS_RELAYED.inc(len(unrelayed.events))
+        return len(unrelayed.events)

@@ -1,0 +1,50 @@
+"""The dispatcher's duties, put together."""
+
+import logging
+from contextlib import closing
+
+from tickwheel.kafka.producer import ConfirmingProducer
+from tickwheel.service.health_server import serve_health
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.service.loops import Complaints, repeat
+from tickwheel.service.ownership import Ownership
+from tickwheel.settings import Settings
+from tickwheel_dispatcher.forwarder import Forwarder
+from tickwheel_dispatcher.janitor import Janitor
+from tickwheel_dispatcher.queue_keeper import QueueKeeper
+from tickwheel_dispatcher.reclaimer import Reclaimer
+from tickwheel_dispatcher.relay import Relay
+
+log = logging.getLogger(__name__)
+
+
+async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int | None) -> None:
+    health = lifecycle.health
+    with (
+        serve_health(health, host, port),
+        closing(ConfirmingProducer(settings)) as job_producer,
+        # A producer of its own, so that no job queues behind events.
+        closing(ConfirmingProducer(settings, linger_ms=5, compression="lz4")) as event_producer,
+    ):
+        async with lifecycle.store(settings) as store:
+            ownership = Ownership(store, "dispatcher", on_gain=lambda shard: forwarders[shard].start_over())
+            complaints = Complaints("sending jobs")
+            forwarders: list[Forwarder] = [
+                Forwarder(shard, store, ownership, job_producer, lifecycle, complaints) for shard in store.shards.all
+            ]
+            for shard, forwarder in enumerate(forwarders):
+                lifecycle.spawn("forward", repeat(f"shard {shard}", forwarder.run_once, health, forwarder.alarm))
+            lifecycle.spawn("hints", store.shards.listen("due", lambda shard: forwarders[shard].alarm.ring()))
+            for duty, run_once in {
+                "ownership": ownership.run_once,
+                "reclaiming": Reclaimer(store, ownership).run_once,
+                "retention": Janitor(store, ownership).run_once,
+                "topics": QueueKeeper(store, job_producer).run_once,
+                "audit relay": Relay(store, ownership, event_producer).run_once,
+            }.items():
+                lifecycle.spawn(duty, repeat(duty, run_once, health))
+            log.info("dispatcher %s started", ownership.id)
+
+            await lifecycle.stopping.wait()
+            await lifecycle.cancel_tasks()
+            await ownership.leave()
