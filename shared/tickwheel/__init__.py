@@ -1,18 +1,20 @@
 """Tickwheel, a distributed job scheduler on Redis and Kafka.
 
-Public are the names in `__all__` and `tickwheel.testing`; every other module is internal.
+Public are the names in `__all__`, `tickwheel.replies` and `tickwheel.testing`; every other module is internal.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tickwheel.errors import (
+    BulkError,
     Conflict,
     Forbidden,
     InvalidInput,
     LeaseLost,
     NotFound,
     RateLimited,
+    SetupError,
     TickwheelError,
     TooLarge,
     Unauthorized,
@@ -22,20 +24,28 @@ from tickwheel.errors import (
 
 if TYPE_CHECKING:
     from tickwheel.app import App
+    from tickwheel.client.awaiting import AsyncClient
+    from tickwheel.client.blocking import Client
     from tickwheel.job import Abort, Job, Retry
+    from tickwheel.publisher import KafkaPublisher
 
 __version__ = "0.1.0"
 __all__ = [
     "Abort",
     "App",
+    "AsyncClient",
+    "BulkError",
+    "Client",
     "Conflict",
     "Forbidden",
     "InvalidInput",
     "Job",
+    "KafkaPublisher",
     "LeaseLost",
     "NotFound",
     "RateLimited",
     "Retry",
+    "SetupError",
     "TickwheelError",
     "TooLarge",
     "Unauthorized",
@@ -47,7 +57,10 @@ __all__ = [
 _MODULES = {
     "Abort": "job",
     "App": "app",
+    "AsyncClient": "client.awaiting",
+    "Client": "client.blocking",
     "Job": "job",
+    "KafkaPublisher": "publisher",
     "Retry": "job",
 }
 

@@ -86,6 +86,22 @@ class WaitTimeout(TickwheelError, TimeoutError):
     code = "WAIT_TIMEOUT"
 
 
+class BulkError(TickwheelError):
+    """Some of the jobs or schedules of one call were not accepted. The others are stored.
+
+    `ids` has an entry for each item that was read: its id, or None. `errors` says why for each None, by its index.
+    """
+
+    code = "BULK_ERROR"
+
+    def __init__(
+        self, message: str, *, ids: list[str | None] | None = None, errors: dict[int, TickwheelError] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.ids = ids or []
+        self.errors = errors or {}
+
+
 class SetupError(TickwheelError):
     """A setting or server is wrong in a way that waiting will not mend."""
 

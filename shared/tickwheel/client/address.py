@@ -1,0 +1,59 @@
+"""Which planner a client talks to, and with which key."""
+
+import ipaddress
+import os
+import re
+from dataclasses import dataclass, field
+
+import httpx
+
+from tickwheel.discovery import running_up
+from tickwheel.errors import SetupError
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    api_key: str = field(repr=False)
+
+    @property
+    def is_loopback(self) -> bool:
+        host = httpx.URL(self.url).host
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+
+def find_address(url: str | None, api_key: str | None) -> Address:
+    """Take the arguments, else the environment, else the running `up`, whose key is sent nowhere but to itself."""
+    url = url or _variable("TICKWHEEL_URL")
+    url = url and _tidy_url(url)
+    api_key = api_key or _variable("TICKWHEEL_API_KEY") or _variable("TICKWHEEL_ADMIN_KEY")
+    if not (url and api_key) and (up := running_up()) and url.replace("//localhost:", "//127.0.0.1:") in ("", up.url):
+        url, api_key = up.url, api_key or up.api_key
+    if not url:
+        raise SetupError("no Tickwheel was found: start one with `tickwheel up`, or set TICKWHEEL_URL")
+    if not api_key:
+        raise SetupError(f"there is no API key for {url}: set TICKWHEEL_API_KEY")
+    # Checked here because httpx would refuse the header with the key in its message.
+    if not re.fullmatch(r"[!-~]+( +[!-~]+)*", api_key := api_key.strip()):
+        raise SetupError("the API key may hold only printable ASCII characters")
+    return Address(url, api_key)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _tidy_url(text: str) -> str:
+    # The text is left out of the message because it may hold a password.
+    refusal = SetupError("the URL (TICKWHEEL_URL) must look like http://127.0.0.1:8080, with no login or query")
+    try:
+        url = httpx.URL(text.strip())
+    except httpx.InvalidURL:
+        raise refusal from None
+    has_extras = url.userinfo or url.query or url.fragment
+    if url.scheme not in ("http", "https") or not url.host or has_extras or (url.port or 0) > 65535:
+        raise refusal
+    return str(url).rstrip("/").removesuffix("/api/v1")

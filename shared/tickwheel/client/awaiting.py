@@ -1,0 +1,120 @@
+"""`AsyncClient`: the operations, carried out by awaiting."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self
+
+import httpx
+
+from tickwheel.client.base import MOST_CONNECTIONS, BaseClient
+from tickwheel.client.operations import admin, dead_letters, jobs, queues, schedules, workers
+from tickwheel.client.planner import Planner, Result, Steps
+
+Arguments = ParamSpec("Arguments")
+
+
+def _awaiting(
+    operation: Callable[Concatenate[Planner, Arguments], Steps[Result]],
+) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Result]]:
+    @wraps(operation)
+    async def method(self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return await self._run(operation(self._planner, *args, **kwargs))
+
+    return method
+
+
+class AsyncClient(BaseClient):
+    """`Client` for asyncio, with the same methods. It belongs to the event loop that first uses it."""
+
+    submit = _awaiting(jobs.submit)
+    submit_many = _awaiting(jobs.submit_many)
+    get = _awaiting(jobs.get)
+    wait = _awaiting(jobs.wait)
+    cancel = _awaiting(jobs.cancel)
+    retry = _awaiting(jobs.retry)
+    list_jobs = _awaiting(jobs.list_jobs)
+    job_stats = _awaiting(jobs.job_stats)
+    job_history = _awaiting(jobs.job_history)
+    job_attempts = _awaiting(jobs.job_attempts)
+
+    list_dead_letters = _awaiting(dead_letters.list_dead_letters)
+    retry_dead_letters = _awaiting(dead_letters.retry_dead_letters)
+    purge_dead_letters = _awaiting(dead_letters.purge_dead_letters)
+
+    put_schedule = _awaiting(schedules.put_schedule)
+    put_schedules = _awaiting(schedules.put_schedules)
+    create_schedule = _awaiting(schedules.create_schedule)
+    apply_schedules = _awaiting(schedules.apply_schedules)
+    get_schedule = _awaiting(schedules.get_schedule)
+    list_schedules = _awaiting(schedules.list_schedules)
+    edit_schedule = _awaiting(schedules.edit_schedule)
+    delete_schedule = _awaiting(schedules.delete_schedule)
+    pause_schedule = _awaiting(schedules.pause_schedule)
+    resume_schedule = _awaiting(schedules.resume_schedule)
+    trigger_schedule = _awaiting(schedules.trigger_schedule)
+    backfill_schedule = _awaiting(schedules.backfill_schedule)
+    schedule_history = _awaiting(schedules.schedule_history)
+    preview_schedule = _awaiting(schedules.preview_schedule)
+
+    list_queues = _awaiting(queues.list_queues)
+    get_queue = _awaiting(queues.get_queue)
+    queue_stats = _awaiting(queues.queue_stats)
+    configure_queue = _awaiting(queues.configure_queue)
+    pause_queue = _awaiting(queues.pause_queue)
+    resume_queue = _awaiting(queues.resume_queue)
+    list_keys = _awaiting(queues.list_keys)
+    get_key = _awaiting(queues.get_key)
+
+    list_workers = _awaiting(workers.list_workers)
+    get_worker = _awaiting(workers.get_worker)
+    register_worker = _awaiting(workers.register_worker)
+    heartbeat_worker = _awaiting(workers.heartbeat_worker)
+    deregister_worker = _awaiting(workers.deregister_worker)
+    claim = _awaiting(workers.claim)
+    heartbeat = _awaiting(workers.heartbeat)
+    complete = _awaiting(workers.complete)
+    fail = _awaiting(workers.fail)
+
+    create_tenant = _awaiting(admin.create_tenant)
+    list_tenants = _awaiting(admin.list_tenants)
+    edit_tenant = _awaiting(admin.edit_tenant)
+    create_api_key = _awaiting(admin.create_api_key)
+    list_api_keys = _awaiting(admin.list_api_keys)
+    revoke_api_key = _awaiting(admin.revoke_api_key)
+    cluster = _awaiting(admin.cluster)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _open(self) -> None:
+        self._http = httpx.AsyncClient(**self._http_options())
+        # httpx walks its whole queue at every request, so thousands of waiting tasks are cheaper queued here.
+        self._turns = asyncio.Semaphore(MOST_CONNECTIONS)
+
+    async def _run(self, steps: Steps[Result]) -> Result:
+        self._refuse_if_closed(self._http)
+        outcome = None
+        while True:
+            try:
+                step = steps.send(outcome)
+            except StopIteration as end:
+                result: Result = end.value
+                return result
+            outcome = await self._carry_out(step)
+
+    async def _carry_out(self, step: httpx.Request | float) -> httpx.Response | httpx.RequestError | None:
+        if not isinstance(step, httpx.Request):
+            await asyncio.sleep(step)
+            return None
+        try:
+            async with self._turns:
+                return await self._http.send(step)
+        except httpx.RequestError as error:
+            return error

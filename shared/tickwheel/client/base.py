@@ -1,0 +1,50 @@
+"""What `Client` and `AsyncClient` have in common: their arguments, and the settings of their connections."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import httpx
+
+from tickwheel.client.address import find_address
+from tickwheel.client.planner import Planner
+from tickwheel.errors import SetupError
+
+MOST_CONNECTIONS = 32
+# Idle connections are dropped before the planner drops them, so that a request seldom meets a closing one.
+_LIMITS = httpx.Limits(max_connections=MOST_CONNECTIONS, max_keepalive_connections=MOST_CONNECTIONS, keepalive_expiry=4)
+
+
+class BaseClient(ABC):
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 30, retry_seconds: float = 15
+    ) -> None:
+        """`url` and `api_key` default to the environment's, else to those of the running `tickwheel up`.
+
+        `timeout` is the seconds to wait for one reply. A request is tried again for `retry_seconds` after it first
+        fails, provided that this cannot do anything twice.
+        """
+        self._planner = Planner(find_address(url, api_key), timeout, retry_seconds)
+        self._open()
+
+    @property
+    def url(self) -> str:
+        return self._planner.address.url
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.url!r})"
+
+    @abstractmethod
+    def _open(self) -> None:
+        """Make the pool of connections."""
+
+    def _http_options(self) -> dict[str, Any]:
+        return {
+            "limits": _LIMITS,
+            # A proxy named in the environment could not reach our loopback, and would see the key.
+            "trust_env": not self._planner.address.is_loopback,
+            "verify": httpx.create_ssl_context(),
+        }
+
+    def _refuse_if_closed(self, http: httpx.Client | httpx.AsyncClient) -> None:
+        if http.is_closed:
+            raise SetupError("this client has been closed; make a new one")

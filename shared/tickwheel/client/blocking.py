@@ -1,0 +1,121 @@
+"""`Client`: the operations, carried out by blocking."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self
+
+import httpx
+
+from tickwheel.client.base import BaseClient
+from tickwheel.client.operations import admin, dead_letters, jobs, queues, schedules, workers
+from tickwheel.client.planner import Planner, Result, Steps
+
+Arguments = ParamSpec("Arguments")
+
+
+def _blocking(
+    operation: Callable[Concatenate[Planner, Arguments], Steps[Result]],
+) -> Callable[Concatenate["Client", Arguments], Result]:
+    @wraps(operation)
+    def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return self._run(operation(self._planner, *args, **kwargs))
+
+    return method
+
+
+class Client(BaseClient):
+    """Tickwheel's HTTP API. Make one and keep it: it pools its connections, and threads may share it."""
+
+    submit = _blocking(jobs.submit)
+    submit_many = _blocking(jobs.submit_many)
+    get = _blocking(jobs.get)
+    wait = _blocking(jobs.wait)
+    cancel = _blocking(jobs.cancel)
+    retry = _blocking(jobs.retry)
+    list_jobs = _blocking(jobs.list_jobs)
+    job_stats = _blocking(jobs.job_stats)
+    job_history = _blocking(jobs.job_history)
+    job_attempts = _blocking(jobs.job_attempts)
+
+    list_dead_letters = _blocking(dead_letters.list_dead_letters)
+    retry_dead_letters = _blocking(dead_letters.retry_dead_letters)
+    purge_dead_letters = _blocking(dead_letters.purge_dead_letters)
+
+    put_schedule = _blocking(schedules.put_schedule)
+    put_schedules = _blocking(schedules.put_schedules)
+    create_schedule = _blocking(schedules.create_schedule)
+    apply_schedules = _blocking(schedules.apply_schedules)
+    get_schedule = _blocking(schedules.get_schedule)
+    list_schedules = _blocking(schedules.list_schedules)
+    edit_schedule = _blocking(schedules.edit_schedule)
+    delete_schedule = _blocking(schedules.delete_schedule)
+    pause_schedule = _blocking(schedules.pause_schedule)
+    resume_schedule = _blocking(schedules.resume_schedule)
+    trigger_schedule = _blocking(schedules.trigger_schedule)
+    backfill_schedule = _blocking(schedules.backfill_schedule)
+    schedule_history = _blocking(schedules.schedule_history)
+    preview_schedule = _blocking(schedules.preview_schedule)
+
+    list_queues = _blocking(queues.list_queues)
+    get_queue = _blocking(queues.get_queue)
+    queue_stats = _blocking(queues.queue_stats)
+    configure_queue = _blocking(queues.configure_queue)
+    pause_queue = _blocking(queues.pause_queue)
+    resume_queue = _blocking(queues.resume_queue)
+    list_keys = _blocking(queues.list_keys)
+    get_key = _blocking(queues.get_key)
+
+    list_workers = _blocking(workers.list_workers)
+    get_worker = _blocking(workers.get_worker)
+    register_worker = _blocking(workers.register_worker)
+    heartbeat_worker = _blocking(workers.heartbeat_worker)
+    deregister_worker = _blocking(workers.deregister_worker)
+    claim = _blocking(workers.claim)
+    heartbeat = _blocking(workers.heartbeat)
+    complete = _blocking(workers.complete)
+    fail = _blocking(workers.fail)
+
+    create_tenant = _blocking(admin.create_tenant)
+    list_tenants = _blocking(admin.list_tenants)
+    edit_tenant = _blocking(admin.edit_tenant)
+    create_api_key = _blocking(admin.create_api_key)
+    list_api_keys = _blocking(admin.list_api_keys)
+    revoke_api_key = _blocking(admin.revoke_api_key)
+    cluster = _blocking(admin.cluster)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self) -> None:
+        self._http = httpx.Client(**self._http_options())
+        self._pid = os.getpid()
+
+    def _run(self, steps: Steps[Result]) -> Result:
+        self._refuse_if_closed(self._http)
+        if self._pid != os.getpid():
+            self._open()  # on its parent's connections, a forked child could read its parent's replies
+        outcome = None
+        while True:
+            try:
+                step = steps.send(outcome)
+            except StopIteration as end:
+                result: Result = end.value
+                return result
+            outcome = self._carry_out(step)
+
+    def _carry_out(self, step: httpx.Request | float) -> httpx.Response | httpx.RequestError | None:
+        if not isinstance(step, httpx.Request):
+            time.sleep(step)
+            return None
+        try:
+            return self._http.send(step)
+        except httpx.RequestError as error:
+            return error

@@ -1,0 +1,93 @@
+"""The keyword arguments that describe a job, a schedule, a queue and a tenant, and their encoding."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypedDict
+
+from tickwheel.errors import InvalidInput
+from tickwheel.values import encode_python
+
+Time = datetime | str
+Delay = float | timedelta
+
+
+class _RunFields(TypedDict, total=False):
+    queue_name: str | None
+    key: str | None
+    key_limit: int | None
+    overlap: str | None
+    max_retries: int | None
+    max_lost_leases: int | None
+    backoff: dict[str, Any] | None
+    timeout_seconds: float | None
+    sla_seconds: float | None
+    tags: dict[str, Any] | list[Any] | None
+
+
+class JobFields(_RunFields, total=False):
+    scheduled_at: Time | None
+    expires_at: Time | None
+    idempotency_key: str | None
+
+
+class TimingFields(TypedDict, total=False):
+    cron_expression: str | None
+    every_seconds: int | None
+    timezone: str | None
+    starts_at: Time | None
+    ends_at: Time | None
+    jitter_seconds: int | None
+    calendar: dict[str, Any] | None
+
+
+class ScheduleFields(_RunFields, TimingFields, total=False):
+    type: str | None
+    payload_template: Any
+    description: str | None
+    metadata: dict[str, Any] | None
+    owner: str | None
+    misfire: str | None
+    misfire_grace_seconds: float | None
+    misfire_limit: int | None
+
+
+class QueueFields(TypedDict, total=False):
+    rate_limit: float | None
+    require_idempotency_key: bool | None
+    max_retries: int | None
+    default_timeout: float | None
+
+
+class Quotas(TypedDict, total=False):
+    max_submit_rate: int | None
+    max_stored_jobs: int | None
+
+
+def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:
+    """A job as JSON. Its own `delay` or `scheduled_at` comes before the `delay` that is given here."""
+    fields = _copy(job, "job")
+    if (own_delay := fields.pop("delay", None)) is not None:
+        if fields.get("scheduled_at") is not None:
+            raise InvalidInput("give delay or scheduled_at, not both")
+        fields["scheduled_at"] = _after(own_delay)
+    elif delay is not None and fields.get("scheduled_at") is None:
+        fields["scheduled_at"] = _after(delay)
+    return encode_python(fields, "the job")
+
+
+def encode_schedule(schedule: Mapping[str, Any]) -> bytes:
+    return encode_python(_copy(schedule, "schedule"), "the schedule")
+
+
+def _copy(fields: Mapping[str, Any], what: str) -> dict[str, Any]:
+    try:
+        return {**fields}
+    except TypeError:
+        raise InvalidInput(f"a {what} must be a dict of its fields, not {type(fields).__name__}") from None
+
+
+def _after(delay: Delay) -> datetime:
+    try:
+        return datetime.now(UTC) + (delay if isinstance(delay, timedelta) else timedelta(seconds=delay))
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidInput(f"delay: give a number of seconds or a timedelta, not {delay!r}") from None

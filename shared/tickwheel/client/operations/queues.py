@@ -1,0 +1,53 @@
+"""Queues, and the keys that jobs hold and wait for."""
+
+from __future__ import annotations
+
+from typing import Unpack
+
+from tickwheel.client.fields import QueueFields
+from tickwheel.client.lazy import replies
+from tickwheel.client.planner import Planner, Steps, given, segment
+
+
+def list_queues(planner: Planner) -> Steps[list[replies.QueueInfo]]:
+    """List the tenant's queues."""
+    return planner.pages(replies.QueueInfo, "/queues")
+
+
+def get_queue(planner: Planner, name: str) -> Steps[replies.QueueInfo]:
+    """Return a queue's settings."""
+    return planner.get(replies.QueueInfo, _path(name))
+
+
+def queue_stats(planner: Planner, name: str) -> Steps[replies.QueueStats]:
+    """Count a queue's jobs and workers."""
+    return planner.get(replies.QueueStats, f"{_path(name)}/stats")
+
+
+def configure_queue(planner: Planner, name: str, **fields: Unpack[QueueFields]) -> Steps[replies.QueueInfo]:
+    """Change the settings given; None removes one. `rate_limit` is starts a second, across the cluster."""
+    return planner.change(replies.QueueInfo, "PUT", f"{_path(name)}/config", fields, repeat="harmless")
+
+
+def pause_queue(planner: Planner, name: str, reason: str | None = None) -> Steps[replies.QueuePaused]:
+    """Stop a queue's jobs from starting. It still accepts new ones."""
+    return planner.change(replies.QueuePaused, "POST", f"{_path(name)}/pause", given(reason=reason), repeat="harmless")
+
+
+def resume_queue(planner: Planner, name: str) -> Steps[replies.QueueResumed]:
+    """Let a paused queue's jobs start again."""
+    return planner.change(replies.QueueResumed, "POST", f"{_path(name)}/resume", repeat="harmless")
+
+
+def list_keys(planner: Planner, *, limit: int | None = 100, offset: int = 0) -> Steps[list[replies.KeyInfo]]:
+    """List the keys that are held, with their holders and waiters."""
+    return planner.pages(replies.KeyInfo, "/keys", limit, offset)
+
+
+def get_key(planner: Planner, key: str) -> Steps[replies.KeyInfo]:
+    """Return who holds a key, since when, and who waits for it."""
+    return planner.get(replies.KeyInfo, f"/keys/{segment(key)}")
+
+
+def _path(name: str) -> str:
+    return f"/queues/{segment(name)}"
