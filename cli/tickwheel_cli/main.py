@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from tickwheel import TickwheelError, __version__
+from tickwheel_cli.groups import SuggestingGroup
 
 # A command's name -> its module in `commands`, and its name there. This is also the order of the help.
 _COMMANDS = {
@@ -13,12 +14,21 @@ _COMMANDS = {
     "planner": "planner:planner",
     "dispatcher": "dispatcher:dispatcher",
     "executor": "executor:executor",
+    "status": "status:status",
+    "submit": "submit:submit",
+    "jobs": "jobs:jobs",
+    "schedules": "schedules:schedules",
+    "queues": "queues:queues",
+    "dlq": "dlq:dlq",
+    "keys": "keys:keys",
+    "tenants": "tenants:tenants",
+    "apply": "apply:apply",
     "next": "next_times:next_times",
     "import": "import_crontab:import_crontab",
 }
 
 
-class _Commands(click.Group):
+class _Commands(SuggestingGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -33,7 +43,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except TickwheelError as error:
-            raise click.ClickException(str(error)) from None
+            from tickwheel_cli.output import escape_lines  # only a failure pays for this import
+
+            message = "\n".join([str(error), *getattr(error, "__notes__", ())])
+            raise click.ClickException(escape_lines(message)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,0 +1,107 @@
+"""`tickwheel dlq`."""
+
+import sys
+from typing import Any
+
+import click
+
+from tickwheel import NotFound
+from tickwheel_cli.commands.jobs import print_attempts
+from tickwheel_cli.connection import connect
+from tickwheel_cli.groups import ListingGroup
+from tickwheel_cli.options import Command, age_or_moment, changed_fields, json_option, page_options, read_page, together
+from tickwheel_cli.output import counted, print_json, print_list, print_outcome, print_record, remark, shorten
+
+_MOST_AT_ONCE = 10_000
+
+
+def _selection_options(command: Command) -> Command:
+    most = click.IntRange(1, _MOST_AT_ONCE)
+    return together(
+        click.argument("job_ids", metavar="[ID]...", nargs=-1),
+        click.option("--queue", "queue_name", metavar="Q", help="Those of this queue."),
+        click.option("--type", metavar="TYPE", help="Those of this type."),
+        click.option("--older-than", type=age_or_moment, metavar="AGE", help="Those older than 7d, or than a time."),
+        click.option("--all", "everything", is_flag=True, help="Every dead letter."),
+        click.option("--limit", type=most, metavar="N", default=_MOST_AT_ONCE, show_default=True, help="At most N."),
+    )(command)
+
+
+@click.group(cls=ListingGroup)
+def dlq() -> None:
+    """List, retry and purge dead letters: jobs that failed for good."""
+
+
+@dlq.command("list")
+@click.option("--queue", metavar="Q", help="Only this queue's.")
+@click.option("--type", "job_type", metavar="TYPE", help="Only those of this type.")
+@page_options
+@json_option
+def list_dead_letters(queue: str | None, job_type: str | None, limit: int, offset: int, as_json: bool) -> None:
+    """List dead letters, newest first."""
+    found = read_page(connect().list_dead_letters, limit, offset, queue_name=queue, type=job_type)
+    rows = (
+        [job.id, job.type, job.queue_name, job.completed_at, job.attempt, shorten(job.last_error or job.reason)]
+        for job in found
+    )
+    when_empty = "No dead letters match." if queue or job_type or offset else "No dead letters."
+    print_list(as_json, found, ["id", "type", "queue", "failed", "attempts", "error"], rows, when_empty)
+
+
+@dlq.command()
+@click.argument("job_id", metavar="ID")
+@json_option
+def get(job_id: str, as_json: bool) -> None:
+    """Show a dead letter and its attempts."""
+    client = connect()
+    job = client.get(job_id)
+    if job.status != "deadletter":
+        raise NotFound(f"{job_id} is {job.status}, not a dead letter; see it with: tickwheel jobs get {job_id}")
+    attempts = client.job_attempts(job_id)
+    if as_json:
+        print_json({**dict(job), "attempts": attempts})
+    else:
+        print_record(False, job, leave_out=["job_type"])
+        click.echo()
+        print_attempts(attempts)
+
+
+@dlq.command()
+@_selection_options
+@json_option
+def retry(job_ids: tuple[str, ...], everything: bool, limit: int, as_json: bool, **filters: Any) -> None:
+    """Run dead letters again, by id or by filter."""
+    filters = _checked_filters(job_ids, everything, filters)
+    reply = connect().retry_dead_letters(job_ids or None, limit=limit, **filters)
+    print_outcome(as_json, reply, f"{counted(reply.retried_count, 'job')} will run again.")
+    _account_for(job_ids, reply.retried_count, limit)
+
+
+@dlq.command()
+@_selection_options
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before purging by filter.")
+@json_option
+def purge(job_ids: tuple[str, ...], everything: bool, limit: int, yes: bool, as_json: bool, **filters: Any) -> None:
+    """Delete dead letters for good, by id or by filter."""
+    filters = _checked_filters(job_ids, everything, filters)
+    if not (job_ids or yes):
+        if not sys.stdin.isatty():
+            raise click.UsageError("purging by filter cannot be undone; add --yes to go ahead")
+        click.confirm(f"Delete every dead letter{' that matches' if filters else ''}?", abort=True, err=True)
+    reply = connect().purge_dead_letters(job_ids or None, limit=limit, **filters)
+    print_outcome(as_json, reply, f"Purged {counted(reply.purged_count, 'dead letter')}.")
+    _account_for(job_ids, reply.purged_count, limit)
+
+
+def _checked_filters(job_ids: tuple[str, ...], everything: bool, options: dict[str, Any]) -> dict[str, Any]:
+    filters = changed_fields(options)
+    if not (job_ids or filters or everything):
+        raise click.UsageError("say which: ids, a filter (--queue, --type, --older-than) or --all")
+    return filters
+
+
+def _account_for(job_ids: tuple[str, ...], done: int, limit: int) -> None:
+    if done < len(set(job_ids)):
+        raise NotFound(f"{len(set(job_ids)) - done} of the ids given did not name a dead letter that matches")
+    if done == limit and not job_ids:
+        remark(f"That is the limit of {limit:,}, so there may be more: run this again.")

@@ -1,0 +1,45 @@
+"""`tickwheel keys`."""
+
+import click
+
+from tickwheel.replies import KeyInfo
+from tickwheel_cli.connection import connect
+from tickwheel_cli.options import json_option, page_options, read_page
+from tickwheel_cli.output import print_json, print_list, print_table, say
+
+
+@click.command()
+@click.argument("key", required=False)
+@page_options
+@json_option
+def keys(key: str | None, limit: int, offset: int, as_json: bool) -> None:
+    """Show who holds a key, since when, and who waits.
+
+    With no KEY, list the keys that are held. These are the keys that keep jobs apart; for API keys, see `tenants`.
+    """
+    if key is None:
+        _print_held(read_page(connect().list_keys, limit, offset), as_json)
+    elif as_json:
+        print_json(connect().get_key(key))
+    else:
+        _print_line_for(connect().get_key(key))
+
+
+def _print_held(found: list[KeyInfo], as_json: bool) -> None:
+    rows = (
+        [each.key, *holder, each.waiter_count]
+        for each in found
+        for holder in [[job.job_id, job.type, job.worker, job.since] for job in each.holders] or [[None] * 4]
+    )
+    print_list(as_json, found, ["key", "held by", "type", "worker", "since", "waiting"], rows, "No key is held.")
+
+
+def _print_line_for(key: KeyInfo) -> None:
+    if not (key.holders or key.waiters):
+        say(f"No job holds or waits for {key.key}.")
+        return
+    holders = [["holds", job.job_id, job.type, job.status, job.worker, job.since] for job in key.holders]
+    waiters = [["waits", job.job_id, job.type, None, None, job.since] for job in key.waiters]
+    print_table(["role", "job", "type", "status", "worker", "since"], [*holders, *waiters])
+    if unlisted := key.waiter_count - len(key.waiters):
+        say(f"and {unlisted:,} more waiting")

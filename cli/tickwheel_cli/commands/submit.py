@@ -1,0 +1,57 @@
+"""`tickwheel submit`."""
+
+from datetime import datetime
+from typing import Any
+
+import click
+
+from tickwheel.replies import JobInfo
+from tickwheel_cli.connection import connect
+from tickwheel_cli.options import changed_fields, duration, json_option, json_value, moment, run_options
+from tickwheel_cli.output import as_json_text, print_json, print_outcome, remark, say
+
+# Long enough to see a planner through a restart, since the job carries on meanwhile.
+_RETRY_SECONDS_WHILE_WAITING = 60
+
+
+@click.command()
+@click.argument("job_type", metavar="TYPE")
+@click.argument("payload", type=json_value, required=False)
+@click.option("--at", type=moment, metavar="TIME", help="Run at this time, as 2027-01-04T09:00:00+09:00.")
+@click.option("--in", "delay", type=duration, metavar="DURATION", help="Run after this long, as 10m or 1h30m.")
+@click.option("--wait", is_flag=True, help="Wait for the job to end, and exit 1 unless it completed.")
+@click.option("--expires-at", type=moment, metavar="TIME", help="Skip the job if it has not started by then.")
+@click.option("--idempotency-key", metavar="TEXT", help="A repeat with the same text returns the first job.")
+@run_options
+@json_option
+def submit(
+    job_type: str, payload: Any, at: datetime | None, delay: float | None, wait: bool, as_json: bool, **fields: Any
+) -> None:
+    """Submit a job and print its id.
+
+    PAYLOAD is JSON, or - to read that from stdin. For example: tickwheel submit report '{"day": "2027-01-04"}' --in 10m
+    """
+    if at is not None and delay is not None:
+        raise click.UsageError("give --at or --in, not both")
+    job_id = connect().submit(job_type, payload, delay=delay, scheduled_at=at, **changed_fields(fields))
+    if not wait:
+        print_outcome(as_json, {"id": job_id}, job_id)
+        return
+    # Shown before the wait, so that an interrupted one can still be followed up.
+    if as_json:
+        remark(f"Waiting for {job_id}")
+    else:
+        say(job_id)
+    job = connect(_RETRY_SECONDS_WHILE_WAITING).wait(job_id)
+    if as_json:
+        print_json(job)
+    else:
+        say(_ending(job))
+    if job.status != "completed":
+        raise click.exceptions.Exit(1)
+
+
+def _ending(job: JobInfo) -> str:
+    if job.status == "completed":
+        return "completed" if job.result is None else f"completed: {as_json_text(job.result)}"
+    return ": ".join(dict.fromkeys(filter(None, [job.status, job.reason, job.last_error])))
