@@ -54,7 +54,7 @@ class Delivery:
         return self.body.get("idempotency_key")
 
 
-def decode_record(value: bytes | None) -> Delivery:
+def decode_record(value: bytes | None, shards: int) -> Delivery:
     try:
         record = orjson.loads(value or b"")
         if record["v"] != FORMAT_VERSION:
@@ -64,7 +64,8 @@ def decode_record(value: bytes | None) -> Delivery:
             id, dispatch, record["attempt"], record["retry_count"], due_ms, record["scheduled_ms"], body
         )
         numbers = dispatch + due_ms + delivery.attempt + delivery.retry_count + delivery.scheduled_ms
-        if type(id) is str and type(body["type"]) is str and type(numbers) is int:
+        is_typed = type(id) is str and type(body["type"]) is str and type(numbers) is int
+        if is_typed and len(id) == 36 and 0 <= int(id[20:23], 16) < shards:
             return delivery
     except (ValueError, KeyError, TypeError):
         pass

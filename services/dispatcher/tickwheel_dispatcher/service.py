@@ -9,6 +9,7 @@ from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import Complaints, repeat
 from tickwheel.service.ownership import Ownership
 from tickwheel.settings import Settings
+from tickwheel.store import Store
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
@@ -26,7 +27,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int |
         # A producer of its own, so that no job queues behind events.
         closing(ConfirmingProducer(settings, linger_ms=5, compression="lz4")) as event_producer,
     ):
-        async with lifecycle.store(settings) as store:
+        async with lifecycle.opened(Store(settings)) as store:
             ownership = Ownership(store, "dispatcher", on_gain=lambda shard: forwarders[shard].start_over())
             complaints = Complaints("sending jobs")
             forwarders: list[Forwarder] = [

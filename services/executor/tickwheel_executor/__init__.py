@@ -1,0 +1,1 @@
+"""The executor: reads due jobs from Kafka, claims them in Redis, runs them and records how they ended."""

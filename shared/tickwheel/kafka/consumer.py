@@ -1,12 +1,13 @@
 """A member of a consumer group, on a thread of its own so that no job can starve it."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from tickwheel.errors import Unavailable
 from tickwheel.kafka.config import make_client
@@ -20,6 +21,7 @@ _BATCH = 500
 _POLL_SECONDS = 0.25
 _COMMIT_SECONDS = 0.5
 _TOPIC_CHECK_SECONDS = 5
+_HANDOVER_SECONDS = 3
 _TUNING = {
     "session.timeout.ms": 6000,
     "heartbeat.interval.ms": 1000,
@@ -62,7 +64,8 @@ class GroupConsumer:
         self._room = room
         self._offsets: dict[int, PartitionOffsets] = {}
         self._is_paused = False
-        self._has_joined = False
+        self._joined_at = math.inf
+        self._was_replaced = False
         self._woken = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"consume {name}", daemon=True)
@@ -73,7 +76,8 @@ class GroupConsumer:
 
     @property
     def has_joined(self) -> bool:
-        return self._has_joined
+        """A newcomer's first assignment is empty, so one without partitions gives the group time to hand some over."""
+        return bool(self._offsets) or time.monotonic() > self._joined_at + _HANDOVER_SECONDS
 
     def start(self) -> None:
         self._thread.start()
@@ -125,7 +129,7 @@ class GroupConsumer:
                     commit_at = now + _COMMIT_SECONDS
                 if now >= check_at:
                     if self._is_replaced():
-                        self._offsets = {}
+                        self._offsets, self._was_replaced = {}, True
                         return
                     check_at = time.monotonic() + _TOPIC_CHECK_SECONDS
         finally:
@@ -190,11 +194,16 @@ class GroupConsumer:
                 consumer.commit(offsets=safe, asynchronous=not wait)  # type: ignore[call-overload]
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        if self._was_replaced and partitions:
+            # An offset of the old topic may have been committed to the new one. Reading again is always safe.
+            self._was_replaced = False
+            for each in partitions:
+                each.offset = OFFSET_BEGINNING
         consumer.incremental_assign(partitions)
         # A pause outlives reassignment, so it is set either way.
         (consumer.pause if self._is_paused else consumer.resume)(partitions)
         self._offsets = self._offsets | {each.partition: PartitionOffsets() for each in partitions}
-        self._has_joined = True
+        self._joined_at = min(self._joined_at, time.monotonic())
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._commit(consumer, wait=True)

@@ -63,8 +63,7 @@ def refusal(problems: list[Problem]) -> InvalidInput:
 def _reword(detail: Mapping[str, Any], model: type | None) -> str:
     kind, context = detail["type"], detail.get("ctx", {})
     if kind == "extra_forbidden":
-        nearest = _nearest(str(detail["loc"][-1]), _field_names(model, detail["loc"][:-1]))
-        return f"unknown field; did you mean {nearest!r}?" if nearest else "unknown field"
+        return unknown_name("field", str(detail["loc"][-1]), _field_names(model, detail["loc"][:-1]))
     if kind == "value_error":
         return str(context["error"])
     if kind == "string_pattern_mismatch" and context["pattern"] in _PATTERN_MEANINGS:
@@ -74,12 +73,14 @@ def _reword(detail: Mapping[str, Any], model: type | None) -> str:
     return str(detail["msg"])
 
 
-def _nearest(name: str, known: Iterable[str]) -> str | None:
+def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     known = list(known)
-    if _SYNONYMS.get(name) in known:
-        return _SYNONYMS[name]
-    close = difflib.get_close_matches(name[:80].lower(), known, n=1, cutoff=0.5)
-    return close[0] if close else None
+    close = (
+        [_SYNONYMS[name]]
+        if _SYNONYMS.get(name) in known
+        else difflib.get_close_matches(name[:80].lower(), known, 1, 0.5)
+    )
+    return f"unknown {what}; did you mean {close[0]!r}?" if close else f"unknown {what}"
 
 
 def _field_names(annotation: Any, path: Sequence[str | int]) -> Iterator[str]:

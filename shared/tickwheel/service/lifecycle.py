@@ -13,7 +13,6 @@ import uvloop
 from tickwheel.errors import TickwheelError
 from tickwheel.service.health import Health
 from tickwheel.service.loops import persist
-from tickwheel.settings import Settings
 from tickwheel.store import Store
 
 log = logging.getLogger(__name__)
@@ -56,9 +55,8 @@ class Lifecycle:
             raise Stopped
 
     @asynccontextmanager
-    async def store(self, settings: Settings) -> AsyncIterator[Store]:
+    async def opened(self, store: Store) -> AsyncIterator[Store]:
         """The store, once Redis answers. The service's tasks end before it closes."""
-        store = Store(settings)
         try:
             await self.unless_stopped(persist("connecting", store.open))
             yield store

@@ -99,12 +99,10 @@ class Attempts:
         return taken
 
     async def renew(
-        self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int, tenant: str | None = None
+        self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int
     ) -> dict[int, Literal["lost", "stop"]]:
         """Extend leases. Returns, by place, those that are lost and those whose job has been cancelled."""
-        reply = await self._shards.run_durably(
-            "renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms, tenant=tenant
-        )
+        reply = await self._shards.run_durably("renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms)
         return {place: word.decode() for place, word in _pairs(reply).items()}
 
     async def finish(

@@ -47,6 +47,9 @@ class Members:
     async def alive(self, group: str) -> dict[str, dict[str, Any]]:
         return await self._run(group=group, list=True)
 
+    async def find(self, group: str, id: str) -> dict[str, Any] | None:
+        return (await self._run(group=group, find=id)).get(id)
+
     async def serving(self, tenant: str) -> dict[str, dict[str, Any]]:
         """The executors and HTTP workers of a tenant. Each has `queues`."""
         executors = await self.alive("executor")

@@ -70,6 +70,12 @@ def changed_fields(old: bytes, new: bytes) -> set[str]:
     return {name for name in before.keys() | after.keys() if text(before, name) != text(after, name)}
 
 
+def check_fires(spec: ScheduleSpec, now_ms: int) -> None:
+    """An interval's days depend on when it is created, so validation could not tell."""
+    if spec.calendar and spec.ends_at is None and spec.next_after(now_ms, now_ms) is None:
+        raise InvalidInput("calendar: this never fires, since the calendar closes every day that it is due on")
+
+
 def check_replaceable(stored: StoredSchedule, spec: ScheduleSpec, shards: int) -> None:
     """Raise if a declaration may not take the place of a stored schedule."""
     with suppress(Damaged):
@@ -123,7 +129,11 @@ class ScheduleEdits:
         put = self._put(tenant, stored.id, spec, encode_spec(spec, self._shards.settings), stored, actor, paused)
         return put is None or await self._write([put]) == [b"ok"]
 
-    async def delete(self, tenant: str, id: str, name: str, actor: str, mark: Mark | None = None) -> None:
+    async def delete(self, tenant: str, id_or_name: str, actor: str, mark: Mark | None = None) -> None:
+        stored, name = await self._schedules.get(tenant, id_or_name), id_or_name
+        with suppress(Damaged):
+            name = stored.plan.name
+        id = stored.id
         event = Action("schedule_deleted", {"tenant": tenant, "schedule": name, "schedule_id": id, "actor": actor})
         verdict = await self._shards.run_durably("delete_schedule", shard_of(id), id=id, event=event, mark=mark)
         if verdict != b"replay":
@@ -197,8 +207,8 @@ class ScheduleEdits:
         if not changed and paused == was_paused:
             return None
         first = None if paused else spec.next_after(now_ms - jitter, created_ms)
-        if stored is None and first is None and spec.calendar and spec.ends_at is None:
-            raise InvalidInput("calendar: this never fires, since the calendar closes every day that it is due on")
+        if changed & _TIMING_FIELDS and first is None:
+            check_fires(spec, now_ms)
         event = "created" if not version else "edited" if changed else "paused" if paused else "resumed"
         return {
             "id": id,

@@ -93,6 +93,11 @@ class Submission:
                 raise replies[-1]
         return _verdicts(runs, replies, len(jobs))
 
+    async def intake_mark(self, partition: str, offset: int | None = None) -> int:
+        """The offset up to which an intake partition has been applied in full, after advancing it to `offset`."""
+        mark: int = await self._shards.run_durably("mark", 0, partition=f"{partition}:all", offset=offset)
+        return mark
+
     def _keyless_shards(self, start: int, count: int) -> list[int]:
         return [(start + place // KEYLESS_RUN) % self._shards.count for place in range(count)]
 

@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
 -- Extend leases, for the attempts that still hold them.
--- args: ids and their leases; lease_ms; tenant, if the caller may touch only one.
+-- args: ids and their leases; lease_ms.
 -- Returns the exceptions, flat: a job's place, then "lost", or "stop" for one that is renewed but has been cancelled.
 -- include: state
 local renewals, exceptions = {}, {}
 for i, job in ipairs(load_jobs(args.ids)) do
-  local holds = holds_lease(job, args.leases[i]) and (not args.tenant or tenant_of(job.lane) == args.tenant)
+  local holds = holds_lease(job, args.leases[i])
   if holds then
     local scores = renewals[job.lane] or {}
     local n = #scores

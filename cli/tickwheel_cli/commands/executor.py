@@ -1,0 +1,56 @@
+"""`tickwheel executor`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tickwheel_cli import service_options
+
+
+@click.command()
+@click.option("--app", "app_path", metavar="MODULE:ATTR", help="The App to run, imported from the working directory.")
+@click.option(
+    "--config", "config_path", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A config file."
+)
+@click.option("--queue", "queues", multiple=True, help="Serve only these queues.")
+@click.option("--tenant", "tenants", multiple=True, default=["default"], show_default=True, help="'*' is every tenant.")
+@click.option("--concurrency", type=click.IntRange(1, 100_000), default=100, show_default=True, help="Jobs at once.")
+@click.option("--threads", type=click.IntRange(1), help="How many of those may be `def` handlers.  [default: all]")
+@click.option(
+    "--lease-seconds",
+    type=click.FloatRange(1, 3600),
+    default=30,
+    show_default=True,
+    help="How long after this executor dies its jobs run again.",
+)
+@click.option(
+    "--drain-seconds",
+    type=click.FloatRange(0),
+    default=25,
+    show_default=True,
+    help="How long running jobs get to finish after SIGTERM.",
+)
+@service_options.host
+@service_options.health_port
+def executor(app_path: str | None, config_path: Path | None, host: str, port: int | None, **tuning: Any) -> None:
+    """Run an executor, which runs jobs."""
+    if app_path is None and config_path is None:
+        raise click.UsageError("give the handlers to run: --app MODULE:ATTR, --config FILE, or both")
+
+    from tickwheel.app import App
+    from tickwheel.config import load_config
+    from tickwheel.models import validate_job
+    from tickwheel.service.lifecycle import run_service
+    from tickwheel.service.logs import set_up_logs
+    from tickwheel.settings import Settings
+    from tickwheel_executor.options import Options, import_app
+    from tickwheel_executor.service import serve
+
+    set_up_logs("executor")
+    for queue in tuning["queues"]:
+        validate_job({"queue_name": queue})
+    app = import_app(app_path) if app_path else App()
+    options = Options(app, app_path, load_config(config_path) if config_path else None, **tuning)
+    settings = Settings.from_env()
+    run_service("executor", lambda lifecycle: serve(lifecycle, settings, options, host, port))

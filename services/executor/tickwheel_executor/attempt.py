@@ -1,0 +1,180 @@
+"""One run of one job on this executor, from its claim until its outcome is recorded."""
+
+import asyncio
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+
+from tickwheel import outcomes
+from tickwheel.delivery import Delivery
+from tickwheel.errors import InvalidInput
+from tickwheel.job import Abort, Job, Retry
+from tickwheel.outcomes import Outcome
+from tickwheel.service.loops import persist
+from tickwheel.store import Store
+from tickwheel.values import encode_python, encode_value
+from tickwheel_executor.lane import Lane
+
+StopReason = Literal["timeout", "cancel", "drain", "lease"]
+
+
+@dataclass(slots=True, eq=False)
+class Grant:
+    """The lease that one claim took, shared by all its jobs. `ends` is by `time.monotonic`, and errs early."""
+
+    id: str
+    shard: int
+    lane: Lane
+    ends: float
+    store: Store
+    loop: asyncio.AbstractEventLoop
+    on_finish: Callable[["Attempt", Outcome], None]
+
+
+class Attempt:
+    """A runner starts it, and ends it on the event loop with one call to `succeed`, `fail` or `fail_with`.
+
+    It may set `on_stop` and `on_renew`, which are called on any thread, so they work while the loop is blocked.
+    """
+
+    __slots__ = (
+        "delivery",
+        "grant",
+        "is_finished",
+        "is_suspect",
+        "on_renew",
+        "on_stop",
+        "started",
+        "stop_reason",
+        "stopped",
+        "uses_thread",
+    )
+
+    def __init__(self, delivery: Delivery, grant: Grant, uses_thread: bool, is_suspect: bool) -> None:
+        self.delivery = delivery
+        self.grant = grant
+        self.uses_thread = uses_thread
+        self.is_suspect = is_suspect
+        self.started = time.monotonic()
+        self.is_finished = False
+        self.stop_reason: StopReason | None = None
+        self.stopped = 0.0
+        self.on_stop: Callable[[], None] | None = None
+        self.on_renew: Callable[[], None] | None = None
+
+    def make_job(self, state: Any) -> Job:
+        delivery, lane = self.delivery, self.grant.lane
+        body = delivery.body
+        return Job(
+            delivery.id,
+            body["type"],
+            lane.tenant,
+            lane.queue_name,
+            body.get("payload"),
+            delivery.attempt,
+            body.get("key"),
+            body.get("schedule"),
+            delivery.scheduled_ms,
+            delivery.idempotency_key,
+            state,
+            self,
+        )
+
+    def stop(self, reason: StopReason) -> None:
+        """Tell the work to stop. The first reason decides the outcome, whatever the work then returns."""
+        if self.stop_reason is None and not self.is_finished:
+            self.stopped, self.stop_reason = time.monotonic(), reason
+            if (on_stop := self.on_stop) is not None:
+                on_stop()
+
+    def succeed(self, result: Any = None) -> None:
+        if result is None or self.stop_reason:
+            return self._finish(True)
+        try:
+            self._finish(outcomes.completed(self._encode(result, "the result")))
+        except InvalidInput as error:
+            # The work is done, so running it again would do more harm than losing its result.
+            self.fail(f"the handler finished, but {error}", give_up=True)
+
+    def fail(self, error: str, **details: Any) -> None:
+        """`details` are the keyword arguments of `outcomes.failed`."""
+        self._finish(outcomes.failed(self.delivery.body, self.delivery.retry_count, error, **details), details)
+
+    def fail_with(self, error: BaseException) -> None:
+        message, details = describe_failure(error)
+        self.fail(message, **details)
+
+    def abandon(self) -> None:
+        """Record the outcome of work that was told to stop and has not. The process must end straight after."""
+        self._finish(True)
+
+    @property
+    def stopping(self) -> bool:
+        return self.stop_reason is not None
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop:
+        return self.grant.loop
+
+    async def read_step(self, name: str) -> tuple[bool, Any]:
+        recorded = await self._step(name, None)
+        return recorded is not None, orjson.loads(recorded or b"null")
+
+    async def record_step(self, name: str, result: Any) -> Any:
+        try:
+            encoded = self._encode(result, "its result")
+        except InvalidInput as error:
+            raise Abort(f"the step {name!r} ran, but {error}") from None
+        # Shielded: work that has been done must be recorded even if the attempt is timing out.
+        recording = asyncio.ensure_future(self._step(name, encoded))
+        try:
+            recorded = await asyncio.shield(recording)
+        except asyncio.CancelledError:
+            await asyncio.wait([recording], timeout=max(0, self.grant.ends - time.monotonic()))
+            raise
+        return orjson.loads(recorded or b"null")
+
+    async def _step(self, name: str, result: bytes | None) -> bytes | None:
+        grant, id = self.grant, self.delivery.id
+        return await persist(
+            "recording a step", lambda: grant.store.attempts.step(grant.shard, id, grant.id, name, result)
+        )
+
+    def _encode(self, value: Any, what: str) -> bytes:
+        encode_python(value, what)
+        return encode_value(value, what, self.grant.store.settings)
+
+    def _finish(self, outcome: Outcome, details: dict[str, Any] | None = None) -> None:
+        if not self.is_finished:
+            self.is_finished, self.on_stop, self.on_renew = True, None, None
+            self.grant.on_finish(self, outcome if self.stop_reason is None else self._stopped_outcome(details or {}))
+
+    def _stopped_outcome(self, details: dict[str, Any]) -> Outcome:
+        delivery = self.delivery
+        if self.stop_reason == "timeout":
+            error = f"timed out after {delivery.timeout_seconds:g} s"
+            evidence = {name: details.get(name) for name in ("traceback", "output")}
+            return outcomes.failed(delivery.body, delivery.retry_count, error, **evidence)  # type: ignore[arg-type]
+        if self.stop_reason == "lease":
+            return outcomes.interrupted("lost", "its executor could not renew the lease, and stopped the work")
+        if self.stop_reason == "drain":
+            return outcomes.interrupted("released", "its executor shut down")
+        return outcomes.interrupted("stopped", "it was cancelled")
+
+
+def describe_failure(error: BaseException) -> tuple[str, dict[str, Any]]:
+    """What a handler raised, as the arguments of `Attempt.fail`."""
+    details: dict[str, Any] = {"traceback": "".join(traceback.format_exception(error))}
+    if isinstance(error, Retry):
+        return error.message, details | {"retry_after": error.after}
+    if isinstance(error, Abort):
+        return error.message, details | {"give_up": True}
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__, details

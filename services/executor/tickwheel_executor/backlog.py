@@ -1,0 +1,64 @@
+"""Records that have been read from Kafka and not yet claimed."""
+
+import heapq
+from collections import defaultdict, deque
+from collections.abc import Container, Iterable
+from itertools import count
+
+from tickwheel.delivery import Delivery
+from tickwheel.store.ids import shard_of
+from tickwheel_executor.lane import Lane
+
+
+class Backlog:
+    """Holds each record of a lane until its time, and then sorts it by shard, since a claim is for one shard."""
+
+    def __init__(self, lane: Lane, uses_threads: bool) -> None:
+        self.lane = lane
+        self.uses_threads = uses_threads
+        self.size = 0
+        # While the queue is paused or throttled: when to try it again.
+        self.blocked_until_ms = 0.0
+        self._early: list[tuple[int, int, Delivery]] = []
+        self._ready: defaultdict[int, deque[Delivery]] = defaultdict(deque)
+        self._arrivals = count()
+
+    def add(self, deliveries: Iterable[Delivery], now_ms: float) -> None:
+        for delivery in deliveries:
+            self.size += 1
+            if delivery.due_ms > now_ms:
+                heapq.heappush(self._early, (delivery.due_ms, next(self._arrivals), delivery))
+            else:
+                self._ready[shard_of(delivery.id)].append(delivery)
+
+    def put_back(self, shard: int, deliveries: list[Delivery]) -> None:
+        self.size += len(deliveries)
+        self._ready[shard].extendleft(reversed(deliveries))
+
+    def next_shard(self, now_ms: float, busy: Container[int]) -> int | None:
+        """The shard whose first due record is the oldest."""
+        early = self._early
+        while early and early[0][0] <= now_ms:
+            delivery = heapq.heappop(early)[2]
+            self._ready[shard_of(delivery.id)].append(delivery)
+        if now_ms < self.blocked_until_ms:
+            return None
+        heads = [(ready[0].due_ms, shard) for shard, ready in self._ready.items() if ready and shard not in busy]
+        return min(heads)[1] if heads else None
+
+    def take(self, shard: int, most: int) -> list[Delivery]:
+        ready = self._ready[shard]
+        taken = [ready.popleft() for _ in range(min(most, len(ready)))]
+        self.size -= len(taken)
+        if not ready:
+            del self._ready[shard]
+        return taken
+
+    def wakes_at_ms(self, now_ms: float) -> float | None:
+        """When time alone will next give it something to claim."""
+        if self.size and now_ms < self.blocked_until_ms:
+            return self.blocked_until_ms
+        return self._early[0][0] if self._early else None
+
+    def oldest_due_ms(self) -> int | None:
+        return min((ready[0].due_ms for ready in self._ready.values() if ready), default=None)

@@ -1,0 +1,113 @@
+"""Claiming the records that Kafka has delivered, as slots allow."""
+
+import asyncio
+import math
+import time
+
+from tickwheel.delivery import Delivery
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.service.loops import persist
+from tickwheel.store import Store
+from tickwheel.store.attempts import DROPPED, PAUSED
+from tickwheel.store.ids import new_lease_id
+from tickwheel_executor import metrics
+from tickwheel_executor.backlog import Backlog
+from tickwheel_executor.feed import Feed
+from tickwheel_executor.work import Work
+
+# Small enough that Redis is claiming the next batch while Python starts this one.
+_MOST_PER_CLAIM = 250
+_PAUSED_RETRY_MS = 250
+_LONGEST_BLOCK_MS = 1000
+
+
+class Claims:
+    """Each shard has one claim under way at most; whatever falls due meanwhile goes in its next."""
+
+    def __init__(self, store: Store, work: Work, feeds: dict[str, Feed], lifecycle: Lifecycle) -> None:
+        self._store = store
+        self._work = work
+        self._feeds = feeds
+        self._lifecycle = lifecycle
+        self._loop = asyncio.get_running_loop()
+        self._busy_shards: set[int] = set()
+        self._is_filling = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def fill_soon(self) -> None:
+        if not self._is_filling:
+            self._is_filling = True
+            self._loop.call_soon(self._fill)
+
+    def _fill(self) -> None:
+        self._is_filling = False
+        if self._timer is not None:
+            self._timer.cancel()
+        if self._lifecycle.stopping.is_set() or self._work.slots.is_spoken_for or self._work.is_behind:
+            return
+        now_ms = self._store.clock.now()
+        backlogs = [backlog for feed in self._feeds.values() for backlog in feed.backlogs if backlog.size]
+        while self._work.slots.free(False) and self._claim_fairest(backlogs, now_ms):
+            pass
+        wakes = [at_ms for backlog in backlogs if (at_ms := backlog.wakes_at_ms(now_ms)) is not None]
+        if wakes and self._work.slots.free(False):
+            self._timer = self._loop.call_later(max(0.001, self._store.clock.seconds_until(min(wakes))), self.fill_soon)
+
+    def _claim_fairest(self, backlogs: list[Backlog], now_ms: float) -> bool:
+        """Give free slots to the lane that has fewest, counting a lane as wanting them even if its shard is busy."""
+        slots = self._work.slots
+        wanting = [
+            each for each in backlogs if each.next_shard(now_ms, ()) is not None and slots.free(each.uses_threads)
+        ]
+        share = math.ceil(slots.total / max(1, len(wanting)))
+        for backlog in sorted(wanting, key=lambda each: each.lane.running):
+            shard = backlog.next_shard(now_ms, self._busy_shards)
+            if shard is None:
+                if backlog.lane.running < share:
+                    return False  # its turn comes when that claim returns
+                continue
+            most = min(math.ceil(slots.free(backlog.uses_threads) / len(wanting)), _MOST_PER_CLAIM)
+            deliveries = backlog.take(shard, most)
+            slots.reserve(backlog.lane, len(deliveries), backlog.uses_threads)
+            self._busy_shards.add(shard)
+            self._lifecycle.spawn("claim", self._claim(backlog, shard, deliveries))
+            return True
+        return False
+
+    async def _claim(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> None:
+        lane, lease_id, sent = backlog.lane, new_lease_id(), 0.0
+
+        async def claim() -> dict[int, int]:
+            nonlocal sent
+            sent = time.monotonic()
+            return await self._store.attempts.claim(shard, lane.name, self._work.claimer, lease_id, deliveries)
+
+        refusals = await persist("claiming", claim)
+        self._busy_shards.discard(shard)
+        granted = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
+        self._work.start(granted, lane, shard, lease_id, sent, backlog.uses_threads)
+        metrics.CLAIMS_VIA_KAFKA.inc(len(granted))
+        # From here the lease answers for the job, so a long one holds back no offset.
+        for delivery in granted:
+            delivery.unsettled.discard(delivery.offset)
+        if refusals:
+            self._work.slots.release(lane, len(refusals), backlog.uses_threads)
+            self._handle_refusals(backlog, shard, [(deliveries[place], refusal) for place, refusal in refusals.items()])
+        self._feeds[lane.name].note_room()
+        self.fill_soon()
+
+    def _handle_refusals(self, backlog: Backlog, shard: int, refused: list[tuple[Delivery, int]]) -> None:
+        now_ms, held = self._store.clock.now(), []
+        for delivery, refusal in refused:
+            if refusal == DROPPED:
+                delivery.unsettled.discard(delivery.offset)
+                metrics.DROPPED.inc()
+            elif delivery.due_ms > now_ms:
+                backlog.add([delivery], now_ms)
+            else:
+                held.append(delivery)
+                backlog.blocked_until_ms = now_ms + min(
+                    _PAUSED_RETRY_MS if refusal == PAUSED else refusal, _LONGEST_BLOCK_MS
+                )
+        if held:
+            backlog.put_back(shard, held)

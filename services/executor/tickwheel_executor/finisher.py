@@ -1,0 +1,68 @@
+"""Recording outcomes. Those that come in while a shard's call is under way go together in its next."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from tickwheel.outcomes import Outcome
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.service.loops import persist
+from tickwheel.store import Store
+from tickwheel_executor.attempt import Attempt
+
+log = logging.getLogger(__name__)
+
+_MOST_OUTCOMES = 1000
+_MOST_BYTES = 4 * 1024 * 1024
+_FAILURE_BYTES = 16_384
+
+
+class Finisher:
+    def __init__(self, store: Store, lifecycle: Lifecycle, on_recorded: Callable[[Sequence[Attempt]], None]) -> None:
+        self._store = store
+        self._lifecycle = lifecycle
+        self._on_recorded = on_recorded
+        self._waiting: dict[int, tuple[list[Attempt], list[Outcome]]] = {}
+
+    def add(self, attempt: Attempt, outcome: Outcome) -> None:
+        shard = attempt.grant.shard
+        if (waiting := self._waiting.get(shard)) is None:
+            waiting = self._waiting[shard] = [], []
+            self._lifecycle.spawn("finish", self._record_waiting(shard))
+        waiting[0].append(attempt)
+        waiting[1].append(outcome)
+
+    async def _record_waiting(self, shard: int) -> None:
+        attempts, outcomes = self._waiting[shard]
+        while attempts:
+            count = _batch_size(outcomes)
+            await self._record(shard, attempts[:count], outcomes[:count])
+            del attempts[:count], outcomes[:count]
+        del self._waiting[shard]
+
+    async def _record(self, shard: int, attempts: list[Attempt], outcomes: list[Outcome]) -> None:
+        ids, leases = [each.delivery.id for each in attempts], [each.grant.id for each in attempts]
+        refused = await persist(
+            "recording outcomes", partial(self._store.attempts.finish, shard, ids, leases, outcomes)
+        )
+        kinds = ["completed" if outcome is True else outcome["kind"] for outcome in outcomes]
+        if lost := [place for place, why in refused.items() if why == "lost"]:
+            log.warning(
+                "%d outcomes came after their leases had run out, such as that of job %s", len(lost), ids[lost[0]]
+            )
+            for place in lost:
+                kinds[place] = "lost"
+        for (lane, kind), count in Counter(zip([each.grant.lane for each in attempts], kinds, strict=True)).items():
+            lane.outcomes[kind].inc(count)
+        self._on_recorded(attempts)
+
+
+def _batch_size(outcomes: list[Outcome]) -> int:
+    size = 0
+    for count, outcome in enumerate(outcomes[:_MOST_OUTCOMES], 1):
+        if outcome is not True:
+            size += len(outcome["result"]) if "result" in outcome else _FAILURE_BYTES
+            if size > _MOST_BYTES:
+                return count
+    return min(len(outcomes), _MOST_OUTCOMES)

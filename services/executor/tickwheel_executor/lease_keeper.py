@@ -1,0 +1,101 @@
+"""Renewing leases and enforcing time limits, on a thread of its own so that a blocked event loop loses neither."""
+
+import asyncio
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import uvloop
+
+from tickwheel.service.loops import Alarm, repeat
+from tickwheel.settings import Settings
+from tickwheel.store import Store
+from tickwheel_executor.attempt import Attempt
+
+_WATCH_SECONDS = 0.1
+_BATCH = 1000
+# Work stops with this share of its lease left, so that it has ended before anyone else can start the job.
+_LEASE_MARGIN = 0.1
+
+
+class LeaseKeeper:
+    """`on_stuck` is called, on the keeper's thread, with work that has ignored a request to stop for too long."""
+
+    def __init__(
+        self, settings: Settings, attempts: set[Attempt], lease_seconds: float, on_stuck: Callable[[Attempt], None]
+    ) -> None:
+        self._settings = settings
+        self._attempts = attempts
+        self._lease_seconds = lease_seconds
+        self._on_stuck = on_stuck
+        self._is_closed = False
+        self._thread = threading.Thread(target=lambda: uvloop.run(self._keep()), name="leases", daemon=True)
+
+    async def outlive(self) -> None:
+        """Raise if the keeper dies, since without it no lease would be renewed."""
+        while self._thread.is_alive():
+            await asyncio.sleep(1)
+        raise RuntimeError("the lease keeper has died")
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._thread.start()
+        try:
+            yield
+        finally:
+            self._is_closed = True
+
+    async def _keep(self) -> None:
+        store, alarm = Store(self._settings), Alarm()
+        duties = [
+            asyncio.create_task(repeat("renewing leases", lambda: self._renew_all(store), alarm=alarm)),
+            # A renewal is also how the executor learns of a cancel.
+            asyncio.create_task(store.shards.listen("stop", alarm.ring)),
+        ]
+        while not self._is_closed:
+            for duty in duties:
+                if duty.done():
+                    duty.result()
+            self._watch()
+            await asyncio.sleep(_WATCH_SECONDS)
+
+    def _watch(self) -> None:
+        now, margin = time.monotonic(), self._lease_seconds * _LEASE_MARGIN
+        for attempt in self._attempts.copy():
+            if attempt.is_finished:
+                continue
+            if attempt.stop_reason:
+                if now > attempt.stopped + self._settings.stuck_seconds:
+                    self._on_stuck(attempt)
+            elif now > attempt.grant.ends - margin:
+                attempt.stop("lease")
+            elif 0 < attempt.delivery.timeout_seconds < now - attempt.started:
+                attempt.stop("timeout")
+
+    async def _renew_all(self, store: Store) -> float:
+        began, of_shard = time.monotonic(), defaultdict(list)
+        for attempt in self._attempts.copy():
+            of_shard[attempt.grant.shard].append(attempt)
+        renewals = (self._renew(store, shard, attempts) for shard, attempts in of_shard.items())
+        for failure in await asyncio.gather(*renewals, return_exceptions=True):
+            if failure is not None:
+                raise failure
+        return self._lease_seconds / 3 - (time.monotonic() - began)
+
+    async def _renew(self, store: Store, shard: int, attempts: list[Attempt]) -> None:
+        sent, verdicts = time.monotonic(), dict[Attempt, str]()
+        for first in range(0, len(attempts), _BATCH):
+            batch = attempts[first : first + _BATCH]
+            ids, leases = [each.delivery.id for each in batch], [each.grant.id for each in batch]
+            exceptions = await store.attempts.renew(shard, ids, leases, round(self._lease_seconds * 1000))
+            verdicts |= {batch[place]: verdict for place, verdict in exceptions.items()}
+        for attempt in attempts:
+            verdict = verdicts.get(attempt)
+            if verdict != "lost":
+                attempt.grant.ends = max(attempt.grant.ends, sent + self._lease_seconds)
+                if (on_renew := attempt.on_renew) is not None:
+                    on_renew()
+            if verdict:
+                attempt.stop("lease" if verdict == "lost" else "cancel")

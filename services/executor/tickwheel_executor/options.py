@@ -1,0 +1,67 @@
+"""What one executor runs, and how much of it at once."""
+
+import sys
+import traceback
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from tickwheel.app import App
+from tickwheel.config import Config
+from tickwheel.errors import SetupError, TickwheelError
+from tickwheel.models import ScheduleSpec
+from tickwheel.models.fields import DEFAULT_QUEUE, DEFAULT_TENANT
+
+ALL_TENANTS = "*"
+
+
+@dataclass(frozen=True)
+class Options:
+    app: App
+    # MODULE:ATTR, by which a handler process imports the same app.
+    app_path: str | None = None
+    config: Config | None = None
+    queues: tuple[str, ...] = ()
+    tenants: tuple[str, ...] = (DEFAULT_TENANT,)
+    concurrency: int = 100
+    # How many of those may be `def` handlers; None is all.
+    threads: int | None = None
+    lease_seconds: float = 30
+    drain_seconds: float = 25
+
+    @property
+    def schedules(self) -> list[ScheduleSpec]:
+        return [*self.app._schedules.values(), *(self.config.schedules if self.config else ())]
+
+    @property
+    def served_queues(self) -> list[str]:
+        if self.queues:
+            return sorted(set(self.queues))
+        named = [handler.queue_name for handler in self.app._handlers.values()]
+        named += [handler.queue_name for handler in self.config.handlers.values()] if self.config else []
+        named += [schedule.queue_name for schedule in self.schedules]
+        return sorted({DEFAULT_QUEUE, *filter(None, named)})
+
+
+def import_app(path: str) -> App:
+    """Import MODULE:ATTR from the working directory. ATTR is `app` if left out."""
+    module_name, _, attribute = path.partition(":")
+    module_name, attribute = module_name.removeprefix("./").removesuffix(".py").replace("/", "."), attribute or "app"
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = import_module(module_name)
+    except TickwheelError as error:
+        raise SetupError(f"--app {path}: {error}") from None
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
+            raise SetupError(f"--app {path}: there is no module {module_name!r} in {Path.cwd()} or installed") from None
+        raise SetupError(f"--app {path}: importing it failed:\n{traceback.format_exc().rstrip()}") from None
+    app: object = module
+    for name in attribute.split("."):
+        app = getattr(app, name, None)
+    if not isinstance(app, App):
+        found = [name for name, value in vars(module).items() if isinstance(value, App)]
+        hint = f"; did you mean {module_name}:{found[0]}?" if found else ""
+        raise SetupError(f"--app {path}: {module_name} has no App named {attribute!r}{hint}")
+    return app

@@ -1,0 +1,68 @@
+"""The safety net: claiming straight from Redis the jobs that Kafka is not bringing to anyone who can run them."""
+
+import time
+
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.service.loops import persist
+from tickwheel.store import Store
+from tickwheel.store.attempts import Taken
+from tickwheel.store.ids import new_lease_id
+from tickwheel_executor import metrics
+from tickwheel_executor.feed import Feed
+from tickwheel_executor.lane import Lane
+from tickwheel_executor.work import Work
+
+# How much longer than any record in hand a job must have been pending.
+_OVERDUE_MS = 1000
+_PASS_SECONDS = 0.5
+_BUSY_SECONDS = 0.05
+
+
+class Rescuer:
+    def __init__(self, store: Store, work: Work, feeds: dict[str, Feed], lifecycle: Lifecycle) -> None:
+        self._store = store
+        self._work = work
+        self._feeds = feeds
+        self._lifecycle = lifecycle
+
+    async def run_once(self) -> float:
+        work, now_ms = self._work, int(self._store.clock.now())
+        due_by = {name: min(feed.oldest_due_ms() or now_ms, now_ms) - _OVERDUE_MS for name, feed in self._feeds.items()}
+        found = await self._store.attempts.peek(due_by, work.claimer, not work.has_suspect)
+        if not found or work.is_behind or not await work.slots.wait_for_any(work.has_thread_limit, _PASS_SECONDS):
+            return _BUSY_SECONDS if found else _PASS_SECONDS
+
+        pause, throttled = _PASS_SECONDS, set()
+        # The lane with the fewest slots first, and within it the oldest jobs.
+        for _, shard, name in sorted(found, key=lambda each: self._feeds[each[2]].lane.running):
+            if self._lifecycle.stopping.is_set() or not (free := work.slots.free(work.has_thread_limit)):
+                break
+            if name not in throttled:
+                feed = self._feeds[name]
+                taken = await self._take(feed.lane, shard, free, due_by[name])
+                if taken.wait_ms:
+                    throttled.add(name)
+                elif taken.deliveries and not feed.is_flowing:
+                    pause = _BUSY_SECONDS
+        return pause
+
+    async def _take(self, lane: Lane, shard: int, limit: int, due_by: int) -> Taken:
+        work, lease_id, sent = self._work, new_lease_id(), 0.0
+
+        async def take() -> Taken:
+            nonlocal sent
+            sent = time.monotonic()
+            return await self._store.attempts.take(
+                shard, lane.name, work.claimer, lease_id, limit=limit, due_by=due_by, suspects=not work.has_suspect
+            )
+
+        # Their types are not known yet, so each is assumed to need a thread.
+        work.slots.reserve(lane, limit, work.has_thread_limit)
+        taken = await persist("rescuing", take)
+        work.slots.release(lane, limit, work.has_thread_limit)
+        for delivery in taken.deliveries:
+            uses_thread = delivery.body["type"] in work.thread_types
+            work.slots.reserve(lane, 1, uses_thread)
+            work.start([delivery], lane, shard, lease_id, sent, uses_thread, delivery.id in taken.suspects)
+        metrics.CLAIMS_VIA_RESCUE.inc(len(taken.deliveries))
+        return taken

@@ -1,0 +1,79 @@
+"""The executor's duties, put together."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, suppress
+
+from tickwheel.errors import TickwheelError
+from tickwheel.kafka.topics import Topics
+from tickwheel.service.health_server import serve_health
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.service.loops import Alarm, persist, repeat
+from tickwheel.settings import Settings
+from tickwheel.store import Store
+from tickwheel.store.attempts import Claimer
+from tickwheel.store.members import new_member_id
+from tickwheel_executor.claims import Claims
+from tickwheel_executor.drain import Drain
+from tickwheel_executor.feed import Feed
+from tickwheel_executor.lane import Lane
+from tickwheel_executor.lease_keeper import LeaseKeeper
+from tickwheel_executor.options import Options
+from tickwheel_executor.presence import Presence, set_up
+from tickwheel_executor.rescuer import Rescuer
+from tickwheel_executor.runners import open_runners
+from tickwheel_executor.slots import Slots
+from tickwheel_executor.work import Work
+
+log = logging.getLogger(__name__)
+
+_LEAVING_SECONDS = 2.0
+
+
+async def serve(lifecycle: Lifecycle, settings: Settings, options: Options, host: str, port: int | None) -> None:
+    health, executor_id, topics = lifecycle.health, new_member_id(), Topics(settings)
+    async with AsyncExitStack() as service:
+        service.enter_context(serve_health(health, host, port))
+        store = await service.enter_async_context(lifecycle.opened(Store(settings)))
+        lifespan = await service.enter_async_context(AsyncExitStack())
+        runners = await lifespan.enter_async_context(open_runners(options))
+        await lifecycle.unless_stopped(persist("declaring schedules", lambda: set_up(store, options, executor_id)))
+
+        claimer = Claimer(executor_id, round(options.lease_seconds * 1000), dict.fromkeys(runners, True))
+        work = Work(store, claimer, runners, Slots(options.concurrency, options.threads), lifecycle)
+        feeds: dict[str, Feed] = {}
+        claims, rescue_alarm = Claims(store, work, feeds, lifecycle), Alarm()
+        work.slots.on_free, work.on_suspect_done = claims.fill_soon, rescue_alarm.ring
+        presence = Presence(
+            store,
+            options,
+            work,
+            feeds,
+            lambda lane: Feed(Lane(lane), store, topics, work.thread_types, claims.fill_soon),
+        )
+        drain = Drain(work, lifecycle, options.drain_seconds)
+        keeper = LeaseKeeper(settings, work.attempts, options.lease_seconds, drain.because_of)
+        service.enter_context(keeper.running())
+
+        announcing = lifecycle.spawn("presence", repeat("presence", presence.run_once, health))
+        lifecycle.spawn(
+            "rescue", repeat("rescue", Rescuer(store, work, feeds, lifecycle).run_once, health, rescue_alarm)
+        )
+        lifecycle.spawn("lease keeper", keeper.outlive())
+        health.require("kafka", lambda: all(feed.consumer.has_joined for feed in feeds.copy().values()))
+        log.info("executor %s serves %s with %s", executor_id, ", ".join(options.served_queues), ", ".join(runners))
+        await lifecycle.stopping.wait()
+
+        # Intake first, then running work, and leases last.
+        presence.status = "draining"
+        for feed in feeds.values():
+            feed.consumer.stop()
+        await drain.let_jobs_finish()
+        announcing.cancel()
+        with suppress(TickwheelError):
+            await store.members.withdraw("executor", executor_id)
+        await asyncio.gather(*(asyncio.to_thread(feed.consumer.join, _LEAVING_SECONDS) for feed in feeds.values()))
+        try:
+            await lifespan.aclose()
+        finally:
+            await drain.abandon_the_rest()

@@ -1,0 +1,56 @@
+"""How many more jobs this executor can take."""
+
+import asyncio
+from collections.abc import Callable
+
+from tickwheel_executor.lane import Lane
+
+
+class Slots:
+    """Slots are reserved before a claim, so the executor never leases a job that it cannot start."""
+
+    def __init__(self, concurrency: int, threads: int | None) -> None:
+        self.total = concurrency
+        self.limits_threads = threads is not None and threads < concurrency
+        self.on_free: Callable[[], None] = lambda: None
+        self._free = concurrency
+        self._free_threads = threads or concurrency
+        self._first_in_line: asyncio.Event | None = None
+
+    @property
+    def used(self) -> int:
+        return self.total - self._free
+
+    @property
+    def is_spoken_for(self) -> bool:
+        return self._first_in_line is not None and self._first_in_line.is_set()
+
+    def free(self, threads: bool) -> int:
+        return min(self._free, self._free_threads) if threads else self._free
+
+    def reserve(self, lane: Lane, count: int, threads: bool) -> None:
+        self._free -= count
+        lane.running += count
+        if threads:
+            self._free_threads -= count
+
+    def release(self, lane: Lane, count: int, threads: bool) -> None:
+        self.reserve(lane, -count, threads)
+        if self._first_in_line is not None:
+            self._first_in_line.set()
+        self.on_free()
+
+    async def wait_for_any(self, threads: bool, seconds: float) -> int:
+        """Return how many are free, waiting a while for one. It goes ahead of Kafka's records, which could
+        otherwise keep every slot for ever."""
+        if not self.free(threads):
+            self._first_in_line = asyncio.Event()
+            try:
+                async with asyncio.timeout(seconds):
+                    await self._first_in_line.wait()
+            except TimeoutError:
+                pass
+            finally:
+                self._first_in_line = None
+                self.on_free()
+        return self.free(threads)

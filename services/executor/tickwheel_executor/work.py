@@ -1,0 +1,103 @@
+"""The attempts that this executor holds leases for: starting them, and passing on how they ended."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from tickwheel.delivery import Delivery
+from tickwheel.outcomes import Outcome
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.store import Store
+from tickwheel.store.attempts import Claimer
+from tickwheel_executor.attempt import Attempt, Grant
+from tickwheel_executor.finisher import Finisher
+from tickwheel_executor.lane import Lane
+from tickwheel_executor.runners.base import Runner
+from tickwheel_executor.slots import Slots
+
+log = logging.getLogger(__name__)
+
+_MOST_UNRECORDED = 2000
+
+
+class Work:
+    def __init__(
+        self, store: Store, claimer: Claimer, runners: Mapping[str, Runner], slots: Slots, lifecycle: Lifecycle
+    ) -> None:
+        self.claimer = claimer
+        self.slots = slots
+        # An attempt stays here, and keeps its lease, until its outcome is recorded.
+        self.attempts: set[Attempt] = set()
+        self.has_suspect = False
+        self.on_suspect_done: Callable[[], None] = lambda: None
+        self.thread_types = {type for type, runner in runners.items() if runner.uses_thread and slots.limits_threads}
+        self.has_thread_limit = bool(self.thread_types)
+        self._store = store
+        self._runners = runners
+        self._loop = asyncio.get_running_loop()
+        self._finisher = Finisher(store, lifecycle, self._recorded)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether so many outcomes await Redis that no more jobs should be claimed."""
+        return len(self.attempts) > self.slots.total + _MOST_UNRECORDED
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.attempts and not self.slots.used
+
+    def start(
+        self,
+        deliveries: Sequence[Delivery],
+        lane: Lane,
+        shard: int,
+        lease_id: str,
+        claimed: float,
+        uses_thread: bool,
+        is_suspect: bool = False,
+    ) -> None:
+        """Start jobs whose slots are reserved. `claimed` is when their claim was sent, by `time.monotonic`."""
+        ends = claimed + self.claimer.lease_ms / 1000
+        grant = Grant(lease_id, shard, lane, ends, self._store, self._loop, self._finished)
+        now_ms, observe, is_stale = self._store.clock.now(), lane.lateness.observe, time.monotonic() > ends
+        self.has_suspect |= is_suspect
+        for delivery in deliveries:
+            attempt = Attempt(delivery, grant, uses_thread, is_suspect)
+            self.attempts.add(attempt)
+            observe((now_ms - delivery.due_ms) / 1000)
+            if is_stale:
+                # The process stood still since the claim, and the job may be someone else's by now.
+                attempt.stop("lease")
+                attempt.abandon()
+                continue
+            try:
+                self._runners[delivery.body["type"]].start(attempt)
+            except Exception as error:
+                attempt.fail_with(error)
+
+    def _finished(self, attempt: Attempt, outcome: Outcome) -> None:
+        lane = attempt.grant.lane
+        lane.duration.observe(time.monotonic() - attempt.started)
+        if outcome is not True and outcome["kind"] == "failed":
+            _log_failure(attempt, outcome)
+        self._finisher.add(attempt, outcome)
+        self.slots.release(lane, 1, attempt.uses_thread)
+
+    def _recorded(self, attempts: Sequence[Attempt]) -> None:
+        self.attempts.difference_update(attempts)
+        # Only now may another suspect start: if that one kills the process, this one must not share the blame.
+        if self.has_suspect and any(attempt.is_suspect for attempt in attempts):
+            self.has_suspect = False
+            self.on_suspect_done()
+        self.slots.on_free()
+
+
+def _log_failure(attempt: Attempt, outcome: dict[str, object]) -> None:
+    delivery, details = attempt.delivery, outcome["details"]
+    assert isinstance(details, dict)
+    about = {"job_id": delivery.id, "type": delivery.body["type"], "attempt": delivery.attempt}
+    if isinstance(retry_ms := outcome.get("retry_ms"), int):
+        log.warning("failed, and will be retried in %.1f s: %s", retry_ms / 1000, details["error"], extra=about)
+    else:
+        log.error("dead-lettered: %s", outcome["reason"], extra=about | {"traceback": details.get("traceback")})
