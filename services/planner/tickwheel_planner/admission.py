@@ -1,0 +1,93 @@
+"""What a new job must pass on its way in, whether over HTTP or Kafka."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from tickwheel.errors import InvalidInput, RateLimited
+from tickwheel.models import validate_job
+from tickwheel.models.fields import DEFAULT_QUEUE
+from tickwheel.store import Store
+from tickwheel.store.ids import lane_of, split_lane
+from tickwheel.store.listing import add_counts
+from tickwheel.store.new_job import NewJob, new_job
+from tickwheel.store.tables import Row
+from tickwheel_planner.recent import Recent
+
+_FRESH_SECONDS = 1.0
+
+
+class Admission:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.tenants = Recent(store.tenants.get, _FRESH_SECONDS)
+        self._stored = Recent(self._count_stored, _FRESH_SECONDS)
+        self._served = Recent(self._served_queues, _FRESH_SECONDS)
+
+    async def prepare(
+        self, tenant: str, jobs: Iterable[Any], defaults: Mapping[str, Any] | None = None
+    ) -> list[NewJob | InvalidInput]:
+        """Validate each job and make it ready to store, or say why it cannot be. New queues are made."""
+        prepared: list[NewJob | InvalidInput] = []
+        settings, queues = self._store.settings, dict[str, Row]()
+        for fields in jobs:
+            try:
+                spec = validate_job(fields)
+                for name, value in defaults.items() if defaults else ():
+                    if spec.get(name) is None:
+                        spec[name] = value  # type: ignore[literal-required]
+                queue_name = spec.get("queue_name") or DEFAULT_QUEUE
+                if (queue := queues.get(queue_name)) is None:
+                    new_job(tenant, spec, settings)  # a job that is refused must make no queue
+                    queue = queues[queue_name] = await self._store.queues.ensure(lane_of(tenant, queue_name))
+                if queue["version"]:
+                    _apply_queue_settings(spec, queue, queue_name)
+                prepared.append(new_job(tenant, spec, settings))
+            except InvalidInput as error:
+                prepared.append(error)
+        return prepared
+
+    async def check_quotas(self, tenant: str, jobs: int, *, rate: bool = True) -> None:
+        """Count jobs against the tenant's quotas. Several planners can together overshoot by a second's worth."""
+        quotas = await self.tenants.get(tenant)
+        stored = None
+        if (most := quotas.get("max_stored_jobs")) is not None:
+            stored = await self._stored.get(tenant)
+            if stored[0] + jobs > most:
+                message = f"the tenant has {stored[0]:,} unfinished jobs, and max_stored_jobs is {most:,}"
+                raise RateLimited(message, code="QUOTA_EXCEEDED")
+            stored[0] += jobs
+        limit = quotas.get("max_submit_rate")
+        if rate and limit and (wait_ms := await self._store.tenants.take_submits(tenant, limit, jobs)):
+            if stored:
+                stored[0] -= jobs
+            error = RateLimited(f"the tenant is over its max_submit_rate of {limit:,} jobs a second")
+            error.retry_after = math.ceil(wait_ms / 1000)
+            raise error
+
+    async def warnings(self, tenant: str, lanes: Iterable[str]) -> list[str]:
+        served = await self._served.get(tenant)
+        return [
+            f"nothing serves the queue {queue_name!r}, so its jobs will wait; start an executor with --queue"
+            for _, queue_name in map(split_lane, sorted(set(lanes)))
+            if queue_name not in served
+        ]
+
+    def note_worker(self, tenant: str) -> None:
+        self._served.forget(tenant)
+
+    async def _count_stored(self, tenant: str) -> list[int]:
+        """In a list, so that what this planner admits can be added until the next count."""
+        lanes: Sequence[str] = list(await self._store.queues.of_tenant(tenant))
+        return [add_counts((await self._store.listing.count(lanes)).values()).unfinished]
+
+    async def _served_queues(self, tenant: str) -> set[str]:
+        return {queue for info in (await self._store.members.serving(tenant)).values() for queue in info["queues"]}
+
+
+def _apply_queue_settings(spec: Any, queue: Row, queue_name: str) -> None:
+    if queue.get("require_idempotency_key") and not spec.get("idempotency_key"):
+        raise InvalidInput(f"idempotency_key: the queue {queue_name!r} requires one (require_idempotency_key)")
+    for field, setting in (("max_retries", "max_retries"), ("timeout_seconds", "default_timeout")):
+        if spec.get(field) is None:
+            spec[field] = queue.get(setting)

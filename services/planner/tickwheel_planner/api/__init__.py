@@ -1,0 +1,92 @@
+"""The HTTP API."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi_offline import FastAPIOffline
+from pydantic import TypeAdapter
+from starlette.types import ASGIApp
+
+from tickwheel import __version__
+from tickwheel.service.health import PATHS
+from tickwheel_planner.api import (
+    cluster,
+    dead_letters,
+    jobs,
+    keys,
+    queues,
+    schedule_runs,
+    schedule_sets,
+    schedules,
+    submitting,
+    tasks,
+    tenants,
+    workers,
+)
+from tickwheel_planner.api.context import Context
+from tickwheel_planner.api.errors import handle_errors
+from tickwheel_planner.api.routing import keep_slashes_in_names
+
+# Fixed paths such as /jobs/dlq come before those with an id in the same place.
+_GROUPS = [
+    module.route
+    for module in (
+        submitting,
+        workers,
+        dead_letters,
+        jobs,
+        schedule_sets,
+        schedules,
+        schedule_runs,
+        queues,
+        keys,
+        tenants,
+        cluster,
+        tasks,
+    )
+]
+
+
+def create_app(context: Context) -> ASGIApp:
+    app = FastAPIOffline(
+        title="Tickwheel",
+        version=__version__,
+        summary="A distributed job scheduler. Each route's x-role is the least role that may use it.",
+        redoc_url=None,
+        redirect_slashes=False,
+        # Swagger would otherwise send the document to a validator on the internet.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.context = context
+    handle_errors(app)
+    for path in PATHS:
+        app.add_api_route(path, _health_endpoint(context, path), include_in_schema=False)
+    for group in _GROUPS:
+        group.add_to(app)
+    _complete_document(app)
+    return keep_slashes_in_names(app)
+
+
+def _health_endpoint(context: Context, path: str) -> Callable[[], Any]:
+    async def endpoint() -> Response:
+        status, content_type, body = context.health.answer(path)
+        return Response(body, status, media_type=content_type)
+
+    return endpoint
+
+
+def _complete_document(app: FastAPI) -> None:
+    """Add to the OpenAPI document what FastAPI cannot see: the bodies, which routes read themselves, and the key."""
+    describe_routes = app.openapi
+
+    def describe() -> dict[str, Any]:
+        components = (document := describe_routes())["components"]
+        if "securitySchemes" not in components:
+            components["securitySchemes"] = {"apiKey": {"type": "http", "scheme": "bearer"}}
+            bodies = [(body, "validation", TypeAdapter(body)) for group in _GROUPS for body in group.bodies]
+            _, schemas = TypeAdapter.json_schemas(bodies, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
+            components["schemas"] |= schemas["$defs"]
+        return document
+
+    app.openapi = describe  # type: ignore[method-assign]

@@ -1,0 +1,54 @@
+"""Who is calling, and what their role allows."""
+
+import hmac
+from typing import Literal, NamedTuple
+
+from tickwheel.errors import Forbidden, Unauthorized
+from tickwheel.models.fields import DEFAULT_TENANT
+from tickwheel.store import Store
+from tickwheel.store.tenants import hash_key
+from tickwheel_planner.recent import Recent
+
+Role = Literal["read", "worker", "write", "admin"]
+
+# The roles that may use a route, by the role that it asks for.
+ALLOWED: dict[Role, tuple[Role, ...]] = {
+    "read": ("read", "write", "admin"),
+    "worker": ("worker", "write", "admin"),
+    "write": ("write", "admin"),
+    "admin": ("admin",),
+}
+# A revoked key works on other planners for this long at most.
+_REMEMBER_SECONDS = 2.0
+
+
+class Caller(NamedTuple):
+    tenant: str
+    role: Role
+    key_id: str
+
+    def require(self, role: Role) -> None:
+        if self.role not in ALLOWED[role]:
+            raise Forbidden(f"this needs a key with the role {' or '.join(ALLOWED[role])}, and yours has {self.role}")
+
+
+_ADMIN = Caller(DEFAULT_TENANT, "admin", "admin")
+
+
+class Authenticator:
+    def __init__(self, store: Store) -> None:
+        self._admin_hash = hash_key(store.settings.admin_key)
+        self.keys = Recent(store.tenants.find_key, _REMEMBER_SECONDS)
+
+    async def from_header(self, authorization: str) -> Caller:
+        scheme, _, key = authorization.strip().partition(" ")
+        if scheme.lower() != "bearer" or not key.strip():
+            raise Unauthorized("send an API key, in the header 'Authorization: Bearer KEY'")
+        return await self.from_hash(hash_key(key.strip()))
+
+    async def from_hash(self, key_hash: str) -> Caller:
+        if hmac.compare_digest(key_hash, self._admin_hash):
+            return _ADMIN
+        if (row := await self.keys.get(key_hash)) is None:
+            raise Unauthorized("the API key is unknown or has been revoked")
+        return Caller(row["tenant"], row["role"], row["id"])

@@ -1,0 +1,20 @@
+"""What every route can reach."""
+
+import asyncio
+
+from tickwheel.service.health import Health
+from tickwheel.store import Store
+from tickwheel_planner.admission import Admission
+from tickwheel_planner.api.auth import Authenticator
+from tickwheel_planner.long_poll import LongPoll
+
+
+class Context:
+    def __init__(self, store: Store, health: Health, stopping: asyncio.Event) -> None:
+        self.store = store
+        self.health = health
+        # False until the store has checked Redis and the format of its data.
+        self.is_open = False
+        self.admission = Admission(store)
+        self.auth = Authenticator(store)
+        self.long_poll = LongPoll(store, stopping)

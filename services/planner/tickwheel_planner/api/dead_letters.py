@@ -1,0 +1,87 @@
+"""Listing, retrying and purging dead letters."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tickwheel.errors import Conflict
+from tickwheel.models.fields import Name, QueueName, TimeMs
+from tickwheel.replies import DeadLettersPurged, DeadLettersRetried, JobInfo
+from tickwheel.store.ids import split_lane
+from tickwheel_planner.api.jobs import find_jobs, get_job
+from tickwheel_planner.api.routing import Body, Call, Paging, Routes
+
+route = Routes("Dead letters")
+_MOST = 10_000
+_BATCH = 500
+
+
+class DeadLetterFilter(Body):
+    """Picks the dead letters that match everything given, newest first."""
+
+    job_ids: Annotated[list[Name], Field(max_length=_MOST)] | None = None
+    queue_name: QueueName | None = None
+    type: Name | None = None
+    older_than: TimeMs | None = None
+    limit: Annotated[int, Field(strict=True, ge=1, le=_MOST)] | None = None
+
+
+class DeadLetterPurge(DeadLetterFilter):
+    confirm: Literal[True]
+
+
+@route("GET", "/jobs/dlq", "read")
+async def list_dead_letters(
+    call: Call, page: Paging, queue_name: QueueName | None = None, job_type: Name | None = None
+) -> list[JobInfo]:
+    return await find_jobs(call, page, queue_name, ["deadletter"], job_type)
+
+
+@route("POST", "/jobs/dlq/retry", "write", body=DeadLetterFilter)
+async def retry_dead_letters(call: Call) -> DeadLettersRetried:
+    wanted = await call.read(DeadLetterFilter)
+    done = await call.store.jobs.act_on_dead_letters(
+        call.tenant, await _pick(call, wanted), "retry", call.caller.key_id
+    )
+    skipped = sorted(set(wanted.job_ids or ()) - set(done))
+    return DeadLettersRetried(retried_count=len(done), retried_jobs=done, skipped_jobs=skipped)
+
+
+@route("POST", "/jobs/dlq/purge", "write", body=DeadLetterPurge)
+async def purge_dead_letters(call: Call) -> DeadLettersPurged:
+    ids = await _pick(call, await call.read(DeadLetterPurge))
+    done = await call.store.jobs.act_on_dead_letters(call.tenant, ids, "purge", call.caller.key_id)
+    return DeadLettersPurged(purged_count=len(done))
+
+
+@route("POST", "/jobs/{id}/retry", "write")
+async def retry_job(call: Call, id: str) -> JobInfo:
+    """Run a dead letter again, with all its retries. Its recorded steps stay recorded."""
+    was_retried = await call.store.jobs.act_on_dead_letters(call.tenant, [id], "retry", call.caller.key_id)
+    job = await get_job(call, id)
+    if not was_retried:
+        raise Conflict(f"job {id} is {job.status}, and only a dead letter can be retried")
+    return job
+
+
+async def _pick(call: Call, wanted: DeadLetterFilter) -> list[str]:
+    """The ids, oldest first, so that jobs which share a key run again in their first order."""
+    limit, picked, unchecked = wanted.limit or _MOST, list[str](), list(wanted.job_ids or ())
+
+    async def check() -> None:
+        jobs = await call.store.jobs.read(call.tenant, unchecked, entries=1, brief=True)
+        for id in unchecked:
+            state = jobs[id].state if id in jobs else None
+            if state and wanted.type in (None, state.type) and wanted.queue_name in (None, split_lane(state.lane)[1]):
+                picked.extend([id] if wanted.older_than is None or state.at_ms < wanted.older_than else [])
+        unchecked.clear()
+
+    if wanted.job_ids is None:
+        async for _, id in call.store.listing.newest(await call.lanes(wanted.queue_name), ["dead"]):
+            unchecked.append(id)
+            if len(unchecked) == _BATCH:
+                await check()
+                if len(picked) >= limit:
+                    break
+    await check()
+    return sorted(picked[:limit])

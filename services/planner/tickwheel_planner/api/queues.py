@@ -1,0 +1,119 @@
+"""Queues: their settings and counts, and pausing them."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from tickwheel.models.fields import QueueName, Retries, Seconds, as_datetime
+from tickwheel.models.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.replies import QueueInfo, QueuePaused, QueueResumed, QueueStats
+from tickwheel.store.ids import split_lane
+from tickwheel.store.tables import Action, Row
+from tickwheel.values import encode_value
+from tickwheel_planner.api.routing import Body, Call, Paging, Routes
+from tickwheel_planner.job_views import when
+
+route = Routes("Queues")
+
+
+class QueueConfig(Body):
+    """The settings to change. Null removes one."""
+
+    rate_limit: Annotated[float, Field(strict=True, ge=0.001, le=1e7)] | None = Field(
+        None, description="Starts a second."
+    )
+    require_idempotency_key: bool | None = None
+    max_retries: Retries | None = Field(None, description="For submitted jobs that give none.")
+    default_timeout: Seconds | None = Field(None, description="For submitted jobs that give no timeout_seconds.")
+    enabled: bool | None = Field(None, description="False pauses the queue, and true resumes it.")
+    settings: dict[str, Any] | None = Field(None, description="Stored and returned.")
+
+
+class Pause(Body):
+    reason: Annotated[str, StringConstraints(max_length=1000)] | None = None
+
+
+@route("GET", "/queues", "read")
+async def list_queues(call: Call, page: Paging) -> list[QueueInfo]:
+    return page.cut([_info(lane, row) for lane, row in (await call.store.queues.of_tenant(call.tenant)).items()])
+
+
+@route("GET", "/queues/{name}", "read")
+async def get_queue(call: Call, name: QueueName) -> QueueInfo:
+    return _info(call.lane(name), await call.store.queues.get(call.lane(name)))
+
+
+@route("GET", "/queues/{name}/stats", "read")
+async def get_queue_stats(call: Call, name: QueueName) -> QueueStats:
+    store, lane = call.store, call.lane(name)
+    await store.queues.get(lane)
+    counts, workers = (await store.listing.count([lane]))[lane], await store.members.serving(call.tenant)
+    return QueueStats(
+        queue_name=name,
+        scheduled_jobs=counts.scheduled,
+        pending_jobs=counts.pending,
+        processing_jobs=counts.processing,
+        completed_jobs_24h=counts.completed_today,
+        failed_jobs_24h=counts.dead_today,
+        active_workers=sum(name in info["queues"] for info in workers.values()),
+        max_job_age_seconds=counts.oldest_pending_ms // 1000 if counts.pending else None,
+    )
+
+
+@route("PUT", "/queues/{name}/config", "write", body=QueueConfig)
+async def configure_queue(call: Call, name: QueueName) -> QueueInfo:
+    """This makes the queue if it is new."""
+    config = await call.read(QueueConfig)
+    encode_value(config.settings, "settings", call.store.settings)
+    changes = {setting: getattr(config, setting) for setting in config.model_fields_set - {"enabled"}}
+    if config.rate_limit and config.rate_limit.is_integer():
+        changes["rate_limit"] = int(config.rate_limit)
+    if config.enabled is not None:
+        changes |= (
+            {"paused_ms": None, "pause_reason": None} if config.enabled else {"paused_ms": int(call.store.clock.now())}
+        )
+    return _info(call.lane(name), await _change(call, name, "queue_configured", changes))
+
+
+@route("POST", "/queues/{name}/pause", "write", body=Pause)
+async def pause_queue(call: Call, name: QueueName) -> QueuePaused:
+    """Once this has answered, none of the queue's jobs starts, even one that is already in Kafka."""
+    pause, before = await call.read(Pause), await call.store.queues.get(call.lane(name))
+    paused_ms = before.get("paused_ms") or int(call.store.clock.now())
+    await _change(call, name, "queue_paused", {"paused_ms": paused_ms, "pause_reason": pause.reason})
+    return QueuePaused(queue_name=name, paused=True, paused_at=as_datetime(paused_ms), reason=pause.reason)
+
+
+@route("POST", "/queues/{name}/resume", "write")
+async def resume_queue(call: Call, name: QueueName) -> QueueResumed:
+    before = await call.store.queues.get(call.lane(name))
+    await _change(call, name, "queue_resumed", {"paused_ms": None, "pause_reason": None})
+    now_ms = int(call.store.clock.now())
+    return QueueResumed(
+        queue_name=name, resumed=True, paused_duration_secs=(now_ms - before.get("paused_ms", now_ms)) // 1000
+    )
+
+
+async def _change(call: Call, name: str, event: str, changes: dict[str, Any]) -> Row:
+    about = {"tenant": call.tenant, "queue_name": name, "actor": call.caller.key_id, "changed": sorted(changes)}
+    return await call.store.queues.configure(call.lane(name), changes, Action(event, about))
+
+
+def _info(lane: str, row: Row) -> QueueInfo:
+    tenant, name = split_lane(lane)
+    return QueueInfo(
+        id=lane,
+        organization_id=tenant,
+        queue_name=name,
+        enabled="paused_ms" not in row,
+        paused="paused_ms" in row,
+        paused_at=when(row.get("paused_ms")),
+        pause_reason=row.get("pause_reason"),
+        rate_limit=row.get("rate_limit"),
+        require_idempotency_key=row.get("require_idempotency_key", False),
+        max_retries=row.get("max_retries", DEFAULT_MAX_RETRIES),
+        default_timeout=row.get("default_timeout", DEFAULT_TIMEOUT_SECONDS),
+        settings=row.get("settings", {}),
+        created_at=as_datetime(row["created_ms"]),
+        updated_at=as_datetime(row["updated_ms"]),
+    )

@@ -1,0 +1,77 @@
+"""A schedule's runs: its history, and those that an operator asks for."""
+
+from pydantic import Field
+
+from tickwheel.errors import Unavailable
+from tickwheel.models.fields import TimeMs, as_datetime
+from tickwheel.replies import Backfilled, ScheduleRun, Triggered
+from tickwheel.store.ids import digest
+from tickwheel_planner.api.jobs import get_job
+from tickwheel_planner.api.routing import Body, Call, Paging, Routes
+from tickwheel_planner.api.schedules import MOST_TRIES
+from tickwheel_planner.schedule_views import read_history
+
+route = Routes("Schedules")
+_CONTENDED = "the schedule keeps being changed by someone else; try again"
+
+
+class Trigger(Body):
+    scheduled_at: TimeMs | None = Field(None, description="The nominal time to run again.")
+
+
+class Backfill(Body):
+    """Both times are inclusive."""
+
+    start: TimeMs = Field(alias="from")
+    to: TimeMs
+    force: bool | None = Field(None, description="Also run times that are completed, under way or beyond the history.")
+
+
+@route("GET", "/schedules/{id}/history", "read")
+async def get_schedule_history(call: Call, page: Paging, id: str) -> list[ScheduleRun]:
+    runs = await read_history(call.store, await call.store.schedules.get(call.tenant, id), page.offset, page.limit + 1)
+    page.note_more(len(runs) > page.limit)
+    return runs[: page.limit]
+
+
+@route("POST", "/schedules/{id}/trigger", "write", body=Trigger, repeatable=True)
+async def trigger_schedule(call: Call, id: str) -> Triggered:
+    """Run the schedule's job now, paused or not. It obeys the key, so it may wait or be skipped."""
+    trigger, store = await call.read(Trigger), call.store
+    await call.context.admission.check_quotas(call.tenant, 1)
+    for _ in range(MOST_TRIES):
+        schedule = await store.schedules.get(call.tenant, id)
+        run = await store.schedule_runs.trigger(
+            schedule, call.caller.key_id, trigger.scheduled_at, _request(call, schedule.id, trigger)
+        )
+        if run is not None and run.job_id is not None:
+            job = await get_job(call, run.job_id)
+            return Triggered(job_id=job.id, triggered_at=job.created_at, status=job.status, reason=job.reason)
+    raise Unavailable(_CONTENDED)
+
+
+@route("POST", "/schedules/{id}/backfill", "write", body=Backfill, repeatable=True)
+async def backfill_schedule(call: Call, id: str) -> Backfilled:
+    """Run past due times, oldest first. They wait their turn for the key, and cause no skips."""
+    wanted, store = await call.read(Backfill), call.store
+    await call.context.admission.check_quotas(call.tenant, 1)
+    for _ in range(MOST_TRIES):
+        schedule = await store.schedules.get(call.tenant, id)
+        runs = await store.schedule_runs.backfill(
+            schedule,
+            wanted.start,
+            wanted.to,
+            bool(wanted.force),
+            call.caller.key_id,
+            _request(call, schedule.id, wanted),
+        )
+        if runs is not None:
+            ids = [run.job_id for run in runs if run.job_id]
+            left_out = [as_datetime(run.scheduled_ms) for run in runs if not run.job_id]
+            return Backfilled(created_count=len(ids), job_ids=ids, left_out=left_out)
+    raise Unavailable(_CONTENDED)
+
+
+def _request(call: Call, schedule_id: str, body: Body) -> str | None:
+    name = call.request_name()
+    return name and digest(name, schedule_id, repr(body))

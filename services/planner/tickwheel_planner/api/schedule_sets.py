@@ -1,0 +1,128 @@
+"""Declaring many schedules at once."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import Response
+from pydantic import Field, SkipValidation
+
+from tickwheel.errors import InvalidInput, NotFound, TickwheelError
+from tickwheel.kafka.names import jobs_topic
+from tickwheel.models import ScheduleSpec, validate_schedule
+from tickwheel.models.fields import Name
+from tickwheel.replies import Applied, FieldChange, ScheduleBulkReply, ScheduleChange
+from tickwheel.store.schedule_edits import Declared, changed_fields, check_fires, check_replaceable, encode_spec
+from tickwheel.store.stored_schedule import Damaged, StoredSchedule
+from tickwheel_planner.api.routing import Body, Call, Routes
+from tickwheel_planner.api.schedules import warnings_for
+from tickwheel_planner.api.submitting import MOST_IN_BULK, bulk_response
+
+route = Routes("Schedules")
+_SLICE = 500
+_MOST_PROBLEMS = 20
+
+
+class ScheduleBulk(Body):
+    schedules: Annotated[list[SkipValidation[ScheduleSpec]], Field(max_length=MOST_IN_BULK)]
+
+
+class ScheduleSet(ScheduleBulk):
+    owner: Name | None = None
+    dry_run: bool = False
+    prune: bool = Field(False, description="Also delete the owner's schedules that are not listed.")
+
+
+@route("POST", "/schedules/bulk", "write", body=ScheduleBulk, responses={200: {"model": ScheduleBulkReply}})
+async def put_schedules(call: Call) -> Response:
+    """Create or replace each schedule. Each is judged on its own."""
+    entries, verdicts, warnings = (
+        (await call.read(ScheduleBulk)).schedules,
+        list[Declared | TickwheelError](),
+        list[str](),
+    )
+    names: set[str] = set()
+    for first in range(0, len(entries), _SLICE):
+        checked = [_validate(entry, names) for entry in entries[first : first + _SLICE]]
+        specs = [spec for spec in checked if isinstance(spec, ScheduleSpec)]
+        declared = iter(await call.store.schedule_edits.declare(call.tenant, specs, call.caller.key_id))
+        verdicts += [next(declared) if isinstance(spec, ScheduleSpec) else spec for spec in checked]
+        warnings += await warnings_for(call, specs)
+    succeeded = [
+        {"index": index, "job_id": verdict.id, "schedule_id": verdict.id, "created": verdict.action == "create"}
+        for index, verdict in enumerate(verdicts)
+        if isinstance(verdict, Declared)
+    ]
+    return bulk_response(succeeded, verdicts, list(dict.fromkeys(warnings)))
+
+
+@route("POST", "/schedules/apply", "write", body=ScheduleSet)
+async def apply_schedules(call: Call) -> Applied:
+    """Make the stored schedules match a list, and say what differed. If any entry is bad, nothing changes."""
+    wanted, store = await call.read(ScheduleSet), call.store
+    if wanted.prune and wanted.owner is None:
+        raise InvalidInput("owner: pruning needs an owner, since it removes only that owner's schedules")
+    specs = await _validate_all(call, wanted)
+    ids = await store.schedules.bind_names(call.tenant, [(spec.name,) for spec in specs])
+    stored = await store.schedules.read(ids, progress=False)
+    changes = [_compare(call, stored.get(id), spec) for id, spec in zip(ids, specs, strict=True)]
+    owned = await store.schedules.of_owner(call.tenant, wanted.owner) if wanted.owner and wanted.prune else []
+    names = {spec.name for spec in specs}
+    pruned = sorted((each.plan.name, each.id) for each in owned if each.plan.name not in names)
+
+    if not wanted.dry_run:
+        for verdict in await store.schedule_edits.declare(call.tenant, specs, call.caller.key_id):
+            if isinstance(verdict, TickwheelError):
+                raise verdict
+        for _, id in pruned:
+            with suppress(NotFound):
+                await store.schedule_edits.delete(call.tenant, id, call.caller.key_id)
+    changes += [ScheduleChange(name=name, action="delete", changes=[]) for name, _ in pruned]
+    return Applied(dry_run=wanted.dry_run, schedules=changes, warnings=await warnings_for(call, specs))
+
+
+def _validate(entry: Any, names: set[str]) -> ScheduleSpec | InvalidInput:
+    try:
+        spec = validate_schedule(entry)
+    except InvalidInput as error:
+        return error
+    if spec.name in names:
+        return InvalidInput(f"name: {spec.name!r} is given twice")
+    names.add(spec.name)
+    return spec
+
+
+async def _validate_all(call: Call, wanted: ScheduleSet) -> list[ScheduleSpec]:
+    settings, specs, problems, names = call.store.settings, [], [], set[str]()
+    for index, entry in enumerate[Any](wanted.schedules):
+        if index % _SLICE == 0:
+            await asyncio.sleep(0)
+        if isinstance(entry, dict) and entry.get("owner") is None:
+            entry = {**entry, "owner": wanted.owner}
+        try:
+            if isinstance(spec := _validate(entry, names), InvalidInput):
+                raise spec
+            encode_spec(spec, settings)
+            check_fires(spec, int(call.store.clock.now()))
+            jobs_topic(settings.namespace, call.lane(spec.queue_name))
+            specs.append(spec)
+        except InvalidInput as error:
+            name = f" ({entry['name']!r:.80})" if isinstance(entry, dict) and "name" in entry else ""
+            problems.append(f"schedules[{index}]{name}: {error}")
+    if problems:
+        raise InvalidInput("\n".join(problems[:_MOST_PROBLEMS]))
+    return specs
+
+
+def _compare(call: Call, stored: StoredSchedule | None, spec: ScheduleSpec) -> ScheduleChange:
+    after, before = spec.model_dump(mode="json"), {}
+    fields = set(spec.stored_fields()) - {"name"}
+    if stored is not None:
+        check_replaceable(stored, spec, call.store.shards.count)
+        with suppress(Damaged):
+            before = stored.spec.model_dump(mode="json")
+            fields = changed_fields(stored.raw_spec, encode_spec(spec, call.store.settings))
+    changes = [FieldChange(field=name, before=before.get(name), after=after[name]) for name in after if name in fields]
+    return ScheduleChange(
+        name=spec.name, action="create" if stored is None else "update" if changes else "unchanged", changes=changes
+    )

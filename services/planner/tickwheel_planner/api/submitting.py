@@ -1,0 +1,107 @@
+"""Submitting jobs. These routes carry the load, so they build no model for a job, and none for the reply."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from fastapi import Response
+from pydantic import Field, SkipValidation
+
+from tickwheel.errors import InvalidInput, TickwheelError
+from tickwheel.models import Backoff, JobSpec
+from tickwheel.models.fields import Name, NoPriority, QueueName, Retries, Seconds
+from tickwheel.replies import BulkReply, Submitted
+from tickwheel.store.new_job import NewJob
+from tickwheel.store.submission import Request, Verdict
+from tickwheel.values import parse_json
+from tickwheel_planner import metrics
+from tickwheel_planner.api.errors import json_response
+from tickwheel_planner.api.routing import Body, Call, Routes, validate
+
+route = Routes("Jobs")
+MOST_IN_BULK = 10_000
+_SLICE = 1000
+
+
+class JobBulk(Body):
+    """Each job is judged on its own. `queue_name` and the defaults apply to those that give none."""
+
+    jobs: Annotated[list[SkipValidation[JobSpec]], Field(max_length=MOST_IN_BULK)]
+    queue_name: QueueName | None = None
+    default_type: Name | None = None
+    default_max_retries: Retries | None = None
+    default_max_lost_leases: Retries | None = None
+    default_backoff: Backoff | None = None
+    default_timeout_seconds: Seconds | None = None
+    default_sla_seconds: Seconds | None = None
+    default_priority: NoPriority = None
+
+
+@route(
+    "POST",
+    "/jobs",
+    "write",
+    body=JobSpec,
+    repeatable=True,
+    status_code=201,
+    responses={201: {"model": Submitted}, 200: {"model": Submitted, "description": "A repeat of an earlier job."}},
+)
+async def submit_job(call: Call) -> Response:
+    raw = await call.read_bytes()
+    [verdict], warnings = await submit(call, [parse_json(raw)], raw)
+    if isinstance(verdict, TickwheelError):
+        raise verdict
+    reply = {"id": verdict.id, "created": verdict.created}
+    return json_response(reply | {"warnings": warnings} if warnings else reply, 201 if verdict.created else 200)
+
+
+@route("POST", "/jobs/bulk", "write", body=JobBulk, repeatable=True, responses={200: {"model": BulkReply}})
+async def submit_jobs(call: Call) -> Response:
+    raw = await call.read_bytes()
+    bulk = validate(JobBulk, parse_json(raw))
+    defaults = {name.removeprefix("default_"): value for name, value in bulk if name != "jobs" and value is not None}
+    verdicts, warnings = await submit(call, bulk.jobs, raw, defaults)
+    succeeded = [
+        {"index": index, "job_id": verdict[0], "created": verdict[1]}
+        for index, verdict in enumerate(verdicts)
+        if isinstance(verdict, tuple)
+    ]
+    return bulk_response(succeeded, verdicts, warnings)
+
+
+def bulk_response(succeeded: list[Any], verdicts: Sequence[object], warnings: list[str]) -> Response:
+    failed = [
+        {"index": index, "error": verdict.message, "code": verdict.code}
+        for index, verdict in enumerate(verdicts)
+        if isinstance(verdict, TickwheelError)
+    ]
+    counts = {"total": len(verdicts), "success_count": len(succeeded), "failure_count": len(failed)}
+    return json_response(
+        {"succeeded": succeeded, "failed": failed, **counts, **({"warnings": warnings} if warnings else {})}
+    )
+
+
+async def submit(
+    call: Call, jobs: Sequence[Any], raw: bytes, defaults: Mapping[str, Any] | None = None
+) -> tuple[list[Verdict], list[str]]:
+    """Store the valid jobs. Returns what became of each, and any warnings."""
+    admission, name = call.context.admission, call.request_name()
+    prepared: list[NewJob | InvalidInput] = []
+    for first in range(0, len(jobs), _SLICE):
+        if first:
+            await asyncio.sleep(0)  # other requests, and the schedules, get a turn
+        prepared += await admission.prepare(call.tenant, jobs[first : first + _SLICE], defaults)
+    valid = [job for job in prepared if isinstance(job, NewJob)]
+    stored: list[Verdict] = []
+    warnings: list[str] = []
+    if valid:
+        await admission.check_quotas(call.tenant, len(valid))
+        warnings = await admission.warnings(call.tenant, {job.lane for job in valid})
+        request = Request(name, hashlib.sha256(raw).hexdigest()) if name else None
+        stored = await call.store.submission.submit(valid, request)
+        metrics.SUBMITTED_VIA_HTTP.inc(sum(isinstance(verdict, tuple) and verdict[1] for verdict in stored))
+    if len(valid) == len(prepared):
+        return stored, warnings
+    verdicts = iter(stored)
+    return [next(verdicts) if isinstance(job, NewJob) else job for job in prepared], warnings

@@ -1,0 +1,233 @@
+"""Workers in any language. They claim, renew and finish through the same transitions as executors."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StringConstraints
+
+from tickwheel import outcomes
+from tickwheel.errors import LeaseLost, NotFound
+from tickwheel.models.fields import Name, QueueName, Seconds, as_datetime
+from tickwheel.models.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.outcomes import Outcome
+from tickwheel.replies import Claimed, ClaimedJob, Success, WorkerInfo, WorkerRegistered
+from tickwheel.store import state as states
+from tickwheel.store.attempts import Claimer
+from tickwheel.store.ids import new_lease_id, shard_of
+from tickwheel.store.jobs import StoredJob
+from tickwheel.store.members import workers_of
+from tickwheel.values import encode_value
+from tickwheel_planner import metrics
+from tickwheel_planner.api.routing import Body, Call, Paging, Routes
+
+route = Routes("Workers")
+
+_LEASE_SECONDS = 30
+_HEARTBEAT_SECONDS = 10
+# A worker that has been silent for this long no longer counts as serving its queue.
+_KEEP_MS = 90_000
+_NO_TIMEOUT_SECONDS = 86_400
+LeaseSeconds = Annotated[int, Field(strict=True, ge=1, le=3600)]
+Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000)]
+
+
+class Registration(Body):
+    queue_name: QueueName
+    hostname: Name
+    worker_id: Name | None = None
+    worker_type: Name | None = None
+    max_concurrency: Count | None = None
+    metadata: dict[str, Any] | None = None
+    version: Name | None = None
+
+
+class WorkerHeartbeat(Body):
+    current_jobs: Count = 0
+    status: Literal["healthy", "degraded", "offline", "draining"] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class Claim(Body):
+    queue_name: QueueName
+    worker_id: Name
+    limit: Annotated[int, Field(strict=True, ge=1, le=100)] | None = None
+    lease_duration_secs: LeaseSeconds | None = None
+    wait_seconds: Annotated[Seconds, Field(le=60)] | None = Field(None, description="How long to wait for a job.")
+
+
+class Holder(Body):
+    worker_id: Name | None = None
+    lease_id: Name
+
+
+class Renewal(Holder):
+    lease_duration_secs: LeaseSeconds | None = None
+
+
+class Completion(Holder):
+    result: Any = None
+
+
+class Failure(Holder):
+    error: Annotated[str, StringConstraints(min_length=1)]
+
+
+@route("POST", "/jobs/claim", "worker", body=Claim)
+async def claim_jobs(call: Call) -> Claimed:
+    claim, store = await call.read(Claim), call.store
+    lane, lease_id = call.lane(claim.queue_name), new_lease_id()
+    claimer = Claimer(claim.worker_id, (claim.lease_duration_secs or _LEASE_SECONDS) * 1000)
+    await store.queues.ensure(lane)
+    await _note_alive(call, claim.worker_id, {}, claim.queue_name)
+    deliveries = await call.context.long_poll.claim(
+        lane, claimer, lease_id, claim.limit or 1, claim.wait_seconds or 0, call.is_disconnected
+    )
+    metrics.CLAIMED_OVER_HTTP.inc(len(deliveries))
+    jobs = [
+        ClaimedJob(
+            id=each.id,
+            type=each.body["type"],
+            queue_name=claim.queue_name,
+            payload=each.body.get("payload"),
+            attempt=each.attempt,
+            retry_count=each.retry_count,
+            max_retries=each.body.get("max_retries", DEFAULT_MAX_RETRIES),
+            timeout_seconds=math.ceil(each.timeout_seconds) or _NO_TIMEOUT_SECONDS,
+            key=each.body.get("key"),
+            idempotency_key=each.idempotency_key or each.id,
+            scheduled_at=as_datetime(each.scheduled_ms),
+            lease_id=lease_id,
+            lease_expires_at=as_datetime(int(store.clock.now()) + claimer.lease_ms),
+        )
+        for each in deliveries
+    ]
+    return Claimed(jobs=jobs)
+
+
+@route("POST", "/jobs/{id}/heartbeat", "worker", body=Renewal)
+async def renew_lease(call: Call, id: str) -> Success:
+    """Answers 409 once the worker must stop: the lease is lost, or the job has timed out or been cancelled."""
+    renewal, job = await call.read(Renewal), await call.store.jobs.get(call.tenant, id, entries=1)
+    if job.state.status == states.PROCESSING and job.state.lease_id == renewal.lease_id:
+        # The worker is not yet known to have stopped, so a cancelled job keeps its key until the lease runs out.
+        if job.state.flags & states.STOP:
+            raise LeaseLost(f"job {id} has been cancelled; stop working on it")
+        timeout = job.body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS)
+        if 0 < timeout * 1000 < call.store.clock.now() - job.state.started_ms:
+            await _finish(
+                call, job, renewal, outcomes.failed(job.body, job.state.retries, f"timed out after {timeout:g} s")
+            )
+            raise LeaseLost(f"job {id} has timed out; stop working on it")
+    lease_ms = (renewal.lease_duration_secs or _LEASE_SECONDS) * 1000
+    if await call.store.attempts.renew(shard_of(id), [id], [renewal.lease_id], lease_ms):
+        raise _lost(id)
+    await _note_alive(call, job.state.worker, {})
+    return Success()
+
+
+@route("POST", "/jobs/{id}/complete", "worker", body=Completion)
+async def complete_job(call: Call, id: str) -> Success:
+    completion, job = await call.read(Completion), await call.store.jobs.get(call.tenant, id, entries=1)
+    result = None if completion.result is None else encode_value(completion.result, "result", call.store.settings)
+    is_repeat = await _finish(call, job, completion, outcomes.completed(result))
+    if is_repeat and (await call.store.jobs.get(call.tenant, id, entries=1)).state.status != states.COMPLETED:
+        raise _lost(id)
+    return Success()
+
+
+@route("POST", "/jobs/{id}/fail", "worker", body=Failure)
+async def fail_job(call: Call, id: str) -> Success:
+    failure, job = await call.read(Failure), await call.store.jobs.get(call.tenant, id, entries=1)
+    if job.state.status == states.COMPLETED:
+        raise LeaseLost(f"job {id} has already completed")
+    await _finish(call, job, failure, outcomes.failed(job.body, job.state.retries, failure.error))
+    return Success()
+
+
+@route("POST", "/workers/register", "worker", body=Registration, status_code=201)
+async def register_worker(call: Call) -> WorkerRegistered:
+    worker = await call.read(Registration)
+    id = worker.worker_id or f"{worker.hostname[:40]}-{new_lease_id()[:8]}"
+    await call.store.queues.ensure(call.lane(worker.queue_name))
+    await _note_alive(
+        call, id, {"hostname": worker.hostname, "max_concurrency": worker.max_concurrency or 1}, worker.queue_name
+    )
+    return WorkerRegistered(
+        id=id,
+        queue_name=worker.queue_name,
+        lease_duration_secs=_LEASE_SECONDS,
+        heartbeat_interval_secs=_HEARTBEAT_SECONDS,
+    )
+
+
+@route("POST", "/workers/{id}/heartbeat", "worker", body=WorkerHeartbeat)
+async def worker_heartbeat(call: Call, id: str) -> Success:
+    beat = await call.read(WorkerHeartbeat)
+    if not await _note_alive(call, id, {"current_jobs": beat.current_jobs, "status": beat.status or "healthy"}):
+        raise _no_such_worker(id)
+    return Success()
+
+
+@route("POST", "/workers/{id}/deregister", "worker", status_code=204)
+async def deregister_worker(call: Call, id: str) -> None:
+    if await call.store.members.find(workers_of(call.tenant), id) is None:
+        raise _no_such_worker(id)
+    await call.store.members.withdraw(workers_of(call.tenant), id)
+
+
+@route("GET", "/workers", "read")
+async def list_workers(call: Call, page: Paging) -> list[WorkerInfo]:
+    """The executors and HTTP workers that serve the tenant."""
+    workers = await call.store.members.serving(call.tenant)
+    return page.cut([_worker_info(id, info) for id, info in sorted(workers.items())])
+
+
+@route("GET", "/workers/{id}", "read")
+async def get_worker(call: Call, id: str) -> WorkerInfo:
+    if (info := (await call.store.members.serving(call.tenant)).get(id)) is None:
+        raise _no_such_worker(id)
+    return _worker_info(id, info)
+
+
+async def _finish(call: Call, job: StoredJob, holder: Holder, outcome: Outcome) -> bool:
+    """Returns whether this lease had already reported."""
+    refusal = (await call.store.attempts.finish(shard_of(job.id), [job.id], [holder.lease_id], [outcome])).get(0)
+    if refusal == "lost":
+        raise _lost(job.id)
+    return refusal == "repeat"
+
+
+async def _note_alive(call: Call, id: str, news: dict[str, Any], queue_name: str | None = None) -> bool:
+    """Refresh a worker's entry. One that names a queue need not have registered. Returns whether there is one."""
+    members, group = call.store.members, workers_of(call.tenant)
+    info = await members.find(group, id)
+    if info is None and queue_name is None:
+        return False
+    info = info or {"hostname": "", "queues": [], "status": "healthy", "current_jobs": 0, "max_concurrency": 1}
+    is_new_queue = queue_name is not None and queue_name not in info["queues"]
+    queues = [*info["queues"], queue_name] if is_new_queue else info["queues"]
+    await members.announce(group, id, info | news | {"queues": queues}, _KEEP_MS)
+    if is_new_queue:
+        call.context.admission.note_worker(call.tenant)
+    return True
+
+
+def _worker_info(id: str, info: dict[str, Any]) -> WorkerInfo:
+    return WorkerInfo(
+        id=id,
+        kind="executor" if "tenants" in info else "http",
+        queue_name=info["queues"][0],
+        queue_names=info["queues"],
+        last_heartbeat=as_datetime(info["seen_ms"]),
+        **{name: info[name] for name in ("hostname", "status", "current_jobs", "max_concurrency")},
+    )
+
+
+def _lost(id: str) -> LeaseLost:
+    return LeaseLost(f"this lease no longer holds job {id}; stop working on it")
+
+
+def _no_such_worker(id: str) -> NotFound:
+    return NotFound(
+        f"there is no worker {id[:255]!r}; one that has been silent for {_KEEP_MS // 1000} s must register again"
+    )

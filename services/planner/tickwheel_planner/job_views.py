@@ -1,0 +1,155 @@
+"""A stored job, as users see it."""
+
+from datetime import datetime
+from typing import Any
+
+from tickwheel.models import Backoff
+from tickwheel.models.fields import as_datetime
+from tickwheel.models.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.replies import AttemptInfo, JobEvent, JobInfo
+from tickwheel.store import state as states
+from tickwheel.store.ids import created_ms, split_lane
+from tickwheel.store.jobs import StoredJob
+from tickwheel.store.state import LogEntry
+
+_ATTEMPT_ENDINGS = ("failed", "lease_lost", "released")
+_WITH_REASON = ("deadlettered", "cancelled", "skipped", "missed", "cancel_requested")
+
+
+def when(at_ms: int | None) -> datetime | None:
+    return as_datetime(at_ms) if at_ms else None
+
+
+def status_of(job: StoredJob, now_ms: float) -> str:
+    state = job.state
+    # A job leaves the wheel a moment early, which is nobody's business but the executor's.
+    return (
+        "scheduled" if state.status == states.PENDING and state.due_ms > now_ms else states.STATUS_NAMES[state.status]
+    )
+
+
+def reason_of(job: StoredJob) -> str | None:
+    state = job.state
+    if state.status == states.COMPLETED:
+        return None
+    if state.status in states.ENDED or (state.status == states.PROCESSING and state.flags & states.STOP):
+        return _latest(job, _WITH_REASON, "reason")
+    if state.status == states.WAITING:
+        return f"waiting for the key {state.rules.key!r}"
+    if state.status == states.RETURNED:
+        return "found late, and waiting for a planner to apply its schedule's misfire rule"
+    if state.status in (states.PENDING, states.PARKED) and job.gate == "paused":
+        return "its queue is paused"
+    if state.status == states.PARKED and state.lost >= states.SUSPECT_AFTER:
+        return f"lost its lease {state.lost} times, so it waits to run apart from other such jobs"
+    if state.status == states.PARKED:
+        return f"parked until an executor that knows the type {state.type!r} takes it"
+    if state.status == states.PENDING and job.gate == "limited":
+        return "its queue has a rate limit"
+    return None
+
+
+def backoff_view(backoff: Backoff | dict[str, Any] | None) -> dict[str, Any]:
+    return dict(backoff or Backoff(max_delay_seconds=3600))
+
+
+def job_info(job: StoredJob, now_ms: float) -> JobInfo:
+    state, rules, body = job.state, job.state.rules, job.body
+    tenant, queue_name = split_lane(state.lane)
+    has_ended = state.status in states.ENDED
+    return JobInfo(
+        id=job.id,
+        organization_id=tenant,
+        type=state.type,
+        job_type=state.type,
+        queue_name=queue_name,
+        status=status_of(job, now_ms),
+        reason=reason_of(job),
+        payload=body.get("payload"),
+        result=job.result,
+        last_error=_latest(job, _ATTEMPT_ENDINGS, "error"),
+        attempt=state.attempt,
+        retry_count=state.retries,
+        lost_leases=state.lost,
+        idempotency_key=body.get("idempotency_key"),
+        key=rules.key or None,
+        key_limit=rules.key_limit,
+        overlap=rules.overlap if rules.key else body.get("overlap", "wait"),
+        max_retries=body.get("max_retries", DEFAULT_MAX_RETRIES),
+        max_lost_leases=rules.max_lost_leases,
+        backoff=backoff_view(body.get("backoff")),
+        timeout_seconds=body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS),
+        sla_seconds=body.get("sla_seconds"),
+        tags=body.get("tags"),
+        priority=0,
+        schedule_id=rules.schedule_id or None,
+        schedule=rules.schedule_name or None,
+        assigned_worker_id=state.worker or None,
+        created_at=as_datetime(created_ms(job.id)),
+        scheduled_at=as_datetime(state.first_due_ms),
+        expires_at=when(rules.expires_ms),
+        next_attempt_at=None if has_ended or state.status == states.PROCESSING else as_datetime(state.due_ms),
+        started_at=when(state.started_ms),
+        completed_at=as_datetime(state.at_ms) if has_ended else None,
+    )
+
+
+def attempts_of(job: StoredJob) -> list[AttemptInfo]:
+    """Oldest first. The log has those that went wrong, and the state has the latest."""
+    state = job.state
+    endings = {entry.attempt: entry for entry in job.log if entry.event in _ATTEMPT_ENDINGS}
+    if state.attempt and state.attempt not in endings:
+        ended_ms = state.at_ms if state.status in states.ENDED else 0
+        status = states.STATUS_NAMES[state.status]
+        endings[state.attempt] = LogEntry(status, ended_ms, state.attempt, state.worker, state.started_ms, {})
+    return [
+        AttemptInfo(
+            attempt=entry.attempt,
+            worker=entry.worker,
+            status=entry.event,
+            started_at=as_datetime(entry.started_ms),
+            finished_at=when(entry.at_ms),
+            error=entry.details.get("error") or entry.details.get("reason"),
+            traceback=entry.details.get("traceback"),
+            output=entry.details.get("output"),
+        )
+        for entry in endings.values()
+    ]
+
+
+def history_of(job: StoredJob) -> list[JobEvent]:
+    """Oldest first."""
+    state, entries, started = job.state, [LogEntry("created", created_ms(job.id), 0, "", 0, {})], 0
+    latest = LogEntry("completed", state.at_ms, state.attempt, state.worker, state.started_ms, {})
+    for entry in (*job.log, latest):
+        if entry.attempt > started:
+            started = entry.attempt
+            entries.append(entry._replace(event="started", at_ms=entry.started_ms, details={}))
+        if entry is not latest or state.status == states.COMPLETED:
+            entries.append(entry)
+    if state.status == states.COMPLETED and state.retries:
+        entries.append(latest._replace(event="retry_succeeded"))
+    return [
+        JobEvent(
+            id=f"{job.id}:{number}",
+            job_id=job.id,
+            event_type=entry.event,
+            created_at=as_datetime(entry.at_ms),
+            worker_id=entry.worker or None,
+            details={"attempt": entry.attempt, **_shown(entry.details)},
+        )
+        for number, entry in enumerate(entries)
+    ]
+
+
+def _shown(details: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: as_datetime(value) if name.endswith("_at") else value
+        for name, value in details.items()
+        if name not in ("traceback", "output")
+    }
+
+
+def _latest(job: StoredJob, events: tuple[str, ...], detail: str) -> str | None:
+    found = (entry.details[detail] for entry in reversed(job.log) if entry.event in events and detail in entry.details)
+    return next(found, None)

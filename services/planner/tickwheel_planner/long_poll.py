@@ -1,0 +1,73 @@
+"""Claiming jobs for HTTP workers, who may wait for one."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+
+from tickwheel.delivery import Delivery
+from tickwheel.errors import Unavailable
+from tickwheel.store import Store
+from tickwheel.store.attempts import Claimer
+
+_POLL_SECONDS = 0.05
+_SLOWEST_POLL_SECONDS = 0.2
+
+
+class LongPoll:
+    """However many workers wait on a queue, only the first in line looks at Redis."""
+
+    def __init__(self, store: Store, stopping: asyncio.Event) -> None:
+        self._store = store
+        self._stopping = stopping
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def claim(
+        self,
+        lane: str,
+        claimer: Claimer,
+        lease_id: str,
+        limit: int,
+        wait_seconds: float,
+        has_left: Callable[[], Awaitable[bool]],
+    ) -> list[Delivery]:
+        deadline = time.monotonic() + wait_seconds
+        jobs = await self._take(lane, claimer, lease_id, limit)
+        if jobs or not wait_seconds:
+            return jobs
+        turn = self._turns[lane]
+        try:
+            async with asyncio.timeout(wait_seconds):
+                await turn.acquire()
+        except TimeoutError:
+            return []
+        try:
+            pause = _POLL_SECONDS
+            # A job claimed for a worker that has hung up would sit out a whole lease.
+            while not self._stopping.is_set() and not await has_left():
+                jobs = await self._take(lane, claimer, lease_id, limit)
+                if jobs or time.monotonic() >= deadline:
+                    break
+                await asyncio.sleep(min(pause, deadline - time.monotonic()))
+                pause = min(pause * 1.1, _SLOWEST_POLL_SECONDS)
+            return jobs
+        finally:
+            turn.release()
+
+    async def _take(self, lane: str, claimer: Claimer, lease_id: str, limit: int) -> list[Delivery]:
+        attempts, jobs, has_suspect = self._store.attempts, list[Delivery](), False
+        due_by = int(self._store.clock.now()) + 1000  # the script goes by its own clock
+        for _, shard, _ in await attempts.peek({lane: due_by}, claimer, suspects=True):
+            try:
+                taken = await attempts.take(
+                    shard, lane, claimer, lease_id, limit=limit - len(jobs), due_by=due_by, suspects=not has_suspect
+                )
+            except Unavailable:
+                if not jobs:
+                    raise
+                break  # what is already leased must reach the worker
+            jobs += taken.deliveries
+            has_suspect |= bool(taken.suspects)
+            if len(jobs) >= limit or taken.wait_ms:
+                break
+        return jobs

@@ -1,0 +1,74 @@
+"""Making the occurrences of the schedules on the shards that this planner owns."""
+
+import logging
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import Any
+
+from tickwheel.store import Store
+from tickwheel.store.stored_schedule import StoredSchedule
+from tickwheel_planner import metrics
+from tickwheel_planner.occurrences import Late, decide, needs_verdict
+
+log = logging.getLogger(__name__)
+
+_BATCH = 200
+_POLL_SECONDS = 1.0
+# Occurrences are made seconds ahead, so waiting a moment for a fuller batch makes none late.
+_GATHER_SECONDS = 0.25
+_MOST_WRITES = 1000
+_MOST_BYTES = 4 * 1024 * 1024
+_DAMAGE_RETRY_MS = 60_000
+
+
+class Planning:
+    def __init__(self, store: Store, shards: Callable[[], Collection[int]]) -> None:
+        self._store = store
+        self._shards = shards
+
+    async def run_once(self) -> float:
+        clock, pause = self._store.clock, _POLL_SECONDS
+        for shard, look_ms in (await self._store.schedules.next_looks(self._shards())).items():
+            if look_ms > clock.now():
+                pause = min(pause, max(_GATHER_SECONDS, clock.seconds_until(look_ms)))
+            else:
+                pause = min(pause, 0 if await self.plan_shard(shard) else _GATHER_SECONDS)
+        return pause
+
+    async def plan_shard(self, shard: int) -> bool:
+        """Plan one batch. Returns whether more schedules may be waiting."""
+        schedules = self._store.schedules
+        batch, now_ms, _ = await schedules.unplanned(shard, _BATCH)
+        late = await schedules.late_occurrences(shard, [each.id for each in batch if _needs_verdict(each, now_ms)])
+        decisions, writes, size = [], 0, 0
+        for schedule in batch:
+            decisions.append(decision := self._decide(schedule, now_ms, late.get(schedule.id)))
+            jobs, verdict = len(decision.get("make", ())) // 4, decision.get("verdict")
+            writes += jobs + (len(verdict["times"]) + len(verdict["miss"]) if verdict else 0)
+            size += jobs * len(schedule.raw_spec)
+            if writes >= _MOST_WRITES or size >= _MOST_BYTES or schedule is batch[-1]:
+                metrics.SCHEDULES_PLANNED.inc(await schedules.carry_out(shard, decisions))
+                decisions, writes, size = [], 0, 0
+        return len(batch) == _BATCH or bool(late)
+
+    def _decide(self, schedule: StoredSchedule, now_ms: int, late: list[Late] | None) -> dict[str, Any]:
+        try:
+            return decide(schedule, now_ms, late, self._store.settings)
+        except Exception as error:
+            # Whatever is wrong with one schedule, the others must not stop.
+            if schedule.raw_plan:
+                log.error("the schedule %s is damaged and makes no jobs: %s", schedule.id, error)
+                metrics.SCHEDULES_DAMAGED.inc()
+            damage = str(error) or repr(error)
+            return {
+                "id": schedule.id,
+                "plan": schedule.raw_plan,
+                "damage": damage,
+                "look_at": now_ms + _DAMAGE_RETRY_MS,
+            }
+
+
+def _needs_verdict(schedule: StoredSchedule, now_ms: int) -> bool:
+    with suppress(Exception):  # reported when the decision fails in the same way
+        return needs_verdict(schedule, now_ms)
+    return False

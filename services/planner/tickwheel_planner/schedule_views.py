@@ -1,0 +1,85 @@
+"""A stored schedule and its history, as users see them."""
+
+from typing import Any
+
+from tickwheel.models import ScheduleSpec
+from tickwheel.models.fields import as_datetime
+from tickwheel.replies import ScheduleInfo, ScheduleRun
+from tickwheel.store import Store
+from tickwheel.store import state as states
+from tickwheel.store.ids import split_lane
+from tickwheel.store.jobs import StoredJob
+from tickwheel.store.schedules import HistoryRow
+from tickwheel.store.stored_schedule import Damaged, StoredSchedule
+from tickwheel_planner.job_views import backoff_view, reason_of, status_of, when
+
+
+def spec_view(spec: ScheduleSpec) -> dict[str, Any]:
+    """Every field, with the defaults spelled out."""
+    spelled_out = {"cron_expression": spec.expression, "type": spec.job_type, "key": spec.job_key}
+    return spec.model_dump(mode="json") | spelled_out | {"backoff": backoff_view(spec.backoff)}
+
+
+def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] | None = None) -> ScheduleInfo:
+    plan, progress, error, next_ms = schedule.plan, schedule.progress, schedule.progress.damage, None
+    try:
+        fields = spec_view(schedule.spec)
+        if not plan.paused and (upcoming := schedule.next_after(int(now_ms) - plan.jitter_ms)):
+            next_ms = upcoming.at_ms + plan.jitter_ms
+    except Damaged as damage:
+        # It must still be listed, or nobody would know to mend it.
+        known = ScheduleSpec.model_construct(
+            name=plan.name, owner=plan.owner or None, queue_name=split_lane(plan.lane)[1]
+        )
+        fields, error = spec_view(known) | {"cron_expression": ""}, str(damage)
+    return ScheduleInfo(
+        **fields,
+        id=schedule.id,
+        organization_id=schedule.tenant,
+        priority=0,
+        is_active=not plan.paused,
+        run_count=max(0, plan.made - progress.future_runs),
+        last_run_at=when(progress.last_run_ms),
+        next_run_at=when(next_ms),
+        created_at=as_datetime(plan.created_ms),
+        updated_at=as_datetime(plan.updated_ms),
+        error=error,
+        warnings=warnings or [],
+    )
+
+
+async def read_history(
+    store: Store, schedule: StoredSchedule, offset: int, limit: int, up_to_ms: int | None = None
+) -> list[ScheduleRun]:
+    """Newest first."""
+    rows = await store.schedules.history(schedule.id, offset, limit, up_to_ms)
+    stored_ids = [row.job_id for row in rows if row.job_id and row.status is None]
+    jobs = await store.jobs.read(schedule.tenant, stored_ids, entries=3, brief=True)
+    if len(jobs) < len(stored_ids):  # retention came between the two reads
+        rows = await store.schedules.history(schedule.id, offset, limit, up_to_ms)
+    rows = [_with_job(row, jobs[row.job_id], store.clock.now()) if row.job_id in jobs else row for row in rows]
+    return [
+        ScheduleRun(
+            id=row.job_id or f"{schedule.id}:{row.scheduled_ms}",
+            schedule_id=schedule.id,
+            scheduled_at=as_datetime(row.scheduled_ms),
+            job_id=row.job_id,
+            status=row.status or "pending",
+            reason=row.reason,
+            error_message=row.reason if row.status == "deadletter" else None,
+            started_at=as_datetime(row.started_ms or row.scheduled_ms),
+            completed_at=when(row.ended_ms) if row.job_id else None,
+            started=bool(row.started_ms),
+        )
+        for row in rows
+    ]
+
+
+def _with_job(row: HistoryRow, job: StoredJob, now_ms: float) -> HistoryRow:
+    state = job.state
+    return row._replace(
+        status="missed" if state.flags & states.MISSED else status_of(job, now_ms),
+        reason=reason_of(job),
+        started_ms=state.started_ms,
+        ended_ms=state.at_ms if state.status in states.ENDED else 0,
+    )

@@ -1,0 +1,82 @@
+"""The planner's duties, put together."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import uvicorn
+
+from tickwheel.errors import SetupError
+from tickwheel.kafka.producer import ConfirmingProducer
+from tickwheel.kafka.topics import Topics
+from tickwheel.service.health_server import listen_on
+from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.service.loops import Alarm, repeat
+from tickwheel.service.ownership import Ownership
+from tickwheel.settings import Settings
+from tickwheel.store import Store
+from tickwheel_planner.api import create_app
+from tickwheel_planner.api.context import Context
+from tickwheel_planner.intake import Intake
+from tickwheel_planner.planning import Planning
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_KEY = 10
+_CLOSING_SECONDS = 5
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the lifecycle has them
+
+
+async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) -> None:
+    if len(settings.admin_key) < _SHORTEST_KEY:
+        raise SetupError(
+            f"set TICKWHEEL_ADMIN_KEY to a secret of at least {_SHORTEST_KEY} characters, "
+            "such as the output of `openssl rand -hex 24`"
+        )
+    health, store, topics = lifecycle.health, Store(settings), Topics(settings)
+    context = Context(store, health, lifecycle.stopping)
+    config = uvicorn.Config(
+        create_app(context),
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_CLOSING_SECONDS,
+    )
+    server = _Server(config)
+    # It listens before Redis answers, so that producers get a 503 and probes a reason.
+    serving = lifecycle.spawn("http", server.serve([listen_on(host, port)]))
+    async with lifecycle.opened(store):
+        with closing(ConfirmingProducer(settings)) as producer:
+            context.is_open, alarm = True, Alarm()
+            ownership = Ownership(store, "planner", on_gain=alarm.ring)
+            planning, intake = (
+                Planning(store, lambda: ownership.shards),
+                Intake(store, context.admission, topics, producer),
+            )
+            owning = lifecycle.spawn("ownership", repeat("ownership", ownership.run_once, health))
+            lifecycle.spawn("planning", repeat("planning", planning.run_once, health, alarm))
+            lifecycle.spawn(
+                "hints", store.shards.listen("plan", lambda shard: alarm.ring() if shard in ownership.shards else None)
+            )
+            # Not a condition of readiness: the API works while Kafka is away.
+            lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))
+            intake.consumer.start()
+            log.info("planner %s listens on http://%s:%d", ownership.id, host, port)
+
+            await lifecycle.stopping.wait()
+            server.should_exit = True
+            intake.consumer.stop()
+            owning.cancel()
+            await ownership.leave()
+            await asyncio.wait([serving], timeout=_CLOSING_SECONDS + 1)
+            await asyncio.to_thread(intake.consumer.join, 2)
