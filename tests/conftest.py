@@ -1,0 +1,85 @@
+"""Fixtures. One real Redis and one real Kafka serve the whole run, and each test keeps to a namespace of its own."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.harness import Cluster, new_namespace
+from tests.harness.bench import Bench, Clock
+from tickwheel.settings import Settings
+from tickwheel.store import Store
+from tickwheel_cli.local import KafkaCluster, RedisServer
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No test may find the developer's own cluster."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("TICKWHEEL_") and name not in ("TICKWHEEL_CACHE_DIR", "TICKWHEEL_CONDA_MIRROR"):
+                patch.delenv(name)
+        patch.setenv("TICKWHEEL_STATE_DIR", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with KafkaCluster(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def cluster(redis_server, kafka, tmp_path_factory):
+    """A planner, a dispatcher, and an executor of `tests.harness.app` for the queue `default` of every tenant.
+
+    It is shared, so leave its services alone, and use names or a tenant of your own.
+    """
+    with Cluster(redis_server.url, kafka.bootstrap, tmp_path_factory.mktemp("cluster")) as running:
+        running.start(running.planner(), running.dispatcher(), running.executor("--tenant", "*"))
+        yield running
+
+
+@pytest.fixture
+def new_cluster(redis_server, kafka, tmp_path_factory):
+    """Makes clusters with no services yet. Keywords are settings: `new_cluster(shards=2)`."""
+    with ExitStack() as stack:
+
+        def make(redis_url=redis_server.url, kafka_bootstrap=kafka.bootstrap, **settings):
+            return stack.enter_context(
+                Cluster(redis_url, kafka_bootstrap, tmp_path_factory.mktemp("cluster"), **settings)
+            )
+
+        yield make
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def new_bench(redis_server, clock):
+    """Makes stores with no services, on a clock that the test moves. Keywords are settings."""
+    stores = []
+
+    async def make(**settings):
+        settings = {"redis_url": redis_server.url, "namespace": new_namespace(), "shards": 2, **settings}
+        stores.append(store := Store(Settings(**settings), clock))
+        await store.open()
+        return Bench(store, clock)
+
+    yield make
+    for store in stores:
+        await store.close()
+
+
+@pytest.fixture
+async def bench(new_bench):
+    return await new_bench()

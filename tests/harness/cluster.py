@@ -1,0 +1,229 @@
+"""The three services as real processes, in a namespace of their own."""
+
+import json
+import os
+import secrets
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+from confluent_kafka import Consumer, Producer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.harness.waiting import wait_for
+from tickwheel.settings import Settings
+from tickwheel_cli.local import Child, free_port
+
+ADMIN_KEY = "test-admin-key-0123456789"
+ROOT = Path(__file__).parents[2]
+ENDED = ("completed", "deadletter", "cancelled", "skipped")
+_probe = httpx.Client(trust_env=False, timeout=10)
+
+
+def new_namespace():
+    return f"t{secrets.token_hex(4)}"
+
+
+class Service(Child):
+    def __init__(self, role, arguments, env, cwd, directory, wrapper=()):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        command = [
+            *wrapper,
+            sys.executable,
+            "-m",
+            "tickwheel_cli",
+            role,
+            *map(str, arguments),
+            "--port",
+            str(self.port),
+        ]
+        super().__init__(role, command, env=env, cwd=cwd, log_path=directory / f"{role}-{self.port}.log")
+
+    def is_ready(self):
+        try:
+            return _probe.get(f"{self.url}/health/ready").status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def wait_until_ready(self):
+        self.wait_until(self.is_ready, 60)
+
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        families = text_string_to_metric_families(_probe.get(f"{self.url}/metrics").text)
+        samples = (sample for family in families for sample in family.samples if sample.name == name)
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+
+class Cluster:
+    """`planner()`, `dispatcher()` and `executor()` describe a service, and `start` runs them until they are ready.
+
+    `api` is an HTTP client for the first planner's /api/v1, with the admin key.
+    """
+
+    def __init__(self, redis_url, kafka_bootstrap, directory, **settings):
+        self.directory = directory
+        self.services = []
+        settings = {
+            "redis_url": redis_url,
+            "kafka_bootstrap": kafka_bootstrap,
+            "namespace": new_namespace(),
+            "admin_key": ADMIN_KEY,
+            "shards": 4,
+            "partitions": 4,
+            **settings,
+        }
+        self.env = {**os.environ, **_variables(settings), "PYTHONPATH": str(ROOT), "LEDGER": str(directory)}
+        self.settings = Settings.from_env(self.env)
+        self.namespace = self.settings.namespace
+        self.url = self.api = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for service in self.services:
+            service.kill()
+            if service.log_path.exists():
+                print(f"--- {service.log_path.name}\n{service.log_tail(30)}")
+        if self.api:
+            self.api.close()
+
+    def planner(self, *arguments, **options):
+        planner = self._service("planner", arguments, **options)
+        if self.url is None:
+            self.url, self.api = planner.url, self.http(ADMIN_KEY, planner)
+            self.env |= {"TICKWHEEL_URL": self.url, "TICKWHEEL_API_KEY": ADMIN_KEY}
+        return planner
+
+    def dispatcher(self, *arguments, **options):
+        return self._service("dispatcher", arguments, **options)
+
+    def executor(self, *arguments, app="tests.harness.app:app", **options):
+        return self._service("executor", ("--app", app, *arguments) if app else arguments, **options)
+
+    def start(self, *services):
+        for service in services:
+            service.start()
+        for service in services:
+            service.wait_until_ready()
+        return services
+
+    def named(self, role):
+        return [service for service in self.services if service.name == role]
+
+    def http(self, key, planner=None):
+        url = planner.url if planner else self.url
+        return httpx.Client(
+            base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {key}"}, timeout=60, trust_env=False
+        )
+
+    def new_tenant(self, role="write", **quotas):
+        """A fresh tenant's name, and a key of it."""
+        name = f"team-{secrets.token_hex(3)}"
+        self.api.post("/tenants", json={"name": name, **quotas}).raise_for_status()
+        return name, self.api.post(f"/tenants/{name}/api-keys", json={"role": role}).json()["key"]
+
+    def submit(self, type, payload=None, **fields):
+        reply = self.api.post("/jobs", json={"type": type, "payload": payload, **fields})
+        assert reply.status_code in (200, 201), reply.text
+        return reply.json()["id"]
+
+    def submit_many(self, jobs):
+        jobs, ids = list(jobs), []
+        for first in range(0, len(jobs), 10_000):
+            reply = self.api.post("/jobs/bulk", json={"jobs": jobs[first : first + 10_000]})
+            assert reply.status_code == 200 and not reply.json()["failed"], reply.text[:500]
+            ids += [each["job_id"] for each in reply.json()["succeeded"]]
+        return ids
+
+    def job(self, id):
+        return self.api.get(f"/jobs/{id}").raise_for_status().json()
+
+    def wait(self, id, *statuses, seconds=30):
+        """The job, once it has one of the statuses; by default, once it has ended."""
+        statuses = statuses or ENDED
+        return wait_for(
+            lambda: (job := self.job(id))["status"] in statuses and job, seconds, f"job {id} to be {statuses}"
+        )
+
+    def stats(self, **filters):
+        return self.api.get("/jobs/stats", params=filters).raise_for_status().json()
+
+    def ledger(self, what="start"):
+        """What the handlers of `tests.harness.app` have noted, oldest first."""
+        lines = [line for file in self.directory.glob("ledger-*") for line in file.read_text().split("\n")[:-1]]
+        notes = (SimpleNamespace(**json.loads(line)) for line in lines)
+        return sorted((note for note in notes if what in (None, note.what)), key=lambda note: note.at)
+
+    def topic(self, suffix="jobs.default.default"):
+        return f"{self.namespace}.{suffix}"
+
+    def produce(self, topic, values, partition=-1):
+        producer = Producer(self._kafka_properties())
+        for value in values:
+            producer.produce(
+                topic, value if isinstance(value, bytes | None) else json.dumps(value), partition=partition
+            )
+        assert producer.flush(30) == 0
+
+    def records(self, topic):
+        """Everything that a topic holds now."""
+        consumer, found = Consumer(self._kafka_properties(topic + ".reader")), []
+        try:
+            ends = _ends(consumer, topic)
+            consumer.assign([TopicPartition(topic, partition, 0) for partition in ends])
+            wait_for(lambda: found.extend(consumer.consume(10_000, 0.05)) or len(found) >= sum(ends.values()))
+        finally:
+            consumer.close()
+        return found
+
+    def events(self):
+        return [json.loads(record.value()) for record in self.records(self.topic("events"))]
+
+    def lag(self, topic):
+        """How many of a topic's records its group has not committed."""
+        consumer = Consumer(self._kafka_properties(topic))
+        try:
+            ends = _ends(consumer, topic)
+            committed = consumer.committed([TopicPartition(topic, partition) for partition in ends], 10)
+            return sum(ends[each.partition] - max(0, each.offset) for each in committed)
+        finally:
+            consumer.close()
+
+    def rewind(self, topic):
+        """Reset the offsets of a topic's group, which must have no members."""
+        consumer = Consumer(self._kafka_properties(topic))
+        try:
+            consumer.commit(
+                offsets=[TopicPartition(topic, each, 0) for each in _ends(consumer, topic)], asynchronous=False
+            )
+        finally:
+            consumer.close()
+
+    def _kafka_properties(self, group=None):
+        properties = {"bootstrap.servers": self.settings.kafka_bootstrap, "log_level": 2, **self.settings.kafka_config}
+        return properties | ({"group.id": group, "enable.auto.commit": False, "fetch.wait.max.ms": 20} if group else {})
+
+    def _service(self, role, arguments, cwd=None, env=None, wrapper=(), **settings):
+        env = self.env | _variables(settings) | (env or {})
+        self.services.append(Service(role, arguments, env, cwd or self.directory, self.directory, wrapper))
+        return self.services[-1]
+
+
+def _variables(settings):
+    return {
+        f"TICKWHEEL_{name.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
+        for name, value in settings.items()
+    }
+
+
+def _ends(consumer, topic):
+    partitions = consumer.list_topics(topic, 10).topics[topic].partitions
+    return {each: consumer.get_watermark_offsets(TopicPartition(topic, each), 10)[1] for each in partitions}

@@ -1,0 +1,11 @@
+import time
+
+
+def wait_for(condition, seconds=30, what=None):
+    """Return the condition's first true value."""
+    deadline, pause = time.monotonic() + seconds, 0.01
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up after {seconds} s waiting for {what or condition}"
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.2)
+    return value
