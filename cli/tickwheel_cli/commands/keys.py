@@ -2,6 +2,7 @@
 
 import click
 
+from tickwheel import NotFound
 from tickwheel.replies import KeyInfo
 from tickwheel_cli.connection import connect
 from tickwheel_cli.options import json_option, page_options, read_page
@@ -19,10 +20,15 @@ def keys(key: str | None, limit: int, offset: int, as_json: bool) -> None:
     """
     if key is None:
         _print_held(read_page(connect().list_keys, limit, offset), as_json)
-    elif as_json:
-        print_json(connect().get_key(key))
+        return
+    try:
+        found = connect().get_key(key)
+    except NotFound:
+        found = KeyInfo(key=key, holders=[], waiters=[], waiter_count=0)
+    if as_json:
+        print_json(found)
     else:
-        _print_line_for(connect().get_key(key))
+        _print_holders_and_waiters(found)
 
 
 def _print_held(found: list[KeyInfo], as_json: bool) -> None:
@@ -34,9 +40,9 @@ def _print_held(found: list[KeyInfo], as_json: bool) -> None:
     print_list(as_json, found, ["key", "held by", "type", "worker", "since", "waiting"], rows, "No key is held.")
 
 
-def _print_line_for(key: KeyInfo) -> None:
+def _print_holders_and_waiters(key: KeyInfo) -> None:
     if not (key.holders or key.waiters):
-        say(f"No job holds or waits for {key.key}.")
+        say(f"{key.key} is free: no job holds it or waits for it.")
         return
     holders = [["holds", job.job_id, job.type, job.status, job.worker, job.since] for job in key.holders]
     waiters = [["waits", job.job_id, job.type, None, None, job.since] for job in key.waiters]

@@ -101,8 +101,8 @@ class KafkaSender:
             while not sending.done():
                 sending.cancel()
                 await asyncio.wait([sending], timeout=self._timeout)
-        producer._message_accumulator.fail_all(KafkaError("the publisher was closed"))
-        await producer.stop()
+        producer._closed = True
+        await producer.client.close()
 
     def _explained(self, error: Exception, aftermath: str) -> TickwheelError:
         where = f"Kafka at {self._settings.kafka_bootstrap}"

@@ -71,6 +71,10 @@ class Planner:
     def get(self, model: type[Model], path: str, *, deadline: float | None = None) -> Steps[Model]:
         return self._as_model(model, (yield from self.call("GET", path, repeat="harmless", deadline=deadline)))
 
+    def get_list(self, model: type[Model], path: str) -> Steps[list[Model]]:
+        """Read a list that comes whole."""
+        return [self._as_model(model, row) for row in (yield from self.call("GET", path, repeat="harmless"))]
+
     def change(
         self, model: type[Model], method: str, path: str, body: Any = None, *, repeat: Repeat, wait_seconds: float = 0
     ) -> Steps[Model]:

@@ -99,4 +99,4 @@ def job_history(planner: Planner, job_id: str) -> Steps[list[replies.JobEvent]]:
 
 def job_attempts(planner: Planner, job_id: str) -> Steps[list[replies.AttemptInfo]]:
     """List a job's attempts, each with its worker, times, error and traceback."""
-    return planner.pages(replies.AttemptInfo, f"/jobs/{segment(job_id)}/attempts")
+    return planner.get_list(replies.AttemptInfo, f"/jobs/{segment(job_id)}/attempts")

@@ -45,7 +45,7 @@ def list_keys(planner: Planner, *, limit: int | None = 100, offset: int = 0) -> 
 
 
 def get_key(planner: Planner, key: str) -> Steps[replies.KeyInfo]:
-    """Return who holds a key, since when, and who waits for it."""
+    """Return who holds a key, since when, and who waits for it. A free key raises `NotFound`."""
     return planner.get(replies.KeyInfo, f"/keys/{segment(key)}")
 
 
