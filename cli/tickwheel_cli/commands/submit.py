@@ -54,4 +54,5 @@ def submit(
 def _ending(job: JobInfo) -> str:
     if job.status == "completed":
         return "completed" if job.result is None else f"completed: {as_json_text(job.result)}"
-    return ": ".join(dict.fromkeys(filter(None, [job.status, job.reason, job.last_error])))
+    reason, error = job.reason or "", job.last_error or ""
+    return ": ".join(filter(None, [job.status, reason, "" if error in reason else error]))

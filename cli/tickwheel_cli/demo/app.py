@@ -35,7 +35,7 @@ class Order(BaseModel):
 async def charge(job: Job[Order]) -> dict[str, str]:
     """The payload arrives as an Order. A retry reuses the recorded step, so the card is not charged again."""
     receipt = await job.step("charge-card", charge_card, job.payload)
-    if random.random() < 0.03:
+    if random.random() < 0.005:
         raise Retry("the mail server is busy", after=2)
     return {"receipt": receipt}
 
