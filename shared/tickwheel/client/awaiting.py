@@ -7,7 +7,8 @@ from typing import Any, Concatenate, ParamSpec, Self
 
 import httpx
 
-from tickwheel.client.base import MOST_CONNECTIONS, BaseClient
+from tickwheel.client.async_pool import AsyncPool
+from tickwheel.client.base import BaseClient
 from tickwheel.client.operations import admin, dead_letters, jobs, queues, schedules, workers
 from tickwheel.client.planner import Planner, Result, Steps
 
@@ -85,7 +86,7 @@ class AsyncClient(BaseClient):
     cluster = _awaiting(admin.cluster)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._http.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -94,12 +95,10 @@ class AsyncClient(BaseClient):
         await self.close()
 
     def _open(self) -> None:
-        self._http = httpx.AsyncClient(**self._http_options())
-        # httpx walks its whole queue at every request, so thousands of waiting tasks are cheaper queued here.
-        self._turns = asyncio.Semaphore(MOST_CONNECTIONS)
+        self._http = AsyncPool(**self._http_options())
 
     async def _run(self, steps: Steps[Result]) -> Result:
-        self._refuse_if_closed(self._http)
+        self._refuse_if_closed(self._http.is_closed)
         outcome = None
         while True:
             try:
@@ -114,7 +113,6 @@ class AsyncClient(BaseClient):
             await asyncio.sleep(step)
             return None
         try:
-            async with self._turns:
-                return await self._http.send(step)
+            return await self._http.send(step)
         except httpx.RequestError as error:
             return error

@@ -9,9 +9,8 @@ from tickwheel.client.address import find_address
 from tickwheel.client.planner import Planner
 from tickwheel.errors import SetupError
 
-MOST_CONNECTIONS = 32
 # Idle connections are dropped before the planner drops them, so that a request seldom meets a closing one.
-_LIMITS = httpx.Limits(max_connections=MOST_CONNECTIONS, max_keepalive_connections=MOST_CONNECTIONS, keepalive_expiry=4)
+_LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4)
 
 
 class BaseClient(ABC):
@@ -45,6 +44,6 @@ class BaseClient(ABC):
             "verify": httpx.create_ssl_context(),
         }
 
-    def _refuse_if_closed(self, http: httpx.Client | httpx.AsyncClient) -> None:
-        if http.is_closed:
+    def _refuse_if_closed(self, is_closed: bool) -> None:
+        if is_closed:
             raise SetupError("this client has been closed; make a new one")

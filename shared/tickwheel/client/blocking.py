@@ -99,7 +99,7 @@ class Client(BaseClient):
         self._pid = os.getpid()
 
     def _run(self, steps: Steps[Result]) -> Result:
-        self._refuse_if_closed(self._http)
+        self._refuse_if_closed(self._http.is_closed)
         if self._pid != os.getpid():
             self._open()  # on its parent's connections, a forked child could read its parent's replies
         outcome = None
