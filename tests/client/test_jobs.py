@@ -1,6 +1,8 @@
 import asyncio
 import math
 import pickle
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -46,6 +48,19 @@ async def test_the_async_client_serves_many_tasks_at_once(cluster):
     assert [job.result for job in jobs] == list(range(51))
     with pytest.raises(SetupError, match="closed"):
         await client.get(ids[0])
+
+
+def test_a_forked_child_leaves_its_parents_connections_alone(cluster):
+    program = """
+import os
+from tickwheel import Client
+client = Client()
+ids = {True: client.submit("noop"), False: client.submit("noop")}
+child = os.fork()
+assert all(client.get(ids[child > 0]).id == ids[child > 0] for _ in range(30))
+assert not child or os.waitpid(child, 0)[1] == 0
+"""
+    assert subprocess.run([sys.executable, "-c", program], env=cluster.env, check=False).returncode == 0
 
 
 def test_a_time_may_be_a_delay_or_an_aware_datetime(client):

@@ -14,7 +14,7 @@ _MOST_CONNECTIONS = 100
 
 class AsyncPool:
     def __init__(self, **http_options: Any) -> None:
-        self.is_closed = False
+        self._closed = False
         self._http_options = http_options
         self._turns = asyncio.Semaphore(_MOST_CONNECTIONS)
         self._idle: list[httpx.AsyncClient] = []
@@ -26,11 +26,11 @@ class AsyncPool:
                 return await http.send(request)
             finally:
                 self._idle.append(http)
-                if self.is_closed:
+                if self._closed:
                     await self.close()
 
     async def close(self) -> None:
         """Close the idle connections now, and each of the others once its request has ended."""
-        self.is_closed = True
+        self._closed = True
         while self._idle:
             await self._idle.pop().aclose()

@@ -28,6 +28,8 @@ def _awaiting(
 class AsyncClient(BaseClient):
     """`Client` for asyncio, with the same methods. It belongs to the event loop that first uses it."""
 
+    _http: AsyncPool | None = None
+
     submit = _awaiting(jobs.submit)
     submit_many = _awaiting(jobs.submit_many)
     get = _awaiting(jobs.get)
@@ -86,7 +88,9 @@ class AsyncClient(BaseClient):
     cluster = _awaiting(admin.cluster)
 
     async def close(self) -> None:
-        await self._http.close()
+        self._closed = True
+        if self._http is not None:
+            await self._http.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -94,11 +98,12 @@ class AsyncClient(BaseClient):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _open(self) -> None:
-        self._http = AsyncPool(**self._http_options())
+    def _pool(self) -> AsyncPool:
+        if self._http is None:
+            self._http = AsyncPool(**self._http_options())
+        return self._http
 
     async def _run(self, steps: Steps[Result]) -> Result:
-        self._refuse_if_closed(self._http.is_closed)
         outcome = None
         while True:
             try:
@@ -112,7 +117,8 @@ class AsyncClient(BaseClient):
         if not isinstance(step, httpx.Request):
             await asyncio.sleep(step)
             return None
+        self._refuse_if_closed()
         try:
-            return await self._http.send(step)
+            return await self._pool().send(step)
         except httpx.RequestError as error:
             return error

@@ -1,6 +1,5 @@
 """What `Client` and `AsyncClient` have in common: their arguments, and the settings of their connections."""
 
-from abc import ABC, abstractmethod
 from typing import Any
 
 import httpx
@@ -13,7 +12,7 @@ from tickwheel.errors import SetupError
 _LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4)
 
 
-class BaseClient(ABC):
+class BaseClient:
     def __init__(
         self, url: str | None = None, api_key: str | None = None, *, timeout: float = 30, retry_seconds: float = 15
     ) -> None:
@@ -23,7 +22,7 @@ class BaseClient(ABC):
         fails, provided that this cannot do anything twice.
         """
         self._planner = Planner(find_address(url, api_key), timeout, retry_seconds)
-        self._open()
+        self._closed = False
 
     @property
     def url(self) -> str:
@@ -31,10 +30,6 @@ class BaseClient(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.url!r})"
-
-    @abstractmethod
-    def _open(self) -> None:
-        """Make the pool of connections."""
 
     def _http_options(self) -> dict[str, Any]:
         return {
@@ -44,6 +39,6 @@ class BaseClient(ABC):
             "verify": httpx.create_ssl_context(),
         }
 
-    def _refuse_if_closed(self, is_closed: bool) -> None:
-        if is_closed:
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
             raise SetupError("this client has been closed; make a new one")

@@ -28,6 +28,9 @@ def _blocking(
 class Client(BaseClient):
     """Tickwheel's HTTP API. Make one and keep it: it pools its connections, and threads may share it."""
 
+    _http: httpx.Client | None = None
+    _pid = 0
+
     submit = _blocking(jobs.submit)
     submit_many = _blocking(jobs.submit_many)
     get = _blocking(jobs.get)
@@ -86,7 +89,9 @@ class Client(BaseClient):
     cluster = _blocking(admin.cluster)
 
     def close(self) -> None:
-        self._http.close()
+        self._closed = True
+        if self._http is not None:
+            self._http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -94,14 +99,13 @@ class Client(BaseClient):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self) -> None:
-        self._http = httpx.Client(**self._http_options())
-        self._pid = os.getpid()
+    def _pool(self) -> httpx.Client:
+        """Made on first use, and again after a fork: on its parent's connections, a child could read their replies."""
+        if self._http is None or self._pid != os.getpid():
+            self._http, self._pid = httpx.Client(**self._http_options()), os.getpid()
+        return self._http
 
     def _run(self, steps: Steps[Result]) -> Result:
-        self._refuse_if_closed(self._http.is_closed)
-        if self._pid != os.getpid():
-            self._open()  # on its parent's connections, a forked child could read its parent's replies
         outcome = None
         while True:
             try:
@@ -115,7 +119,8 @@ class Client(BaseClient):
         if not isinstance(step, httpx.Request):
             time.sleep(step)
             return None
+        self._refuse_if_closed()
         try:
-            return self._http.send(step)
+            return self._pool().send(step)
         except httpx.RequestError as error:
             return error
