@@ -365,8 +365,23 @@ class ServiceInfo(Reply):
     last_heartbeat: datetime
 
 
+class TopicReader(Reply):
+    executor: str
+    partitions: list[int]
+
+
+class TopicInfo(Reply):
+    topic: str
+    tenant: str
+    queue_name: str
+    partitions: int | None = Field(description="Null while Kafka is away or has not made the topic.")
+    lag: int | None = Field(description="Records that executors have not dealt with; null when unknown.")
+    readers: list[TopicReader]
+
+
 class ClusterInfo(Reply):
     namespace: str
     version: str
     services: list[ServiceInfo]
     shards: list[ShardInfo]
+    topics: list[TopicInfo] = []

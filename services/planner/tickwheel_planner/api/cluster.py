@@ -1,16 +1,30 @@
-"""The services that are running, and who owns each shard."""
+"""The services that are running, who owns each shard, and who reads each topic."""
+
+import asyncio
+from typing import Any
 
 from tickwheel import __version__
+from tickwheel.kafka.lag import Lags, total_lag
+from tickwheel.kafka.names import jobs_topic
 from tickwheel.models.fields import as_datetime
-from tickwheel.replies import ClusterInfo, ServiceInfo, ShardInfo
+from tickwheel.replies import ClusterInfo, ServiceInfo, ShardInfo, TopicInfo, TopicReader
+from tickwheel.store import Store
+from tickwheel.store.ids import split_lane
 from tickwheel_planner.api.routing import Call, Routes
 
 route = Routes("Cluster")
 
+_ROLES = ("planner", "dispatcher", "executor")
+# Past this, the answer has the previous reading of the lag, or none.
+_KAFKA_WAIT_SECONDS = 0.1
+
 
 @route("GET", "/cluster", "admin")
 async def get_cluster(call: Call) -> ClusterInfo:
-    members, shards = call.store.members, call.store.shards.all
+    store, namespace = call.store, call.store.settings.namespace
+    lags, lanes, shards, members = await asyncio.gather(
+        call.context.lag.latest(_KAFKA_WAIT_SECONDS), store.queues.of_tenant(None), _shards(store), _members(store)
+    )
     services = [
         ServiceInfo(
             id=id,
@@ -19,11 +33,21 @@ async def get_cluster(call: Call) -> ClusterInfo:
             clock_skew_ms=info["clock_skew_ms"],
             last_heartbeat=as_datetime(info["seen_ms"]),
         )
-        for role in ("planner", "dispatcher", "executor")
-        for id, info in sorted((await members.alive(role)).items())
+        for role in _ROLES
+        for id, info in members[role].items()
     ]
-    planners, dispatchers = [await members.own(role, shards, None, None) for role in ("planner", "dispatcher")]
-    standings = [
+    topics = [_topic(namespace, lane, lags or {}, members["executor"]) for lane in lanes]
+    return ClusterInfo(namespace=namespace, version=__version__, services=services, shards=shards, topics=topics)
+
+
+async def _members(store: Store) -> dict[str, dict[str, dict[str, Any]]]:
+    return {role: dict(sorted((await store.members.alive(role)).items())) for role in _ROLES}
+
+
+async def _shards(store: Store) -> list[ShardInfo]:
+    shards = store.shards.all
+    planners, dispatchers = [await store.members.own(role, shards, None, None) for role in ("planner", "dispatcher")]
+    return [
         ShardInfo(
             shard=shard,
             planner=planners[shard].owner if shard in planners else None,
@@ -32,6 +56,19 @@ async def get_cluster(call: Call) -> ClusterInfo:
         )
         for shard in shards
     ]
-    return ClusterInfo(
-        namespace=call.store.settings.namespace, version=__version__, services=services, shards=standings
+
+
+def _topic(namespace: str, lane: str, lags: Lags, executors: dict[str, dict[str, Any]]) -> TopicInfo:
+    topic, (tenant, queue_name) = jobs_topic(namespace, lane), split_lane(lane)
+    return TopicInfo(
+        topic=topic,
+        tenant=tenant,
+        queue_name=queue_name,
+        partitions=len(lags[topic]) if topic in lags else None,
+        lag=total_lag(lags.get(topic)),
+        readers=[
+            TopicReader(executor=id, partitions=info["partitions"][lane])
+            for id, info in executors.items()
+            if lane in info["partitions"]
+        ],
     )

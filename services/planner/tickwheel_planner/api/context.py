@@ -2,6 +2,7 @@
 
 import asyncio
 
+from tickwheel.kafka.lag import LagWatch
 from tickwheel.service.health import Health
 from tickwheel.store import Store
 from tickwheel_planner.admission import Admission
@@ -17,4 +18,5 @@ class Context:
         self.is_open = False
         self.admission = Admission(store)
         self.auth = Authenticator(store)
+        self.lag = LagWatch(store.settings)
         self.long_poll = LongPoll(store, stopping)

@@ -1,0 +1,44 @@
+"""The topics in GET /cluster."""
+
+from tests.harness import wait_for
+from tickwheel_cli.local import free_port
+
+
+def topic_of(cluster, tenant, queue_name):
+    topics = cluster.api.get("/cluster").raise_for_status().json()["topics"]
+    return next(each for each in topics if (each["tenant"], each["queue_name"]) == (tenant, queue_name))
+
+
+def test_a_served_topic_names_its_reader_and_its_lag_returns_to_zero(cluster):
+    tenant, key = cluster.new_tenant()
+    with cluster.http(key) as api:
+        api.post("/jobs/bulk", json={"jobs": [{"type": "noop"}] * 8}).raise_for_status()
+    wait_for(lambda: len(cluster.records(cluster.topic(f"jobs.{tenant}.default"))) == 8)
+
+    def settled():
+        topic = topic_of(cluster, tenant, "default")
+        return topic["lag"] == 0 and [reader["partitions"] for reader in topic["readers"]] == [[0, 1, 2, 3]] and topic
+
+    topic = wait_for(settled)
+    assert (topic["topic"], topic["partitions"]) == (cluster.topic(f"jobs.{tenant}.default"), 4)
+    services = cluster.api.get("/cluster").json()["services"]
+    assert topic["readers"][0]["executor"] in [each["id"] for each in services if each["role"] == "executor"]
+
+
+def test_lag_counts_the_records_that_nobody_reads(cluster):
+    tenant, key = cluster.new_tenant()
+    with cluster.http(key) as api:
+        api.post("/jobs/bulk", json={"queue_name": "un.read", "jobs": [{"type": "noop"}] * 7}).raise_for_status()
+
+    wait_for(lambda: topic_of(cluster, tenant, "un.read")["lag"] == 7)
+    assert topic_of(cluster, tenant, "un.read")["readers"] == []
+
+
+def test_without_kafka_topics_are_listed_with_no_lag(new_cluster):
+    cluster = new_cluster(kafka_bootstrap=f"127.0.0.1:{free_port()}")
+    cluster.start(cluster.planner())
+    cluster.submit("noop")
+
+    topic = topic_of(cluster, "default", "default")
+
+    assert (topic["partitions"], topic["lag"], topic["readers"]) == (None, None, [])
