@@ -182,7 +182,7 @@ async def test_an_edit_records_the_times_that_no_planner_reached(bench, clock):
 async def test_random_edits_never_fire_a_time_twice_or_in_the_past_or_with_an_old_payload(bench, clock, seed):
     chance, fired, version, edited_ms, is_paused = random.Random(seed), [], 0, clock.ms, False
     await bench.declare(cron_expression="* * * * * *", payload_template=version, overlap="allow")
-    for _ in range(120):
+    for _ in range(200):
         action = chance.random()
         if action < 0.2:
             version, edited_ms = version + 1, clock.ms

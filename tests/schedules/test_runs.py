@@ -43,7 +43,7 @@ async def test_a_trigger_obeys_the_key_and_is_safe_to_repeat(bench, clock):
 async def test_a_rerun_has_the_payload_and_idempotency_key_of_its_nominal_time(bench, clock):
     template = {"day": "{{local_date}}", "at": "{{scheduled_at}}", "other": "{{left alone}}"}
     await bench.declare(cron_expression="1 9 * * *", timezone="Asia/Tokyo", payload_template=template)
-    [first] = await bench.run_for(60, step=30)
+    [first] = await bench.run_for(60, step=5)
     clock.advance(3600)
 
     await bench.store.schedule_runs.trigger(await bench.schedule(), "tester", first.delivery.scheduled_ms)

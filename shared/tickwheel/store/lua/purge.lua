@@ -13,7 +13,7 @@ local function retire(job)
   if job.status == DEAD or schedule == "" or call("HEXISTS", PLANS, schedule) == 0 then return forget(job) end
   local id = call("HGET", KEPT, schedule)
   local kept = id and load_job(id)
-  if kept and -kept.at > job.at then return forget(job) end
+  if kept and kept.first_due > job.first_due then return forget(job) end
   if kept then forget(kept) end
   call("HSET", KEPT, schedule, job.id)
   move(job, job.status, -job.at)
