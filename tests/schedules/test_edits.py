@@ -20,14 +20,14 @@ def seconds_of(ran):
 
 async def test_a_daily_job_moved_to_a_time_just_past_does_not_run_today(bench):
     await bench.declare(cron_expression="30 0 0 * * *")
-    await bench.run_for(20)
+    await bench.run_for(25)
     await bench.plan()
     assert (await bench.counts()).scheduled == 1
 
     await bench.declare(cron_expression="15 0 0 * * *")
 
     assert await bench.run_for(100, step=5) == []
-    bench.clock.advance(DAY - 120)
+    bench.clock.advance(DAY - 125)
     assert seconds_of(await bench.run_for(60, step=5)) == [DAY + 15]
 
 

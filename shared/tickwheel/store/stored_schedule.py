@@ -15,7 +15,7 @@ from tickwheel.store.new_job import body_options, sla_ms
 from tickwheel.store.state import Rules
 from tickwheel.timing import Occurrence, fill_template, has_placeholders, jitter_ms
 
-_PLAN_HEAD = struct.Struct("<IIBddddddd")
+_PLAN_HEAD = struct.Struct("<IIBdddddddd")
 _BODY_OPTIONS = ("max_retries", "backoff", "timeout_seconds", "sla_seconds", "tags")
 SHORTEST_LEAD_MS = 5_000
 _LONGEST_LEAD_MS = 600_000
@@ -29,6 +29,7 @@ class Plan(NamedTuple):
     version: int
     paused: bool
     cursor_ms: int
+    floor_ms: int
     judged_ms: int
     trimmed_ms: int
     made: int

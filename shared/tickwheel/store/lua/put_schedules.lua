@@ -15,7 +15,7 @@ end
 
 local function restart(put, plan)
   -- Every nominal time up to here was due under the old version, or would be in the past under the new one.
-  local cursor = plan.paused and now or math.max(plan.created, now - math.min(plan.jitter, put.jitter))
+  local cursor = plan.paused and now or math.max(plan.floor, now - math.min(plan.jitter, put.jitter))
   if put.unmade then
     local times = {}
     for _, at in ipairs(put.unmade.times) do times[#times + 1] = at > plan.cursor and at <= cursor and at or nil end
@@ -23,6 +23,7 @@ local function restart(put, plan)
     record_missed(put.id, times, put.unmade.about, earlier and earlier.scheduled_at > plan.cursor and earlier)
   end
   plan.cursor = put.paused and now or cursor
+  plan.floor = plan.cursor
   if put.void then plan.epoch = plan.epoch + 1 end
   local verb = put.paused and "paused" or "edited"
   void_jobs(put.id, plan, put.void, { reason = "its schedule was " .. verb .. " before it started" })
@@ -39,7 +40,7 @@ local function put_schedule(put)
   elseif call("EXISTS", key_of.tombstone(put.id)) == 1 then
     return "gone"
   else
-    plan = { epoch = 0, version = 0, cursor = now, judged = 0, trimmed = 0, made = 0, created = now }
+    plan = { epoch = 0, version = 0, cursor = now, floor = now, judged = 0, trimmed = 0, made = 0, created = now }
     look_again(put.id, put.look_at)
   end
   plan.version, plan.updated, plan.paused, plan.jitter = plan.version + 1, now, put.paused, put.jitter

@@ -2,16 +2,18 @@
 --   epoch    rises when unstarted jobs become void: on a pause, or an edit of what they would do
 --   version  rises on every edit
 --   cursor   every nominal time up to here has a job or is recorded as missed
+--   floor    an edit can move the cursor back, but never past where the last one left it
 --   judged   the misfire rule has been applied to every due time before this
 --   trimmed  the latest nominal time that has left the history
-local PLAN = "<I4I4Bdddddddsss"
+local PLAN = "<I4I4Bddddddddsss"
 
 local function decode_plan(packed)
-  local epoch, version, paused, cursor, judged, trimmed, made, created, updated, jitter, lane, owner, name =
+  local epoch, version, paused, cursor, floor, judged, trimmed, made, created, updated, jitter, lane, owner, name =
     struct.unpack(PLAN, packed)
   return {
-    epoch = epoch, version = version, paused = paused == 1, cursor = cursor, judged = judged, trimmed = trimmed,
-    made = made, created = created, updated = updated, jitter = jitter, lane = lane, owner = owner, name = name,
+    epoch = epoch, version = version, paused = paused == 1, cursor = cursor, floor = floor, judged = judged,
+    trimmed = trimmed, made = made, created = created, updated = updated, jitter = jitter, lane = lane, owner = owner,
+    name = name,
   }
 end
 
@@ -22,8 +24,8 @@ local function load_plan(id)
 end
 
 local function store_plan(id, plan)
-  call("HSET", PLANS, id, struct.pack(PLAN, plan.epoch, plan.version, plan.paused and 1 or 0, plan.cursor, plan.judged,
-    plan.trimmed, plan.made, plan.created, plan.updated, plan.jitter, plan.lane, plan.owner, plan.name))
+  call("HSET", PLANS, id, struct.pack(PLAN, plan.epoch, plan.version, plan.paused and 1 or 0, plan.cursor, plan.floor,
+    plan.judged, plan.trimmed, plan.made, plan.created, plan.updated, plan.jitter, plan.lane, plan.owner, plan.name))
 end
 
 local function schedule_index(plan) return key_of.index(plan.paused and "paused" or "active", plan.lane) end
