@@ -4,6 +4,7 @@
 -- Returns the refusals, flat: a job's place, then claim's verdict. A repeat with the same lease gets the same jobs.
 -- include: claims
 local jobs, dispatches, lane, refusals = load_jobs(args.ids), args.dispatches, args.lane, {}
+load_plans(jobs)
 for i = 1, #jobs do
   local job, verdict = jobs[i], DROPPED
   if job and job.dispatch == dispatches[i] and job.lane == lane then

@@ -14,6 +14,8 @@ local function take_from_wheel(lane, limit)
   for _, second in ipairs(oldest(key_of.buckets(lane), math.floor(now / 1000), limit)) do
     local ids = oldest(key_of.bucket(lane, second), now, limit)
     local jobs = load_jobs(ids)
+    load_plans(jobs)
+    load_keys(jobs)
     for i = 1, #jobs do
       -- An earlier job of this batch may have replaced it.
       if jobs[i].status == SCHEDULED then fall_due(jobs[i]) end

@@ -45,6 +45,7 @@ function finish.stopped(job, outcome)
 end
 
 local jobs, leases, outcomes = load_jobs(args.ids), args.leases, args.outcomes
+load_keys(jobs)
 for i = 1, #jobs do
   local job, outcome = jobs[i], outcomes[i]
   if not holds_lease(job, leases[i]) then

@@ -137,8 +137,12 @@ local function write_indexes()
   return sooner
 end
 
+-- Other includes add what they have held back.
+local deferred_writes = {}
+
 -- Returns whether the dispatcher has new work.
 local function write_back()
+  for _, write in ipairs(deferred_writes) do write() end
   local any_pending, sooner = write_states(), write_indexes()
   if #events > 0 then
     for i = 3, #events, 4 do events[i] = events[i] and packed_state[events[i].id] or "" end

@@ -5,31 +5,73 @@
 -- include: pending
 local HOLDER = "<c36Hd"
 local HOLDER_SIZE = 46
-local read_keys = {}
+local keys_of_tenant = {}
 
--- The job's key: where it is stored, and as a list its holders, oldest first.
-local function key_for(job)
-  local tenant, name = tenant_of(job.lane), rules_of(job).key
-  local line = key_of.line(tenant, name)
-  local key = read_keys[line]
-  if not key then
-    key = { name = name, line = line, hash = key_of.holders(tenant) }
-    local packed = call("HGET", key.hash, name) or ""
-    for position = 1, #packed, HOLDER_SIZE do
-      local id, limit, since = struct.unpack(HOLDER, packed, position)
-      key[#key + 1] = { id = id, limit = limit, since = since }
-    end
-    read_keys[line] = key
+local function keys_of(job)
+  local tenant = tenant_of(job.lane)
+  if not keys_of_tenant[tenant] then keys_of_tenant[tenant] = { tenant = tenant, read = {}, changed = {} } end
+  return keys_of_tenant[tenant]
+end
+
+-- A key is the list of its holders, oldest first.
+local function decode_key(keys, name, packed)
+  local key = { name = name, keys = keys, line = key_of.line(keys.tenant, name), has_line = true }
+  for position = 1, #(packed or ""), HOLDER_SIZE do
+    local id, limit, since = struct.unpack(HOLDER, packed, position)
+    key[#key + 1] = { id = id, limit = limit, since = since }
   end
+  keys.read[name] = key
   return key
 end
 
-local function store_holders(key)
-  if #key == 0 then return call("HDEL", key.hash, key.name) end
-  local packed = {}
-  for i, holder in ipairs(key) do packed[i] = struct.pack(HOLDER, holder.id, holder.limit, holder.since) end
-  call("HSET", key.hash, key.name, table.concat(packed))
+local function key_for(job)
+  local keys, name = keys_of(job), rules_of(job).key
+  return keys.read[name] or decode_key(keys, name, call("HGET", key_of.holders(keys.tenant), name))
 end
+
+-- Read the keys of a batch in two commands, rather than two for each job.
+local function load_keys(jobs)
+  local names_in = {}
+  for i = 1, #jobs do
+    local job = jobs[i]
+    if job and job.rules ~= "" and rules_of(job).overlap ~= ALLOW then
+      local keys, name = keys_of(job), rules_of(job).key
+      if keys.read[name] == nil then
+        local names = names_in[keys] or {}
+        names_in[keys], names[#names + 1], keys.read[name] = names, name, false
+      end
+    end
+  end
+  for keys, names in pairs(names_in) do
+    local lines = {}
+    for i, packed in ipairs(read_fields(key_of.holders(keys.tenant), names)) do
+      lines[i] = decode_key(keys, names[i], packed).line
+    end
+    if call("EXISTS", unpack(lines)) == 0 then
+      for _, name in ipairs(names) do keys.read[name].has_line = false end
+    end
+  end
+end
+
+local function store_holders(key) key.keys.changed[key.name] = key end
+
+table.insert(deferred_writes, function()
+  for tenant, keys in pairs(keys_of_tenant) do
+    local held, free = {}, {}
+    for name, key in pairs(keys.changed) do
+      local packed = ""
+      for _, holder in ipairs(key) do packed = packed .. struct.pack(HOLDER, holder.id, holder.limit, holder.since) end
+      if #key == 0 then
+        free[#free + 1] = name
+      else
+        held[#held + 1] = name
+        held[#held + 1] = packed
+      end
+    end
+    call_with("HSET", key_of.holders(tenant), held)
+    call_with("HDEL", key_of.holders(tenant), free)
+  end
+end)
 
 -- The smallest limit among the holders and a newcomer is the one that counts.
 local function limit_of(key, newcomer_limit)
@@ -38,7 +80,9 @@ local function limit_of(key, newcomer_limit)
 end
 
 local function join_line(job, place)
-  call("ZADD", key_of.line(tenant_of(job.lane), rules_of(job).key), place, job.id)
+  local keys, name = keys_of(job), rules_of(job).key
+  call("ZADD", key_of.line(keys.tenant, name), place, job.id)
+  if keys.read[name] then keys.read[name].has_line = true end
   set(job, IN_LINE)
 end
 
@@ -51,7 +95,7 @@ end
 
 -- Hand the key to the jobs at the front of its line, for as long as they are due and fit.
 local function admit(key)
-  while #key < limit_of(key, math.huge) do
+  while key.has_line and #key < limit_of(key, math.huge) do
     local id = call("ZRANGE", key.line, 0, 0)[1]
     local job = id and load_job(id)
     if not job or job.status ~= WAITING or #key >= rules_of(job).limit then return end

@@ -1,8 +1,20 @@
 -- What can stop a job that has never started. Checked as it leaves the wheel, and again at the claim.
 -- include: endings
 
+local packed_plans = {}
+
+-- Read in one command the plans that meets_obstacle will want for a batch.
+local function load_plans(jobs)
+  local ids = {}
+  for i = 1, #jobs do
+    local job = jobs[i]
+    if job and job.rules ~= "" and rules_of(job).schedule ~= "" then ids[#ids + 1] = rules_of(job).schedule end
+  end
+  for i, packed in ipairs(read_fields(PLANS, ids)) do packed_plans[ids[i]] = packed end
+end
+
 local function is_void(rules)
-  local plan = call("HGET", PLANS, rules.schedule)
+  local plan = packed_plans[rules.schedule] or call("HGET", PLANS, rules.schedule)
   return not plan or #plan < 4 or struct.unpack("<I4", plan) ~= rules.epoch
 end
 
