@@ -1,7 +1,7 @@
 """A Kafka producer that tells asyncio when a whole batch is safe."""
 
 import asyncio
-import threading
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -17,10 +17,11 @@ from tickwheel.settings import Settings
 Record = tuple[bytes | None, bytes]
 
 _DELIVERY_TIMEOUT_MS = 10_000
+_POLL_SECONDS = 0.01
 
 
 class _Receipt:
-    """Counts a batch's delivery reports, on the polling thread."""
+    """Counts a batch's delivery reports."""
 
     def __init__(self, records: int) -> None:
         self.future: asyncio.Future[KafkaError | None] = asyncio.get_running_loop().create_future()
@@ -28,12 +29,7 @@ class _Receipt:
 
     def report(self, error: KafkaError | None, _: Any) -> None:
         self._outstanding -= 1
-        if error is not None or not self._outstanding:
-            with suppress(RuntimeError):  # the loop has closed
-                self.future.get_loop().call_soon_threadsafe(self._settle, error)
-
-    def _settle(self, error: KafkaError | None) -> None:
-        if not self.future.done():
+        if (error is not None or not self._outstanding) and not self.future.done():
             self.future.set_result(error)
 
 
@@ -54,9 +50,7 @@ class ConfirmingProducer:
         self._lookups: dict[str, asyncio.Task[Any]] = {}
         self._dealt = 0
         self._producer = self._make_producer()
-        self._is_closed = False
-        self._poller = threading.Thread(target=self._poll, name="kafka-reports", daemon=True)
-        self._poller.start()
+        self._next_poll: asyncio.TimerHandle | None = None
 
     async def prepare(self, topic: str, retention_ms: int) -> int:
         """Make sure of a topic, and return how many partitions it has."""
@@ -76,13 +70,18 @@ class ConfirmingProducer:
         """Return once Kafka has every record. After `Unavailable`, it may have any of them."""
         partitions = await self.prepare(topic, retention_ms)
         producer, receipt = self._producer, _Receipt(len(records))
-        produce, report, dealt = producer.produce, receipt.report, self._dealt
-        extra: dict[str, Any] = {"headers": headers} if headers else {}
-        self._dealt += len(records)
+        produce, report = producer.produce, receipt.report
+        # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
+        share = max(1, math.ceil(len(records) / partitions))
         try:
-            for key, value in records:
-                dealt += 1
-                produce(topic, value, key, dealt % partitions if key is None else -1, report, **extra)
+            self._poll_soon()
+            for first in range(0, len(records), share):
+                self._dealt = dealt = (self._dealt + 1) % partitions
+                for key, value in records[first : first + share]:
+                    if headers:
+                        produce(topic, value, key, dealt if key is None else -1, report, headers=headers)
+                    else:
+                        produce(topic, value, key, dealt if key is None else -1, report)
             error = await receipt.future if records else None
         except BufferError:
             raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None
@@ -93,10 +92,15 @@ class ConfirmingProducer:
             self._lookups.pop(topic, None)
             if producer is self._producer and error.code() != KafkaError._MSG_TIMED_OUT:
                 self._producer = self._make_producer()
+                # Fail what the old one still holds, so that nobody waits for it.
+                with suppress(KafkaException):
+                    producer.purge()
+                    producer.flush(0.1)
             raise Unavailable(f"Kafka did not confirm records for {topic}: {error.str()}")
 
     def close(self) -> None:
-        self._is_closed = True
+        if self._next_poll is not None:
+            self._next_poll.cancel()
         for lookup in self._lookups.values():
             lookup.cancel()
 
@@ -113,13 +117,14 @@ class ConfirmingProducer:
             Producer, self._settings, self._tuning, enable_idempotence=True, partitioner="murmur2_random"
         )
 
+    def _poll_soon(self) -> None:
+        if self._next_poll is None:
+            self._next_poll = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+
     def _poll(self) -> None:
-        while not self._is_closed:
-            producer = self._producer
-            while producer is self._producer and not self._is_closed:
-                with suppress(KafkaException):  # a fatal error also fails the records, which is where it is handled
-                    producer.poll(0.5)
-            # Fail what the old producer still holds, so that nobody waits for it.
-            with suppress(KafkaException):
-                producer.purge()
-                producer.flush(1)
+        """Collect reports on the event loop. A thread would fight it for the interpreter at every record."""
+        self._next_poll = None
+        with suppress(KafkaException):  # a fatal error also fails the records, which is where it is handled
+            self._producer.poll(0)
+        if len(self._producer):
+            self._poll_soon()
