@@ -52,12 +52,12 @@ class _Declaration:
 
 
 def encode_spec(spec: ScheduleSpec, settings: Settings) -> bytes:
-    fields = spec.stored_fields()
+    # Checked first, since pydantic cannot dump what is nested very deeply.
     for name in ("payload_template", "metadata", "tags"):
-        if name in fields:
-            encode_python(getattr(spec, name), name)
-            encode_value(fields[name], name, settings)
-    return orjson.dumps(fields)
+        if (value := getattr(spec, name)) is not None:
+            encode_value(value, name, settings)
+            encode_python(value, name)
+    return orjson.dumps(spec.stored_fields())
 
 
 def changed_fields(old: bytes, new: bytes) -> set[str]:
