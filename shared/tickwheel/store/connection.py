@@ -1,5 +1,6 @@
 """Reaching Redis, whether it is one server, a Sentinel group or a Cluster."""
 
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -35,6 +36,8 @@ def connect(url: str) -> RedisClient:
 
 def address(url: str) -> str:
     """The servers that a URL names, without its credentials."""
+    if re.search(r"[?#].*@", url):
+        return "(an unreadable URL)"  # the password may be on either side of that @
     return url.rpartition("@")[2].rpartition("://")[2].partition("?")[0]
 
 
@@ -42,6 +45,12 @@ def _connect(url: str) -> RedisClient:
     parts = urlsplit(url)
     scheme, _, topology = parts.scheme.partition("+")
     if scheme not in ("redis", "rediss") or topology not in ("", "cluster", "sentinel") or parts.fragment:
+        raise ValueError
+    # redis-py would take part of such a password for the host, and name it in every error.
+    if "@" in parts.path + parts.query:
+        raise ValueError
+    # It would also use database 0 for any path that it cannot read. A Cluster has no other.
+    if topology != "sentinel" and not re.fullmatch(r"/?0?" if topology else r"/?[0-9]*", parts.path):
         raise ValueError
     options: dict[str, Any] = {
         # A silent re-send could run a script twice and hide the first reply; callers repeat what is safe to repeat.
