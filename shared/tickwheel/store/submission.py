@@ -66,7 +66,7 @@ class Submission:
                 raise replies[0]
             return _verdicts(runs, replies, len(jobs))
 
-        home = int(request.name[:8], 16) % self._shards.count
+        home = self._home_of(request)
         runs = _deal(jobs, self._keyless_shards(home, len(jobs)), first=home)
         for number, run in enumerate(runs):
             run.args.update(request=f"{request.name}:{number}", digest=digest(request.digest, repr(run.places)))
@@ -78,6 +78,9 @@ class Submission:
                 if isinstance(reply, TickwheelError):
                     raise reply
         return _verdicts(runs, replies, len(jobs))
+
+    async def has_seen(self, request: Request) -> bool:
+        return bool(await self._shards.run("has_request", self._home_of(request), request=f"{request.name}:0"))
 
     async def submit_from_intake(self, jobs: Sequence[NewJob], partition: str, offsets: Sequence[int]) -> list[Verdict]:
         """Store the jobs of one intake partition, in order of offset. Repeating the call stores none twice."""
@@ -97,6 +100,9 @@ class Submission:
         """The offset up to which an intake partition has been applied in full, after advancing it to `offset`."""
         mark: int = await self._shards.run_durably("mark", 0, partition=f"{partition}:all", offset=offset)
         return mark
+
+    def _home_of(self, request: Request) -> int:
+        return int(request.name[:8], 16) % self._shards.count
 
     def _keyless_shards(self, start: int, count: int) -> list[int]:
         return [(start + place // KEYLESS_RUN) % self._shards.count for place in range(count)]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import Response
 from pydantic import Field, SkipValidation
 
-from tickwheel.errors import InvalidInput, TickwheelError
+from tickwheel.errors import InvalidInput, RateLimited, TickwheelError
 from tickwheel.models import Backoff, JobSpec
 from tickwheel.models.fields import Name, NoPriority, QueueName, Retries, Seconds
 from tickwheel.replies import BulkReply, Submitted
@@ -96,12 +96,21 @@ async def submit(
     stored: list[Verdict] = []
     warnings: list[str] = []
     if valid:
-        await admission.check_quotas(call.tenant, len(valid))
-        warnings = await admission.warnings(call.tenant, {job.lane for job in valid})
         request = Request(name, hashlib.sha256(raw).hexdigest()) if name else None
+        await _check_quotas(call, len(valid), request)
+        warnings = await admission.warnings(call.tenant, {job.lane for job in valid})
         stored = await call.store.submission.submit(valid, request)
         metrics.SUBMITTED_VIA_HTTP.inc(sum(isinstance(verdict, tuple) and verdict[1] for verdict in stored))
     if len(valid) == len(prepared):
         return stored, warnings
     verdicts = iter(stored)
     return [next(verdicts) if isinstance(job, NewJob) else job for job in prepared], warnings
+
+
+async def _check_quotas(call: Call, jobs: int, request: Request | None) -> None:
+    try:
+        await call.context.admission.check_quotas(call.tenant, jobs)
+    except RateLimited:
+        # Refusing a repeat would tell its producer that jobs which are stored are not.
+        if request is None or not await call.store.submission.has_seen(request):
+            raise
