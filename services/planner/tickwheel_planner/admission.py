@@ -47,23 +47,35 @@ class Admission:
                 prepared.append(error)
         return prepared
 
-    async def check_quotas(self, tenant: str, jobs: int, *, rate: bool = True) -> None:
+    async def check_quotas(self, tenant: str, jobs: int) -> None:
         """Count jobs against the tenant's quotas. Several planners can together overshoot by a second's worth."""
         quotas = await self.tenants.get(tenant)
         stored = None
         if (most := quotas.get("max_stored_jobs")) is not None:
             stored = await self._stored.get(tenant)
             if stored[0] + jobs > most:
-                message = f"the tenant has {stored[0]:,} unfinished jobs, and max_stored_jobs is {most:,}"
-                raise RateLimited(message, code="QUOTA_EXCEEDED")
+                raise _over_cap(stored[0], jobs, most)
             stored[0] += jobs
         limit = quotas.get("max_submit_rate")
-        if rate and limit and (wait_ms := await self._store.tenants.take_submits(tenant, limit, jobs)):
+        if limit and (wait_ms := await self._store.tenants.take_submits(tenant, limit, jobs)):
             if stored:
                 stored[0] -= jobs
             error = RateLimited(f"the tenant is over its max_submit_rate of {limit:,} jobs a second")
             error.retry_after = math.ceil(wait_ms / 1000)
             raise error
+
+    async def admit_some(self, tenant: str, jobs: int) -> tuple[int, RateLimited | None]:
+        """How many jobs fit under the tenant's cap on stored jobs, and the refusal for any others."""
+        if (most := (await self.tenants.get(tenant)).get("max_stored_jobs")) is None:
+            return jobs, None
+        stored = await self._stored.get(tenant)
+        if stored[0] + jobs > most:
+            # Nobody will send these again, so an estimate that may include failed writes is not enough to refuse them.
+            self._stored.forget(tenant)
+            stored = await self._stored.get(tenant)
+        admitted = max(0, min(jobs, most - stored[0]))
+        stored[0] += admitted
+        return admitted, _over_cap(stored[0], 1, most) if admitted < jobs else None
 
     async def warnings(self, tenant: str, lanes: Iterable[str]) -> list[str]:
         served = await self._served.get(tenant)
@@ -83,6 +95,11 @@ class Admission:
 
     async def _served_queues(self, tenant: str) -> set[str]:
         return {queue for info in (await self._store.members.serving(tenant)).values() for queue in info["queues"]}
+
+
+def _over_cap(stored: int, jobs: int, most: int) -> RateLimited:
+    message = f"the tenant has {stored:,} unfinished jobs, and {jobs:,} more would pass its max_stored_jobs of {most:,}"
+    return RateLimited(message, code="QUOTA_EXCEEDED")
 
 
 def _apply_queue_settings(spec: Any, queue: Row, queue_name: str) -> None:

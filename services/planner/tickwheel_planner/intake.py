@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from tickwheel.errors import Conflict, InvalidInput, NotFound, RateLimited, TickwheelError, TooLarge
+from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, TooLarge
 from tickwheel.kafka.consumer import GroupConsumer, Received
 from tickwheel.kafka.names import intake_topic, rejected_topic
 from tickwheel.kafka.producer import ConfirmingProducer
@@ -120,9 +120,22 @@ class Intake:
             try:
                 await self._admission.tenants.get(tenant)
                 await (self._submit if kind == "job" else self._change_schedule)(partition, tenant, group)
-            except (InvalidInput, Conflict, NotFound, RateLimited) as error:
+            except (InvalidInput, Conflict, NotFound) as error:
                 for record in group:
                     record.refusal = record.refusal or error
+            except TickwheelError:
+                raise
+            except Exception:
+                # Otherwise one record would stop each planner in turn, and again at every restart.
+                log.exception("an intake record could not be applied")
+                await self._reject_the_culprit(partition, kind, tenant, group)
+
+    async def _reject_the_culprit(self, partition: str, kind: str, tenant: str, records: list[_Record]) -> None:
+        if len(records) == 1:
+            records[0].refusal = TickwheelError("the planner failed on this record; its log has the cause")
+            return
+        for record in records:
+            await self._apply_alike(partition, kind, tenant, [record])
 
     async def _submit(self, partition: str, tenant: str, records: list[_Record]) -> None:
         valid: list[tuple[_Record, NewJob]] = []
@@ -134,7 +147,10 @@ class Intake:
             else:
                 valid.append((record, job))
         # Waiting for a rate would hold up other tenants' records, so only the cap on stored jobs applies.
-        await self._admission.check_quotas(tenant, len(valid), rate=False)
+        admitted, refusal = await self._admission.admit_some(tenant, len(valid))
+        for record, _ in valid[admitted:]:
+            record.refusal = refusal
+        del valid[admitted:]
         offsets = [record.offset for record, _ in valid]
         verdicts = await self._store.submission.submit_from_intake([job for _, job in valid], partition, offsets)
         for (record, _), verdict in zip(valid, verdicts, strict=True):
