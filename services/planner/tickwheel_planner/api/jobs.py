@@ -17,6 +17,7 @@ route = Routes("Jobs")
 # There is no index by type, so that filter reads through the newest jobs, and no further than this.
 _MOST_SEARCHED = 10_000
 _SEARCH_BATCH = 500
+_MOST_IDS = 100
 
 
 @route("GET", "/jobs", "read")
@@ -63,6 +64,18 @@ async def count_jobs(call: Call, queue_name: QueueName | None = None) -> JobStat
     counts = add_counts((await call.store.listing.count(await call.lanes(queue_name))).values())
     by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
     return JobStats(**by_status, failed=0, total=sum(by_status.values()))
+
+
+@route("GET", "/jobs/status", "read")
+async def get_jobs(
+    call: Call, ids: Annotated[str, Query(description="Up to 100 ids, joined by commas.")]
+) -> list[JobInfo]:
+    """Those of the jobs that exist, in the order given."""
+    wanted = [id.strip() for id in ids.split(",")]
+    if len(wanted) > _MOST_IDS:
+        raise InvalidInput(f"ids: give at most {_MOST_IDS}")
+    jobs = await call.store.jobs.read(call.tenant, wanted)
+    return [job_info(jobs[id], call.store.clock.now()) for id in wanted if id in jobs]
 
 
 @route("GET", "/jobs/{id}", "read")

@@ -37,14 +37,14 @@ class Registration(Body):
     worker_id: Name | None = None
     worker_type: Name | None = None
     max_concurrency: Count | None = None
-    metadata: dict[str, Any] | None = None
+    metadata: Any = None
     version: Name | None = None
 
 
 class WorkerHeartbeat(Body):
     current_jobs: Count = 0
     status: Literal["healthy", "degraded", "offline", "draining"] | None = None
-    metadata: dict[str, Any] | None = None
+    metadata: Any = None
 
 
 class Claim(Body):
