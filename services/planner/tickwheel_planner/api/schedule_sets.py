@@ -107,7 +107,8 @@ async def _validate_all(call: Call, wanted: ScheduleSet) -> list[ScheduleSpec]:
             jobs_topic(settings.namespace, call.lane(spec.queue_name))
             specs.append(spec)
         except InvalidInput as error:
-            name = f" ({entry['name']!r:.80})" if isinstance(entry, dict) and "name" in entry else ""
+            is_named = isinstance(entry, dict) and isinstance(entry.get("name"), str)
+            name = f" ({entry['name']!r:.80})" if is_named else ""
             problems.append(f"schedules[{index}]{name}: {error}")
     if problems:
         raise InvalidInput("\n".join(problems[:_MOST_PROBLEMS]))

@@ -135,7 +135,7 @@ def _patched(stored: ScheduleSpec, changes: dict[str, Any]) -> ScheduleSpec:
     # A new timing of either kind takes the place of the old.
     if changes.get("cron_expression") is not None or changes.get("every_seconds") is not None:
         fields |= {"cron_expression": None, "every_seconds": None}
-    if "TZ=" in str(changes.get("cron_expression")).upper():
+    if isinstance(expression := changes.get("cron_expression"), str) and "TZ=" in expression.upper():
         fields.pop("timezone", None)
     fields |= changes | {"name": stored.name}
     if stored.key is None and fields.get("key") == stored.name:
