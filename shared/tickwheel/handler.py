@@ -3,9 +3,10 @@
 import asyncio
 import contextvars
 import inspect
+import threading
 import typing
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
@@ -111,6 +112,53 @@ async def enter_lifespan(generator: Hook | None, app: object) -> AsyncIterator[A
             yield state
         finally:
             await loop.run_in_executor(thread, manager.__exit__, None, None, None)
+
+
+@contextmanager
+def enter_lifespan_blocking(generator: Hook | None, app: object, loop: asyncio.AbstractEventLoop) -> Iterator[Any]:
+    """As `enter_lifespan`, for a thread that will run the handlers itself. An async generator runs on `loop`."""
+    if generator is not None and not inspect.isasyncgenfunction(generator):
+        manager = contextmanager(generator)(*((app,) if _takes_argument(generator) else ()))
+        state = manager.__enter__()
+        try:
+            yield state
+        finally:
+            manager.__exit__(None, None, None)
+        return
+    entered, may_leave = Future[Any](), asyncio.Event()
+
+    async def hold() -> None:
+        # One task enters and leaves, as task groups and cancel scopes demand.
+        async with enter_lifespan(generator, app) as state:
+            entered.set_result(state)
+            await may_leave.wait()
+
+    holding = asyncio.run_coroutine_threadsafe(hold(), loop)
+    wait([entered, holding], return_when=FIRST_COMPLETED)
+    try:
+        yield (entered if entered.done() else holding).result()
+    finally:
+        loop.call_soon_threadsafe(may_leave.set)
+        holding.result()
+
+
+@contextmanager
+def loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
+    """An event loop for the steps and lifespan of a `def` handler that has none beside it."""
+    started, may_stop = Future[asyncio.AbstractEventLoop](), asyncio.Event()
+
+    async def serve() -> None:
+        started.set_result(asyncio.get_running_loop())
+        await may_stop.wait()
+
+    thread = threading.Thread(target=lambda: asyncio.run(serve()), name="tickwheel loop", daemon=True)
+    thread.start()
+    loop = started.result()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(may_stop.set)
+        thread.join()
 
 
 @cache

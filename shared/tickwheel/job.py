@@ -10,6 +10,7 @@ from typing_extensions import TypeVar
 
 from tickwheel.errors import InvalidInput, TickwheelError
 from tickwheel.models.fields import as_datetime
+from tickwheel.values import encode_python
 
 Payload = TypeVar("Payload", default=Any)
 _LONGEST_RETRY_SECONDS = 3660 * 86_400
@@ -144,6 +145,18 @@ class Job(Generic[Payload]):
             return await awaitable
 
         return asyncio.run_coroutine_threadsafe(wait(), self._supervisor.loop).result()
+
+
+def encode_step_result(name: str, result: Any, encode: Callable[[Any, str], bytes] = encode_python) -> bytes:
+    try:
+        return encode(result, "its result")
+    except InvalidInput as error:
+        raise Abort(f"the step {name!r} ran, but {error}") from None
+
+
+def unrecordable_result(error: InvalidInput) -> Abort:
+    """The work is done, so running it again would do more harm than losing its result."""
+    return Abort(f"the handler finished, but {error}")
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

@@ -12,7 +12,7 @@ import orjson
 from tickwheel import outcomes
 from tickwheel.delivery import Delivery
 from tickwheel.errors import InvalidInput
-from tickwheel.job import Abort, Job, Retry
+from tickwheel.job import Abort, Job, Retry, encode_step_result, unrecordable_result
 from tickwheel.outcomes import Outcome
 from tickwheel.service.loops import persist
 from tickwheel.store import Store
@@ -97,8 +97,7 @@ class Attempt:
         try:
             self._finish(outcomes.completed(self._encode(result, "the result")))
         except InvalidInput as error:
-            # The work is done, so running it again would do more harm than losing its result.
-            self.fail(f"the handler finished, but {error}", give_up=True)
+            self.fail(unrecordable_result(error).message, give_up=True)
 
     def fail(self, error: str, **details: Any) -> None:
         """`details` are the keyword arguments of `outcomes.failed`."""
@@ -125,10 +124,7 @@ class Attempt:
         return recorded is not None, orjson.loads(recorded or b"null")
 
     async def record_step(self, name: str, result: Any) -> Any:
-        try:
-            encoded = self._encode(result, "its result")
-        except InvalidInput as error:
-            raise Abort(f"the step {name!r} ran, but {error}") from None
+        encoded = encode_step_result(name, result, self._encode)
         # Shielded: work that has been done must be recorded even if the attempt is timing out.
         recording = asyncio.ensure_future(self._step(name, encoded))
         try:

@@ -1,29 +1,89 @@
 """The ways of running a job, and which one each type gets."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
+from tickwheel.config import CommandHandler, Config, WebhookHandler
 from tickwheel.errors import SetupError
-from tickwheel.handler import enter_lifespan
+from tickwheel.handler import Handler, enter_lifespan
 from tickwheel_executor.options import Options
 from tickwheel_executor.runners.base import Runner
+from tickwheel_executor.runners.command import CommandRunner, inherited_environment
 from tickwheel_executor.runners.coroutine import CoroutineRunner
+from tickwheel_executor.runners.guard import Guard
+from tickwheel_executor.runners.process import ProcessRunner
 from tickwheel_executor.runners.thread import ThreadRunner, Threads
 
 
 @asynccontextmanager
 async def open_runners(options: Options) -> AsyncIterator[dict[str, Runner]]:
-    """A runner for each type, within the app's lifespan."""
-    app, threads = options.app, Threads()
-    for handler in app._handlers.values():
-        _ = handler.payload_type  # a bad annotation is reported now, not by every job
-    async with enter_lifespan(app._lifespan, app) as state:
+    """A runner for each type, within the app's lifespan. No process that they start outlasts the block."""
+    _check_types(options)
+    guard, threads = Guard(), Threads()
+    async with AsyncExitStack() as stack:
+        stack.callback(guard.close)
         runners: dict[str, Runner] = {}
-        for type, handler in app._handlers.items():
-            if handler.kind == "async":
-                runners[type] = CoroutineRunner(handler, app._arounds, state)
-            else:
-                runners[type] = ThreadRunner(handler, app._arounds, state, threads)
-        if not runners:
-            raise SetupError("there are no handlers to run; register one with @app.handler, or in the config file")
+        if options.config is not None:
+            runners |= _command_runners(options.config, guard, threads)
+            runners |= await _webhook_runners(options.config, stack)
+        runners |= await _function_runners(options, threads, stack)
+        runners |= _process_runners(options, guard, threads, stack)
         yield runners
+
+
+def _check_types(options: Options) -> None:
+    in_app, in_config = options.app._handlers, options.config.handlers if options.config else {}
+    if not in_app and not in_config:
+        raise SetupError("there are no handlers to run; register one with @app.handler, or in the config file")
+    if both := sorted(in_app.keys() & in_config.keys()):
+        raise SetupError(f"the app and the config file both have a handler for {', '.join(map(repr, both))}; keep one")
+    for handler in in_app.values():
+        _ = handler.payload_type  # a bad annotation is reported now, not by every job
+
+
+def _command_runners(config: Config, guard: Guard, threads: Threads) -> dict[str, Runner]:
+    signing_secrets = [each.secret_env or "" for each in config.handlers.values() if isinstance(each, WebhookHandler)]
+    inherited = inherited_environment(signing_secrets)
+    return {
+        type: CommandRunner(handler, inherited, guard, threads)
+        for type, handler in config.handlers.items()
+        if isinstance(handler, CommandHandler)
+    }
+
+
+async def _webhook_runners(config: Config, stack: AsyncExitStack) -> dict[str, Runner]:
+    handlers = {type: handler for type, handler in config.handlers.items() if isinstance(handler, WebhookHandler)}
+    if not handlers:
+        return {}
+    # Imported here so that worker processes, which load this package, start without httpx.
+    from tickwheel_executor.runners.webhook import Webhook, open_http_client
+
+    client = await stack.enter_async_context(open_http_client())
+    return {
+        type: CoroutineRunner(Handler(type, Webhook(type, handler, client).send, None, False), (), None)
+        for type, handler in handlers.items()
+    }
+
+
+async def _function_runners(options: Options, threads: Threads, stack: AsyncExitStack) -> dict[str, Runner]:
+    app, runners = options.app, dict[str, Runner]()
+    state = await stack.enter_async_context(enter_lifespan(app._lifespan, app))
+    for type, handler in app._handlers.items():
+        if handler.kind == "async":
+            runners[type] = CoroutineRunner(handler, app._arounds, state)
+        elif handler.kind == "thread":
+            runners[type] = ThreadRunner(handler, app._arounds, state, threads)
+    return runners
+
+
+def _process_runners(options: Options, guard: Guard, threads: Threads, stack: AsyncExitStack) -> dict[str, Runner]:
+    types = [type for type, handler in options.app._handlers.items() if handler.kind == "process"]
+    if not types:
+        return {}
+    if options.app_path is None:
+        raise SetupError(f"the handler for {types[0]!r} has process=True, so its app must be named with --app")
+    runner = ProcessRunner(options.app_path, guard, threads)
+    stack.push_async_callback(runner.retire)
+    stack.callback(asyncio.create_task(runner.retire_unused(), name="retiring workers").cancel)
+    return dict.fromkeys(types, runner)

@@ -1,6 +1,6 @@
 """What the executor needs from each way of running a job."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from tickwheel_executor.attempt import Attempt
 
@@ -11,3 +11,18 @@ class Runner(Protocol):
 
     def start(self, attempt: Attempt) -> None:
         """Begin the work and return at once. See `Attempt` for how it is stopped and how it ends."""
+
+
+class Failure(Exception):
+    """Ends an attempt with an error that a runner has worded. `details` are the keywords of `Attempt.fail`."""
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details
+
+
+def report_failure(attempt: Attempt, error: BaseException) -> None:
+    if isinstance(error, Failure):
+        attempt.fail(str(error), **error.details)
+    else:
+        attempt.fail_with(error)

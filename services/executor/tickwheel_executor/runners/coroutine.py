@@ -6,6 +6,7 @@ from typing import Any
 
 from tickwheel.handler import Handler, Hook
 from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.runners.base import report_failure
 
 
 class CoroutineRunner:
@@ -31,6 +32,6 @@ class CoroutineRunner:
                 else await self._handler.call_async(attempt.make_job(self._state), self._arounds)
             )
         except BaseException as error:
-            attempt.fail_with(error)
+            report_failure(attempt, error)
         else:
             attempt.succeed(result)

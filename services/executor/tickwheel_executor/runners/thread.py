@@ -11,6 +11,7 @@ from typing import Any
 
 from tickwheel.handler import Handler, Hook
 from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.runners.base import report_failure
 
 Work = Callable[[Attempt], Any]
 
@@ -54,7 +55,7 @@ class Threads:
         while self._done:
             attempt, result, error = self._done.popleft()
             self._idle += 1
-            attempt.succeed(result) if error is None else attempt.fail_with(error)
+            attempt.succeed(result) if error is None else report_failure(attempt, error)
 
 
 class ThreadRunner:

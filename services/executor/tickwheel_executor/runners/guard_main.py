@@ -1,0 +1,57 @@
+"""The guard process: it kills process groups at their deadlines, and all of them when its executor has gone.
+
+It reads lines from a pipe: `GROUP DEADLINE` sets a group's deadline, by `time.monotonic`, and `GROUP` forgets it.
+It is run as a script without site-packages, so it imports only the standard library.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+
+_LONGEST_WAIT_SECONDS = 0.5
+
+
+def guard(executor_pid: int) -> None:
+    # A supervisor may signal every process of the service, and the executor needs its guard while it drains.
+    for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(each, signal.SIG_IGN)
+    deadlines: dict[int, float] = {}
+    unread = b""
+    while True:
+        now = time.monotonic()
+        wait = max(0, min([now + _LONGEST_WAIT_SECONDS, *deadlines.values()]) - now)
+        # Only an empty pipe proves that no renewal came in time.
+        if select.select([0], [], [], wait)[0]:
+            if not (chunk := os.read(0, 65_536)):
+                break
+            *lines, unread = (unread + chunk).split(b"\n")
+            for line in lines:
+                _obey(line, deadlines)
+        elif os.getppid() != executor_pid:
+            break  # a child that a handler forked is keeping the pipe open
+        else:
+            for group in [group for group, deadline in deadlines.items() if deadline <= now + wait]:
+                _kill(group)
+                del deadlines[group]
+    for group in deadlines:
+        _kill(group)
+
+
+def _obey(line: bytes, deadlines: dict[int, float]) -> None:
+    group, _, deadline = line.partition(b" ")
+    if deadline:
+        deadlines[int(group)] = float(deadline)
+    else:
+        deadlines.pop(int(group), None)
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    guard(int(sys.argv[1]))

@@ -1,0 +1,158 @@
+"""Running `process=True` handlers in pooled worker processes. worker_main.py describes the conversation."""
+
+import asyncio
+import concurrent.futures
+import math
+import multiprocessing
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from tickwheel.errors import TickwheelError
+from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.runners.base import Failure
+from tickwheel_executor.runners.guard import Guard
+from tickwheel_executor.runners.process_group import ProcessGroup
+from tickwheel_executor.runners.tether import Tether
+from tickwheel_executor.runners.thread import Threads
+
+_POLL_SECONDS = 0.2
+# For a handler to notice `job.stopping` before it is killed.
+_GRACE_SECONDS = 2.0
+# For a worker to leave its lifespan.
+_LEAVING_SECONDS = 5.0
+_CRASH_SECONDS = 1.0
+_IDLE_SECONDS = 300
+
+
+class ProcessRunner:
+    """Serves all of an app's process handlers. A worker runs one attempt at a time, and is reused unless it was
+    stopped, since a handler that was cut short may have left it in any state."""
+
+    uses_thread = True
+
+    def __init__(self, app_path: str, guard: Guard, threads: Threads) -> None:
+        self._app_path = app_path
+        self._guard = guard
+        self._threads = threads
+        # The latest used is last and is taken first, so those that a burst left behind grow old and are retired.
+        self._idle: deque[_Worker] = deque()
+
+    def start(self, attempt: Attempt) -> None:
+        self._threads.run(attempt, self._run)
+
+    async def retire_unused(self) -> None:
+        while True:
+            await asyncio.sleep(_IDLE_SECONDS / 10)
+            await self.retire(idle_seconds=_IDLE_SECONDS)
+
+    async def retire(self, idle_seconds: float = 0) -> None:
+        leaving = []
+        for worker in self._idle.copy():
+            if time.monotonic() - worker.idle_since >= idle_seconds:
+                with suppress(ValueError):  # an attempt has just taken it
+                    self._idle.remove(worker)
+                    worker.connection.close()
+                    leaving.append(worker)
+        await asyncio.gather(*(asyncio.to_thread(worker.dismiss) for worker in leaving))
+
+    def _run(self, attempt: Attempt) -> Any:
+        worker, is_reusable = self._take_worker(), False
+        try:
+            with Tether(attempt, worker.group, _GRACE_SECONDS):
+                ending, *details = worker.run(attempt)
+                is_sound = ending != "unfit" and not attempt.stopping
+                if not is_sound:
+                    worker.dismiss()
+            is_reusable = is_sound and not attempt.stopping
+        finally:
+            if is_reusable:
+                worker.idle_since = time.monotonic()
+                self._idle.append(worker)
+            else:
+                worker.kill()
+        if ending != "completed":
+            raise Failure(details[0], **details[1])
+        return orjson.loads(details[0])
+
+    def _take_worker(self) -> "_Worker":
+        with suppress(IndexError):
+            while (worker := self._idle.pop()).group.leader.poll() is not None:
+                worker.kill()
+            return worker
+        return _Worker(self._app_path, self._guard)
+
+
+class _Worker:
+    def __init__(self, app_path: str, guard: Guard) -> None:
+        self.idle_since = math.inf
+        self.connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            command = [sys.executable, "-m", "tickwheel_executor.runners.worker_main", app_path, str(theirs.fileno())]
+            self.group = ProcessGroup(guard, command, pass_fds=[theirs.fileno()])
+        self.group.live_until(math.inf)
+        self.group.begin()
+        self.group.stdin.close()
+
+    def run(self, attempt: Attempt) -> tuple[Any, ...]:
+        """Hand over the job and answer the worker's questions, until it reports an ending or dies."""
+        try:
+            self.connection.send(_job_fields(attempt))
+            while (message := self._receive())[0] not in ("completed", "failed", "unfit"):
+                self.connection.send(_answer(attempt, *message))
+        except (EOFError, OSError):
+            # The connection closes a moment before the exit status is known.
+            with suppress(subprocess.TimeoutExpired):
+                self.group.leader.wait(_CRASH_SECONDS)
+            self.group.kill()
+            return "unfit", f"the handler's process {self.group.ending}", {}
+        return message
+
+    def dismiss(self) -> None:
+        self.connection.close()
+        self.group.wait_until_gone(_LEAVING_SECONDS)
+        self.group.kill()
+
+    def kill(self) -> None:
+        self.connection.close()
+        self.group.kill()
+
+    def _receive(self) -> tuple[Any, ...]:
+        # A child that the handler forked keeps the connection open after the worker has died.
+        while not self.connection.poll(_POLL_SECONDS):
+            if self.group.leader.poll() is not None and not self.connection.poll():
+                raise EOFError
+        message: tuple[Any, ...] = self.connection.recv()
+        return message
+
+
+def _job_fields(attempt: Attempt) -> dict[str, Any]:
+    job = attempt.make_job(None)
+    names = ("id", "type", "tenant", "queue_name", "payload", "attempt", "key", "schedule", "idempotency_key")
+    return {name: getattr(job, name) for name in names} | {"scheduled_ms": attempt.delivery.scheduled_ms}
+
+
+def _answer(attempt: Attempt, question: str, name: str = "", result: bytes = b"null") -> Any:
+    if question == "stopping":
+        return attempt.stopping
+    step = attempt.read_step(name) if question == "read_step" else attempt.record_step(name, orjson.loads(result))
+    try:
+        return _while_leased(attempt, step)
+    except TickwheelError as error:
+        return error
+
+
+def _while_leased(attempt: Attempt, work: Coroutine[Any, Any, Any]) -> Any:
+    """Do work on the event loop. It waits out an outage of Redis, but there is no point once the lease has ended."""
+    future = asyncio.run_coroutine_threadsafe(work, attempt.loop)
+    while not concurrent.futures.wait([future], _POLL_SECONDS).done:
+        if time.monotonic() > attempt.grant.ends:
+            future.cancel()
+            raise EOFError
+    return future.result()

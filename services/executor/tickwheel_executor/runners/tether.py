@@ -1,0 +1,60 @@
+"""Tying a process group to an attempt, so that it stops with the attempt and cannot outlive the lease.
+
+The guard is told the end of the lease at each renewal, from the lease keeper's thread. So a blocked event loop costs
+the group nothing, while an executor that is frozen or cut off loses the group before the job can start elsewhere.
+"""
+
+import math
+import threading
+import time
+from typing import Self
+
+from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.runners.process_group import ProcessGroup
+
+# A drain waits only three seconds for work that it has stopped, and a lost lease may already be another's.
+_LONGEST_GRACE_SECONDS = {"drain": 2.0, "lease": 0.5}
+# For the guard to wake, and the kill to take effect, while the lease still holds.
+_KILL_AHEAD_SECONDS = 0.05
+
+
+class Tether:
+    """`grace_seconds` is the time from TERM to KILL."""
+
+    def __init__(self, attempt: Attempt, group: ProcessGroup, grace_seconds: float) -> None:
+        self._grace_seconds = grace_seconds
+        self._attempt = attempt
+        self._group = group
+        # The group may go on to serve another attempt, which a late call must not touch.
+        self._lock = threading.RLock()
+        self._is_cut = False
+        self._deadline = math.inf
+
+    def __enter__(self) -> Self:
+        self._attempt.on_renew, self._attempt.on_stop = self._extend, self._stop
+        self._extend()
+        self._stop()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._group.live_until(math.inf)
+            self._stop_if_past(self._deadline)
+            self._is_cut = True
+
+    def _extend(self) -> None:
+        with self._lock:
+            if not self._is_cut:
+                previous, self._deadline = self._deadline, self._attempt.grant.ends - _KILL_AHEAD_SECONDS
+                self._group.live_until(self._deadline)
+                self._stop_if_past(min(previous, self._deadline))
+
+    def _stop_if_past(self, deadline: float) -> None:
+        """The guard may have killed the group, which must count as a lost lease and not as the job's failure."""
+        if time.monotonic() >= deadline:
+            self._attempt.stop("lease")
+
+    def _stop(self) -> None:
+        with self._lock:
+            if not self._is_cut and (reason := self._attempt.stop_reason):
+                self._group.terminate(min(self._grace_seconds, _LONGEST_GRACE_SECONDS.get(reason, math.inf)))

@@ -1,0 +1,139 @@
+"""Sending jobs to the URLs that a config file names, signed by the Standard Webhooks scheme."""
+
+import asyncio
+import os
+import string
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import quote, unquote
+
+import httpx
+import orjson
+from standardwebhooks import Webhook as Signer
+
+from tickwheel import __version__
+from tickwheel.config import WebhookHandler
+from tickwheel.errors import SetupError
+from tickwheel.job import Job
+from tickwheel.timing import format_utc
+from tickwheel_executor.runners.base import Failure
+
+_CONNECT_SECONDS = 10
+_REPLY_BYTES = 8192
+_REPLY_SECONDS = 5
+_LONGEST_RETRY_AFTER_SECONDS = 30 * 86_400
+_SAFE_IN_HEADERS = string.punctuation.replace("%", "")
+# Replacing anything shorter would garble replies, and hide nothing that could not be guessed.
+_SHORTEST_SECRET = 4
+
+
+@asynccontextmanager
+async def open_http_client() -> AsyncIterator[httpx.AsyncClient]:
+    """The job's own timeout bounds the wait for a reply, and the executor's slots bound the connections."""
+    async with httpx.AsyncClient(
+        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+        mounts=dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"]),  # never through a proxy
+    ) as client:
+        yield client
+
+
+class Webhook:
+    def __init__(self, type: str, handler: WebhookHandler, client: httpx.AsyncClient) -> None:
+        self._client = client
+        self._signer = _make_signer(type, handler.secret_env) if handler.secret_env else None
+        try:
+            self._url = url = httpx.URL(handler.url)
+        except (httpx.InvalidURL, UnicodeError):
+            raise SetupError(f"the url of the handler {type!r} is not a valid address") from None
+        # Errors name only the host, since some services put a token in the path.
+        self._host = url.netloc.decode()
+        query = url.query.decode()
+        parts = {query, unquote(query), url.username, url.password, *(value for _, value in url.params.multi_items())}
+        self._secrets = sorted((part for part in parts if len(part) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    async def send(self, job: Job) -> dict[str, Any]:
+        try:
+            response = await self._client.send(self._request(job), stream=True, follow_redirects=False)
+        except httpx.HTTPError as error:
+            cause = self._redact(f"{type(error).__name__}: {error}".removesuffix(": "))
+            raise Failure(f"the webhook at {self._host} did not answer: {cause}") from None
+        reply, status = self._redact(await _read_start(response)), response.status_code
+        if response.is_success:
+            return {"status_code": status, "body": reply}
+        error_text = f"the webhook at {self._host} answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
+        if status in (408, 429) or status >= 500:
+            wait = retry_after_seconds(response.headers.get("Retry-After", ""), datetime.now(UTC))
+            raise Failure(error_text, output=reply, retry_after=wait)
+        hint = "; redirects are not followed, so give the final url" if response.is_redirect else ""
+        raise Failure(error_text + hint, output=reply, give_up=True)
+
+    def _request(self, job: Job) -> httpx.Request:
+        """Built apart from the client, so that one job's cookies never go with another's request."""
+        body, now = orjson.dumps(job.payload), datetime.now(UTC)
+        headers = {
+            "Content-Type": "application/json",
+            "User-Agent": f"tickwheel/{__version__}",
+            # A small compressed reply can be huge, so none is asked for or unpacked.
+            "Accept-Encoding": "identity",
+            "Idempotency-Key": quote(job.idempotency_key, _SAFE_IN_HEADERS),
+            "Tickwheel-Type": quote(job.type, _SAFE_IN_HEADERS),
+            "Tickwheel-Tenant": job.tenant,
+            "Tickwheel-Attempt": str(job.attempt),
+            "Tickwheel-Scheduled-At": format_utc(job._scheduled_ms),
+            "webhook-id": job.id,
+            "webhook-timestamp": str(int(now.timestamp())),
+        }
+        if self._signer is not None:
+            headers["webhook-signature"] = self._signer.sign(job.id, now, body.decode())
+        timeout = {"timeout": self._client.timeout.as_dict()}
+        return httpx.Request("POST", self._url, headers=headers, content=body, extensions=timeout)
+
+    def _redact(self, text: str) -> str:
+        """Error pages often repeat the address."""
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
+
+
+def retry_after_seconds(header: str, now: datetime) -> float | None:
+    """Read a Retry-After header, in seconds or as a date. One that is neither leaves the wait to the job's backoff."""
+    header = header.strip()
+    try:
+        if header.isdecimal():
+            seconds = float(header)
+        else:
+            moment = parsedate_to_datetime(header)
+            seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds()
+    except (ValueError, OverflowError):
+        return None
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER_SECONDS)
+
+
+async def _read_start(response: httpx.Response) -> str:
+    """The status has decided the outcome, so a body that is endless, slow or cut off changes nothing."""
+    start = b""
+    try:
+        with suppress(httpx.HTTPError, TimeoutError):
+            async with asyncio.timeout(_REPLY_SECONDS):
+                async for chunk in response.aiter_raw():
+                    if len(start := start + chunk) >= _REPLY_BYTES:
+                        break
+    finally:
+        await response.aclose()
+    return start[:_REPLY_BYTES].decode(errors="replace")
+
+
+def _make_signer(type: str, variable: str) -> Signer:
+    if not (secret := os.environ.get(variable, "").strip()):
+        raise SetupError(f"the handler {type!r} signs with the secret in {variable}, which is not set")
+    try:
+        return Signer(secret)
+    except Exception:  # the package's errors have no common root
+        raise SetupError(
+            f"{variable}, the secret of the handler {type!r}, must be base64, with or without whsec_ before it; "
+            "make one with `openssl rand -base64 32`"
+        ) from None

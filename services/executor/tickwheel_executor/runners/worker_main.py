@@ -1,0 +1,100 @@
+"""A worker process: it imports the app, and runs the attempts that its executor sends, one at a time.
+
+For each it receives the job's fields. It may then ask ("stopping",), ("read_step", name) or ("record_step", name,
+JSON), each of which has one answer. It ends with ("completed", JSON), ("failed", error, details), or ("unfit", error,
+details) if it could not start. It leaves its lifespan and exits when the connection closes.
+"""
+
+import asyncio
+import contextvars
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from tickwheel.app import App
+from tickwheel.errors import InvalidInput, TickwheelError
+from tickwheel.handler import enter_lifespan_blocking, loop_in_thread
+from tickwheel.job import Job, encode_step_result, unrecordable_result
+from tickwheel.service.logs import set_up_logs
+from tickwheel.values import encode_python
+from tickwheel_executor.attempt import describe_failure
+from tickwheel_executor.options import import_app
+
+
+class _Executor:
+    """The `Supervisor` of this process's jobs."""
+
+    def __init__(self, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self._connection = connection
+        self._lock = threading.Lock()
+        self._is_signalled = self._is_stopping = False
+        signal.signal(signal.SIGTERM, self._on_term)
+        # A handler's own multiprocessing pool ends its children with TERM.
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+
+    @property
+    def stopping(self) -> bool:
+        # TERM may come from a supervisor that signals the whole service, and then the job still has the drain's time.
+        if self._is_signalled and not self._is_stopping:
+            self._is_stopping = self._ask("stopping")
+        return self._is_stopping
+
+    async def read_step(self, name: str) -> tuple[bool, Any]:
+        recorded, result = self._ask("read_step", name)
+        return recorded, result
+
+    async def record_step(self, name: str, result: Any) -> Any:
+        return self._ask("record_step", name, encode_step_result(name, result))
+
+    def exchange(self, message: tuple[Any, ...]) -> Any:
+        with self._lock:
+            self._connection.send(message)
+            return self._connection.recv()
+
+    def _ask(self, *question: Any) -> Any:
+        if isinstance(answer := self.exchange(question), TickwheelError):
+            raise answer
+        return answer
+
+    def _on_term(self, *_: object) -> None:
+        self._is_signalled = True
+
+
+def serve(app_path: str, connection: Connection) -> None:
+    fields = connection.recv()
+    with loop_in_thread() as loop, ExitStack() as lifespan:
+        executor = _Executor(connection, loop)
+        try:
+            app = import_app(app_path)
+            state = lifespan.enter_context(enter_lifespan_blocking(app._lifespan, app, loop))
+        except BaseException as error:
+            message, details = describe_failure(error)
+            return connection.send(("unfit", f"the handler's process could not start: {message}", details))
+        with suppress(EOFError, ConnectionError):
+            while True:
+                job = Job(**fields, state=state, supervisor=executor)
+                fields = executor.exchange(contextvars.copy_context().run(_run, app, job))
+
+
+def _run(app: App, job: Job) -> tuple[Any, ...]:
+    try:
+        result = None if job.stopping else app._handlers[job.type].call_blocking(job, app._arounds)
+        try:
+            return "completed", encode_python(result, "the result")
+        except InvalidInput as error:
+            raise unrecordable_result(error) from None
+    except BaseException as error:
+        return "failed", *describe_failure(error)
+    finally:
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    set_up_logs("executor")
+    os.set_inheritable(descriptor := int(sys.argv[2]), False)
+    serve(sys.argv[1], Connection(descriptor))
