@@ -1,0 +1,20 @@
+"""Running an example's own files from a scratch folder."""
+
+import shutil
+from pathlib import Path
+
+import yaml
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def copy_example(name, directory):
+    """Leaves out what running it by hand has left behind."""
+    leftovers = [line.rstrip("/") for line in (EXAMPLES / name / ".gitignore").read_text().split()]
+    shutil.copytree(EXAMPLES / name, directory, ignore=shutil.ignore_patterns(*leftovers), dirs_exist_ok=True)
+
+
+def edit_config(directory, edit):
+    path = directory / "jobs.yaml"
+    edit(config := yaml.safe_load(path.read_text()))
+    path.write_text(yaml.safe_dump(config))
