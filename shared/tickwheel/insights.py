@@ -18,7 +18,7 @@ class Activity(Reply):
     skipped: int
     missed: int
     sla_missed: int
-    lateness_p50_ms: float | None = Field(description="Null when no first attempt ended in this stretch.")
+    lateness_p50_ms: float | None = Field(description="Null when no first attempt completed in this stretch.")
     lateness_p95_ms: float | None
     lateness_p99_ms: float | None
 
@@ -37,7 +37,7 @@ class ComingLoad(Reply):
 
 class SlaMiss(Reply):
     schedule: str = Field(description="The schedule's name.")
-    count: int = Field(description="Runs that missed the SLA in the last hour or so.")
+    count: int = Field(description="Runs that missed the SLA in the last hour.")
     last_missed_at: datetime = Field(description="To the minute.")
 
 
@@ -82,8 +82,8 @@ class ForecastSchedule(Reply):
     timezone: str
     duration_seconds: float | None = Field(description="The median of its latest completed runs; null if it has none.")
     measured_runs: int
-    runs: int = Field(description="How many of its runs were looked at.")
-    until: datetime | None = Field(description="Set when it runs so often that it was followed only this far.")
+    runs: int = Field(description="How many times it is due in the period.")
+    until: datetime | None = Field(description="Set when it runs so often that its runs are listed only this far.")
 
 
 class Finding(Reply):
@@ -130,6 +130,7 @@ class ReliabilityReport(Reply):
     month: str = Field(description="YYYY-MM: in each schedule's own time zone, or in UTC for types.")
     by: Literal["schedule", "type"]
     rows: list[ReliabilityRow] = Field(description="In order of name.")
+    has_more: bool = Field(description="Whether there are rows past `limit`; the total counts them too.")
     total: ReliabilityRow
 
 

@@ -9,6 +9,8 @@ from tickwheel.service.ownership import Ownership
 from tickwheel.store import Store
 from tickwheel_dispatcher import metrics
 from tickwheel_dispatcher.audit_records import audit_record
+from tickwheel_dispatcher.outcome_metrics import count_outcomes
+from tickwheel_dispatcher.totals import Totals
 
 _PASS_SECONDS = 0.5
 
@@ -33,6 +35,8 @@ class Relay:
         if unrelayed.events:
             await asyncio.sleep(0)  # due jobs come first
             await self._producer.send(self._topic, EVENTS_RETENTION_MS, list(map(audit_record, unrelayed.events)))
-            await self._store.outbox.confirm(shard, unrelayed)
+            totals = Totals(unrelayed.events)
+            if await self._store.outbox.confirm(shard, unrelayed, totals.tallies):
+                count_outcomes(totals)
             metrics.EVENTS_RELAYED.inc(len(unrelayed.events))
         return len(unrelayed.events)

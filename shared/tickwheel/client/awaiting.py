@@ -9,7 +9,7 @@ import httpx
 
 from tickwheel.client.async_pool import AsyncPool
 from tickwheel.client.base import BaseClient
-from tickwheel.client.operations import admin, dead_letters, jobs, queues, schedules, workers
+from tickwheel.client.operations import admin, dead_letters, insights, jobs, queues, schedules, workers
 from tickwheel.client.planner import Planner, Result, Steps
 
 Arguments = ParamSpec("Arguments")
@@ -78,6 +78,13 @@ class AsyncClient(BaseClient):
     heartbeat = _awaiting(workers.heartbeat)
     complete = _awaiting(workers.complete)
     fail = _awaiting(workers.fail)
+
+    overview = _awaiting(insights.overview)
+    explain_job = _awaiting(insights.explain_job)
+    explain_schedule = _awaiting(insights.explain_schedule)
+    forecast = _awaiting(insights.forecast)
+    reliability_report = _awaiting(insights.reliability_report)
+    audit = _awaiting(insights.audit)
 
     create_tenant = _awaiting(admin.create_tenant)
     list_tenants = _awaiting(admin.list_tenants)

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, Self
 import httpx
 
 from tickwheel.client.base import BaseClient
-from tickwheel.client.operations import admin, dead_letters, jobs, queues, schedules, workers
+from tickwheel.client.operations import admin, dead_letters, insights, jobs, queues, schedules, workers
 from tickwheel.client.planner import Planner, Result, Steps
 
 Arguments = ParamSpec("Arguments")
@@ -79,6 +79,13 @@ class Client(BaseClient):
     heartbeat = _blocking(workers.heartbeat)
     complete = _blocking(workers.complete)
     fail = _blocking(workers.fail)
+
+    overview = _blocking(insights.overview)
+    explain_job = _blocking(insights.explain_job)
+    explain_schedule = _blocking(insights.explain_schedule)
+    forecast = _blocking(insights.forecast)
+    reliability_report = _blocking(insights.reliability_report)
+    audit = _blocking(insights.audit)
 
     create_tenant = _blocking(admin.create_tenant)
     list_tenants = _blocking(admin.list_tenants)

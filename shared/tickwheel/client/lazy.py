@@ -1,17 +1,20 @@
-"""`tickwheel.replies`, loaded on first use: pydantic is slow to import, and submitting jobs does not need it."""
+"""The reply models, loaded on first use: pydantic is slow to import, and submitting jobs does not need it."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["replies"]
+__all__ = ["insights", "replies"]
 
 
-class _Replies:
+class _LazyModule:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module("tickwheel.replies"), name)
+        return getattr(import_module(self._name), name)
 
 
 if TYPE_CHECKING:
-    from tickwheel import replies
+    from tickwheel import insights, replies
 else:
-    replies = _Replies()
+    insights, replies = _LazyModule("tickwheel.insights"), _LazyModule("tickwheel.replies")

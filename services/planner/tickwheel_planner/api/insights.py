@@ -1,0 +1,100 @@
+"""Did it run, was it late, why not, and what is coming."""
+
+import re
+from datetime import date
+from typing import Annotated, Literal
+
+from fastapi import Query
+
+from tickwheel.errors import InvalidInput
+from tickwheel.insights import AuditPage, Explanation, Forecast, Overview, ReliabilityReport
+from tickwheel.models.fields import Name, as_datetime
+from tickwheel.store.ids import is_id
+from tickwheel.timing import parse_time, to_ms
+from tickwheel_planner.api.routing import Call, Routes
+from tickwheel_planner.insight import explain_job as jobs
+from tickwheel_planner.insight import explain_schedule as schedules
+from tickwheel_planner.insight.audit_log import Search, search_audit_log
+from tickwheel_planner.insight.forecast import forecast
+from tickwheel_planner.insight.overview import overview
+from tickwheel_planner.insight.reliability import reliability
+
+route = Routes("Insight")
+_UNESCAPED_PLUS = re.compile(r"(?<=:[0-9]{2}) (?=[0-9]{2}:[0-9]{2}$)")
+Time = Annotated[str | None, Query(json_schema_extra={"format": "date-time"})]
+
+
+@route("GET", "/overview", "read")
+async def get_overview(call: Call) -> Overview:
+    """The last 15 minutes, the present counts, and the load of the next hour."""
+    return await overview(call.store, call.tenant)
+
+
+@route("GET", "/jobs/{id}/explain", "read")
+async def explain_job(call: Call, id: str) -> Explanation:
+    """Why the job ran, ran late, waits or did not run. Past retention, the answer comes from the audit log."""
+    return (await jobs.explain_job(call.store, call.tenant, id)).told()
+
+
+@route("GET", "/schedules/{id}/explain", "read")
+async def explain_schedule(call: Call, id: str, at: Time = None) -> Explanation:
+    """What became of the time `at`, or else of the schedule's latest due time."""
+    at_ms, schedule = _time_ms("at", at), await call.store.schedules.get(call.tenant, id)
+    return (await schedules.explain_schedule(call.store, schedule, at_ms)).told()
+
+
+@route("GET", "/forecast", "read")
+@route("GET", "/reports/forecast", "read", operation_id="get_forecast_report")
+async def get_forecast(call: Call, days: Annotated[int, Query(ge=1, le=366)] = 7) -> Forecast:
+    """The coming runs of the active schedules, with their collisions, retry clashes and herds."""
+    return await forecast(call.store, call.tenant, days)
+
+
+@route("GET", "/reports/reliability", "read")
+async def get_reliability_report(
+    call: Call,
+    month: Annotated[str | None, Query(description="YYYY-MM; by default the present month in UTC.")] = None,
+    by: Literal["schedule", "type"] = "schedule",
+    limit: Annotated[int, Query(ge=1, le=50_000)] = 1000,
+    after: Annotated[Name | None, Query(description="The name of the last row of the page before.")] = None,
+) -> ReliabilityReport:
+    """A month's runs, on-time rate, retries, reruns, skips, misses and dead letters."""
+    first_day = as_datetime(call.store.clock.now()).date().replace(day=1) if month is None else _first_day(month)
+    return await reliability(call.store, call.tenant, first_day, by, limit, after or "")
+
+
+@route("GET", "/audit", "read")
+async def search_audit(
+    call: Call,
+    job_id: str | None = None,
+    schedule: Annotated[Name | None, Query(description="A name or an id.")] = None,
+    since: Time = None,
+    until: Time = None,
+    cursor: str | None = None,
+) -> AuditPage:
+    """One page of the tenant's audit log. Read on with the same filters until `cursor` is null.
+
+    An event can turn up on two pages, and pages are not in order of time.
+    """
+    if job_id is not None and not is_id(job_id, call.store.shards.count):
+        raise InvalidInput(f"job_id: {job_id[:80]!r} is not the id of a job")
+    since_ms, until_ms = _time_ms("since", since), _time_ms("until", until)
+    if since_ms is not None and until_ms is not None and until_ms < since_ms:
+        raise InvalidInput("until: is before since; swap them")
+    search = Search(call.tenant, job_id, schedule, since_ms, until_ms)
+    found = await search_audit_log(call.store.settings, search, cursor)
+    return AuditPage(events=found.records, cursor=found.cursor)
+
+
+def _time_ms(name: str, text: str | None) -> int | None:
+    try:
+        # An offset's plus sign reads as a space unless it was escaped.
+        return None if text is None else to_ms(parse_time(_UNESCAPED_PLUS.sub("+", text)))
+    except InvalidInput as error:
+        raise InvalidInput(f"{name}: {error}") from None
+
+
+def _first_day(month: str) -> date:
+    if not re.fullmatch(r"[12][0-9]{3}-(0[1-9]|1[0-2])", month):
+        raise InvalidInput(f"month: {month[:40]!r} is not a month; write it like 2027-01")
+    return date.fromisoformat(f"{month}-01")

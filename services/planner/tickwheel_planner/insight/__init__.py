@@ -1,0 +1,1 @@
+"""Answers for operators: the overview, explanations, the forecast, reports and the audit log."""

@@ -1,0 +1,163 @@
+"""Searching the audit topic, one bounded page at a time.
+
+Kafka has no index, but a job's records are all in one partition, and a record is appended no sooner than its event.
+"""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition, murmur2
+
+from tickwheel.audit_order import event_order
+from tickwheel.errors import InvalidInput, Unavailable
+from tickwheel.kafka.config import make_client
+from tickwheel.kafka.names import events_topic
+from tickwheel.settings import Settings
+from tickwheel.store.ids import created_ms
+from tickwheel.timing.instants import DAY_MS, parse_time, to_ms
+
+Record = dict[str, Any]
+# A partition -> the next offset to read, and the offset at which to stop.
+Ranges = dict[int, tuple[int, int]]
+
+_TIMEOUT_SECONDS, _PAGE_SECONDS, _PAGE_EVENTS = 5.0, 2.0, 5000
+# Records carry the broker's time, and events Redis's.
+_CLOCK_MARGIN_MS = 60_000
+_LONGEST_RELAY_MS = DAY_MS
+_RANGE = re.compile(r"([0-9]{1,6})-([0-9]{1,18})-([0-9]{1,18})")
+# Few, so that searches cannot starve the planner's other work.
+_THREADS = ThreadPoolExecutor(2, "audit-search")
+
+
+@dataclass(frozen=True)
+class Search:
+    tenant: str
+    job_id: str | None = None
+    schedule: str | None = None
+    since_ms: int | None = None
+    until_ms: int | None = None
+    # Nothing is read beyond a record for which this is true, be it any tenant's.
+    is_last: Callable[[Record], bool] | None = None
+
+    def matches(self, record: Record) -> bool:
+        if record.get("tenant") != self.tenant or self.job_id not in (None, record.get("job_id")):
+            return False
+        if self.schedule not in (None, record.get("schedule"), record.get("schedule_id")):
+            return False
+        at_ms = to_ms(parse_time(record["at"]))
+        return (self.since_ms or 0) <= at_ms and (self.until_ms is None or at_ms <= self.until_ms)
+
+
+class Found(NamedTuple):
+    records: list[Record]
+    cursor: str | None
+
+
+async def search_audit_log(settings: Settings, search: Search, cursor: str | None = None) -> Found:
+    ranges = None if cursor is None else _read_cursor(cursor)
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, _search, settings, search, ranges)
+
+
+def _search(settings: Settings, search: Search, ranges: Ranges | None) -> Found:
+    topic = events_topic(settings.namespace)
+    fixed = {"group_id": f"{topic}.search", "enable_auto_commit": False, "auto_offset_reset": "earliest"}
+    tuning = {"fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10, "queued.max.messages.kbytes": 16_384}
+    found: dict[str, Record] = {}
+    try:
+        with closing(make_client(Consumer, settings, tuning, enable_partition_eof=True, **fixed)) as consumer:
+            partitions = _count_partitions(consumer, topic)
+            ranges = _find_ranges(consumer, topic, partitions, search) if ranges is None else ranges
+            if any(partition >= partitions for partition in ranges):
+                raise InvalidInput("cursor: it is not one of this audit log's; start again without it")
+            for record in _likely_records(consumer, topic, ranges, search):
+                if search.matches(record):
+                    found[record["event_id"]] = record
+                if search.is_last and search.is_last(record):
+                    ranges.clear()
+                if not ranges or len(found) == _PAGE_EVENTS:
+                    break
+    except KafkaException as error:
+        raise Unavailable(f"Kafka cannot provide the audit log: {error.args[0].str()}") from None
+    cursor = ".".join(f"{partition}-{at}-{end}" for partition, (at, end) in ranges.items())
+    return Found(sorted(found.values(), key=event_order), cursor or None)
+
+
+def _read_cursor(cursor: str) -> Ranges:
+    ranges = {}
+    for part in cursor.split("."):
+        if not (match := _RANGE.fullmatch(part)):
+            raise InvalidInput("cursor: pass it back as the last page gave it")
+        ranges[int(match[1])] = int(match[2]), int(match[3])
+    return ranges
+
+
+def _count_partitions(consumer: Consumer, topic: str) -> int:
+    described = consumer.list_topics(topic, _TIMEOUT_SECONDS).topics[topic]
+    if described.error and described.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+        raise KafkaException(described.error)
+    return len(described.partitions)
+
+
+def _find_ranges(consumer: Consumer, topic: str, partitions: int, search: Search) -> Ranges:
+    if not partitions:
+        return {}
+    wanted = [murmur2(search.job_id.encode(), partitions)] if search.job_id else range(partitions)
+
+    def offsets_at(at_ms: int) -> dict[int, int]:
+        """Negative where nothing is that late."""
+        places = consumer.offsets_for_times([TopicPartition(topic, each, at_ms) for each in wanted], _TIMEOUT_SECONDS)
+        if errors := [place.error for place in places if place.error]:
+            raise KafkaException(errors[0])
+        return {place.partition: place.offset for place in places}
+
+    since_ms = max(search.since_ms or 0, created_ms(search.job_id) if search.job_id else 0)
+    starts, ends = offsets_at(max(0, since_ms - _CLOCK_MARGIN_MS)), offsets_at(OFFSET_END)
+    if search.until_ms is not None:
+        ends |= {each: at for each, at in offsets_at(search.until_ms + _LONGEST_RELAY_MS).items() if at >= 0}
+    return {each: (starts[each], ends[each]) for each in wanted if 0 <= starts[each] < ends[each]}
+
+
+def _likely_records(consumer: Consumer, topic: str, ranges: Ranges, search: Search) -> Iterator[Record]:
+    """Read for as long as a page may take, moving `ranges` on. Most records are passed over without being parsed."""
+    needle = orjson.dumps(search.job_id or search.schedule or search.tenant)
+    consumer.assign([TopicPartition(topic, partition, at) for partition, (at, _) in ranges.items()])
+    started, has_read = time.monotonic(), False
+    while ranges and time.monotonic() - started < (_PAGE_SECONDS if has_read else _TIMEOUT_SECONDS):
+        for message in consumer.consume(1000, 0.01):
+            has_read = True
+            if _advance(ranges, message) and needle in (value := message.value() or b"") and (record := _parse(value)):
+                yield record
+    if ranges and not has_read:
+        raise Unavailable("Kafka did not send the audit log in time")
+
+
+def _advance(ranges: Ranges, message: Message) -> bool:
+    """Returns whether the message is a record within its partition's range."""
+    partition, offset, error = message.partition(), message.offset(), message.error()
+    if error and error.code() != KafkaError._PARTITION_EOF:
+        raise KafkaException(error)
+    if partition is None or offset is None or partition not in ranges:
+        return False
+    end = ranges[partition][1]
+    ranges[partition] = offset + 1, end
+    if error or offset + 1 >= end:
+        del ranges[partition]
+    return not error and offset < end
+
+
+def _parse(value: bytes) -> Record | None:
+    """None for whatever else someone has written to the topic."""
+    try:
+        record: Record = orjson.loads(value)
+        parse_time(record["at"])
+        event_order(record)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    return record

@@ -1,0 +1,142 @@
+"""The forecast: from coming due times and measured durations, which runs will get in each other's way."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from tickwheel.insights import Finding, Forecast, ForecastRun, ForecastSchedule
+from tickwheel.models.fields import as_datetime
+from tickwheel.store import Store
+from tickwheel.store.stored_schedule import StoredSchedule
+from tickwheel.store.surveys import Surveys
+from tickwheel.timing.instants import DAY_MS
+from tickwheel_planner.insight import words
+from tickwheel_planner.insight.forecast.clashes import collision_finding, retry_finding
+from tickwheel_planner.insight.forecast.herds import find_herds
+from tickwheel_planner.insight.forecast.key_plan import Clash, KeyPlan
+from tickwheel_planner.insight.forecast.runs import Course, Run, fair_share, follow
+
+_MOST_SCHEDULES = 2000
+_MOST_CLASHES, _MOST_HERDS = 50, 20
+_LISTED_SCHEDULES, _LISTED_RUNS, _LISTED_RUNS_EACH = 100, 5000, 700
+# Off the event loop, and one forecast at a time.
+_THREAD = ThreadPoolExecutor(1, "forecast")
+
+
+async def forecast(store: Store, tenant: str, days: int) -> Forecast:
+    surveys = Surveys(store.shards)
+    sample = await surveys.active_schedules(list(await store.queues.of_tenant(tenant)), _MOST_SCHEDULES)
+    schedules = list((await store.schedules.read(sample.ids, progress=False)).values())
+    durations, now_ms = await surveys.durations(sample.ids), int(store.clock.now())
+    made = await asyncio.get_running_loop().run_in_executor(
+        _THREAD, _work_out, schedules, durations, now_ms, now_ms + days * DAY_MS
+    )
+    if len(sample.ids) < sample.total:
+        made.left_out.insert(
+            0,
+            f"Only a sample of {len(sample.ids):,} of the {sample.total:,} active schedules was looked at, "
+            "so herds are larger than they appear, and collisions with the others are not seen.",
+        )
+    return made
+
+
+def _work_out(
+    schedules: list[StoredSchedule], durations: dict[str, list[int]], from_ms: int, until_ms: int
+) -> Forecast:
+    courses = follow(schedules, durations, from_ms, until_ms)
+    plans = _plans_by_key(courses)
+    collisions = _by_pair(clash for plan in plans.values() for clash in plan.collisions())
+    # Where two schedules collide anyway, their retries are no news.
+    colliding = {frozenset(pair) for pair in collisions}
+    retries = _by_pair(
+        clash
+        for course in courses
+        if course.takes_key
+        for clash in plans[course.key].retry_clashes(course)
+        if frozenset((course, clash.other.course)) not in colliding
+    )
+    herds, herd_count = find_herds(courses, _MOST_HERDS)
+    findings = [
+        describe(plans[course.key], clashes)
+        for describe, found in ((collision_finding, collisions), (retry_finding, retries))
+        for (course, _), clashes in list(found.items())[:_MOST_CLASHES]
+    ] + herds
+
+    listed = _worth_listing(courses, findings)
+    each = min(_LISTED_RUNS_EACH, fair_share([len(course.starts) for course in listed], _LISTED_RUNS))
+    colliders = {clash.run for clashes in collisions.values() for clash in clashes}
+    runs = sorted((Run(at, course) for course in listed for at in course.starts[:each]), key=lambda run: run.start_ms)
+    unlisted = len(collisions) + len(retries) + herd_count - len(findings)
+    return Forecast(
+        starts_at=as_datetime(from_ms),
+        ends_at=as_datetime(until_ms),
+        findings=findings,
+        schedules=[_schedule_view(course, each) for course in listed],
+        runs=[_run_view(run, run in colliders) for run in runs],
+        left_out=_left_out(courses, listed, each, len(schedules) - len(courses), unlisted),
+    )
+
+
+def _plans_by_key(courses: Sequence[Course]) -> dict[str, KeyPlan]:
+    of_key = defaultdict(list)
+    for course in courses:
+        if course.takes_key:
+            of_key[course.key].append(course)
+    return {key: KeyPlan(sharing) for key, sharing in of_key.items()}
+
+
+def _by_pair(clashes: Iterable[Clash]) -> dict[tuple[Course, Course], list[Clash]]:
+    """Earliest first."""
+    of_pair = defaultdict(list)
+    for clash in clashes:
+        of_pair[clash.run.course, clash.other.course].append(clash)
+    return dict(sorted(of_pair.items(), key=lambda item: item[1][0].at_ms))
+
+
+def _worth_listing(courses: Sequence[Course], findings: Sequence[Finding]) -> list[Course]:
+    named = {name for finding in findings for name in (finding.schedule, *finding.others)}
+    running = [course for course in courses if course.total]
+    return sorted(running, key=lambda course: course.name not in named)[:_LISTED_SCHEDULES]
+
+
+def _schedule_view(course: Course, most_runs: int) -> ForecastSchedule:
+    starts = course.starts[:most_runs]
+    return ForecastSchedule(
+        name=course.name,
+        id=course.schedule.id,
+        key=course.key,
+        timezone=course.zone,
+        duration_seconds=course.duration_ms / 1000 if course.measured_ms else None,
+        measured_runs=len(course.measured_ms),
+        runs=course.total,
+        until=as_datetime(starts[-1]) if 0 < len(starts) < course.total else None,
+    )
+
+
+def _run_view(run: Run, collides: bool) -> ForecastRun:
+    start_ms, course = run
+    return ForecastRun(
+        schedule=course.name,
+        key=course.key,
+        starts_at=as_datetime(start_ms),
+        ends_at=as_datetime(start_ms + course.duration_ms),
+        collides=collides,
+    )
+
+
+def _left_out(courses: list[Course], listed: list[Course], most_runs: int, damaged: int, findings: int) -> list[str]:
+    notes = []
+    if cut := [course for course in courses if 0 < len(course.starts) < course.total]:
+        names = words.listed([repr(course.name) for course in cut])
+        reach = words.moment(min(course.starts[-1] for course in cut), "UTC")
+        notes.append(f"There are too many runs of {names} to follow them all, so clashes after {reach} may be missed.")
+    if findings:
+        notes.append(f"Not listed: {words.counted(findings, 'more finding')}.")
+    if damaged:
+        notes.append(f"Not looked at: {words.counted(damaged, 'damaged schedule')}.")
+    if unlisted := sum(bool(course.total) for course in courses) - len(listed):
+        notes.append(f"Checked, but not listed: the runs of {words.counted(unlisted, 'more schedule')}.")
+    if any(len(course.starts) > most_runs for course in listed):
+        notes.append(f"Only the first {most_runs:,} runs of each schedule are listed.")
+    return notes

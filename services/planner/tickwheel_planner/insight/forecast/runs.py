@@ -1,0 +1,90 @@
+"""The coming runs of each schedule, as far as there is room to follow them."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tickwheel.store.stored_schedule import Damaged, StoredSchedule
+from tickwheel.store.tallies import MINUTE_MS
+
+_MOST_RUNS = 50_000
+# A schedule that is alone on its key repeats itself. One that shares it is followed every minute for a week.
+_MOST_ALONE, _MOST_SHARING = 700, 10_100
+
+
+@dataclass(eq=False)
+class Course:
+    """A schedule over the forecast's period. Its times include its jitter."""
+
+    schedule: StoredSchedule
+    measured_ms: list[int]
+    total: int
+    starts: list[int] = field(default_factory=list)
+    # The start of a run that is presumably still under way as the period begins.
+    under_way_ms: int | None = None
+
+    def __post_init__(self) -> None:
+        spec = self.schedule.spec
+        self.name, self.key, self.zone, self.limit = spec.name, spec.job_key, spec.timezone, spec.key_limit
+        self.takes_key = spec.overlap != "allow"
+        median_ms = statistics.median(self.measured_ms or [0])
+        # A few milliseconds over two hours should not put the free time off by a minute.
+        self.duration_ms = int(round(median_ms, -3 if median_ms >= MINUTE_MS else 0))
+        # However short, two runs that fall due together meet.
+        self.hold_ms = max(1, self.duration_ms)
+
+    def is_due_at(self, at_ms: int) -> bool:
+        nominal_ms = at_ms - self.schedule.plan.jitter_ms
+        found = self.schedule.next_after(nominal_ms - 1)
+        return found is not None and found.at_ms == nominal_ms
+
+
+class Run(NamedTuple):
+    start_ms: int
+    course: Course
+
+    @property
+    def end_ms(self) -> int:
+        return self.start_ms + self.course.hold_ms
+
+
+def follow(
+    schedules: Iterable[StoredSchedule], durations: Mapping[str, list[int]], from_ms: int, until_ms: int
+) -> list[Course]:
+    """In order of name. Damaged schedules are left out."""
+    courses = []
+    for schedule in schedules:
+        with suppress(Damaged):
+            plan = schedule.plan
+            total = schedule.spec.count_between(from_ms - plan.jitter_ms, until_ms - plan.jitter_ms, plan.created_ms)
+            courses.append(Course(schedule, durations.get(schedule.id, []), total))
+    on_key = Counter(course.key for course in courses if course.takes_key)
+    wanted = [min(course.total, _MOST_SHARING if on_key[course.key] > 1 else _MOST_ALONE) for course in courses]
+    share = fair_share(wanted, _MOST_RUNS)
+    for course, count in zip(courses, wanted, strict=True):
+        _walk(course, from_ms, min(count, share))
+    return sorted(courses, key=lambda course: course.name)
+
+
+def fair_share(wanted: Sequence[int], budget: int) -> int:
+    """The most that anyone can have, once those who want less have theirs."""
+    for served, amount in enumerate(sorted(wanted)):
+        if amount > (share := budget // (len(wanted) - served)):
+            return share
+        budget -= amount
+    return max(wanted, default=0)
+
+
+def _walk(course: Course, from_ms: int, count: int) -> None:
+    schedule, plan = course.schedule, course.schedule.plan
+    after_ms = from_ms - plan.jitter_ms
+    for earlier in schedule.spec.last_between(
+        max(plan.created_ms, after_ms - course.duration_ms), after_ms, plan.created_ms, 1
+    ):
+        course.under_way_ms = earlier.at_ms + plan.jitter_ms
+    while len(course.starts) < count and (occurrence := schedule.next_after(after_ms)):
+        after_ms = occurrence.at_ms
+        course.starts.append(after_ms + plan.jitter_ms)

@@ -1,0 +1,68 @@
+"""The numbers behind the dashboard's overview."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping
+
+from tickwheel.insights import Activity, Overview, SlaMiss
+from tickwheel.models.fields import as_datetime
+from tickwheel.replies import JobStats
+from tickwheel.store import Store
+from tickwheel.store.listing import INDEXES_OF_STATUS, add_counts
+from tickwheel.store.tallies import ACTIVITY_STEPS, LATENESS_BOUNDS_MS, STEP_MS, activity_tally, recent_sla_misses
+from tickwheel_planner.insight.coming_load import coming_load
+
+_COUNTERS = ("completed", "failed", "deadlettered", "skipped", "missed", "sla_missed")
+_BUCKET_EDGES_MS = [0, *LATENESS_BOUNDS_MS, LATENESS_BOUNDS_MS[-1]]
+
+
+async def overview(store: Store, tenant: str) -> Overview:
+    lanes = list(await store.queues.of_tenant(tenant))
+    now_ms = int(store.clock.now())
+    steps = range(now_ms // STEP_MS - ACTIVITY_STEPS + 1, now_ms // STEP_MS + 1)
+    tallies, lane_counts, load, misses = await asyncio.gather(
+        store.outbox.read_tallies([activity_tally(tenant, step) for step in steps]),
+        store.listing.count(lanes),
+        coming_load(store, lanes, now_ms),
+        recent_sla_misses(store.shards, tenant, now_ms),
+    )
+    whole: Counter[str] = Counter()
+    for tally in tallies:
+        whole.update(tally)
+    counts = add_counts(lane_counts.values())
+    by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
+    return Overview(
+        at=as_datetime(now_ms),
+        step_seconds=STEP_MS // 1000,
+        series=[_activity(step, tally) for step, tally in zip(steps, tallies, strict=True)],
+        totals=_activity(steps[0], whole),
+        counts=JobStats(**by_status, failed=0, total=sum(by_status.values())),
+        oldest_pending_seconds=counts.oldest_pending_ms / 1000 if counts.pending > counts.held_back else None,
+        load=load,
+        sla_misses=[
+            SlaMiss(schedule=miss.schedule, count=miss.times, last_missed_at=as_datetime(miss.last_minute_ms))
+            for miss in misses
+        ],
+    )
+
+
+def _activity(step: int, tally: Mapping[str, int]) -> Activity:
+    histogram = sorted((int(field), count) for field, count in tally.items() if field.isdigit())
+    return Activity(
+        at=as_datetime(step * STEP_MS),
+        **{name: tally.get(name, 0) for name in _COUNTERS},
+        lateness_p50_ms=_percentile(histogram, 0.50),
+        lateness_p95_ms=_percentile(histogram, 0.95),
+        lateness_p99_ms=_percentile(histogram, 0.99),
+    )
+
+
+def _percentile(histogram: list[tuple[int, int]], share: float) -> float | None:
+    """Interpolated between the least and the greatest whole millisecond of its bucket."""
+    rank = share * sum(count for _, count in histogram)
+    for bucket, count in histogram:
+        if rank <= count:
+            least, beyond = _BUCKET_EDGES_MS[bucket : bucket + 2]
+            return round(least + max(0, beyond - 1 - least) * rank / count, 1)
+        rank -= count
+    return None

@@ -1,0 +1,52 @@
+"""A month's totals, by schedule or by job type."""
+
+import asyncio
+import calendar
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import date
+from typing import Literal
+
+from tickwheel.insights import ReliabilityReport, ReliabilityRow
+from tickwheel.store import Store
+from tickwheel.store.tallies import scan_tallies, schedules_tally, types_tally
+from tickwheel.timing.instants import to_day
+
+_COUNTERS = (
+    *("completed", "on_time", "sla_missed", "retries", "retries_succeeded", "lost_lease_reruns"),
+    *("skipped", "missed", "deadlettered", "cancelled"),
+)
+
+
+async def reliability(
+    store: Store, tenant: str, month: date, by: Literal["schedule", "type"], limit: int, after: str = ""
+) -> ReliabilityReport:
+    """`month` is its first day. The rows are the first `limit` whose names come after `after`."""
+    if by == "schedule":
+        names = [schedules_tally(tenant, f"{month:%Y-%m}")]
+    else:
+        _, days = calendar.monthrange(month.year, month.month)
+        names = [types_tally(tenant, to_day(month) + day) for day in range(days)]
+    total: Counter[str] = Counter()
+    counts: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    async for field, count in scan_tallies(store.shards, names):
+        name, _, counter = field.rpartition("\t")
+        total[counter] += count
+        if name > after:
+            counts[name][counter] = counts[name].get(counter, 0) + count
+    rows = await asyncio.to_thread(lambda: [_row(name, counts[name]) for name in heapq.nsmallest(limit, counts)])
+    return ReliabilityReport(
+        month=f"{month:%Y-%m}", by=by, rows=rows, has_more=len(counts) > limit, total=_row("total", total)
+    )
+
+
+def _row(name: str, tally: Mapping[str, int]) -> ReliabilityRow:
+    counts = {counter: tally.get(counter, 0) for counter in _COUNTERS}
+    judged = counts["on_time"] + counts["sla_missed"]
+    return ReliabilityRow(
+        name=name,
+        runs=counts["completed"] + counts["deadlettered"],
+        on_time_rate=counts["on_time"] / judged if judged else None,
+        **counts,
+    )
