@@ -15,10 +15,11 @@ trap 'stopping=yes' INT TERM
 printf 'Authorization: Bearer %s\n' "$key" >"$scratch/headers"
 
 # Your work goes here. It gets the job's type, and its payload on stdin, and prints the result as JSON or nothing.
+# With exec, the signal that ends a cancelled job reaches the program itself.
 handle() {
     case $1 in
-    greet) jq '{greeting: "Hello, \(.name)"}' ;;
-    sleep) sleep "$(jq .seconds)" ;;
+    greet) exec jq '{greeting: "Hello, \(.name)"}' ;;
+    sleep) exec sleep "$(jq .seconds)" ;;
     *) echo "no handler for $1" >&2; return 1 ;;
     esac
 }
@@ -31,7 +32,7 @@ post() {
 
 # Extends the lease until the work ends. A 409 means that the job is no longer ours.
 keep_lease() {
-    while sleep $(((lease_seconds + 2) / 3)); do
+    while sleep $((lease_seconds < 3 ? 1 : lease_seconds / 3)); do
         status=$(jq -n --arg lease "$lease" "{lease_id: \$lease, lease_duration_secs: $lease_seconds}" |
             post "/jobs/$id/heartbeat" /dev/null)
         if [ "$status" = 409 ]; then
@@ -56,8 +57,6 @@ run_job() {
     id=$(jq -r '.jobs[0].id' "$scratch/claim")
     lease=$(jq -r '.jobs[0].lease_id' "$scratch/claim")
     jq '.jobs[0].payload' "$scratch/claim" >"$scratch/payload"
-    # New files each time, since a handler that lost its lease may have left a process writing to the old ones.
-    rm -f "$scratch/result" "$scratch/error"
     handle "$(jq -r '.jobs[0].type' "$scratch/claim")" <"$scratch/payload" >"$scratch/result" 2>"$scratch/error" &
     work=$!
     keep_lease &
