@@ -17,7 +17,8 @@ def _own_environment(tmp_path_factory):
     """No test may find the developer's own cluster."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith("TICKWHEEL_") and name not in ("TICKWHEEL_CACHE_DIR", "TICKWHEEL_CONDA_MIRROR"):
+            is_setting = name.startswith(("TICKWHEEL_", "OTEL_"))
+            if is_setting and name not in ("TICKWHEEL_CACHE_DIR", "TICKWHEEL_CONDA_MIRROR"):
                 patch.delenv(name)
         patch.setenv("TICKWHEEL_STATE_DIR", str(tmp_path_factory.mktemp("state")))
         yield

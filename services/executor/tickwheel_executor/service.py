@@ -13,6 +13,7 @@ from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel.store.attempts import Claimer
 from tickwheel.store.members import new_member_id
+from tickwheel.tracing import is_tracing_on
 from tickwheel_executor.claims import Claims
 from tickwheel_executor.drain import Drain
 from tickwheel_executor.feed import Feed
@@ -37,6 +38,10 @@ async def serve(lifecycle: Lifecycle, settings: Settings, options: Options, host
         store = await service.enter_async_context(lifecycle.opened(Store(settings)))
         lifespan = await service.enter_async_context(AsyncExitStack())
         runners = await lifespan.enter_async_context(open_runners(options))
+        if is_tracing_on():
+            from tickwheel_executor.tracing import trace_attempts
+
+            runners = lifespan.enter_context(trace_attempts(options.app)).wrap(runners)
         await lifecycle.unless_stopped(persist("declaring schedules", lambda: set_up(store, options, executor_id)))
 
         claimer = Claimer(executor_id, round(options.lease_seconds * 1000), dict.fromkeys(runners, True))

@@ -18,6 +18,7 @@ from tickwheel import __version__
 from tickwheel.client.address import Address
 from tickwheel.client.refusals import error_of_response, retry_after
 from tickwheel.errors import InvalidInput, NotFound, RateLimited, TickwheelError, Unavailable
+from tickwheel.tracing import current_trace
 from tickwheel.values import encode_python
 
 if TYPE_CHECKING:
@@ -169,6 +170,7 @@ class Planner:
             headers["Content-Type"] = "application/json"
         if repeat == "keyed":
             headers["Idempotency-Key"] = secrets.token_hex(16)
+            headers |= current_trace()
         try:
             return httpx.Request(method, f"{self.address.url}/api/v1{path}", headers=headers, content=content)
         except httpx.InvalidURL as error:
