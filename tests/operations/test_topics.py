@@ -13,7 +13,7 @@ def test_a_served_topic_names_its_reader_and_its_lag_returns_to_zero(cluster):
     tenant, key = cluster.new_tenant()
     with cluster.http(key) as api:
         api.post("/jobs/bulk", json={"jobs": [{"type": "noop"}] * 8}).raise_for_status()
-    wait_for(lambda: len(cluster.records(cluster.topic(f"jobs.{tenant}.default"))) == 8)
+        wait_for(lambda: api.get("/jobs/stats").json()["completed"] == 8)
 
     def settled():
         topic = topic_of(cluster, tenant, "default")

@@ -3,7 +3,9 @@
 import logging
 from contextlib import closing
 
+from tickwheel.kafka.lag import LagWatch
 from tickwheel.kafka.producer import ConfirmingProducer
+from tickwheel.service.cluster_gauges import export_cluster_gauges
 from tickwheel.service.health_server import serve_health
 from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import Complaints, repeat
@@ -12,6 +14,7 @@ from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
+from tickwheel_dispatcher.outcome_metrics import SlaGauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
 from tickwheel_dispatcher.reclaimer import Reclaimer
 from tickwheel_dispatcher.relay import Relay
@@ -25,7 +28,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int |
         serve_health(health, host, port),
         closing(ConfirmingProducer(settings)) as job_producer,
         # A producer of its own, so that no job queues behind events.
-        closing(ConfirmingProducer(settings, linger_ms=5, compression="lz4")) as event_producer,
+        closing(ConfirmingProducer(settings, linger_ms=20, compression="lz4")) as event_producer,
     ):
         async with lifecycle.opened(Store(settings)) as store:
             ownership = Ownership(store, "dispatcher", on_gain=lambda shard: forwarders[shard].start_over())
@@ -42,10 +45,12 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int |
                 "retention": Janitor(store, ownership).run_once,
                 "topics": QueueKeeper(store, job_producer).run_once,
                 "audit relay": Relay(store, ownership, event_producer).run_once,
+                "missed SLAs": SlaGauge(store).run_once,
             }.items():
                 lifecycle.spawn(duty, repeat(duty, run_once, health))
             log.info("dispatcher %s started", ownership.id)
 
-            await lifecycle.stopping.wait()
+            with export_cluster_gauges(store, LagWatch(settings)):
+                await lifecycle.stopping.wait()
             await lifecycle.cancel_tasks()
             await ownership.leave()

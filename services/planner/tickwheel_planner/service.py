@@ -3,19 +3,21 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import uvicorn
 
 from tickwheel.errors import SetupError
 from tickwheel.kafka.producer import ConfirmingProducer
 from tickwheel.kafka.topics import Topics
+from tickwheel.service.cluster_gauges import export_cluster_gauges
 from tickwheel.service.health_server import listen_on
 from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import Alarm, repeat
 from tickwheel.service.ownership import Ownership
 from tickwheel.settings import Settings
 from tickwheel.store import Store
+from tickwheel.tracing import is_tracing_on
 from tickwheel_planner.api import create_app
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.intake import Intake
@@ -41,8 +43,13 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) 
         )
     health, store, topics = lifecycle.health, Store(settings), Topics(settings)
     context = Context(store, health, lifecycle.stopping)
+    app, tracing = create_app(context), ExitStack()
+    if is_tracing_on():
+        from tickwheel_planner.tracing import trace_submits
+
+        app = tracing.enter_context(trace_submits(app, store))
     config = uvicorn.Config(
-        create_app(context),
+        app,
         http="httptools",
         ws="none",
         lifespan="off",
@@ -56,7 +63,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) 
     # It listens before Redis answers, so that producers get a 503 and probes a reason.
     serving = lifecycle.spawn("http", server.serve([listen_on(host, port)]))
     async with lifecycle.opened(store):
-        with closing(ConfirmingProducer(settings)) as producer:
+        with tracing, closing(ConfirmingProducer(settings)) as producer, export_cluster_gauges(store, context.lag):
             context.is_open, alarm = True, Alarm()
             ownership = Ownership(store, "planner", on_gain=alarm.ring)
             planning, intake = (

@@ -45,6 +45,9 @@ class Health:
         checks |= {name: condition() for name, condition in self._conditions.copy().items()}
         return checks or {"start": False}
 
+    def is_ready(self) -> bool:
+        return not self.is_stopping and all(self.checks().values())
+
     def answer(self, path: str) -> Answer:
         if path == "/metrics":
             return Answer(200, CONTENT_TYPE_LATEST, generate_latest())

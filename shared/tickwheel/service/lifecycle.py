@@ -11,6 +11,7 @@ from typing import Any
 import uvloop
 
 from tickwheel.errors import TickwheelError
+from tickwheel.service import metrics
 from tickwheel.service.health import Health
 from tickwheel.service.loops import persist
 from tickwheel.store import Store
@@ -28,6 +29,7 @@ class Lifecycle:
         self.hurried = asyncio.Event()
         self.failure: BaseException | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
+        metrics.READY.labels(service).set_function(self.health.is_ready)
 
     def spawn(self, name: str, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work, name=name)
@@ -59,6 +61,7 @@ class Lifecycle:
         """The store, once Redis answers. The service's tasks end before it closes."""
         try:
             await self.unless_stopped(persist("connecting", store.open))
+            metrics.CLOCK_SKEW.labels(self.health.service).set_function(lambda: store.clock.skew_ms() / 1000)
             yield store
         finally:
             await self.cancel_tasks()

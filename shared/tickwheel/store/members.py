@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from tickwheel import __version__
 from tickwheel.store.shards import Shards
 
 
@@ -35,6 +36,7 @@ class Members:
         clock = self._shards.clock
         stamped = {
             "hostname": socket.gethostname(),
+            "version": __version__,
             "clock_skew_ms": clock.skew_ms(),
             **info,
             "seen_ms": int(clock.now()),
