@@ -1,0 +1,33 @@
+"""`tickwheel doctor`."""
+
+import click
+
+from tickwheel_cli.options import json_option
+from tickwheel_cli.output import counted, escape, print_json, say
+
+_COLOURS = {"ok": "green", "warning": "yellow", "danger": "red"}
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check Redis, Kafka and the services, and say how to mend what is wrong. Exits 1 on a danger."""
+    import asyncio
+
+    from tickwheel.settings import Settings
+    from tickwheel_cli.doctor.examination import examine
+
+    findings = asyncio.run(examine(Settings.from_env()))
+    dangers, warnings = (sum(each.level == level for each in findings) for level in ("danger", "warning"))
+    if as_json:
+        print_json({"dangers": dangers, "warnings": warnings, "findings": findings})
+    else:
+        width = max(len(each.check) for each in findings)
+        for each in findings:
+            level = click.style(f"{each.level:7}", fg=_COLOURS[each.level])
+            click.echo(f"{level}  {each.check:{width}}  {escape(each.found)}")
+            if each.remedy:
+                say(f"{'':7}  {'':{width}}  -> {each.remedy}")
+        say(f"{counted(dangers, 'danger')}, {counted(warnings, 'warning')}.")
+    if dangers:
+        raise SystemExit(1)

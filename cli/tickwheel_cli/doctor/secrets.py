@@ -1,0 +1,23 @@
+"""Keeping credentials out of a report, which is made to be pasted into a ticket."""
+
+import os
+import re
+from urllib.parse import unquote
+
+from tickwheel.kafka.config import without_secrets
+from tickwheel.settings import Settings
+
+# Patterns rather than a parser, since a URL that cannot be parsed is just when a password turns up in a message.
+_LOGIN = re.compile(r"://[^:]*:(.*)@", re.DOTALL)
+_PASSWORD_OPTION = re.compile(r"password=([^&]*)")
+
+
+def redact(text: str, settings: Settings) -> str:
+    url = settings.redis_url
+    passwords = [*_LOGIN.findall(url), *(options := _PASSWORD_OPTION.findall(url))]
+    # What follows an @ in an option passes for the server's address.
+    passwords += [password.rpartition("@")[2] for password in options]
+    secrets = {*passwords, *map(unquote, passwords), settings.admin_key, os.environ.get("TICKWHEEL_API_KEY", "")}
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return without_secrets(text, settings)
