@@ -1,0 +1,131 @@
+# Every expression is a measure compared with a threshold, which is the number to tune.
+# Planners and dispatchers all export the same cluster-wide gauges, hence `max`.
+groups:
+  - name: tickwheel-jobs
+    rules:
+      - alert: TickwheelJobsLate
+        expr: histogram_quantile(0.99, sum by (tenant, queue, le) (rate(tickwheel_lateness_seconds_bucket[5m]))) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs on {{ $labels.tenant }}/{{ $labels.queue }} start up to {{ humanizeDuration $value }} late"
+          runbook: docs/runbook.md#jobs-start-late
+
+      # Lateness is measured at the start, so it says nothing of jobs that never start.
+      - alert: TickwheelJobsWaiting
+        expr: max by (tenant, queue) (tickwheel_oldest_pending_age_seconds * (1 - tickwheel_queue_paused)) > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A job on {{ $labels.tenant }}/{{ $labels.queue }} has waited {{ humanizeDuration $value }}"
+          runbook: docs/runbook.md#jobs-are-due-and-do-not-start
+
+      - alert: TickwheelDeadLetters
+        expr: sum(increase(tickwheel_events_total{event="deadlettered"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs were dead-lettered in the last 15 minutes"
+          runbook: docs/runbook.md#jobs-end-as-dead-letters
+
+      # The share of attempts that were retried. The floor keeps a few retries on a quiet cluster from counting.
+      - alert: TickwheelManyRetries
+        expr: >-
+          sum(increase(tickwheel_events_total{event="retry_scheduled"}[15m]))
+          / clamp_min(sum(increase(tickwheel_events_total{event=~"completed|retry_scheduled|deadlettered"}[15m])), 100)
+          > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ humanizePercentage $value }} of attempts fail and are retried"
+          runbook: docs/runbook.md#many-jobs-are-retried
+
+      - alert: TickwheelSlaMissed
+        expr: sum(increase(tickwheel_sla_missed_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs missed their SLA in the last 15 minutes"
+          runbook: docs/runbook.md#an-sla-was-missed
+
+  - name: tickwheel-schedules
+    rules:
+      - alert: TickwheelScheduleMissedSla
+        expr: max by (tenant, schedule) (tickwheel_schedule_sla_missed) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The schedule {{ $labels.tenant }}/{{ $labels.schedule }} missed its SLA"
+          runbook: docs/runbook.md#an-sla-was-missed
+
+      - alert: TickwheelScheduleOverdue
+        expr: max(tickwheel_planning_overdue_seconds) > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A schedule has waited {{ humanizeDuration $value }} for a planner"
+          runbook: docs/runbook.md#a-schedule-did-not-run
+
+      - alert: TickwheelScheduleDamaged
+        expr: max(tickwheel_schedules_damaged) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Damaged schedules, which make no jobs: {{ $value }}"
+          runbook: docs/runbook.md#a-schedule-is-damaged
+
+  - name: tickwheel-cluster
+    rules:
+      - alert: TickwheelShardUnowned
+        expr: max by (role) (tickwheel_shards_unowned) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Shards with no {{ $labels.role }}: {{ $value }}"
+          runbook: docs/runbook.md#a-shard-has-no-owner
+
+      - alert: TickwheelDispatchOverdue
+        expr: max(tickwheel_dispatch_overdue_seconds) > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A due job has waited {{ humanizeDuration $value }} for a dispatcher"
+          runbook: docs/runbook.md#jobs-stay-scheduled-past-their-time
+
+      - alert: TickwheelAuditLogBehind
+        expr: max(tickwheel_events_unrelayed) > 100000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ humanize $value }} events are waiting for Kafka"
+          runbook: docs/runbook.md#the-audit-log-falls-behind
+
+      - alert: TickwheelServerUnreachable
+        expr: min by (server) (tickwheel_reachable) < 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A service cannot reach {{ $labels.server }}"
+          runbook: docs/runbook.md#redis-or-kafka-cannot-be-reached
+
+      - alert: TickwheelServiceNotReady
+        expr: min by (role, instance) (tickwheel_ready) < 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.role }} at {{ $labels.instance }} makes no progress"
+          runbook: docs/runbook.md#a-service-is-not-ready
+
+      - alert: TickwheelClockSkew
+        expr: max by (role, instance) (abs(tickwheel_clock_skew_seconds)) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} is {{ humanizeDuration $value }} from Redis's"
+          runbook: docs/runbook.md#clocks-disagree
+
+      # With no such gauge, most of the rules above are blind.
+      - alert: TickwheelSilent
+        expr: (count(tickwheel_shards_unowned) or vector(0)) < 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No planner or dispatcher reports on the cluster"
+          runbook: docs/runbook.md#the-metrics-have-stopped

@@ -1,0 +1,255 @@
+# promtool test rules alerts_test.yml
+# Each case shows an alert quiet, and then firing.
+rule_files: [alerts.yml]
+
+tests:
+  - name: a queue turns late
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_lateness_seconds_bucket{tenant="shop", queue="mail", le="5.0"}'
+        values: 0+60x10 600x30
+      - series: 'tickwheel_lateness_seconds_bucket{tenant="shop", queue="mail", le="10.0"}'
+        values: 0+60x10 600x30
+      - series: 'tickwheel_lateness_seconds_bucket{tenant="shop", queue="mail", le="+Inf"}'
+        values: 0+60x40
+    alert_rule_test:
+      - {alertname: TickwheelJobsLate, eval_time: 15m}
+      - alertname: TickwheelJobsLate
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: shop, queue: mail}
+            exp_annotations:
+              summary: "Jobs on shop/mail start up to 10s late"
+              runbook: docs/runbook.md#jobs-start-late
+
+  - name: jobs wait, and a paused queue is excused
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_oldest_pending_age_seconds{tenant="shop", queue="mail"}'
+        values: 0+60x10
+      - series: 'tickwheel_queue_paused{tenant="shop", queue="mail"}'
+        values: 0x10
+      - series: 'tickwheel_oldest_pending_age_seconds{tenant="shop", queue="other"}'
+        values: 0+60x10
+      - series: 'tickwheel_queue_paused{tenant="shop", queue="other"}'
+        values: 1x10
+    alert_rule_test:
+      - {alertname: TickwheelJobsWaiting, eval_time: 5m}
+      - alertname: TickwheelJobsWaiting
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, tenant: shop, queue: mail}
+            exp_annotations:
+              summary: "A job on shop/mail has waited 10m 0s"
+              runbook: docs/runbook.md#jobs-are-due-and-do-not-start
+
+  - name: one dead letter
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_events_total{event="deadlettered"}'
+        values: 0x5 1x5
+    alert_rule_test:
+      - {alertname: TickwheelDeadLetters, eval_time: 5m}
+      - alertname: TickwheelDeadLetters
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Jobs were dead-lettered in the last 15 minutes"
+              runbook: docs/runbook.md#jobs-end-as-dead-letters
+
+  - name: retries rise from 5% to 25%
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_events_total{event="completed"}'
+        values: 0+95x20 1975+75x30
+      - series: 'tickwheel_events_total{event="retry_scheduled"}'
+        values: 0+5x20 125+25x30
+    alert_rule_test:
+      - {alertname: TickwheelManyRetries, eval_time: 20m}
+      - alertname: TickwheelManyRetries
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "25% of attempts fail and are retried"
+              runbook: docs/runbook.md#many-jobs-are-retried
+
+  - name: a few retries on a quiet cluster
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_events_total{event="retry_scheduled"}'
+        values: 0x10 3x10
+    alert_rule_test:
+      - {alertname: TickwheelManyRetries, eval_time: 20m}
+
+  - name: a job misses its SLA
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_sla_missed_total'
+        values: 0x5 1x5
+    alert_rule_test:
+      - {alertname: TickwheelSlaMissed, eval_time: 5m}
+      - alertname: TickwheelSlaMissed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Jobs missed their SLA in the last 15 minutes"
+              runbook: docs/runbook.md#an-sla-was-missed
+
+  - name: two dispatchers name one schedule
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_schedule_sla_missed{tenant="shop", schedule="daily-sales", instance="a"}'
+        values: _ _ 1x5
+      - series: 'tickwheel_schedule_sla_missed{tenant="shop", schedule="daily-sales", instance="b"}'
+        values: _ _ 1x5
+    alert_rule_test:
+      - {alertname: TickwheelScheduleMissedSla, eval_time: 1m}
+      - alertname: TickwheelScheduleMissedSla
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, tenant: shop, schedule: daily-sales}
+            exp_annotations:
+              summary: "The schedule shop/daily-sales missed its SLA"
+              runbook: docs/runbook.md#an-sla-was-missed
+
+  - name: planning stops
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_planning_overdue_seconds'
+        values: 0x5 60+60x5
+    alert_rule_test:
+      - {alertname: TickwheelScheduleOverdue, eval_time: 5m}
+      - alertname: TickwheelScheduleOverdue
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "A schedule has waited 3m 0s for a planner"
+              runbook: docs/runbook.md#a-schedule-did-not-run
+
+  - name: a schedule is damaged
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_schedules_damaged'
+        values: 0x5 1x5
+    alert_rule_test:
+      - {alertname: TickwheelScheduleDamaged, eval_time: 5m}
+      - alertname: TickwheelScheduleDamaged
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Damaged schedules, which make no jobs: 1"
+              runbook: docs/runbook.md#a-schedule-is-damaged
+
+  - name: a handover is excused, and a lasting gap is not
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_shards_unowned{role="dispatcher"}'
+        values: 0 8 0 0 16x5
+      - series: 'tickwheel_shards_unowned{role="planner"}'
+        values: 0x10
+    alert_rule_test:
+      - {alertname: TickwheelShardUnowned, eval_time: 1m}
+      - alertname: TickwheelShardUnowned
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, role: dispatcher}
+            exp_annotations:
+              summary: "Shards with no dispatcher: 16"
+              runbook: docs/runbook.md#a-shard-has-no-owner
+
+  - name: dispatch stops
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_dispatch_overdue_seconds'
+        values: 0x5 60+60x5
+    alert_rule_test:
+      - {alertname: TickwheelDispatchOverdue, eval_time: 5m}
+      - alertname: TickwheelDispatchOverdue
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "A due job has waited 3m 0s for a dispatcher"
+              runbook: docs/runbook.md#jobs-stay-scheduled-past-their-time
+
+  - name: events pile up
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_events_unrelayed'
+        values: 0+50000x10
+    alert_rule_test:
+      - {alertname: TickwheelAuditLogBehind, eval_time: 5m}
+      - alertname: TickwheelAuditLogBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "500k events are waiting for Kafka"
+              runbook: docs/runbook.md#the-audit-log-falls-behind
+
+  - name: Kafka goes away
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_reachable{server="kafka"}'
+        values: 1x5 0x5
+      - series: 'tickwheel_reachable{server="redis"}'
+        values: 1x10
+    alert_rule_test:
+      - {alertname: TickwheelServerUnreachable, eval_time: 6m}
+      - alertname: TickwheelServerUnreachable
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, server: kafka}
+            exp_annotations:
+              summary: "A service cannot reach kafka"
+              runbook: docs/runbook.md#redis-or-kafka-cannot-be-reached
+
+  - name: a slow start is excused, and a stall is not
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_ready{role="executor", instance="e1"}'
+        values: 0 0 1 1 0x10
+    alert_rule_test:
+      - {alertname: TickwheelServiceNotReady, eval_time: 1m}
+      - alertname: TickwheelServiceNotReady
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, role: executor, instance: e1}
+            exp_annotations:
+              summary: "The executor at e1 makes no progress"
+              runbook: docs/runbook.md#a-service-is-not-ready
+
+  - name: a clock falls behind
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_clock_skew_seconds{role="planner", instance="p1"}'
+        values: 0.2x15 -20x15
+    alert_rule_test:
+      - {alertname: TickwheelClockSkew, eval_time: 15m}
+      - alertname: TickwheelClockSkew
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, role: planner, instance: p1}
+            exp_annotations:
+              summary: "The clock of p1 is 20s from Redis's"
+              runbook: docs/runbook.md#clocks-disagree
+
+  - name: every planner and dispatcher is gone
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_shards_unowned{role="planner"}'
+        values: 0x5 stale
+    alert_rule_test:
+      - {alertname: TickwheelSilent, eval_time: 5m}
+      - alertname: TickwheelSilent
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No planner or dispatcher reports on the cluster"
+              runbook: docs/runbook.md#the-metrics-have-stopped
