@@ -1,5 +1,6 @@
 """The three services as real processes, in a namespace of their own."""
 
+import asyncio
 import json
 import os
 import secrets
@@ -13,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.waiting import wait_for
 from tickwheel.settings import Settings
+from tickwheel.store import Store
 from tickwheel_cli.local import Child, free_port
 
 ADMIN_KEY = "test-admin-key-0123456789"
@@ -155,6 +157,18 @@ class Cluster:
 
     def stats(self, **filters):
         return self.api.get("/jobs/stats", params=filters).raise_for_status().json()
+
+    def members(self, group):
+        """What each living service of a role says about itself."""
+
+        async def read():
+            store = Store(self.settings)
+            try:
+                return await store.members.alive(group)
+            finally:
+                await store.close()
+
+        return asyncio.run(read())
 
     def ledger(self, what="start"):
         """What the handlers of `tests.harness.app` have noted, oldest first."""

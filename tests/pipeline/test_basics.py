@@ -1,18 +1,9 @@
 """Jobs and schedules through the whole path, on the shared cluster."""
 
-from datetime import UTC, datetime, timedelta
-
 from tests.harness import wait_for
+from tests.pipeline.helpers import in_seconds, starts
 
 NO_WAIT = {"kind": "fixed", "delay_seconds": 0.05}
-
-
-def in_seconds(seconds):
-    return (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()
-
-
-def starts(cluster, id):
-    return [note for note in cluster.ledger() if note.id == id]
 
 
 def test_a_delayed_job_runs_once_and_not_before_its_time(cluster):

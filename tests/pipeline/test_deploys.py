@@ -1,0 +1,56 @@
+"""Draining, and executors that know different types."""
+
+import signal
+
+from tests.harness import wait_for
+from tests.pipeline.helpers import starts, wait_until_completed, wait_until_partitions_are_shared
+
+NEW_APP = """
+from tests.harness.app import app, note
+
+@app.handler("brand-new")
+async def brand_new(job):
+    note(job)
+
+app.schedule("declared", type="noop", cron_expression="0 9 1 1 *")
+"""
+
+
+def test_a_drain_lets_short_jobs_finish_and_moves_long_ones_at_no_cost(new_cluster):
+    cluster = new_cluster()
+    old = cluster.executor("--drain-seconds", 3, "--lease-seconds", 600)
+    cluster.start(cluster.planner(), cluster.dispatcher(), old)
+    short = cluster.submit("hold", "short")
+    long = [cluster.submit(type, payload, max_retries=0) for type, payload in (("hold", "long"), ("stubborn", 600))]
+    wait_for(lambda: len(cluster.ledger()) == 3)
+    [new] = cluster.start(cluster.executor())
+
+    old.signal(signal.SIGTERM)
+    wait_for(lambda: not old.is_ready())
+    (cluster.directory / "short").touch()
+    assert old.wait(30) == 0
+
+    assert cluster.job(short)["status"] == "completed"
+    (cluster.directory / "long").touch()
+    for job in map(cluster.wait, long):
+        assert (job["status"], job["attempt"], job["retry_count"], job["lost_leases"]) == ("completed", 2, 0, 0)
+        assert [note.pid for note in starts(cluster, job["id"])] == [old.pid, new.pid]
+
+
+def test_a_type_runs_on_the_executor_that_knows_it_and_one_that_none_knows_stays_parked(new_cluster):
+    cluster = new_cluster()
+    (cluster.directory / "new_app.py").write_text(NEW_APP)
+    *_, new = cluster.start(
+        cluster.planner(), cluster.dispatcher(), cluster.executor(), cluster.executor(app="new_app:app")
+    )
+    wait_until_partitions_are_shared(cluster, 2)
+
+    unknown = cluster.submit("nobody-knows")
+    cluster.submit_many([{"type": "brand-new", "max_retries": 0}] * 40)
+    wait_until_completed(cluster, 40)
+
+    assert {(note.pid, note.attempt) for note in cluster.ledger()} == {(new.pid, 1)}
+    job = wait_for(lambda: (job := cluster.job(unknown))["reason"] and job)
+    assert job["status"] == "pending"
+    assert job["reason"] == "parked until an executor that knows the type 'nobody-knows' takes it"
+    assert cluster.api.get("/schedules/declared").json()["owner"] == "tests"

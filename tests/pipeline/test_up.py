@@ -1,0 +1,56 @@
+"""`tickwheel up` with the real services and its own servers, as a newcomer runs it."""
+
+import os
+import signal
+import sys
+
+import psutil
+
+from tests.harness import wait_for
+from tickwheel import Client
+from tickwheel.discovery import running_up
+from tickwheel_cli.local import Child, free_port
+
+MY_APP = """
+from tickwheel import App
+
+app = App(name="mine")
+app.schedule("by-cron", type="greet", cron_expression="* * * * * *", payload_template="cron")
+app.schedule("by-interval", type="greet", every_seconds=1, payload_template="interval")
+
+@app.handler("greet")
+def greet(job):
+    return f"hello, {job.payload}"
+"""
+
+
+def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_its_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("TICKWHEEL_STATE_DIR", str(tmp_path / "state"))
+    (tmp_path / "myapp.py").write_text(MY_APP)
+    command = [sys.executable, "-m", "tickwheel_cli", "up", "--app", "myapp:app", "--port", str(free_port())]
+    up = Child("up", command, env=os.environ, cwd=tmp_path, log_path=tmp_path / "up.log")
+    try:
+        up.start()
+        up.wait_until(running_up, 120)
+        with Client() as client:
+            assert client.wait(client.submit("greet", "later", delay=0.5), timeout=60).result == "hello, later"
+            for name in ("by-cron", "by-interval"):
+                wait_for(lambda name=name: any(run.status == "completed" for run in client.schedule_history(name)))
+
+            children = psutil.Process(up.pid).children(recursive=True)
+            next(child for child in children if "dispatcher" in child.cmdline()).kill()
+            assert client.wait(client.submit("greet", "again"), timeout=60).status == "completed"
+            tomorrow = client.submit("greet", "tomorrow", delay=86_400)
+
+        children = psutil.Process(up.pid).children(recursive=True)
+        up.signal(signal.SIGTERM)
+        assert up.wait(60) == 0
+        assert psutil.wait_procs(children, timeout=10)[1] == []
+
+        up.start()
+        up.wait_until(running_up, 120)
+        with Client() as client:
+            assert client.get(tomorrow).status == "scheduled"
+    finally:
+        up.kill()
+        print(up.log_tail(50))
