@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 _REPLICA_WAIT_MS = 1500
+# A repeated call may write nothing, and WAIT would then vouch for a first write that no replica has.
+_TOUCH = "#!lua flags=allow-oom\nreturn redis.call('HINCRBY', KEYS[1] .. 'meta', 'waits', 1)"
 _LISTEN_PING_SECONDS = 5
 
 
@@ -158,9 +160,10 @@ class Shards:
             await self.redis.initialize()
             target = {"target_nodes": self.redis.get_node_from_key(command[3])}
         pipeline.execute_command(*command, **target)
+        pipeline.execute_command("EVAL", _TOUCH, 1, command[3], **target)
         pipeline.execute_command("WAIT", replicas, _REPLICA_WAIT_MS, **target)
-        raw, confirmed = await pipeline.execute(raise_on_error=False)
-        for reply in (raw, confirmed):
+        raw, touched, confirmed = await pipeline.execute(raise_on_error=False)
+        for reply in (raw, touched, confirmed):
             if isinstance(reply, Exception):
                 raise reply
         if confirmed < replicas:
