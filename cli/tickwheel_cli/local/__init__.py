@@ -1,4 +1,4 @@
-"""Real Redis and Kafka servers on loopback, shared by `tickwheel up`, the tests, the fault run and the benchmarks."""
+"""Real Redis and Kafka servers on loopback, shared by `tickwheel up`, the tests and the benchmarks."""
 
 from tickwheel_cli.local.child import Child
 from tickwheel_cli.local.kafka_cluster import KafkaBroker, KafkaCluster
