@@ -121,6 +121,14 @@ async def test_a_herd_is_found_and_jitter_disperses_it(bench):
     assert (await forecast(bench)).findings == []
 
 
+async def test_a_herd_counts_a_schedule_that_was_not_followed_that_far(bench):
+    await declare_many(bench, 10, cron_expression="0 3 * * FRI")
+    await bench.declare("minutely", cron_expression="* * * * *")
+
+    [herd] = (await forecast(bench)).findings
+    assert (herd.size, herd.free_at) == (11, parse_time("2027-01-08T03:00:01Z"))
+
+
 async def test_schedules_that_run_every_second_are_cut_short_and_are_no_herd(bench):
     await declare_many(bench, 12, cron_expression="* * * * * *", max_retries=0)
 

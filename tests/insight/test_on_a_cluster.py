@@ -120,13 +120,15 @@ def test_the_audit_log_and_the_totals_are_exact_across_a_killed_dispatcher(new_c
     cluster.api.post("/schedules/late/trigger").raise_for_status()
     wait_for(lambda: first.metric("tickwheel_sla_missed_total") == 1)
 
+    # More than a page of the audit route.
+    ids = cluster.submit_many([{"type": "noop"}] * 6000)
+    wait_for(lambda: first.metric("tickwheel_events_total", event="completed"), 60)
     first.kill()
-    ids = cluster.submit_many([{"type": "noop"}] * 12_000)
     [second] = cluster.start(cluster.dispatcher())
-    wait_for(lambda: second.metric("tickwheel_events_total", event="completed"), 60)
-    second.kill()
-    [third] = cluster.start(cluster.dispatcher())
     wait_for(lambda: cluster.stats()["completed"] == len(ids) and not unrelayed(cluster), 120)
+
+    # A kill between Kafka's confirmation and Redis's leaves repeats. Some are added, so that there always are.
+    cluster.produce(cluster.topic("events"), cluster.events()[:50])
 
     with Client(cluster.url, ADMIN_KEY) as client:
         events = client.audit()
@@ -135,4 +137,4 @@ def test_the_audit_log_and_the_totals_are_exact_across_a_killed_dispatcher(new_c
         assert client.overview().totals.completed == len(ids)
     assert Counter(event["job_id"] for event in events if event["event"] == "completed") == Counter(ids)
     assert [event["at"] for event in events] == sorted(event["at"] for event in events)
-    wait_for(lambda: third.metric("tickwheel_schedule_sla_missed", tenant="default", schedule="late") == 1)
+    wait_for(lambda: second.metric("tickwheel_schedule_sla_missed", tenant="default", schedule="late") == 1)

@@ -73,9 +73,9 @@ async def test_at_most_a_hundred_sla_misses_are_named_latest_first(bench, relay)
     fields = {"misfire": "skip", "sla_seconds": 1}
     specs = [validate_schedule({"name": f"s{n}", "cron_expression": "1 0 * * *", **fields}) for n in range(120)]
     await bench.store.schedule_edits.declare("default", specs, "tester")
-    await bench.declare("twice", cron_expression="1,5 0 * * *", **fields)
-    for _ in range(2):
-        bench.clock.advance(240)
+    await bench.declare("twice", cron_expression="1,20 0 * * *", **fields)
+    for seconds in (240, 1200):
+        bench.clock.advance(seconds)
         await bench.plan()
     await relay()
 

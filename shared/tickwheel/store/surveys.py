@@ -9,7 +9,7 @@ from tickwheel.store.ids import is_id, shard_of
 from tickwheel.store.jobs import batches_by_shard
 from tickwheel.store.shards import Shards
 
-_MOST_BUCKETS = 8000
+_MOST_BUCKETS = 4000
 _MEASURED_RUNS, _HISTORY_ROWS, _SCHEDULES_PER_CALL = 7, 100, 50
 _MOST_ENDED_JOBS = 1000
 

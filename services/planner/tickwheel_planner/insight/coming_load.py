@@ -13,9 +13,9 @@ from tickwheel.store.surveys import Surveys
 from tickwheel.store.tallies import MINUTE_MS
 
 _MINUTES = 60
-_MOST_SCHEDULES, _BATCH = 1000, 200
+_MOST_SCHEDULES, _BATCH = 1000, 100
 # What schedules cost to read and to walk varies a hundredfold, so the sample also ends when this is spent.
-_CPU_SECONDS = 0.04
+_CPU_SECONDS = 0.03
 
 
 async def coming_load(store: Store, lanes: Sequence[str], now_ms: int) -> ComingLoad:

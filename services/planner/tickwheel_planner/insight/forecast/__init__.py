@@ -127,7 +127,7 @@ def _run_view(run: Run, collides: bool) -> ForecastRun:
 
 def _left_out(courses: list[Course], listed: list[Course], most_runs: int, damaged: int, findings: int) -> list[str]:
     notes = []
-    if cut := [course for course in courses if 0 < len(course.starts) < course.total]:
+    if cut := [course for course in courses if course.is_cut]:
         names = words.listed([repr(course.name) for course in cut])
         reach = words.moment(min(course.starts[-1] for course in cut), "UTC")
         notes.append(f"There are too many runs of {names} to follow them all, so clashes after {reach} may be missed.")

@@ -45,7 +45,7 @@ def retry_finding(plan: KeyPlan, clashes: Sequence[Clash]) -> Finding:
     run, other, at_ms, retry = clashes[0]
     course, zone = run.course, run.course.zone
     when = recurrence([clash.run.start_ms for clash in clashes], zone, [run, other])
-    target = "its own next run" if other.course is course else f"the run of {other.course.name!r}"
+    target = "a later run of its own" if other.course is course else f"the run of {other.course.name!r}"
     summary = (
         f"If {course.name!r} fails {when}, retry {retry} at {_time(at_ms, run.start_ms, zone)} lands on {target}, "
         f"due at {_time(other.start_ms, run.start_ms, zone)} on the key {course.key!r}."

@@ -1,7 +1,7 @@
 """Where many schedules fall due in the same second."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tickwheel.insights import Finding
 from tickwheel.models.fields import as_datetime
@@ -29,15 +29,16 @@ def find_herds(courses: Sequence[Course], most: int) -> tuple[list[Finding], int
         if len(runs) >= max(_SMALLEST_HERD, _PEAK_RATIO * of_minute[second // 60] / 60):
             seconds_of_herd[tuple(run.course for run in runs)].append(second)
     largest = sorted(seconds_of_herd.values(), key=lambda seconds: -len(due[seconds[0]]))[:most]
-    return [_finding(seconds, due) for seconds in sorted(largest)], len(seconds_of_herd)
+    cut = [course for course in courses if course.is_cut]
+    return [_finding(seconds, due, cut) for seconds in sorted(largest)], len(seconds_of_herd)
 
 
-def _finding(seconds: list[int], due: Mapping[int, list[Run]]) -> Finding:
-    runs, times = due[seconds[0]], [second * 1000 for second in seconds]
+def _finding(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Course]) -> Finding:
+    runs, times = list(_runs_in(seconds[0], due, cut)), [second * 1000 for second in seconds]
     names, zone = [run.course.name for run in runs], runs[0].course.zone
     # A whole minute is easier to write in cron, so those are tried first.
     later = (seconds[0] + offset for offset in (*range(60, 3600, 60), *range(1, 60)))
-    free_second = next((second for second in later if second not in due), None)
+    free_second = next((second for second in later if not any(_runs_in(second, due, cut))), None)
     advice = "Give them jitter_seconds to spread them out"
     return Finding(
         kind="herd",
@@ -52,3 +53,12 @@ def _finding(seconds: list[int], due: Mapping[int, list[Run]]) -> Finding:
         size=len(runs),
         free_at=as_datetime(free_second * 1000) if free_second else None,
     )
+
+
+def _runs_in(second: int, due: Mapping[int, list[Run]], cut: Sequence[Course]) -> Iterator[Run]:
+    """Also those of schedules that were not followed this far."""
+    yield from due.get(second, ())
+    for course in cut:
+        start_ms = course.first_start_from(second * 1000) if course.starts[-1] // 1000 < second else None
+        if start_ms and start_ms // 1000 == second:
+            yield Run(start_ms, course)

@@ -9,6 +9,7 @@ from tickwheel.models import Backoff
 from tickwheel_planner.insight.forecast.runs import Course, Run
 
 _RETRIES_FOLLOWED = 3
+_FEWEST_RETRY_CHECKS, _MOST_RETRY_CHECKS = 31, 2100
 _MOST_PROBES, _MOST_SCANNED = 200, 2000
 
 
@@ -64,7 +65,8 @@ class KeyPlan:
         """For each run, the first of its retries to meet another run, if every attempt fails at its very end."""
         spec = course.schedule.spec
         delays = [retry_delay_ms(course, retry + 1) for retry in range(min(spec.max_retries, _RETRIES_FOLLOWED))]
-        for start_ms in course.starts:
+        # The higher the limit, the more runs each check must count.
+        for start_ms in course.starts[: max(_FEWEST_RETRY_CHECKS, _MOST_RETRY_CHECKS // course.limit)]:
             run, at_ms = Run(start_ms, course), start_ms
             for retry, delay_ms in enumerate(delays, 1):
                 at_ms += course.duration_ms + delay_ms
@@ -83,14 +85,12 @@ class KeyPlan:
                 if (other := self._blocker(course, clash.at_ms + delay_ms, clash.run if clash.retry else None))
             )
             if (needed_ms := next(met, None)) is None:
-                followed_ms = min((each.starts[-1] for each in self._courses if self._is_cut(each, course)), default=0)
+                followed_ms = min(
+                    (each.starts[-1] for each in self._courses if each.is_cut and each is not course), default=0
+                )
                 return None if 0 < followed_ms < clashes[0].at_ms + delay_ms + course.hold_ms else delay_ms
             delay_ms = -(-needed_ms // grain_ms) * grain_ms
         return None
-
-    @staticmethod
-    def _is_cut(other: Course, course: Course) -> bool:
-        return other is not course and 0 < len(other.starts) < other.total
 
     def _blocker(self, course: Course, at_ms: int, but: Run | None) -> Run | None:
         """A run that, with enough others, fills the key during an attempt that starts at `at_ms`.

@@ -36,10 +36,15 @@ class Course:
         # However short, two runs that fall due together meet.
         self.hold_ms = max(1, self.duration_ms)
 
-    def is_due_at(self, at_ms: int) -> bool:
-        nominal_ms = at_ms - self.schedule.plan.jitter_ms
-        found = self.schedule.next_after(nominal_ms - 1)
-        return found is not None and found.at_ms == nominal_ms
+    @property
+    def is_cut(self) -> bool:
+        """Whether it has runs in the period beyond those in `starts`."""
+        return 0 < len(self.starts) < self.total
+
+    def first_start_from(self, at_ms: int) -> int | None:
+        jitter_ms = self.schedule.plan.jitter_ms
+        found = self.schedule.next_after(at_ms - jitter_ms - 1)
+        return found.at_ms + jitter_ms if found else None
 
 
 class Run(NamedTuple):
