@@ -1,6 +1,7 @@
-"""examples/download at 90 times its speed, against a server on loopback that misbehaves in a different way each day."""
+"""examples/download, sped up, against a server on loopback that misbehaves in a different way each day."""
 
 import hashlib
+import math
 import threading
 import time
 from collections import defaultdict
@@ -14,10 +15,15 @@ from tests.examples.scaled import copy_example, edit_config
 from tests.harness import Cluster, wait_for
 from tests.runners.helpers import attempts, seconds_between
 
-SPEED = 90
+RETRY_SECONDS = 1
 PRICES = b"rice,420\n" * 1000
-NEVER_WORKS, RETRY_WORKS, CORRUPT = "2020-01-01", "2020-01-02", "2020-01-03"
-REPLIES = {NEVER_WORKS: ["error", "stall"], RETRY_WORKS: ["stall", "whole"], CORRUPT: ["error", "corrupt"]}
+WORKS, NEVER_WORKS, RETRY_WORKS, CORRUPT = "2020-01-01", "2020-01-02", "2020-01-03", "2020-01-04"
+REPLIES = {
+    WORKS: ["whole"],
+    NEVER_WORKS: ["error", "stall"],
+    RETRY_WORKS: ["stall", "whole"],
+    CORRUPT: ["error", "corrupt"],
+}
 
 
 class Source(BaseHTTPRequestHandler):
@@ -61,8 +67,7 @@ def cluster(redis_server, kafka, tmp_path_factory, source):
         config["handlers"]["fetch-prices"]["env"] |= {"SOURCE": f"http://127.0.0.1:{source.server_port}"}
         [schedule] = config["schedules"]
         assert (schedule["timeout_seconds"], schedule["backoff"]["delay_seconds"]) == (180, 360)
-        schedule["timeout_seconds"] /= SPEED
-        schedule["backoff"]["delay_seconds"] /= SPEED
+        schedule["backoff"]["delay_seconds"] = RETRY_SECONDS
         # A copy for each day lets the days run side by side.
         config["schedules"] = [schedule | {"name": day} for day in REPLIES]
 
@@ -75,27 +80,40 @@ def cluster(redis_server, kafka, tmp_path_factory, source):
         yield running
 
 
-@pytest.fixture(scope="module")
-def jobs(cluster):
-    def trigger(day):
-        reply = cluster.api.post(f"/schedules/{day}/trigger", json={"scheduled_at": f"{day}T06:00:00+09:00"})
-        return reply.raise_for_status().json()["job_id"]
+def trigger(cluster, day):
+    reply = cluster.api.post(f"/schedules/{day}/trigger", json={"scheduled_at": f"{day}T06:00:00+09:00"})
+    return reply.raise_for_status().json()["job_id"]
 
-    ids = {day: trigger(day) for day in REPLIES}
-    return {day: cluster.wait(id, seconds=60) for day, id in ids.items()}
+
+@pytest.fixture(scope="module")
+def time_limit(cluster):
+    """Far longer than a good run takes on this machine just now, so that only a stalled one reaches it."""
+    job = cluster.wait(trigger(cluster, WORKS), "completed", seconds=60)
+    return max(2, math.ceil(10 * seconds_between(job["started_at"], job["completed_at"])))
+
+
+@pytest.fixture(scope="module")
+def jobs(cluster, time_limit):
+    ids = {}
+    for day in (NEVER_WORKS, RETRY_WORKS, CORRUPT):
+        cluster.api.put(f"/schedules/{day}", json={"timeout_seconds": time_limit}).raise_for_status()
+        ids[day] = trigger(cluster, day)
+    return {day: cluster.wait(id, seconds=120) for day, id in ids.items()}
 
 
 def downloaded(cluster, day):
     return cluster.directory / "downloads" / f"prices-{day}.csv"
 
 
-def test_a_failure_is_retried_once_six_minutes_later_stopped_at_its_limit_and_dead_lettered(cluster, source, jobs):
+def test_a_failure_is_retried_once_after_its_delay_stopped_at_its_limit_and_dead_lettered(
+    cluster, source, jobs, time_limit
+):
     job = jobs[NEVER_WORKS]
     first, second = attempts(cluster, job["id"])
 
     assert first["error"] == "the command exited with status 1" and "HTTP Error 500" in first["output"]
-    assert seconds_between(first["finished_at"], second["started_at"]) >= 360 / SPEED
-    assert second["error"] == f"timed out after {180 / SPEED:g} s"
+    assert seconds_between(first["finished_at"], second["started_at"]) >= RETRY_SECONDS
+    assert second["error"] == f"timed out after {time_limit} s"
     assert (job["status"], job["attempt"], len(source.downloads[NEVER_WORKS])) == ("deadletter", 2, 2)
     wait_for(lambda: source.downloads[NEVER_WORKS][1].ended, what="the script to hang up")
     assert not downloaded(cluster, NEVER_WORKS).exists()
