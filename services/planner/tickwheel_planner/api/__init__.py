@@ -1,5 +1,6 @@
 """The HTTP API."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from tickwheel.service.health import PATHS
 from tickwheel_planner.api import (
     cluster,
     dead_letters,
+    insights,
     jobs,
     keys,
     queues,
@@ -26,7 +28,9 @@ from tickwheel_planner.api import (
 )
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.api.errors import handle_errors
+from tickwheel_planner.api.lingering import linger_before_closing
 from tickwheel_planner.api.routing import keep_slashes_in_names
+from tickwheel_planner.dashboard.mounting import add_dashboard
 
 # Fixed paths such as /jobs/dlq come before those with an id in the same place.
 _GROUPS = [
@@ -43,6 +47,7 @@ _GROUPS = [
         keys,
         tenants,
         cluster,
+        insights,
         tasks,
     )
 ]
@@ -64,13 +69,16 @@ def create_app(context: Context) -> ASGIApp:
         app.add_api_route(path, _health_endpoint(context, path), include_in_schema=False)
     for group in _GROUPS:
         group.add_to(app)
+    add_dashboard(app)
     _complete_document(app)
-    return keep_slashes_in_names(app)
+    return linger_before_closing(keep_slashes_in_names(app))
 
 
 def _health_endpoint(context: Context, path: str) -> Callable[[], Any]:
     async def endpoint() -> Response:
-        status, content_type, body = context.health.answer(path)
+        answer = context.health.answer
+        # A scrape waits for this loop to read the cluster's gauges.
+        status, content_type, body = await asyncio.to_thread(answer, path) if path == "/metrics" else answer(path)
         return Response(body, status, media_type=content_type)
 
     return endpoint

@@ -3,10 +3,13 @@
 import hmac
 from typing import Literal, NamedTuple
 
+from starlette.requests import Request
+
 from tickwheel.errors import Forbidden, Unauthorized
 from tickwheel.models.fields import DEFAULT_TENANT
 from tickwheel.store import Store
 from tickwheel.store.tenants import hash_key
+from tickwheel_planner.dashboard.sign_ins import SignIns
 from tickwheel_planner.recent import Recent
 
 Role = Literal["read", "worker", "write", "admin"]
@@ -35,16 +38,25 @@ class Caller(NamedTuple):
 _ADMIN = Caller(DEFAULT_TENANT, "admin", "admin")
 
 
+def bearer_hash(authorization: str) -> str:
+    scheme, _, key = authorization.strip().partition(" ")
+    if scheme.lower() != "bearer" or not key.strip():
+        raise Unauthorized("send an API key, in the header 'Authorization: Bearer KEY'")
+    return hash_key(key.strip())
+
+
 class Authenticator:
     def __init__(self, store: Store) -> None:
         self._admin_hash = hash_key(store.settings.admin_key)
         self.keys = Recent(store.tenants.find_key, _REMEMBER_SECONDS)
+        self.sign_ins = SignIns(store)
 
-    async def from_header(self, authorization: str) -> Caller:
-        scheme, _, key = authorization.strip().partition(" ")
-        if scheme.lower() != "bearer" or not key.strip():
-            raise Unauthorized("send an API key, in the header 'Authorization: Bearer KEY'")
-        return await self.from_hash(hash_key(key.strip()))
+    async def from_request(self, request: Request) -> Caller:
+        """By the API key if one is sent, else by the dashboard's cookie."""
+        authorization = request.headers.get("authorization", "")
+        if authorization[:6].lower() != "bearer" and (cookie := self.sign_ins.cookie_of(request)):
+            return await self.from_hash(await self.sign_ins.key_hash_of(request, cookie))
+        return await self.from_hash(bearer_hash(authorization))
 
     async def from_hash(self, key_hash: str) -> Caller:
         if hmac.compare_digest(key_hash, self._admin_hash):

@@ -180,7 +180,7 @@ class _GuardedRoute(APIRoute):
         async def guard(request: Request) -> Response:
             call = Call(request.scope, request.receive)
             call.context = context = request.app.state.context
-            call.caller = await context.auth.from_header(call.headers.get("authorization", ""))
+            call.caller = await context.auth.from_request(call)
             call.caller.require(role)
             if not context.is_open:
                 raise Unavailable("the planner has not reached Redis yet")

@@ -21,7 +21,11 @@ local DAMAGED = prefix .. "damaged"     -- hash: schedule id -> why it cannot be
 local WAITER = prefix .. "waiter"       -- hash: schedule id -> its latest occurrence to wait for the key
 local KEPT = prefix .. "kept"           -- hash: schedule id -> its one job that outlives retention
 
-local function tenant_of(lane) return string.match(lane, "^[^/]*") end
+local tenants = {}
+local function tenant_of(lane)
+  tenants[lane] = tenants[lane] or string.match(lane, "^[^/]*")
+  return tenants[lane]
+end
 
 local key_of = {
   -- zset: the jobs that leave the wheel within one second, by the millisecond; ids break ties in order of arrival
@@ -71,4 +75,6 @@ local key_of = {
   member_info = function(group) return prefix .. "member-info:" .. group end,
   -- hash: a token bucket
   tokens = function(name) return prefix .. "tokens:" .. name end,
+  -- string, expiring: the API key behind a dashboard sign-in or a one-time link
+  sign_in = function(digest) return prefix .. "sign-in:" .. digest end,
 }

@@ -1,0 +1,1 @@
+"""The dashboard: its files in static/, its sign-in, and the few routes that only its pages use."""

@@ -1,0 +1,69 @@
+"""The dashboard's sign-ins and one-time links.
+
+Each is a random token that stands for an API key. Redis has only a keyed digest of the token, so nothing stored there
+is enough to make a cookie, and a new admin key ends them all. The key behind a token is checked on every request.
+"""
+
+import hmac
+import secrets
+from typing import Literal
+
+from starlette.requests import Request
+
+from tickwheel.errors import Forbidden, Unauthorized
+from tickwheel.store import Store
+from tickwheel.store.tenants import hash_key
+
+Kind = Literal["cookie", "link"]
+
+LIFETIME_SECONDS: dict[Kind, int] = {"cookie": 12 * 3600, "link": 15 * 60}
+_CSRF_HEADER = "X-CSRF-Token"
+# The admin key may be a mere password, so not even its hash is stored.
+_ADMIN = "admin"
+
+
+class SignIns:
+    def __init__(self, store: Store) -> None:
+        self._shards = store.shards
+        self._secret = store.settings.admin_key.encode(errors="replace")
+        self._admin_hash = hash_key(store.settings.admin_key)
+        # Browsers share cookies between the ports of a host, where several clusters may run. Four digits tell them
+        # apart, and are too few to test guesses at the admin key against.
+        self.cookie_name = f"tickwheel-{self._digest('name', store.settings.namespace)[:4]}"
+
+    async def issue(self, kind: Kind, key_hash: str) -> str:
+        token, holder = secrets.token_urlsafe(32), _ADMIN if key_hash == self._admin_hash else key_hash
+        keep_ms = LIFETIME_SECONDS[kind] * 1000
+        await self._shards.run("sign_in", 0, digest=self._digest(kind, token), holder=holder, keep_ms=keep_ms)
+        return token
+
+    async def find(self, kind: Kind, token: str, *, take: bool = False) -> str | None:
+        """The hash of the API key that a token stands for. A token that is taken is never found again."""
+        run = self._shards.run_durably if take else self._shards.run
+        holder = await run("sign_in", 0, digest=self._digest(kind, token), take=take)
+        if not holder:
+            return None
+        return self._admin_hash if holder == _ADMIN.encode() else str(holder.decode())
+
+    def cookie_of(self, request: Request) -> str | None:
+        return request.cookies.get(self.cookie_name)
+
+    def csrf_token(self, cookie: str) -> str:
+        return self._digest("csrf", cookie)
+
+    def check_csrf(self, request: Request, cookie: str) -> None:
+        """SameSite is not enough: another port or subdomain is the same site, and its forms can post JSON."""
+        sent = request.headers.get(_CSRF_HEADER, "").encode()
+        if request.method != "GET" and not hmac.compare_digest(sent, self.csrf_token(cookie).encode()):
+            raise Forbidden(
+                f"a change made with the dashboard's cookie needs its {_CSRF_HEADER} header; reload the page"
+            )
+
+    async def key_hash_of(self, request: Request, cookie: str) -> str:
+        if (key_hash := await self.find("cookie", cookie)) is None:
+            raise Unauthorized("the sign-in has ended; sign in again")
+        self.check_csrf(request, cookie)
+        return key_hash
+
+    def _digest(self, purpose: str, token: str) -> str:
+        return hmac.digest(self._secret, f"{purpose}:{token}".encode(errors="replace"), "sha256").hex()

@@ -1,0 +1,75 @@
+// Talking to the planner. Paths are relative, so that a proxy may serve it under a prefix.
+
+const TIMEOUT_MS = 15_000;
+
+/** Who is signed in: `{tenant, role, csrf_token, version}`, or null. */
+export let viewer = null;
+export const canWrite = () => viewer?.role === "write" || viewer?.role === "admin";
+
+export function setViewer(next) {
+  viewer = next;
+  dispatchEvent(new Event("viewerchange"));
+}
+
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+
+  /** Whether trying again may help. */
+  get isPassing() {
+    return this.status === 0 || this.status >= 500;
+  }
+}
+
+const escaped = (prefix) => (parts, ...values) => prefix + String.raw(parts, ...values.map(encodeURIComponent));
+/** Template tags for paths, which escape what is put into them: v1`jobs/${id}`. */
+export const v1 = escaped("api/v1/");
+export const own = escaped("dashboard/");
+
+export function withQuery(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined && value !== "");
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+/** JSON.parse, except that an integer too large for a double keeps its digits. */
+export function parseJson(text) {
+  const keepDigits = (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && context?.source ? JSON.rawJSON(context.source) : value;
+  return JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
+}
+
+async function request(method, path, body, headers) {
+  let response, text;
+  try {
+    response = await fetch(path, {
+      method,
+      cache: "no-store",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+      headers: { "X-CSRF-Token": viewer?.csrf_token ?? "", "Content-Type": "application/json", ...headers },
+      body: body === undefined ? undefined : JSON.stringify(body),
+    });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "The planner cannot be reached");
+  }
+  // A proxy's error page is not JSON.
+  const data = text && response.headers.get("content-type")?.includes("json") ? parseJson(text) : null;
+  if (response.ok) return { data, hasMore: response.headers.get("x-has-more") === "true" };
+  if (response.status === 401 && viewer) dispatchEvent(new Event("signinend"));
+  throw new ApiError(response.status, data?.message ?? `The planner cannot be reached (HTTP ${response.status})`);
+}
+
+export const get = async (path, query) => (await request("GET", withQuery(path, query))).data;
+export const send = async (method, path, body, headers) => (await request(method, path, body, headers)).data;
+
+/** One page of a list, at the offset that the address names. */
+export async function getPage(path, { offset, ...filters }, limit = 25) {
+  offset = Math.max(0, Number.parseInt(offset, 10) || 0);
+  const { data, hasMore } = await request("GET", withQuery(path, { ...filters, limit, offset }));
+  return { rows: data, hasMore, offset, limit };
+}
+
+/** For a part of a page whose failure should not take the rest with it: the reply, or the ApiError. */
+export const orError = (promise) => promise.catch((error) => (error instanceof ApiError ? error : Promise.reject(error)));

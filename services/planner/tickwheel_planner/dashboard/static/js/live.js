@@ -1,0 +1,105 @@
+// Showing a page and keeping it fresh.
+//
+// A page is `{title, load, render}`: `load(address)` fetches its data, and `render(data, address)` makes elements of
+// it, which are patched into those on screen. `refreshMs(data)` changes the pace, or with null ends it.
+
+import { ApiError } from "./api.js";
+import { h, patch } from "./dom.js";
+import { clock, sentence } from "./format.js";
+import { empty, linkButton, notice } from "./ui/widgets.js";
+
+export const REFRESH_MS = 2000;
+const AIMING_MS = 1500;
+
+let shown = null;
+let timer;
+let isPaused = false;
+let aimedAt = 0;
+
+const byId = (id) => document.getElementById(id);
+
+export async function show(page, address) {
+  const isNewPage = shown?.address.path !== address.path;
+  const isFirst = shown === null;
+  const view = (shown = { page, address, loadedAt: null, turn: 0 });
+  document.title = `${page.title} · Tickwheel`;
+  if (isNewPage) byId("page").replaceChildren(h("p", { class: "loading" }, "Loading…"));
+  await refresh();
+  if (view !== shown) return;
+  // Filters follow the address, which Back may have changed.
+  for (const form of byId("page").querySelectorAll("form[role=search]")) {
+    if ([...new FormData(form)].some(([name, value]) => value !== (address.query[name] ?? ""))) form.reset();
+  }
+  if (isNewPage && !isFirst) {
+    scrollTo(0, 0);
+    byId("page").querySelector("h1")?.focus({ preventScroll: true });
+  }
+}
+
+export function stop() {
+  clearTimeout(timer);
+  shown = null;
+}
+
+export async function refresh() {
+  const view = shown;
+  if (!view) return;
+  const turn = ++view.turn;
+  const isCurrent = () => view === shown && turn === view.turn;
+  let waitMs;
+  clearTimeout(timer);
+  try {
+    const data = await view.page.load(view.address);
+    if (!isCurrent()) return;
+    patch(byId("page"), view.page.render(data, view.address));
+    patch(byId("trouble"), null);
+    view.loadedAt = Date.now();
+    waitMs = view.page.refreshMs ? view.page.refreshMs(data) : REFRESH_MS;
+    showState(isPaused ? "Paused" : "Live");
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    if (!isCurrent()) return;
+    showFailure(view, error);
+    waitMs = error.isPassing ? REFRESH_MS : null;
+  }
+  if (waitMs !== null) timer = setTimeout(refreshUnlessBusy, waitMs);
+}
+
+export function togglePause() {
+  isPaused = !isPaused;
+  showState(isPaused ? "Paused" : "Live");
+}
+
+function refreshUnlessBusy() {
+  if (!isPaused && !document.hidden && !isViewerBusy()) return refresh();
+  showState(isPaused ? "Paused" : "Held");
+  timer = setTimeout(refreshUnlessBusy, 250);
+}
+
+/** Rows must not move under a pointer that is aiming, nor take the keyboard's place or a selection away. */
+const isViewerBusy = () =>
+  Date.now() - aimedAt < AIMING_MS || document.querySelector("tbody :focus-visible") || !getSelection().isCollapsed;
+
+addEventListener("pointermove", (event) => {
+  if (event.target.closest?.("tbody")) aimedAt = Date.now();
+});
+
+function showState(state) {
+  byId("live").dataset.state = state;
+  byId("live").setAttribute("aria-pressed", !isPaused);
+  patch(byId("live"), state);
+}
+
+function showFailure(view, error) {
+  if (error.isPassing) {
+    const stale = view.loadedAt ? ` This page shows how things were at ${clock(view.loadedAt)}.` : "";
+    patch(byId("trouble"), notice("bad", `${sentence(error.message)} Trying again.${stale}`));
+    if (!view.loadedAt) patch(byId("page"), h("h1", { tabindex: -1 }, view.page.title));
+    showState("Offline");
+    return;
+  }
+  const title = error.status === 404 ? "Not found" : "This cannot be shown";
+  const back = linkButton("Back to the list", `#/${view.address.parts[0]}`);
+  patch(byId("trouble"), null);
+  patch(byId("page"), [h("h1", { tabindex: -1 }, view.page.title), empty("search", title, sentence(error.message), back)]);
+}

@@ -1,0 +1,106 @@
+import { jobsHref, scheduleHref } from "../address.js";
+import { canWrite, get, orError, send, v1 } from "../api.js";
+import { h } from "../dom.js";
+import { between, dateTime, sentence } from "../format.js";
+import { REFRESH_MS } from "../live.js";
+import { actionButton, confirmed, toast } from "../ui/actions.js";
+import { explanationCard } from "../ui/explanation.js";
+import { ruleFacts } from "../ui/job-rules.js";
+import { nameOf, statusPill, toneOf } from "../ui/status.js";
+import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
+
+const PARENT = { name: "Jobs", href: "#/jobs" };
+
+async function load({ parts: [, id] }) {
+  const paths = [v1`jobs/${id}`, v1`jobs/${id}/history`, v1`jobs/${id}/attempts`, v1`jobs/${id}/explain`];
+  const [job, events, attempts, explanation] = await Promise.all(paths.map((path) => orError(get(path))));
+  if (job.status === 404 && !(explanation instanceof Error)) return { id, explanation };
+  const failure = [job, events, attempts].find((reply) => reply instanceof Error);
+  if (failure) throw failure;
+  return { job, events, attempts, explanation };
+}
+
+async function cancel(job) {
+  const isRunning = job.status === "processing";
+  const text = isRunning ? "It is running. Its handler is told to stop, and may have done part of its work." : "It will not run.";
+  if (!(await confirmed({ title: `Cancel this ${job.type} job?`, text, verb: "Cancel the job" }))) return;
+  await send("DELETE", v1`jobs/${job.id}?force=${isRunning}`);
+  toast("good", isRunning ? "The job has been told to stop." : "Cancelled the job.");
+}
+
+async function retry(job) {
+  await send("POST", v1`jobs/${job.id}/retry`);
+  toast("good", "The job will run again.");
+}
+
+function actions(job) {
+  if (job.status === "deadletter") return actionButton("Retry", () => retry(job), { class: "button primary" });
+  return !job.completed_at && actionButton("Cancel", () => cancel(job), { class: "button careful" });
+}
+
+function timeline(events) {
+  function entry({ id, event_type: type, created_at: at, worker_id: worker, details }, place) {
+    const { attempt, error, reason, ...others } = details;
+    const rest = Object.entries(others).map(([name, value]) => `${name.replaceAll("_", " ")} ${name.endsWith("_at") ? dateTime(value) : value}`);
+    const notes = type === "started" ? [`Attempt ${attempt} on ${worker}`] : [error, reason, ...rest].filter(Boolean);
+    return h("li", { key: id, class: toneOf(type) },
+      h("strong", null, nameOf(type)),
+      muted(place > 0 && `+${between(events[place - 1].created_at, at)} · `, time(at)),
+      notes.length > 0 && h("small", null, notes.join(" · ")));
+  }
+  return card("Timeline", h("ol", { class: "timeline" }, events.map(entry)));
+}
+
+function attemptList(attempts) {
+  const labelled = (title, text) => text && [h("h3", null, title), preformatted(text)];
+  const entry = (attempt, place) =>
+    h("details", { key: attempt.attempt, class: "attempt", open: place === 0 },
+      h("summary", null,
+        h("strong", null, `Attempt ${attempt.attempt}`),
+        statusPill(attempt.status),
+        muted(between(attempt.started_at, attempt.finished_at))),
+      padded(
+        muted("Started ", time(attempt.started_at), " on ", code(attempt.worker)),
+        attempt.error && notice("bad", sentence(attempt.error)),
+        labelled("Traceback", attempt.traceback),
+        labelled("Output", attempt.output)));
+  return card("Attempts", attempts.length ? attempts.toReversed().map(entry) : padded(muted("It has not started.")));
+}
+
+const details = (job) =>
+  facts({
+    Queue: link(job.queue_name, jobsHref({ queue_name: job.queue_name })),
+    Schedule: job.schedule && link(job.schedule, scheduleHref(job.schedule_id)),
+    Created: time(job.created_at),
+    Due: time(job.scheduled_at),
+    "Next attempt": job.attempt > 0 && job.next_attempt_at && time(job.next_attempt_at),
+    Expires: job.expires_at && time(job.expires_at),
+    Ended: job.completed_at && time(job.completed_at),
+    "Idempotency key": job.idempotency_key && code(job.idempotency_key),
+    ...ruleFacts(job),
+  });
+
+function render({ id, job, events, attempts, explanation }) {
+  if (!job) {
+    return [
+      heading("Job", { parent: PARENT, lead: code(id) }),
+      notice("info", "This job is no longer stored. What follows is from the audit log."),
+      explanationCard(explanation),
+    ];
+  }
+  return [
+    heading(job.type, { parent: PARENT, badge: statusPill(job.status), lead: code(job.id), actions: canWrite() && actions(job) }),
+    columns(
+      [explanationCard(explanation), timeline(events), attemptList(attempts)],
+      [
+        card("Details", details(job)),
+        card("Payload", padded(json(job.payload))),
+        job.status === "completed" && card("Result", padded(json(job.result))),
+      ]),
+  ];
+}
+
+// Reading the audit log is slow, and what it says of an ended job does not change.
+const refreshMs = ({ job }) => (job ? REFRESH_MS : null);
+
+export default { title: "Job", load, render, refreshMs };

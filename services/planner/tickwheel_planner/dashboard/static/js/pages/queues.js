@@ -1,0 +1,60 @@
+import { jobsHref } from "../address.js";
+import { canWrite, getPage, own, send, v1 } from "../api.js";
+import { duration, number } from "../format.js";
+import { actionButton, confirmed, toast } from "../ui/actions.js";
+import { field, input } from "../ui/fields.js";
+import { pager, table } from "../ui/table.js";
+import { card, count, empty, heading, link, muted, pill, twoLines } from "../ui/widgets.js";
+
+const load = ({ query: { offset } }) => getPage(own`queues`, { offset });
+
+async function pause(name) {
+  const answer = await confirmed({
+    title: `Pause ${name}?`,
+    text: "Running jobs finish. No other job of this queue starts until it is resumed.",
+    fields: field("Reason (optional)", input("reason", null, { maxlength: 1000 })),
+    verb: "Pause",
+    kind: "primary",
+  });
+  if (!answer) return;
+  await send("POST", v1`queues/${name}/pause`, { reason: answer.reason.trim() || null });
+  toast("good", `Paused ${name}.`);
+}
+
+async function resume(name) {
+  await send("POST", v1`queues/${name}/resume`);
+  toast("good", `Resumed ${name}.`);
+}
+
+function pauseButton({ queue: { queue_name: name, paused } }) {
+  const [verb, act] = paused ? ["Resume", resume] : ["Pause", pause];
+  return actionButton(verb, () => act(name), { "aria-label": `${verb} ${name}` });
+}
+
+function state({ queue, workers }) {
+  if (queue.paused) return twoLines(pill("warn", "Paused"), queue.pause_reason);
+  if (!workers) return twoLines(pill("bad", "Unserved"), `Start an executor with --queue ${queue.queue_name}`);
+  return twoLines(pill("good", "Served"), queue.rate_limit && `At most ${number(queue.rate_limit)} a second`);
+}
+
+const list = (views) =>
+  table(views, ({ queue }) => queue.id, [
+    ["Queue", ({ queue: { queue_name } }) => link(queue_name, jobsHref({ queue_name })), "name"],
+    ["Status", state, "prose"],
+    ["Workers", ({ workers }) => count(workers), "number"],
+    ["Scheduled", ({ counts }) => count(counts.scheduled), "number"],
+    ["Pending", ({ counts }) => count(counts.pending), "number"],
+    ["Oldest", ({ counts }) => (counts.oldest_pending_ms ? duration(counts.oldest_pending_ms) : muted("–")), "number"],
+    ["Processing", ({ counts }) => count(counts.processing), "number"],
+    ["Completed", ({ counts }) => count(counts.completed), "number"],
+    ["Dead", ({ counts }) => count(counts.deadletter, "bad"), "number"],
+    canWrite() && ["Actions", pauseButton, "buttons"],
+  ]);
+
+const render = (page) => [
+  heading("Queues", { lead: "Where jobs wait for an executor or an HTTP worker." }),
+  page.rows.length ? card(null, list(page.rows)) : empty("queues", "No queues yet", "A queue is made when a job or a schedule first names it."),
+  pager(page),
+];
+
+export default { title: "Queues", load, render };

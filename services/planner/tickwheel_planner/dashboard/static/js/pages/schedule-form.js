@@ -1,0 +1,82 @@
+import { go, scheduleHref } from "../address.js";
+import { ApiError, canWrite, get, orError, send, v1 } from "../api.js";
+import { h, patch } from "../dom.js";
+import { sentence } from "../format.js";
+import { toast } from "../ui/actions.js";
+import { comingRuns } from "../ui/coming-runs.js";
+import { card, columns, empty, heading, linkButton, muted, notice } from "../ui/widgets.js";
+import { BLANK, readSchedule, readTiming, scheduleFields } from "./schedule-fields.js";
+
+const TYPING_MS = 200;
+
+const load = ({ parts: [, id] }) => (id ? get(v1`schedules/${id}`) : BLANK);
+
+/** Keeps `panel` showing when the form's timing would run. */
+function followTiming(form, panel) {
+  let timer, wanted;
+  async function preview() {
+    const timing = readTiming(form);
+    if (JSON.stringify(timing) === wanted) return;
+    const mine = (wanted = JSON.stringify(timing));
+    const reply = await orError(send("POST", v1`schedules/preview`, timing));
+    if (mine !== wanted) return;
+    if (reply.isPassing) wanted = null;
+    patch(panel, reply instanceof Error ? notice("bad", sentence(reply.message)) : [h("p", { class: "summary" }, reply.description), comingRuns(reply)]);
+  }
+  form.oninput = (event) => {
+    event.target.ariaInvalid = null;
+    clearTimeout(timer);
+    timer = setTimeout(preview, TYPING_MS);
+  };
+  preview();
+}
+
+/** Only what was changed is sent, so that an edit leaves alone what the form cannot show exactly. */
+const changes = (before, after) =>
+  Object.fromEntries(Object.entries(after).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name])));
+
+/** A refusal begins with the name of its field. */
+function pointAtField(form, message) {
+  const control = form.elements.namedItem(message.match(/^([\w.]+):/)?.[1].split(".").at(-1) ?? "");
+  if (!control) return;
+  control.closest("details")?.setAttribute("open", "");
+  control.ariaInvalid = "true";
+  control.focus();
+}
+
+function scheduleForm(schedule, backHref) {
+  const panel = h("div", { class: "padded", "aria-live": "polite" }, muted("Working it out…"));
+  const trouble = h("div", { role: "alert" });
+  const buttons = h("div", { class: "actions" },
+    h("button", { class: "button primary" }, schedule.id ? "Save changes" : "Create schedule"), linkButton("Cancel", backHref));
+  const form = h("form", { class: "schedule-form", onsubmit }, columns(scheduleFields(schedule), [card("Preview", panel), trouble, buttons]));
+  const before = readSchedule(form);
+  followTiming(form, panel);
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    try {
+      const fields = readSchedule(form);
+      const saved = await (schedule.id ? send("PUT", v1`schedules/${schedule.id}`, changes(before, fields)) : send("POST", v1`schedules`, fields));
+      toast("good", `Saved ${saved.name}.`);
+      for (const warning of saved.warnings) toast("warn", sentence(warning));
+      go(scheduleHref(saved.id));
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      patch(trouble, notice("bad", sentence(error.message)));
+      pointAtField(form, error.message);
+    }
+  }
+  return form;
+}
+
+function render(schedule) {
+  const parent = schedule.id ? { name: schedule.name, href: scheduleHref(schedule.id) } : { name: "Schedules", href: "#/schedules" };
+  return [
+    heading(schedule.id ? "Edit schedule" : "New schedule", { parent }),
+    schedule.owner && notice("warn", `This schedule is declared by ${schedule.owner}, which undoes edits when it next starts or is applied.`),
+    canWrite() ? scheduleForm(schedule, parent.href) : empty("keys", "Your key can only read", "Sign in with a write key to change schedules."),
+  ];
+}
+
+export default { title: "Schedule", refreshMs: () => null, load, render };

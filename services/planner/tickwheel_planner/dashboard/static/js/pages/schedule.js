@@ -1,0 +1,80 @@
+import { hrefWith, jobsHref, scheduleHref } from "../address.js";
+import { canWrite, get, orError, own, v1 } from "../api.js";
+import { h } from "../dom.js";
+import { asLocalField, between, duration, number, sentence } from "../format.js";
+import { comingRuns } from "../ui/coming-runs.js";
+import { explanationCard } from "../ui/explanation.js";
+import { filters, input } from "../ui/fields.js";
+import { ruleFacts } from "../ui/job-rules.js";
+import { deleteButton, pauseButton, triggerButton } from "../ui/schedule-actions.js";
+import { outcomeStrip, schedulePill, statusPill } from "../ui/status.js";
+import { pager, table } from "../ui/table.js";
+import { card, code, columns, facts, heading, jobLink, json, link, linkButton, muted, notice, padded, time, twoLines } from "../ui/widgets.js";
+
+const STRIP_LENGTH = 60;
+const RUNS_A_PAGE = 15;
+
+/** `at` in the address is a time with an offset, or one that was typed in the viewer's zone. */
+const asked = (query) => (Number.isNaN(Date.parse(query.at)) ? null : new Date(query.at).toISOString());
+
+const load = ({ parts: [, id], query }) =>
+  Promise.all([get(own`schedules/${id}`), orError(get(v1`schedules/${id}/explain`, { at: asked(query) }))]);
+
+const timePicker = (at) =>
+  filters(
+    at ? link("Back to the latest", hrefWith({ at: null })) : h("span", null, "Another time"),
+    input("at", at && asLocalField(at), { type: "datetime-local", step: 1, "aria-label": "Time to explain", title: "Time to explain" }));
+
+function history(runs, query) {
+  if (!runs.length) return card("History", padded(muted("It has not run yet.")));
+  const offset = Math.max(0, Number.parseInt(query.offset, 10) || 0);
+  const rows = runs.slice(offset, offset + RUNS_A_PAGE);
+  const showExplanation = () => scrollTo(0, 0);
+  return card("History", [
+    padded(outcomeStrip(runs, STRIP_LENGTH)),
+    table(rows, (run) => run.id, [
+      ["Due", (run) => twoLines(time(run.scheduled_at), run.job_id && jobLink(run.job_id)), "when"],
+      ["Status", (run) => twoLines(statusPill(run.status), run.reason), "prose"],
+      ["Late by", (run) => (run.started ? between(run.scheduled_at, run.started_at) : muted("–")), "number"],
+      ["Took", (run) => (run.started ? between(run.started_at, run.completed_at) : muted("–")), "number"],
+      ["Explain", (run) => h("a", { href: hrefWith({ at: run.scheduled_at, offset: query.offset }), onclick: showExplanation }, "Why?"), "buttons"],
+    ]),
+    pager({ rows, offset, limit: RUNS_A_PAGE, hasMore: runs.length > offset + RUNS_A_PAGE }),
+  ]);
+}
+
+const details = (schedule) =>
+  facts({
+    Expression: code(schedule.cron_expression),
+    "Time zone": schedule.timezone,
+    Type: schedule.type,
+    Queue: link(schedule.queue_name, jobsHref({ queue_name: schedule.queue_name })),
+    ...ruleFacts(schedule),
+    Misfire: `${schedule.misfire}, after ${duration(schedule.misfire_grace_seconds * 1000)}`,
+    Owner: schedule.owner,
+    Runs: number(schedule.run_count),
+    Changed: time(schedule.updated_at),
+    Id: code(schedule.id),
+  });
+
+function render([{ schedule, preview, runs }, explanation], { query }) {
+  const edit = linkButton("Edit", `${scheduleHref(schedule.id)}/edit`);
+  return [
+    heading(schedule.name, {
+      parent: { name: "Schedules", href: "#/schedules" },
+      badge: schedulePill(schedule),
+      lead: [preview?.description, schedule.description].filter(Boolean).join(" · "),
+      actions: canWrite() && [triggerButton(schedule), pauseButton(schedule), edit, deleteButton(schedule)],
+    }),
+    schedule.error && notice("bad", `${sentence(schedule.error)} It makes no jobs until it is declared again.`),
+    columns(
+      [explanationCard(explanation, timePicker(asked(query))), history(runs, query)],
+      [
+        preview && card("Next runs", padded(schedule.is_active ? comingRuns(preview) : muted("None while it is paused."))),
+        card("Details", details(schedule)),
+        schedule.payload_template !== null && card("Payload template", padded(json(schedule.payload_template))),
+      ]),
+  ];
+}
+
+export default { title: "Schedule", load, render };

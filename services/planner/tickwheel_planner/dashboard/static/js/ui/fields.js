@@ -1,0 +1,46 @@
+// Form fields. A value is set as the field's default, so that a refresh leaves alone what has been typed over it.
+
+import { go, hrefWith } from "../address.js";
+import { h } from "../dom.js";
+import { icon } from "./icons.js";
+
+export const input = (name, value, properties) =>
+  h("input", { name, value, autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...properties });
+
+/** Each choice is `[value, label]`. */
+export const select = (name, chosen, choices, properties) =>
+  h("select", { name, ...properties }, choices.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label)));
+
+export function field(label, control, hint) {
+  control.id = `field-${control.name}`;
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  return h("div", { class: "field" }, h("label", { for: control.id }, label), control, hint && h("small", { id: `${control.id}-hint` }, hint));
+}
+
+/** Controls whose values go into the address as they change. */
+export function filters(...controls) {
+  function apply(event) {
+    event.preventDefault();
+    go(hrefWith(Object.fromEntries(new FormData(event.currentTarget))));
+  }
+  return h("form", { class: "filters", role: "search", key: "filters", onchange: apply, onsubmit: apply }, controls);
+}
+
+export function queueFilter(queues, chosen = "") {
+  const names = [...new Set([...queues.map((queue) => queue.queue_name), chosen])].filter(Boolean).sort();
+  return select("queue_name", chosen, [["", "All queues"], ...names.map((name) => [name, name])], { "aria-label": "Queue" });
+}
+
+export const typeFilter = (chosen) =>
+  input("job_type", chosen, { type: "search", placeholder: "Type", "aria-label": "Type", title: "Searches the newest 10,000 jobs" });
+
+/** A box that opens the page of whatever is typed into it. */
+export function lookUp(label, hrefOf) {
+  function onsubmit(event) {
+    event.preventDefault();
+    const wanted = event.currentTarget.elements.wanted.value.trim();
+    if (wanted) go(hrefOf(wanted));
+  }
+  return h("form", { class: "look-up", role: "search", key: "look-up", onsubmit },
+    icon("search"), input("wanted", null, { type: "search", placeholder: label, "aria-label": label }));
+}
