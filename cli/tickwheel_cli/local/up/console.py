@@ -4,6 +4,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
+
 import tickwheel_cli
 from tickwheel.discovery import RunningUp
 from tickwheel_cli.local.ports import LOOPBACK
@@ -18,7 +20,7 @@ def say(message: str) -> None:
 
 
 def banner(up: RunningUp, options: UpOptions, key_place: str) -> str:
-    rows = [("API key", key_place), ("Data", str(up.data_dir))]
+    rows = [("Dashboard", _dashboard_link(up)), ("API key", key_place), ("Data", str(up.data_dir))]
     for index, (service, port) in enumerate(up.ports.items()):
         rows.append(("" if index else "Metrics", f"http://{LOOPBACK}:{port}/metrics ({service})"))
     if options.demo:
@@ -32,3 +34,12 @@ def banner(up: RunningUp, options: UpOptions, key_place: str) -> str:
         ]
     lines = [f"  {label:<9} {text}" for label, text in rows]
     return "\n".join(["", f"Tickwheel is ready at {up.url}", *lines, "Ctrl-C stops it.", ""])
+
+
+def _dashboard_link(up: RunningUp) -> str:
+    headers = {"Authorization": f"Bearer {up.api_key}"}
+    try:
+        link = httpx.post(f"{up.url}/dashboard/links", headers=headers, trust_env=False).raise_for_status().json()
+    except httpx.HTTPError:
+        return f"{up.url}/ (sign in with the API key)"
+    return f"{up.url}{link['path']} (signs in once, within {link['expires_in_seconds'] // 60} minutes)"
