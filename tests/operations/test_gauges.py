@@ -31,10 +31,13 @@ def test_planners_and_dispatchers_report_each_others_absence(new_cluster):
     wait_for(lambda: dispatcher.metric("tickwheel_planning_overdue_seconds") > 0)
 
 
-def test_a_scrape_says_which_server_is_away_and_repeats_no_old_number(new_cluster, tmp_path):
+def test_a_planner_says_which_server_is_away_and_repeats_no_old_number(new_cluster, tmp_path):
     with RedisServer(tmp_path) as redis:
         cluster = new_cluster(redis_url=redis.url, kafka_bootstrap=f"127.0.0.1:{free_port()}")
         [planner] = cluster.start(cluster.planner())
+        cluster.submit("noop")
+        [topic] = cluster.api.get("/cluster").json()["topics"]
+        assert (topic["queue_name"], topic["partitions"], topic["lag"]) == ("default", None, None)
         wait_for(lambda: planner.metric("tickwheel_reachable", server="redis") == 1)
 
     def scrape():

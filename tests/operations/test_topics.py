@@ -1,7 +1,6 @@
 """The topics in GET /cluster."""
 
 from tests.harness import wait_for
-from tickwheel_cli.local import free_port
 
 
 def topic_of(cluster, tenant, queue_name):
@@ -32,13 +31,3 @@ def test_lag_counts_the_records_that_nobody_reads(cluster):
 
     wait_for(lambda: topic_of(cluster, tenant, "un.read")["lag"] == 7)
     assert topic_of(cluster, tenant, "un.read")["readers"] == []
-
-
-def test_without_kafka_topics_are_listed_with_no_lag(new_cluster):
-    cluster = new_cluster(kafka_bootstrap=f"127.0.0.1:{free_port()}")
-    cluster.start(cluster.planner())
-    cluster.submit("noop")
-
-    topic = topic_of(cluster, "default", "default")
-
-    assert (topic["partitions"], topic["lag"], topic["readers"]) == (None, None, [])
