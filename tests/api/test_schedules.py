@@ -162,3 +162,30 @@ def test_an_odd_name_works_in_every_route(team, name):
     wait_for(lambda: team.ids(f"{path}/history") == [job_id])
     ok(team.delete(path), 204)
     assert team.read("/schedules") == []
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [
+        {"cron_expression": "59 23 * * *", "timezone": "Pacific/Kiritimati", "jitter_seconds": 3600},
+        {"cron_expression": "0 0 31 12 *", "timezone": "Pacific/Pago_Pago"},
+        {"cron_expression": "@daily", "calendar": {"holidays": "JP", "weekends": True, "on_closed": "next"}},
+        {"every_seconds": 86_400 * 3650},
+    ],
+)
+def test_the_ends_of_the_calendar_are_answered_or_refused(team, timing):
+    first, last = "1970-01-01T00:00:00.001Z", "9999-12-31T00:00:00Z"
+    create(team, **{"cron_expression": None, "payload_template": "{{local_date}}", **timing})
+    replies = [
+        *(team.post("/schedules/preview", json=timing | {"after": at}) for at in (first, "9999-12-28T00:00:00Z", last)),
+        team.post("/schedules/yearly/trigger", json={"scheduled_at": first}),
+        team.post("/schedules/yearly/backfill", json={"from": first, "to": "1970-01-03T00:00:00Z"}),
+        team.post("/schedules/yearly/backfill", json={"from": last, "to": last}),
+        team.put("/schedules/yearly", json={"starts_at": "9999-12-30T00:00:00Z", "ends_at": last}),
+        team.put("/schedules/yearly", json={"starts_at": last, "ends_at": None}),
+        team.put("/schedules/yearly", json={"starts_at": first, "ends_at": first}),
+    ]
+
+    assert [reply.request.content for reply in replies if reply.status_code not in (200, 422)] == []
+    assert team.read("/schedules")[0]["error"] is None
+    assert team.read("/schedules/yearly/history")
