@@ -1,7 +1,7 @@
 // Showing a page and keeping it fresh.
 //
 // A page is `{title, load, render}`: `load(address)` fetches its data, and `render(data, address)` makes elements of
-// it, which are patched into those on screen. `refreshMs(data)` changes the pace, or with null ends it.
+// it, which are patched into those on screen. `refreshMs(data, address)` sets the pace; null is no refresh.
 
 import { ApiError } from "./api.js";
 import { h, patch } from "./dom.js";
@@ -54,7 +54,7 @@ export async function refresh() {
     patch(byId("page"), view.page.render(data, view.address));
     patch(byId("trouble"), null);
     view.loadedAt = Date.now();
-    waitMs = view.page.refreshMs ? view.page.refreshMs(data) : REFRESH_MS;
+    waitMs = view.page.refreshMs ? view.page.refreshMs(data, view.address) : REFRESH_MS;
     showState(isPaused ? "Paused" : "Live");
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;

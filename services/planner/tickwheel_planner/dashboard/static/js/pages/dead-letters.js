@@ -2,7 +2,7 @@ import { jobHref } from "../address.js";
 import { canWrite, get, getPage, send, v1 } from "../api.js";
 import { counted } from "../format.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
-import { filters, queueFilter, typeFilter } from "../ui/fields.js";
+import { filters, paceOfSearch, queueFilter, typeFilter } from "../ui/fields.js";
 import { pager, table } from "../ui/table.js";
 import { card, code, count, empty, heading, link, linkButton, moment, toolbar, twoLines } from "../ui/widgets.js";
 
@@ -39,7 +39,7 @@ const rowActions = ({ id, type }) => [
 const list = (jobs) =>
   table(jobs, (job) => job.id, [
     ["Job", (job) => twoLines(link(job.type, jobHref(job.id)), code(job.id)), "name"],
-    ["Error", (job) => twoLines(job.last_error ?? job.reason, job.last_error && job.reason), "prose"],
+    ["Error", (job) => twoLines(job.last_error ?? job.reason, job.last_error && job.reason?.replace(`: ${job.last_error}`, "")), "prose"],
     ["Queue", (job) => job.queue_name],
     ["Attempts", (job) => count(job.attempt), "number"],
     ["Gave up", (job) => moment(job.completed_at), "when"],
@@ -60,4 +60,4 @@ function render([page, queues], { query }) {
   ];
 }
 
-export default { title: "Dead letters", load, render };
+export default { title: "Dead letters", load, render, refreshMs: paceOfSearch };

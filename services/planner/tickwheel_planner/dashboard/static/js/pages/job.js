@@ -1,7 +1,7 @@
 import { jobsHref, scheduleHref } from "../address.js";
 import { canWrite, get, orError, send, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { between, dateTime, sentence } from "../format.js";
+import { between, dateTime } from "../format.js";
 import { REFRESH_MS } from "../live.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { explanationCard } from "../ui/explanation.js";
@@ -61,7 +61,7 @@ function attemptList(attempts) {
         muted(between(attempt.started_at, attempt.finished_at))),
       padded(
         muted("Started ", time(attempt.started_at), " on ", code(attempt.worker)),
-        attempt.error && notice("bad", sentence(attempt.error)),
+        attempt.error && notice("bad", attempt.error),
         labelled("Traceback", attempt.traceback),
         labelled("Output", attempt.output)));
   return card("Attempts", attempts.length ? attempts.toReversed().map(entry) : padded(muted("It has not started.")));

@@ -1,7 +1,7 @@
 import { hrefWith, jobHref } from "../address.js";
 import { get, getPage, v1 } from "../api.js";
 import { between } from "../format.js";
-import { filters, lookUp, queueFilter, typeFilter } from "../ui/fields.js";
+import { filters, lookUp, paceOfSearch, queueFilter, typeFilter } from "../ui/fields.js";
 import { nameOf, statusPill } from "../ui/status.js";
 import { pager, table } from "../ui/table.js";
 import { card, code, command, count, empty, heading, link, linkButton, moment, muted, tabs, toolbar, twoLines } from "../ui/widgets.js";
@@ -54,4 +54,4 @@ function render([page, stats, queues], { query }) {
   ];
 }
 
-export default { title: "Jobs", load, render };
+export default { title: "Jobs", load, render, refreshMs: paceOfSearch };

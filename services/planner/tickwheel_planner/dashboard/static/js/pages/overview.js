@@ -1,7 +1,7 @@
 import { jobsHref, scheduleHref } from "../address.js";
 import { canWrite, get, v1, viewer } from "../api.js";
 import { h } from "../dom.js";
-import { compact, counted, duration, number } from "../format.js";
+import { counted, duration, number } from "../format.js";
 import { chart } from "../ui/chart.js";
 import { table } from "../ui/table.js";
 import { card, command, count, empty, heading, link, linkButton, moment, notice, tiles } from "../ui/widgets.js";
@@ -35,7 +35,7 @@ function summary(overview) {
   const lastMinute = wholeSteps(overview).slice(-Math.ceil(60 / stepSeconds));
   const perMinute = (sum(lastMinute.map((step) => step.completed)) * 60) / (lastMinute.length * stepSeconds);
   return tiles([
-    { label: "Completed", value: number(totals.completed), note: `${compact(perMinute)} in the last minute`, href: jobsHref({ status: "completed" }) },
+    { label: "Completed", value: number(totals.completed), note: `${number(Math.round(perMinute))} in the last minute`, href: jobsHref({ status: "completed" }) },
     { label: "Lateness, p99", value: orDash(totals.lateness_p99_ms), note: "From due to started" },
     { label: "Processing", value: number(counts.processing), note: "Running now", href: jobsHref({ status: "processing" }) },
     {

@@ -1,4 +1,4 @@
-import { hrefWith, jobsHref, scheduleHref } from "../address.js";
+import { hrefWith, jobHref, jobsHref, scheduleHref } from "../address.js";
 import { canWrite, get, orError, own, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { asLocalField, between, duration, number, sentence } from "../format.js";
@@ -9,7 +9,7 @@ import { ruleFacts } from "../ui/job-rules.js";
 import { deleteButton, pauseButton, triggerButton } from "../ui/schedule-actions.js";
 import { outcomeStrip, schedulePill, statusPill } from "../ui/status.js";
 import { pager, table } from "../ui/table.js";
-import { card, code, columns, facts, heading, jobLink, json, link, linkButton, muted, notice, padded, time, twoLines } from "../ui/widgets.js";
+import { card, code, columns, facts, heading, json, link, linkButton, muted, notice, padded, time, twoLines } from "../ui/widgets.js";
 
 const STRIP_LENGTH = 60;
 const RUNS_A_PAGE = 15;
@@ -33,7 +33,7 @@ function history(runs, query) {
   return card("History", [
     padded(outcomeStrip(runs, STRIP_LENGTH)),
     table(rows, (run) => run.id, [
-      ["Due", (run) => twoLines(time(run.scheduled_at), run.job_id && jobLink(run.job_id)), "when"],
+      ["Due", (run) => (run.job_id ? link(time(run.scheduled_at), jobHref(run.job_id)) : time(run.scheduled_at)), "when"],
       ["Status", (run) => twoLines(statusPill(run.status), run.reason), "prose"],
       ["Late by", (run) => (run.started ? between(run.scheduled_at, run.started_at) : muted("–")), "number"],
       ["Took", (run) => (run.started ? between(run.started_at, run.completed_at) : muted("–")), "number"],

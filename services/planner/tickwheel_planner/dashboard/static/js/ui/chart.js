@@ -12,7 +12,8 @@ const cursors = new Map();
 function gridStep(most, leastStep) {
   const rough = Math.max(most / GRID_LINES, leastStep);
   const power = 10 ** Math.floor(Math.log10(rough));
-  return [1, 2, 3, 5, 10].map((factor) => factor * power).find((step) => step >= rough);
+  const factors = power < 10 ? [1, 2, 3, 5, 10] : [1, 1.5, 2, 3, 4, 5, 6, 8, 10];
+  return factors.map((factor) => factor * power).find((step) => step >= rough);
 }
 
 function lines(series, x, y) {

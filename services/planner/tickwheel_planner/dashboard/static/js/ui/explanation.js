@@ -4,14 +4,18 @@ import { jobHref } from "../address.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { toneOf } from "./status.js";
-import { card, link, muted, padded, time } from "./widgets.js";
+import { card, code, link, muted, padded, time } from "./widgets.js";
 
 const UTC_TIME = /\b[A-Z][a-z]{2} (\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?) UTC\b/;
 
-/** A sentence with its jobs as links, and its UTC times in the viewer's zone. A schedule's own zone is left to stand. */
+/** Split on a pattern with one group, and treat what it matched apart from the rest. */
+const marked = (text, pattern, match, rest) => text.split(pattern).map((part, place) => (place % 2 ? match : rest)(part));
+
+/** Commands become code, jobs links, and UTC times the viewer's. A time in a schedule's own zone is left to stand. */
 function enriched(text, jobIds) {
   const linked = (part) => part.split(/([\w-]{20,})/).map((word) => (jobIds.has(word) ? link(word, jobHref(word)) : word));
-  return text.split(UTC_TIME).map((part, place) => (place % 2 ? time(`${part.replace(" ", "T")}Z`) : linked(part)));
+  const timed = (part) => marked(part, UTC_TIME, (utc) => time(`${utc.replace(" ", "T")}Z`), linked);
+  return marked(text, /`([^`]+)`/, code, timed);
 }
 
 /** `explanation` may be the error that came in its place. */

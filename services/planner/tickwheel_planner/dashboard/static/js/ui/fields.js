@@ -2,6 +2,7 @@
 
 import { go, hrefWith } from "../address.js";
 import { h } from "../dom.js";
+import { REFRESH_MS } from "../live.js";
 import { icon } from "./icons.js";
 
 export const input = (name, value, properties) =>
@@ -33,6 +34,9 @@ export function queueFilter(queues, chosen = "") {
 
 export const typeFilter = (chosen) =>
   input("job_type", chosen, { type: "search", placeholder: "Type", "aria-label": "Type", title: "Searches the newest 10,000 jobs" });
+
+/** Filtering by type reads through many jobs, so it is repeated less often. */
+export const paceOfSearch = (_, { query }) => (query.job_type ? 5 * REFRESH_MS : REFRESH_MS);
 
 /** A box that opens the page of whatever is typed into it. */
 export function lookUp(label, hrefOf) {

@@ -1,6 +1,6 @@
 // The small parts that pages are made of.
 
-import { hrefWith, jobHref } from "../address.js";
+import { hrefWith } from "../address.js";
 import { h } from "../dom.js";
 import { dateTime, exactTime, number, relative } from "../format.js";
 import { icon } from "./icons.js";
@@ -35,7 +35,6 @@ export const muted = (...text) => h("span", { class: "muted" }, text);
 export const code = (text) => h("code", null, text);
 export const link = (text, href) => h("a", { href }, text);
 export const linkButton = (text, href, kind = "") => h("a", { class: `button ${kind}`, href }, text);
-export const jobLink = (id) => h("a", { class: "id", href: jobHref(id) }, id);
 export const twoLines = (first, second) => h("div", { class: "two-lines" }, h("div", null, first), second && h("small", null, second));
 export const command = (text) => h("pre", { class: "command" }, text);
 export const preformatted = (text) => h("pre", { tabindex: 0 }, text);
