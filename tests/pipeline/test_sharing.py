@@ -4,13 +4,19 @@ from tests.harness import wait_for
 from tests.pipeline.helpers import starts, wait_until_completed, wait_until_partitions_are_shared
 
 STEPS_APP = """
-import itertools
+import asyncio, contextlib, itertools
 from tests.harness.app import app
 
 @app.handler("endless-steps")
 async def endless_steps(job):
     for number in itertools.count():
         assert await job.step(str(number), lambda: job.payload) == job.payload
+
+@app.handler("swallows-a-cancel")
+async def swallows_a_cancel(job):
+    with contextlib.suppress(asyncio.CancelledError):
+        await asyncio.Event().wait()
+    await asyncio.Event().wait()
 
 @app.handler("one-step")
 async def one_step(job):
@@ -86,9 +92,12 @@ def test_handlers_that_time_out_in_the_middle_of_redis_calls_mix_up_no_other_job
     (cluster.directory / "steps_app.py").write_text(STEPS_APP)
     cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor("--concurrency", 400, app="steps_app:app"))
     doomed = {"type": "endless-steps", "timeout_seconds": 0.1, "max_retries": 0}
+    swallower = cluster.submit(**doomed | {"type": "swallows-a-cancel"})
     ids = cluster.submit_many({"payload": n, **(doomed if n % 6 else {"type": "one-step"})} for n in range(1200))
 
-    wait_for(lambda: (stats := cluster.stats())["completed"] + stats["deadletter"] == 1200, 120)
+    wait_for(lambda: (stats := cluster.stats())["completed"] + stats["deadletter"] == 1201, 120)
 
+    assert cluster.job(swallower)["last_error"] == "timed out after 0.1 s"
+    assert "was told to stop and has not" not in cluster.named("executor")[0].log
     for n, job in enumerate(map(cluster.job, ids)):
         assert (job["result"], job["last_error"]) == ((None, "timed out after 0.1 s") if n % 6 else (n, None))

@@ -63,7 +63,7 @@ class Attempt:
         self.is_finished = False
         self.stop_reason: StopReason | None = None
         self.stopped = 0.0
-        self.on_stop: Callable[[], None] | None = None
+        self.on_stop: Callable[[], object] | None = None
         self.on_renew: Callable[[], None] | None = None
 
     def make_job(self, state: Any) -> Job:
@@ -120,7 +120,8 @@ class Attempt:
         return self.grant.loop
 
     async def read_step(self, name: str) -> tuple[bool, Any]:
-        recorded = await self._step(name, None)
+        # Shielded, because redis-py can swallow a cancellation that meets its reply.
+        recorded = await asyncio.shield(self._step(name, None))
         return recorded is not None, orjson.loads(recorded or b"null")
 
     async def record_step(self, name: str, result: Any) -> Any:

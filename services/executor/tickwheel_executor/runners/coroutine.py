@@ -2,11 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tickwheel.handler import Handler, Hook
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.runners.base import report_failure
+
+# How long a cancelled handler has to clean up.
+_CANCEL_AGAIN_SECONDS = 5
 
 
 class CoroutineRunner:
@@ -23,8 +27,7 @@ class CoroutineRunner:
     async def _run(self, attempt: Attempt) -> None:
         # Set from within, since a task that is cancelled before its first step would never report.
         # This also keeps the task alive, to which the loop has only a weak reference.
-        task, loop = asyncio.current_task(), attempt.grant.loop
-        attempt.on_stop = lambda: loop.call_soon_threadsafe(task.cancel)  # type: ignore[assignment, union-attr]
+        attempt.on_stop = partial(attempt.grant.loop.call_soon_threadsafe, _cancel_until_done, asyncio.current_task())
         try:
             result = (
                 None
@@ -35,3 +38,9 @@ class CoroutineRunner:
             report_failure(attempt, error)
         else:
             attempt.succeed(result)
+
+
+def _cancel_until_done(task: asyncio.Task[None] | None) -> None:
+    """Libraries do swallow cancellations, and a handler that ran on would cost its executor a restart."""
+    if task is not None and task.cancel():
+        task.get_loop().call_later(_CANCEL_AGAIN_SECONDS, _cancel_until_done, task)
