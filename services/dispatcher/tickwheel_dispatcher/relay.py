@@ -13,6 +13,8 @@ from tickwheel_dispatcher.outcome_metrics import count_outcomes
 from tickwheel_dispatcher.totals import Totals
 
 _PASS_SECONDS = 0.5
+# Enough shards to fill the wait for Kafka, and few enough to keep no due job waiting long.
+_AT_ONCE = 2
 
 
 class Relay:
@@ -25,9 +27,15 @@ class Relay:
     async def run_once(self) -> float:
         await self._producer.prepare(self._topic, EVENTS_RETENTION_MS)
         backlog = self._ownership.unrelayed_events
-        for shard in [shard for shard, events in backlog.items() if events > 0]:
-            relayed = await self._relay(shard)
-            backlog[shard] = backlog[shard] - relayed if relayed else 0
+        fullest = sorted((shard for shard, events in backlog.items() if events > 0), key=backlog.__getitem__)[
+            -_AT_ONCE:
+        ]
+        outcomes = await asyncio.gather(*map(self._relay, fullest), return_exceptions=True)
+        for shard, relayed in zip(fullest, outcomes, strict=True):
+            backlog[shard] = backlog[shard] - relayed if isinstance(relayed, int) and relayed else 0
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
         return 0 if any(events > 0 for events in backlog.values()) else _PASS_SECONDS
 
     async def _relay(self, shard: int) -> int:
