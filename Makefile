@@ -16,6 +16,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy examples/shared_key examples/download examples/payments
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.local loadtest/bullmq/node_modules
