@@ -70,8 +70,18 @@ def test_redis_cluster(new_cluster, tmp_path):
 
 def test_redis_under_sentinel(new_cluster, tmp_path):
     with RedisSentinel(tmp_path) as redis:
-        run_jobs(new_cluster(redis.url))
+        for sentinel in redis.sentinels:
+            sentinel.command("ACL", "SETUSER", "watcher", "on", ">right", "+@all")
+        url = f"{redis.url}?sentinel_username=watcher&sentinel_password="
+        cluster = new_cluster(url + "right")
+        impostor = cluster.dispatcher(redis_url=url + WRONG)
+        impostor.start()
+
+        run_jobs(cluster)
+
         assert redis.primary().command("DBSIZE")
+        assert impostor.wait(60) == 1
+        assert "refused sentinel_username or sentinel_password" in impostor.log and WRONG not in impostor.log
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from typing import Any
 import msgpack
 from redis import exceptions
 from redis.asyncio.cluster import RedisCluster
+from redis.asyncio.sentinel import MasterNotFoundError
 
 from tickwheel.errors import SetupError, TickwheelError, Unavailable
 from tickwheel.settings import Settings
@@ -139,6 +140,11 @@ class Shards:
             )
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return SetupError(f"{where} has a certificate that is not trusted; add ?ssl_ca_certs=FILE to the URL")
+        # Its own message runs to thousands of characters, with the cause at the end.
+        if isinstance(error, MasterNotFoundError) and "AuthenticationError" in str(error):
+            return SetupError(f"{where} refused sentinel_username or sentinel_password in TICKWHEEL_REDIS_URL")
+        if isinstance(error, MasterNotFoundError):
+            return Unavailable(f"{where} is unavailable: no sentinel answered with a primary for that service")
         if isinstance(error, exceptions.ResponseError) and "user_script" in str(error):
             return TickwheelError(f"a script failed in {where}: {error}")
         return Unavailable(f"{where} is unavailable: {error or type(error).__name__}")
