@@ -43,7 +43,7 @@ def idle(kafka: KafkaCluster) -> Iterator[str]:
     """A million schedules that are not due for hours: the services' CPU, and the lateness of other jobs."""
     hour = (datetime.now(UTC).hour + 12) % 24
     with Tickwheel(500, kafka) as system:
-        system.run(30_000, lead_seconds=3)
+        system.run(30_000, lead_seconds=4)
         yield f"no schedules: {_idle_share(system)}; {_lateness(_canary(system))}"
         system.client.put_schedules(
             {"name": f"idle-{n}", "type": "occurrence", "cron_expression": f"{n % 60} {hour} * * *"}
@@ -57,7 +57,7 @@ def idle(kafka: KafkaCluster) -> Iterator[str]:
 def million(kafka: KafkaCluster) -> Iterator[str]:
     """A million jobs waiting on one key: the speed of other keys, and of looking at jobs."""
     with Tickwheel(500, kafka) as system:
-        system.run(30_000, lead_seconds=3)
+        system.run(30_000, lead_seconds=4)
         before = _other_keys(system)
         hot = {"type": "noop", "key": "hot", "overlap": "ordered", "queue_name": "unserved"}
         ids = system.client.submit_many({**hot, "payload": {"n": n, "pad": PAD}} for n in range(_MILLION))
@@ -82,8 +82,10 @@ def million(kafka: KafkaCluster) -> Iterator[str]:
         paths += [f"/jobs/{ids[500_000]}{part}" for part in ("", "/history", "/attempts", "/explain")]
         paths += ["/jobs/dlq", "/keys", "/keys/hot", "/queues", "/queues/unserved/stats", "/workers", "/cluster"]
         paths += ["/schedules", "/schedules/daily-7/history", "/overview", "/forecast", "/reports/reliability"]
+        paths += [f"{system.url}/dashboard/{page}" for page in ("schedules", "schedules/daily-7", "queues")]
+        paths += ["/schedules/daily-7/explain"]
         with ThreadPoolExecutor(1) as thread:
-            canary = thread.submit(system.run, 1000, 1, 100)
+            canary = thread.submit(system.run, 1500, 1, 100)
             time.sleep(1)
             yield from _slowest_answers(system, paths)
             cancels = [_milliseconds(lambda id=id: system.client.cancel(id)) for id in ids[1000:1005]]  # type: ignore[misc]
@@ -150,7 +152,7 @@ def _wait_until_relayed(system: Tickwheel) -> None:
 def _slowest_answers(system: Tickwheel, paths: list[str]) -> Iterator[str]:
     for path in paths:
         times = [_milliseconds(lambda path=path: system.http.get(path).raise_for_status()) for _ in range(5)]  # type: ignore[misc]
-        yield f"GET {path}: slowest of five {max(times):.0f} ms"
+        yield f"GET {path.removeprefix(system.url)}: slowest of five {max(times):.0f} ms"
 
 
 def _milliseconds(call: Callable[[], Any]) -> float:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _MOST_RECORDS = 5000
 _MOST_BYTES = 32 * 1024 * 1024
-_FLOWING_SECONDS = 1.0
+_FLOWING_SECONDS = 0.25
 
 
 class Feed:

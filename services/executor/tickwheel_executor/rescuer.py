@@ -14,7 +14,7 @@ from tickwheel_executor.work import Work
 
 # How much longer than any record in hand a job must have been pending.
 _OVERDUE_MS = 1000
-_PASS_SECONDS = 0.5
+_PASS_SECONDS = 0.4
 _BUSY_SECONDS = 0.05
 
 
