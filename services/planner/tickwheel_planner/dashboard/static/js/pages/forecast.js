@@ -89,7 +89,8 @@ function render(forecast, { query }) {
     actions: tabs("days", query.days, PERIODS, "Period"),
   });
   if (!forecast.schedules.length && !forecast.findings.length) {
-    return [top, empty("forecast", "Nothing to forecast", "No active schedule is due in this period. Once some are, this page shows which runs will collide on a key and where herds form.")];
+    const text = "No active schedule is due in this period. This page shows which runs will collide on a key, and where herds form.";
+    return [top, empty("forecast", "Nothing to forecast", text)];
   }
   const { findings } = forecast;
   return [top, verdict(findings), timeline(forecast), findings.length > 0 && findingCard(findings)];

@@ -33,7 +33,7 @@ const render = (page) => [
   heading("Keys", { lead: "Jobs that share a key take turns. These keys are held now." }),
   page.rows.length
     ? card(null, list(page.rows))
-    : empty("keys", "No key is held", "While a job with a key runs, it appears here with the jobs that wait behind it. Each schedule is its own key unless it names another."),
+    : empty("keys", "No key is held", "While a job with a key runs, it appears here with the jobs that wait behind it."),
   pager(page),
 ];
 

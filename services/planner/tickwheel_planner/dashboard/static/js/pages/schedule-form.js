@@ -21,7 +21,8 @@ function followTiming(form, panel) {
     const reply = await orError(send("POST", v1`schedules/preview`, timing));
     if (mine !== wanted) return;
     if (reply.isPassing) wanted = null;
-    patch(panel, reply instanceof Error ? notice("bad", sentence(reply.message)) : [h("p", { class: "summary" }, reply.description), comingRuns(reply)]);
+    if (reply instanceof Error) patch(panel, notice("bad", sentence(reply.message)));
+    else patch(panel, [h("p", { class: "summary" }, reply.description), comingRuns(reply)]);
   }
   form.oninput = (event) => {
     event.target.ariaInvalid = null;
@@ -35,10 +36,12 @@ function followTiming(form, panel) {
 const changes = (before, after) =>
   Object.fromEntries(Object.entries(after).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name])));
 
-/** A refusal begins with the name of its field. */
-function pointAtField(form, message) {
+/** A refusal that begins with the name of a field is shown under it, and any other above the buttons. */
+function showRefusal(form, trouble, message) {
   const control = form.elements.namedItem(message.match(/^([\w.]+):/)?.[1].split(".").at(-1) ?? "");
-  if (!control) return;
+  patch(trouble, notice("bad", sentence(message)));
+  if (!control) return form.querySelector(".actions").before(trouble);
+  control.parentElement.append(trouble);
   control.closest("details")?.setAttribute("open", "");
   control.ariaInvalid = "true";
   control.focus();
@@ -49,7 +52,7 @@ function scheduleForm(schedule, backHref) {
   const trouble = h("div", { role: "alert" });
   const buttons = h("div", { class: "actions" },
     h("button", { class: "button primary" }, schedule.id ? "Save changes" : "Create schedule"), linkButton("Cancel", backHref));
-  const form = h("form", { class: "schedule-form", onsubmit }, columns(scheduleFields(schedule), [card("Preview", panel), trouble, buttons]));
+  const form = h("form", { class: "schedule-form", onsubmit }, columns(scheduleFields(schedule), [card("Preview", panel), buttons]));
   const before = readSchedule(form);
   followTiming(form, panel);
 
@@ -57,14 +60,15 @@ function scheduleForm(schedule, backHref) {
     event.preventDefault();
     try {
       const fields = readSchedule(form);
-      const saved = await (schedule.id ? send("PUT", v1`schedules/${schedule.id}`, changes(before, fields)) : send("POST", v1`schedules`, fields));
+      const saved = schedule.id
+        ? await send("PUT", v1`schedules/${schedule.id}`, changes(before, fields))
+        : await send("POST", v1`schedules`, fields);
       toast("good", `Saved ${saved.name}.`);
       for (const warning of saved.warnings) toast("warn", sentence(warning));
       go(scheduleHref(saved.id));
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      patch(trouble, notice("bad", sentence(error.message)));
-      pointAtField(form, error.message);
+      showRefusal(form, trouble, error.message);
     }
   }
   return form;
