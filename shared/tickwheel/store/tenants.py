@@ -22,9 +22,12 @@ class Tenants:
         self._shards = shards
         self._tenants = Table(shards, "tenants")
         self._keys = Table(shards, "api-keys")
+        # When the cluster first started; known once the store is open.
+        self.founded_ms = 0
 
     async def ensure_default(self) -> None:
-        await self._tenants.update(DEFAULT_TENANT, lambda row: row or {"created_ms": self._now()})
+        row = await self._tenants.update(DEFAULT_TENANT, lambda row: row or {"created_ms": self._now()}) or {}
+        self.founded_ms = row["created_ms"]
 
     async def all(self) -> dict[str, Row]:
         return await self._tenants.read()

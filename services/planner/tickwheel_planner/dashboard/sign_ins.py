@@ -2,6 +2,7 @@
 
 Each is a random token that stands for an API key. Redis has only a keyed digest of the token, so nothing stored there
 is enough to make a cookie, and a new admin key ends them all. The key behind a token is checked on every request.
+Nothing that a browser is given may depend on the admin key, or any tenant could test guesses at it offline.
 """
 
 import hmac
@@ -12,6 +13,7 @@ from starlette.requests import Request
 
 from tickwheel.errors import Forbidden, Unauthorized
 from tickwheel.store import Store
+from tickwheel.store.ids import digest
 from tickwheel.store.tenants import hash_key
 
 Kind = Literal["cookie", "link"]
@@ -25,11 +27,14 @@ _ADMIN = "admin"
 class SignIns:
     def __init__(self, store: Store) -> None:
         self._shards = store.shards
+        self._tenants = store.tenants
         self._secret = store.settings.admin_key.encode(errors="replace")
         self._admin_hash = hash_key(store.settings.admin_key)
-        # Browsers share cookies between the ports of a host, where several clusters may run. Four digits tell them
-        # apart, and are too few to test guesses at the admin key against.
-        self.cookie_name = f"tickwheel-{self._digest('name', store.settings.namespace)[:4]}"
+
+    @property
+    def cookie_name(self) -> str:
+        """Browsers share cookies between the ports of a host, where several clusters may run."""
+        return f"tickwheel-{digest(self._shards.settings.namespace, str(self._tenants.founded_ms))[:8]}"
 
     async def issue(self, kind: Kind, key_hash: str) -> str:
         token, holder = secrets.token_urlsafe(32), _ADMIN if key_hash == self._admin_hash else key_hash
@@ -49,7 +54,8 @@ class SignIns:
         return request.cookies.get(self.cookie_name)
 
     def csrf_token(self, cookie: str) -> str:
-        return self._digest("csrf", cookie)
+        """Needs no secret beyond the cookie, which no other page can read."""
+        return hmac.digest(cookie.encode(errors="replace"), b"csrf", "sha256").hex()
 
     def check_csrf(self, request: Request, cookie: str) -> None:
         """SameSite is not enough: another port or subdomain is the same site, and its forms can post JSON."""
