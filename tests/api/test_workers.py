@@ -65,12 +65,29 @@ def test_a_silent_worker_loses_its_job_to_another_with_no_retry_used(team):
     assert [each["status"] for each in team.read(f"/jobs/{id}/attempts")] == ["lease_lost", "completed"]
 
 
-def test_a_heartbeat_tells_of_a_timeout_or_a_cancel(team):
-    team.submit(timeout_seconds=0.2, max_retries=0)
-    slow = team.claim_one()
-    wait_for(lambda: team.report(slow, "heartbeat").status_code == 409)
-    assert team.wait(slow["id"], "deadletter")["last_error"] == "timed out after 0.2 s"
+@pytest.mark.parametrize(("verb", "fields", "status"), [("fail", {"error": "stopped"}, 200), ("complete", {}, 409)])
+def test_a_job_that_timed_out_keeps_its_key_until_its_worker_reports(team, verb, fields, status):
+    team.submit(key="account", timeout_seconds=0.2, max_retries=0)
+    slow, waiting = team.claim_one(), team.submit(key="account")
+    wait_for(lambda: team.report(slow, "heartbeat", lease_duration_secs=300).status_code == 409)
 
+    assert team.claim(wait_seconds=0.3) == []
+    ok(team.report(slow, verb, **fields), status)
+
+    assert team.wait(slow["id"], "deadletter")["last_error"] == "timed out after 0.2 s"
+    assert team.claim_one()["id"] == waiting
+
+
+def test_completing_after_the_timeout_is_a_failure(team):
+    id, slow = team.submit(timeout_seconds=0.05, max_retries=0), team.claim_one()
+    assert team.claim(wait_seconds=0.3) == []
+
+    assert lease_is_lost(team.report(slow, "complete"))
+
+    assert team.wait(id, "deadletter")["last_error"] == "timed out after 0.05 s"
+
+
+def test_a_heartbeat_tells_of_a_cancel(team):
     id, job = team.submit(backoff=NO_WAIT), team.claim_one()
     refused(team.delete(f"/jobs/{id}"), 409, "force")
     ok(team.delete(f"/jobs/{id}", params={"force": True}), 204)

@@ -112,6 +112,10 @@ class Attempts:
         reply = await self._shards.run_durably("finish", shard, ids=ids, leases=lease_ids, outcomes=outcomes)
         return {place: word.decode() for place, word in _pairs(reply).items()}
 
+    async def time_out(self, shard: int, id: str, lease_id: str, failure: Outcome) -> None:
+        """Have `failure` recorded when this attempt reports, or when its lease runs out."""
+        await self._shards.run_durably("time_out", shard, id=id, lease=lease_id, outcome=failure)
+
     async def step(self, shard: int, id: str, lease_id: str, name: str, result: bytes | None = None) -> bytes | None:
         """Return a step's recorded result, having first recorded `result` if there was none."""
         reply = await self._shards.run_durably("step", shard, id=id, lease=lease_id, name=name, result=result)

@@ -108,16 +108,12 @@ async def claim_jobs(call: Call) -> Claimed:
 async def renew_lease(call: Call, id: str) -> Success:
     """Answers 409 once the worker must stop: the lease is lost, or the job has timed out or been cancelled."""
     renewal, job = await call.read(Renewal), await call.store.jobs.get(call.tenant, id, entries=1)
-    if job.state.status == states.PROCESSING and job.state.lease_id == renewal.lease_id:
-        # The worker is not yet known to have stopped, so a cancelled job keeps its key until the lease runs out.
-        if job.state.flags & states.STOP:
-            raise LeaseLost(f"job {id} has been cancelled; stop working on it")
-        timeout = job.body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS)
-        if 0 < timeout * 1000 < call.store.clock.now() - job.state.started_ms:
-            await _finish(
-                call, job, renewal, outcomes.failed(job.body, job.state.retries, f"timed out after {timeout:g} s")
-            )
-            raise LeaseLost(f"job {id} has timed out; stop working on it")
+    # The worker is not yet known to have stopped, so the job keeps its key until it reports or the lease runs out.
+    if _holds(renewal, job) and job.state.flags & states.STOP:
+        raise LeaseLost(f"job {id} has been cancelled; stop working on it")
+    if timeout := _timeout_failure(call, job, renewal):
+        await call.store.attempts.time_out(shard_of(id), id, renewal.lease_id, timeout)
+        raise LeaseLost(f"job {id} has timed out; stop working on it")
     lease_ms = (renewal.lease_duration_secs or _LEASE_SECONDS) * 1000
     if await call.store.attempts.renew(shard_of(id), [id], [renewal.lease_id], lease_ms):
         raise _lost(id)
@@ -128,6 +124,9 @@ async def renew_lease(call: Call, id: str) -> Success:
 @route("POST", "/jobs/{id}/complete", "worker", body=Completion)
 async def complete_job(call: Call, id: str) -> Success:
     completion, job = await call.read(Completion), await call.store.jobs.get(call.tenant, id, entries=1)
+    if timeout := _timeout_failure(call, job, completion):
+        await _finish(call, job, completion, timeout)
+        raise LeaseLost(f"job {id} timed out before it completed, so the attempt has failed")
     result = None if completion.result is None else encode_value(completion.result, "result", call.store.settings)
     is_repeat = await _finish(call, job, completion, outcomes.completed(result))
     if is_repeat and (await call.store.jobs.get(call.tenant, id, entries=1)).state.status != states.COMPLETED:
@@ -140,7 +139,8 @@ async def fail_job(call: Call, id: str) -> Success:
     failure, job = await call.read(Failure), await call.store.jobs.get(call.tenant, id, entries=1)
     if job.state.status == states.COMPLETED:
         raise LeaseLost(f"job {id} has already completed")
-    await _finish(call, job, failure, outcomes.failed(job.body, job.state.retries, failure.error))
+    outcome = _timeout_failure(call, job, failure) or outcomes.failed(job.body, job.state.retries, failure.error)
+    await _finish(call, job, failure, outcome)
     return Success()
 
 
@@ -187,6 +187,18 @@ async def get_worker(call: Call, id: str) -> WorkerInfo:
     if (info := (await call.store.members.serving(call.tenant)).get(id)) is None:
         raise _no_such_worker(id)
     return _worker_info(id, info)
+
+
+def _holds(holder: Holder, job: StoredJob) -> bool:
+    return job.state.status == states.PROCESSING and job.state.lease_id == holder.lease_id
+
+
+def _timeout_failure(call: Call, job: StoredJob, holder: Holder) -> Outcome | None:
+    """The outcome of the holder's attempt, if that has passed its timeout."""
+    timeout = job.body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS)
+    if _holds(holder, job) and 0 < timeout * 1000 < call.store.clock.now() - job.state.started_ms:
+        return outcomes.failed(job.body, job.state.retries, f"timed out after {timeout:g} s")
+    return None
 
 
 async def _finish(call: Call, job: StoredJob, holder: Holder, outcome: Outcome) -> bool:

@@ -21,13 +21,7 @@ function finish.completed(job, outcome)
   complete(job)
 end
 
-function finish.failed(job, outcome)
-  if end_attempt(job, "failed", outcome.details) then return end
-  if not outcome.retry_ms then return end_job(job, DEAD, { reason = outcome.reason }) end
-  job.retries = job.retries + 1
-  record(job, "retry_scheduled", { next_attempt_at = now + outcome.retry_ms })
-  run_again(job, now + outcome.retry_ms)
-end
+finish.failed = fail
 
 function finish.lost(job, outcome)
   lose_lease(job, outcome.details)
@@ -51,6 +45,12 @@ for i = 1, #jobs do
   if not holds_lease(job, leases[i]) then
     exceptions[#exceptions + 1] = i - 1
     exceptions[#exceptions + 1] = job and job.lease == leases[i] and job.lease ~= "" and "repeat" or "lost"
+  elseif has(job, TIMED_OUT) then
+    fail_as_timed_out(job)
+    if outcome == true or outcome.kind == "completed" then
+      exceptions[#exceptions + 1] = i - 1
+      exceptions[#exceptions + 1] = "lost"
+    end
   elseif outcome == true then
     complete(job)
   else

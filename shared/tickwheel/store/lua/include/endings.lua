@@ -50,8 +50,24 @@ local function end_attempt(job, name, details)
   return request and true
 end
 
--- Not the job's failure, so it uses no retry.
+local function fail(job, outcome)
+  if end_attempt(job, "failed", outcome.details) then return end
+  if not outcome.retry_ms then return end_job(job, DEAD, { reason = outcome.reason }) end
+  job.retries = job.retries + 1
+  record(job, "retry_scheduled", { next_attempt_at = now + outcome.retry_ms })
+  run_again(job, now + outcome.retry_ms)
+end
+
+local function fail_as_timed_out(job)
+  local outcome = cmsgpack.unpack(call("HGET", TIMEOUTS, job.id))
+  call("HDEL", TIMEOUTS, job.id)
+  clear(job, TIMED_OUT)
+  fail(job, outcome)
+end
+
+-- Not the job's failure, so it uses no retry; unless its worker fell silent on being told of a timeout.
 local function lose_lease(job, details)
+  if has(job, TIMED_OUT) then return fail_as_timed_out(job) end
   job.lost = job.lost + 1
   if end_attempt(job, "lease_lost", details) then return end
   local most = rules_of(job).max_lost

@@ -4,6 +4,7 @@ local META = prefix .. "meta"           -- hash: the id counter, the outbox's si
 local BODIES = prefix .. "bodies"       -- hash: job id -> the job as submitted (JSON, never decoded here)
 local STATES = prefix .. "states"       -- hash: job id -> its packed state
 local RESULTS = prefix .. "results"     -- hash: job id -> its result (JSON)
+local TIMEOUTS = prefix .. "timeouts"   -- hash: job id -> the failure that awaits the end of its timed-out attempt
 local LANES = prefix .. "lanes"         -- set: the lanes that have had a job
 local DUE = prefix .. "due"             -- zset: lane, by when its next job leaves the wheel
 local WHEELED = prefix .. "wheeled"     -- hash: lane -> how many jobs its wheel holds

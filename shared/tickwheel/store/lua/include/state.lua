@@ -19,6 +19,7 @@ local MAY_MISFIRE = 32
 local CATCH_UP = 64     -- a catch-up or a backfill
 local OCCURRENCE = 128  -- made by a schedule's timing, not by an operator
 local MISSED = 256      -- skipped by a misfire rule
+local TIMED_OUT = 512   -- past its timeout on an HTTP worker that may still be running it
 
 local function has(job, flag) return bit.band(job.flags, flag) ~= 0 end
 local function set(job, flag) job.flags = bit.bor(job.flags, flag) end
