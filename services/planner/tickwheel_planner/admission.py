@@ -12,6 +12,7 @@ from tickwheel.store.ids import lane_of, split_lane
 from tickwheel.store.listing import add_counts
 from tickwheel.store.new_job import NewJob, new_job
 from tickwheel.store.tables import Row
+from tickwheel_planner.pace import Pace
 from tickwheel_planner.recent import Recent
 
 _FRESH_SECONDS = 1.0
@@ -29,8 +30,10 @@ class Admission:
     ) -> list[NewJob | InvalidInput]:
         """Validate each job and make it ready to store, or say why it cannot be. New queues are made."""
         prepared: list[NewJob | InvalidInput] = []
-        settings, queues = self._store.settings, dict[str, Row]()
+        settings, queues, pace = self._store.settings, dict[str, Row](), Pace()
         for fields in jobs:
+            if pace.is_due():
+                await pace.rest()  # other requests, and the schedules, get a turn
             try:
                 spec = validate_job(fields)
                 for name, value in defaults.items() if defaults else ():

@@ -25,6 +25,7 @@ from tickwheel.store.new_job import NewJob
 from tickwheel.values import parse_json
 from tickwheel_planner import metrics
 from tickwheel_planner.admission import Admission
+from tickwheel_planner.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,11 @@ class Intake:
     async def _apply(self, partition: str, received: list[Received]) -> None:
         applied = await self._store.submission.intake_mark(partition)
         messages: dict[Any, Any] = {message.offset(): message for message, _ in received}
-        records = [self._read(offset, messages[offset].value()) for offset in sorted(messages) if offset > applied]
+        records, pace = [], Pace()
+        for offset in sorted(offset for offset in messages if offset > applied):
+            if pace.is_due():
+                await pace.rest()
+            records.append(self._read(offset, messages[offset].value()))
         for (kind, tenant), alike in groupby(records, lambda record: (record.kind, record.tenant)):
             if kind:
                 await self._apply_alike(partition, kind, tenant, list(alike))
@@ -116,7 +121,10 @@ class Intake:
         return _Record(offset, kinds[0], tenant[:100], record[kinds[0]])
 
     async def _apply_alike(self, partition: str, kind: str, tenant: str, records: list[_Record]) -> None:
+        pace = Pace()
         for group in [records] if kind == "job" else [[record] for record in records]:
+            if pace.is_due():
+                await pace.rest()
             try:
                 await self._admission.tenants.get(tenant)
                 await (self._submit if kind == "job" else self._change_schedule)(partition, tenant, group)

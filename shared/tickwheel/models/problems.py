@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -10,6 +11,8 @@ from tickwheel.errors import InvalidInput
 from tickwheel.models.fields import PRINTABLE, TENANT_NAME
 
 _MOST_PROBLEMS = 20
+# Finding a near name costs as much as validating dozens of jobs.
+_MOST_SUGGESTIONS = 3
 _PATTERN_MEANINGS = {
     PRINTABLE: "must not contain control characters such as tabs or line breaks",
     TENANT_NAME: "may contain only lower-case letters, digits and '-'",
@@ -45,10 +48,12 @@ def explain_errors(error: ValidationError, model: type | None = None) -> list[Pr
 
 
 def explain_details(details: Sequence[Mapping[str, Any]], model: type | None = None) -> list[Problem]:
-    return [
-        Problem(".".join(str(part)[:80] for part in detail["loc"]), _reword(detail, model), detail["type"])
-        for detail in details[:_MOST_PROBLEMS]
-    ]
+    problems, unknown = [], 0
+    for detail in details[:_MOST_PROBLEMS]:
+        unknown += detail["type"] == "extra_forbidden"
+        message = _reword(detail, model if unknown <= _MOST_SUGGESTIONS else None)
+        problems.append(Problem(".".join(str(part)[:80] for part in detail["loc"]), message, detail["type"]))
+    return problems
 
 
 def invalid_input(error: ValidationError, model: type | None = None) -> InvalidInput:
@@ -63,7 +68,8 @@ def refusal(problems: list[Problem]) -> InvalidInput:
 def _reword(detail: Mapping[str, Any], model: type | None) -> str:
     kind, context = detail["type"], detail.get("ctx", {})
     if kind == "extra_forbidden":
-        return unknown_name("field", str(detail["loc"][-1]), _field_names(model, detail["loc"][:-1]))
+        path = tuple(part[:80] for part in detail["loc"][:-1] if isinstance(part, str))
+        return unknown_name("field", str(detail["loc"][-1]), _known_fields(model, path))
     if kind == "value_error":
         return str(context["error"])
     if kind == "string_pattern_mismatch" and context["pattern"] in _PATTERN_MEANINGS:
@@ -74,16 +80,25 @@ def _reword(detail: Mapping[str, Any], model: type | None) -> str:
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
-    known = list(known)
-    close = (
-        [_SYNONYMS[name]]
-        if _SYNONYMS.get(name) in known
-        else difflib.get_close_matches(name[:80].lower(), known, 1, 0.5)
-    )
-    return f"unknown {what}; did you mean {close[0]!r}?" if close else f"unknown {what}"
+    known = tuple(known)
+    nearest = _nearest(name[:80], known) if known else None
+    return f"unknown {what}; did you mean {nearest!r}?" if nearest else f"unknown {what}"
 
 
-def _field_names(annotation: Any, path: Sequence[str | int]) -> Iterator[str]:
+# A bulk tends to make the same mistake in every job.
+@lru_cache(maxsize=1024)
+def _nearest(name: str, known: tuple[str, ...]) -> str | None:
+    if _SYNONYMS.get(name) in known:
+        return _SYNONYMS[name]
+    return next(iter(difflib.get_close_matches(name.lower(), known, 1, 0.5)), None)
+
+
+@lru_cache(maxsize=256)
+def _known_fields(model: Any, path: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(_field_names(model, path))
+
+
+def _field_names(annotation: Any, path: Sequence[str]) -> Iterator[str]:
     """The names of the fields that are allowed at `path` within a model or TypedDict."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
@@ -93,5 +108,4 @@ def _field_names(annotation: Any, path: Sequence[str | int]) -> Iterator[str]:
         for inner in get_args(annotation):
             yield from _field_names(inner, path)
         return
-    names = [part for part in path if isinstance(part, str)]
-    yield from _field_names(fields.get(names[0]), names[1:]) if names else fields
+    yield from _field_names(fields.get(path[0]), path[1:]) if path else fields

@@ -1,6 +1,5 @@
 """Submitting jobs. These routes carry the load, so they build no model for a job, and none for the reply."""
 
-import asyncio
 import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Response
 from pydantic import Field, SkipValidation
 
-from tickwheel.errors import InvalidInput, RateLimited, TickwheelError
+from tickwheel.errors import RateLimited, TickwheelError
 from tickwheel.models import Backoff, JobSpec
 from tickwheel.models.fields import Name, NoPriority, QueueName, Retries, Seconds
 from tickwheel.replies import BulkReply, Submitted
@@ -21,7 +20,6 @@ from tickwheel_planner.api.routing import Body, Call, Routes, validate
 
 route = Routes("Jobs")
 MOST_IN_BULK = 10_000
-_SLICE = 1000
 
 
 class JobBulk(Body):
@@ -87,11 +85,7 @@ async def submit(
 ) -> tuple[list[Verdict], list[str]]:
     """Store the valid jobs. Returns what became of each, and any warnings."""
     admission, name = call.context.admission, call.request_name()
-    prepared: list[NewJob | InvalidInput] = []
-    for first in range(0, len(jobs), _SLICE):
-        if first:
-            await asyncio.sleep(0)  # other requests, and the schedules, get a turn
-        prepared += await admission.prepare(call.tenant, jobs[first : first + _SLICE], defaults)
+    prepared = await admission.prepare(call.tenant, jobs, defaults)
     valid = [job for job in prepared if isinstance(job, NewJob)]
     stored: list[Verdict] = []
     warnings: list[str] = []
