@@ -52,3 +52,11 @@ async def test_one_tenants_keyless_jobs_spread_evenly_in_runs(new_bench):
 def test_shards_spread_evenly_over_the_primaries_of_a_cluster():
     thirds = Counter(key_slot(shard_prefix("ns", shard, 16).encode()) * 3 // 16_384 for shard in range(16))
     assert sorted(thirds.values()) == [5, 5, 6]
+
+
+async def test_the_filter_by_type_keeps_the_order_and_matches_no_other_field(bench):
+    ids = await bench.submit_many({"type": type} for type in ["mail", "mailing", "worker-1"] * 400)
+    await bench.start()
+
+    assert await bench.store.jobs.of_type(ids[::-1], "mail") == ids[::3][::-1]
+    assert await bench.store.jobs.of_type(ids, bench.claimer.worker) == ids[2::3]

@@ -53,6 +53,11 @@ class Jobs:
                     )
         return found
 
+    async def of_type(self, ids: Sequence[str], job_type: str) -> list[str]:
+        """Those of the ids whose jobs have this type, in the order given."""
+        found = {id.decode() for _, reply in await self._on_shards("of_type", ids, type=job_type) for id in reply}
+        return [id for id in ids if id in found]
+
     async def cancel(self, tenant: str, id: str, actor: str, *, force: bool = False) -> None:
         if not is_id(id, self._shards.count):
             raise no_such_job(id)

@@ -16,7 +16,7 @@ from tickwheel_planner.job_views import attempts_of, history_of, job_info
 route = Routes("Jobs")
 # There is no index by type, so that filter reads through the newest jobs, and no further than this.
 _MOST_SEARCHED = 10_000
-_SEARCH_BATCH = 500
+_SEARCH_BATCH = 2500
 _MOST_IDS = 100
 
 
@@ -47,9 +47,7 @@ async def find_jobs(
         newest, _ = await store.listing.page(lanes, indexes, 0, _MOST_SEARCHED)
         ids = []
         for first in range(0, len(newest), _SEARCH_BATCH):
-            batch = newest[first : first + _SEARCH_BATCH]
-            found = await store.jobs.read(call.tenant, batch, entries=1, brief=True)
-            ids += [id for id in batch if id in found and found[id].state.type == job_type]
+            ids += await store.jobs.of_type(newest[first : first + _SEARCH_BATCH], job_type)
             if len(ids) > page.offset + page.limit:
                 break
         ids = page.cut(ids)
