@@ -80,6 +80,21 @@ def snapshot(owner, things):
     return {path: owner.read(path) for path in paths}
 
 
+def test_the_dashboards_data_routes_check_the_key_the_role_and_the_tenant(cluster, team):
+    things = furnish(team)
+    with Team(cluster) as stranger, httpx.Client(timeout=60, trust_env=False) as http:
+        as_worker = {"Authorization": f"Bearer {stranger.new_key('worker')['key']}"}
+        for path in ("queues", "schedules", f"schedules/{things['schedule']}"):
+            url = f"{cluster.url}/dashboard/{path}"
+            assert things["queue"] in str(ok(team.get(url)))
+            refused(http.get(url), 401)
+            refused(http.get(url, headers=as_worker), 403, "worker")
+            if "/" in path:
+                refused(stranger.get(url), 404)
+            else:
+                assert things["queue"] not in str(ok(stranger.get(url)))
+
+
 def test_every_route_checks_the_key_the_role_and_the_tenant(cluster, document, team):
     things = furnish(team)
     private = {value for kind, value in things.items() if kind != "lease"}
