@@ -86,6 +86,16 @@ async def abort(job: Job):
     raise Abort("no use trying again")
 
 
+class Unspeakable(Abort):
+    def __init__(self):
+        pass
+
+
+@app.handler("odd_failure")
+def odd_failure(job: Job):
+    raise {"wrapped": Abort(KeyError("gone")), "positional": Retry(60), "unspeakable": Unspeakable()}[job.payload]
+
+
 @app.handler("blocking")
 def blocking(job: Job):
     """Sleeps in a thread for the payload's seconds, or until it is told to stop."""

@@ -101,3 +101,9 @@ def test_cron_and_interval_schedules_run_each_occurrence_with_its_nominal_time(c
         assert (round(second - first, 3), round(third - second, 3)) == (1, 1)
         assert all(run.at >= run.due and run.payload == {"of": name} for run in runs)
         assert all(run.idempotency_key.startswith(f"{id}:20") for run in runs)
+
+
+def test_an_attempt_ends_however_odd_the_exception(cluster):
+    errors = {"wrapped": "'gone'", "positional": "the handler asked for a retry", "unspeakable": "Unspeakable"}
+    for payload, error in errors.items():
+        assert cluster.wait(cluster.submit("odd_failure", payload, max_retries=0))["last_error"] == error

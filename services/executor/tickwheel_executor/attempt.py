@@ -96,16 +96,21 @@ class Attempt:
             return self._finish(True)
         try:
             self._finish(outcomes.completed(self._encode(result, "the result")))
-        except InvalidInput as error:
-            self.fail(unrecordable_result(error).message, give_up=True)
+        except Exception as error:
+            cause = error if isinstance(error, InvalidInput) else InvalidInput(f"encoding its result raised {error!r}")
+            self.fail(unrecordable_result(cause).message, give_up=True)
 
     def fail(self, error: str, **details: Any) -> None:
         """`details` are the keyword arguments of `outcomes.failed`."""
         self._finish(outcomes.failed(self.delivery.body, self.delivery.retry_count, error, **details), details)
 
     def fail_with(self, error: BaseException) -> None:
-        message, details = describe_failure(error)
-        self.fail(message, **details)
+        try:
+            message, details = describe_failure(error)
+            self.fail(message, **details)
+        except Exception:
+            # However odd the exception, the attempt must end, or it would keep its slot and key.
+            self.fail(type(error).__name__)
 
     def abandon(self) -> None:
         """Record the outcome of work that was told to stop and has not. The process must end straight after."""
