@@ -24,6 +24,8 @@ HANDLERS = {
     "noisy": {"shell": r"head -c 50000000 /dev/zero; printf '\377the end'"},
     "leaves": {"shell": 'sleep 600 & echo $! > "pids-$TICKWHEEL_JOB_ID"'},
     "tidy": {"shell": 'trap "echo tidied; exit 0" TERM; sleep 600 & echo $$ $! > "pids-$TICKWHEEL_JOB_ID"; wait'},
+    # Job control puts the child in a group of its own, as `timeout` does.
+    "regroups": {"shell": 'set -m; sleep 600 & echo $$ $! > "pids-$TICKWHEEL_JOB_ID"; wait', "shell_program": "bash"},
     "hook": {"url": "http://127.0.0.1/unused", "secret_env": "HOOK_SECRET"},
 }
 
@@ -100,8 +102,9 @@ def test_what_a_command_leaves_running_is_stopped_before_its_attempt_ends(cluste
     assert not is_alive(int(pid))
 
 
-def test_a_cancel_sends_term_to_the_whole_group_and_a_clean_exit_does_not_undo_it(cluster):
-    id = cluster.submit("tidy")
+@pytest.mark.parametrize("type", ["tidy", "regroups"])
+def test_a_cancel_sends_term_to_the_whole_group_and_a_clean_exit_does_not_undo_it(cluster, type):
+    id = cluster.submit(type)
     pids = pids_of(cluster, id)
 
     force_cancel(cluster, id)

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from contextlib import suppress
 
 import psutil
@@ -9,6 +11,7 @@ import pytest
 
 from tests.harness import wait_for
 from tests.runners.helpers import APP, STUBBORN, attempts, is_alive, noted, pids_of, running_cluster, write_config
+from tickwheel_executor.runners import guard_main
 
 LEASE_SECONDS = 3
 
@@ -101,3 +104,15 @@ def test_a_drain_kills_and_releases_them_and_idle_workers_leave_their_lifespan(
     assert (
         noted(cluster, f"lifespan-{idle_worker}") == noted(cluster, f"lifespan-{executor.pid}") == ["entered", "left"]
     )
+
+
+def test_the_guard_also_kills_the_groups_that_a_command_makes(tmp_path):
+    script = f"set -m; sleep 600 & echo $! > {tmp_path}/part; mv {tmp_path}/part {tmp_path}/pid; wait"
+    with subprocess.Popen(["bash", "-c", script], start_new_session=True) as leader:
+        wait_for((tmp_path / "pid").exists)
+        child = int((tmp_path / "pid").read_text())
+        assert os.getpgid(child) != leader.pid
+
+        subprocess.run([sys.executable, guard_main.__file__, str(os.getpid())], input=f"{leader.pid} inf\n".encode())
+
+    wait_for(lambda: not is_alive(child))

@@ -60,6 +60,7 @@ def cluster(redis_server, kafka, tmp_path_factory, receiver):
             "signed": {"url": f"http://{host}/hook", "secret_env": "HOOK_SECRET"},
             "通知": {"url": f"http://{host}/hook"},
             "private": {"url": f"http://robot:hunter2@{host}/hook?token=t0ps3cret"},
+            "tokened": {"url": f"http://{host}/hooks/SECRETTOKEN123"},
             "away": {"url": f"http://robot:hunter2@127.0.0.1:{not_listening.getsockname()[1]}/?token=t0ps3cret"},
         }
         config, env = write_config(directory, handlers), {"HOOK_SECRET": SECRET}
@@ -159,3 +160,8 @@ def test_a_network_error_is_retried_and_no_secret_reaches_a_job_or_the_log(clust
     told = json.dumps([[job, attempts(cluster, job["id"])] for job in (away, refused)]) + log
     assert "did not answer" in log
     assert not [secret for secret in ("hunter2", "t0ps3cret", SECRET) if secret in told]
+
+
+def test_a_token_in_the_path_is_kept_out_of_a_reply_that_repeats_it(cluster):
+    body = cluster.wait(cluster.submit("tokened", {}))["result"]["body"]
+    assert body.startswith("reply to /hooks/") and "SECRETTOKEN" not in body

@@ -48,9 +48,32 @@ def _obey(line: bytes, deadlines: dict[int, float]) -> None:
         deadlines.pop(int(group), None)
 
 
-def _kill(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
+def _kill(leader: int) -> None:
+    # Twice, for a group that was made during the first search.
+    for _ in range(2):
+        signal_session(leader, signal.SIGKILL)
+
+
+def signal_session(leader: int, number: int) -> None:
+    """Signal every group of a leader's session: `timeout`, and a shell with job control, make groups of their own."""
+    for group in {leader, *session_members(leader).values()}:
+        with suppress(ProcessLookupError, PermissionError):  # macOS answers EPERM for a group of zombies
+            os.killpg(group, number)
+
+
+def session_members(leader: int) -> dict[int, int]:
+    """The processes in a leader's session, each with its group."""
+    if os.path.isdir("/proc/self"):
+        names = os.listdir("/proc")
+    else:
+        with os.popen("/bin/ps -axo pid=") as listing:
+            names = listing.read().split()
+    members = {}
+    for pid in map(int, filter(str.isdigit, names)):
+        with suppress(OSError):
+            if os.getsid(pid) == leader:
+                members[pid] = os.getpgid(pid)
+    return members
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 from tickwheel_executor.runners.guard import Guard
+from tickwheel_executor.runners.guard_main import session_members, signal_session
 
 # The program starts only on a first line of input, sent once the guard knows of it, so it is never unguarded.
 _GATE = 'read -r _ || exit; exec "$@"'
@@ -96,33 +97,23 @@ class ProcessGroup:
 
     def _signal(self, number: int) -> None:
         if not self._is_gone:
-            with suppress(ProcessLookupError, PermissionError):  # macOS answers EPERM for a group of zombies
-                os.killpg(self.leader.pid, number)
+            signal_session(self.leader.pid, number)
 
     def _has_members(self) -> bool:
         if self._is_gone:
             return False
-        self._reap_orphans()
-        try:
-            os.killpg(self.leader.pid, 0)
-        except ProcessLookupError:
-            return False
-        except PermissionError:
-            pass
-        # Zombies answer too, and stay for ever in a container whose first process reaps nothing.
-        if any(map(self._is_live_member, psutil.pids())):
+        if any(map(_is_alive, session_members(self.leader.pid))):
             return True
         self._signal(signal.SIGKILL)  # for one that was born during the search
         return False
 
-    def _reap_orphans(self) -> None:
-        """They become the executor's children when it is a container's first process."""
-        with suppress(ChildProcessError):
-            while os.waitpid(-self.leader.pid, os.WNOHANG)[0]:
-                pass
 
-    def _is_live_member(self, pid: int) -> bool:
-        try:
-            return os.getpgid(pid) == self.leader.pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-        except (OSError, psutil.Error):
-            return False
+def _is_alive(pid: int) -> bool:
+    # An orphan becomes the executor's child when the executor is a container's first process.
+    with suppress(ChildProcessError):
+        os.waitpid(pid, os.WNOHANG)
+    # Zombies stay for ever in a container whose first process reaps nothing.
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -28,6 +28,8 @@ _LONGEST_RETRY_AFTER_SECONDS = 30 * 86_400
 _SAFE_IN_HEADERS = string.punctuation.replace("%", "")
 # Replacing anything shorter would garble replies, and hide nothing that could not be guessed.
 _SHORTEST_SECRET = 4
+# Shorter parts of a path are ordinary words.
+_SHORTEST_TOKEN = 12
 
 
 @asynccontextmanager
@@ -53,6 +55,8 @@ class Webhook:
         self._host = url.netloc.decode()
         query = url.query.decode()
         parts = {query, unquote(query), url.username, url.password, *(value for _, value in url.params.multi_items())}
+        for path in (url.path, url.raw_path.decode().partition("?")[0]):
+            parts |= {segment for segment in path.split("/") if len(segment) >= _SHORTEST_TOKEN}
         self._secrets = sorted((part for part in parts if len(part) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     async def send(self, job: Job) -> dict[str, Any]:
