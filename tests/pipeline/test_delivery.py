@@ -1,5 +1,7 @@
 """Kafka as the delivery path, with two dispatchers and two executors."""
 
+from confluent_kafka.admin import AdminClient, NewTopic
+
 from tests.harness import wait_for
 from tests.pipeline.helpers import (
     assert_each_ran_once_and_none_early,
@@ -70,3 +72,21 @@ def test_slow_jobs_occupy_both_executors_and_hold_back_no_offset_and_junk_is_pas
     assert_each_ran_once_and_none_early(cluster, ids)
     keyed = {(record.key(), record.partition()) for record in cluster.records(cluster.topic()) if record.key()}
     assert len(keyed) == 5, "one key always maps to one partition"
+
+
+def test_a_topic_that_kafka_refuses_holds_back_no_other_queue_and_loses_no_job(new_cluster, kafka):
+    cluster = new_cluster(shards=1)
+    admin = AdminClient({"bootstrap.servers": kafka.bootstrap})
+    tiny = NewTopic(cluster.topic("jobs.default.tiny"), 1, config={"max.message.bytes": "100"})
+    admin.create_topics([tiny])[tiny.topic].result()
+    _, dispatcher, executor = cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor())
+
+    cluster.submit_many([{"type": "noop", "queue_name": "tiny", "payload": "x" * 200}] * 1500)
+    wait_for(lambda: "leaving jobs to rescue" in dispatcher.log)
+    cluster.submit_many([{"type": "noop"}] * 30)
+    wait_for(lambda: dispatcher.metric("tickwheel_dispatched_total") == 30)
+    wait_until_completed(cluster, 30)
+
+    executor.stop()
+    cluster.start(cluster.executor("--queue", "tiny"))
+    wait_until_completed(cluster, 1530)

@@ -8,7 +8,7 @@ from tickwheel.delivery import RECORD
 from tickwheel.errors import Unavailable
 from tickwheel.kafka.names import jobs_topic
 from tickwheel.kafka.producer import ConfirmingProducer, Record
-from tickwheel.kafka.topics import JOBS_RETENTION_MS
+from tickwheel.kafka.topics import JOBS_RETENTION_MS, Refused
 from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import Alarm, Complaints
 from tickwheel.service.ownership import Ownership
@@ -22,6 +22,7 @@ _POLL_SECONDS = 2.0
 _CONFIRM_SECONDS = 0.25
 _RESEND_SECONDS = 0.5
 _MOST_UNCONFIRMED_BYTES = 4 * 1024 * 1024
+_refusals = Complaints("leaving jobs to rescue")
 
 
 class Forwarder:
@@ -76,11 +77,7 @@ class Forwarder:
         return pause if due.next_ms is None else min(pause, self._store.clock.seconds_until(due.next_ms))
 
     async def _send(self, due: Dispatched, size: int) -> None:
-        namespace = self._store.settings.namespace
-        sends = [
-            self._producer.send(jobs_topic(namespace, lane.decode()), JOBS_RETENTION_MS, records)
-            for lane, records in records_by_lane(due).items()
-        ]
+        sends = [self._send_lane(lane.decode(), records) for lane, records in records_by_lane(due).items()]
         try:
             await (sends[0] if len(sends) == 1 else asyncio.gather(*sends))
         except Unavailable as error:
@@ -90,11 +87,20 @@ class Forwarder:
             self.start_over()
         else:
             self._complaints.clear()
-            metrics.DISPATCHED.inc(len(due.ids))
             self._confirmed += due.batch_ids
         if self._unconfirmed_bytes >= _MOST_UNCONFIRMED_BYTES:
             self.alarm.ring()
         self._unconfirmed_bytes -= size
+
+    async def _send_lane(self, lane: str, records: list[Record]) -> None:
+        try:
+            await self._producer.send(jobs_topic(self._store.settings.namespace, lane), JOBS_RETENTION_MS, records)
+        except Refused as error:
+            # Sending again would only hold back other queues. The jobs are pending, so executors will rescue them.
+            _refusals.note(error)
+            metrics.DISPATCH_FAILURES.inc()
+        else:
+            metrics.DISPATCHED.inc(len(records))
 
 
 def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:

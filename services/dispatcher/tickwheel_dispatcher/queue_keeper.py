@@ -1,8 +1,10 @@
 """Keeping up with the list of queues."""
 
+from contextlib import suppress
+
 from tickwheel.kafka.names import jobs_topic
 from tickwheel.kafka.producer import ConfirmingProducer
-from tickwheel.kafka.topics import JOBS_RETENTION_MS
+from tickwheel.kafka.topics import JOBS_RETENTION_MS, Refused
 from tickwheel.store import Store
 
 _PASS_SECONDS = 1.0
@@ -23,5 +25,6 @@ class QueueKeeper:
                 await self._store.queues.copy_gate(lane, row)
                 self._copied_versions[lane] = row["version"]
         for lane in queues:
-            await self._producer.prepare(jobs_topic(self._store.settings.namespace, lane), JOBS_RETENTION_MS)
+            with suppress(Refused):  # one queue's trouble, reported when its jobs are sent
+                await self._producer.prepare(jobs_topic(self._store.settings.namespace, lane), JOBS_RETENTION_MS)
         return _PASS_SECONDS

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from tickwheel.errors import Unavailable
 from tickwheel.kafka.config import largest_record, make_client
-from tickwheel.kafka.topics import Topics
+from tickwheel.kafka.topics import Refused, Topics, kafka_failure
 from tickwheel.settings import Settings
 
 # A record's key, or None for one that may go to any partition, and its value.
@@ -90,13 +90,15 @@ class ConfirmingProducer:
         if error is not None:
             # The topic may have been deleted. A producer remembers that, as it does a fatal error, so start afresh.
             self._lookups.pop(topic, None)
-            if producer is self._producer and error.code() != KafkaError._MSG_TIMED_OUT:
+            failure = kafka_failure(f"Kafka did not confirm records for {topic}", error)
+            is_producer_sound = isinstance(failure, Refused) or error.code() == KafkaError._MSG_TIMED_OUT
+            if producer is self._producer and not is_producer_sound:
                 self._producer = self._make_producer()
                 # Fail what the old one still holds, so that nobody waits for it.
                 with suppress(KafkaException):
                     producer.purge()
                     producer.flush(0.1)
-            raise Unavailable(f"Kafka did not confirm records for {topic}: {error.str()}")
+            raise failure
 
     def close(self) -> None:
         if self._next_poll is not None:

@@ -20,6 +20,24 @@ INTAKE_RETENTION_MS = 7 * _DAY_MS
 EVENTS_RETENTION_MS = 30 * _DAY_MS
 
 
+_REFUSALS = (
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_EXCEPTION,
+    KafkaError.POLICY_VIOLATION,
+)
+
+
+class Refused(Unavailable):
+    """Kafka is there, but will go on refusing this topic or record until an operator acts."""
+
+
+def kafka_failure(what: str, error: KafkaError) -> Unavailable:
+    return (Refused if error.code() in _REFUSALS else Unavailable)(f"{what}: {error.str()}")
+
+
 class Topic(NamedTuple):
     # Changes when a topic is deleted and made again.
     id: str
@@ -45,7 +63,7 @@ class Topics:
                     time.sleep(0.02)
         except KafkaException as error:
             self.admin.poll(0)  # lets the error callback name the cause
-            raise Unavailable(f"Kafka cannot provide the topic {name}: {error.args[0].str()}") from None
+            raise kafka_failure(f"Kafka cannot provide the topic {name}", error.args[0]) from None
         if topic is None:
             raise Unavailable(f"Kafka is still making the topic {name}")
         return topic
