@@ -249,3 +249,58 @@ async def test_owners_and_keys_cannot_be_taken_over(bench):
         await bench.declare(every_seconds=1, owner="billing")
     with pytest.raises(Conflict, match="cannot be edited"):
         await bench.declare(every_seconds=1, owner="sales", key="other", overlap="skip")
+
+
+@pytest.mark.parametrize("jitter", [0, 600])
+async def test_a_cancelled_occurrence_stays_cancelled_through_an_edit(bench, clock, jitter):
+    await bench.declare(cron_expression="0 * * * *", jitter_seconds=jitter)
+    clock.advance(3599 if jitter == 0 else 3601)
+    await bench.run_for((await bench.schedule()).plan.jitter_ms // 1000 - 5 if jitter else 0, step=1)
+    await bench.plan()
+    [upcoming], _ = await bench.store.listing.page([f"{TENANT}/default"], ["wheel"], 0, 10)
+    await bench.cancel(upcoming)
+
+    await bench.declare(cron_expression="0 * * * *", jitter_seconds=jitter, max_retries=1)
+    clock.advance(10)
+
+    assert await bench.run_for(600, step=30) == []
+    assert [run.status for run in await bench.history()] == ["cancelled"]
+
+
+async def test_a_pause_that_ends_before_a_jittered_run_is_due_does_not_lose_it(bench, clock):
+    await bench.declare(cron_expression="1 0 * * *", jitter_seconds=3600)
+    assert (await bench.schedule()).plan.jitter_ms > 120_000
+    clock.advance(90)
+
+    await bench.set_paused(True)
+    clock.advance(1)
+    await bench.set_paused(False)
+
+    assert seconds_of(await bench.run_for(3600, step=30)) == [60]
+
+
+async def test_a_damaged_schedules_late_job_does_not_keep_a_shared_key(bench, clock):
+    id = (await bench.declare(cron_expression="1 0 * * *", key="shared", overlap="wait")).id
+    await bench.run_for(55, step=5)
+    await bench.store.shards.redis.hset(
+        shard_prefix(bench.store.settings.namespace, shard_of(id), 2) + "specs", id, "{"
+    )
+    clock.advance(600)
+    other = await bench.submit(key="shared")
+    await bench.dispatch()
+
+    assert [sent.id for sent in await bench.run_for(1)] == [other]
+
+
+async def test_editing_many_schedules_after_a_long_outage_records_every_missed_time_in_small_batches(new_bench, clock):
+    bench = await new_bench(shards=1)
+    for version in (1, 2):
+        specs = [
+            validate_schedule({"name": f"s{n}", "every_seconds": 1, "payload_template": version}) for n in range(6)
+        ]
+        await bench.store.shards.run("mark", 0, partition="none")
+        await bench.store.schedule_edits.declare(TENANT, specs, "tester")
+        clock.advance(900.5)
+
+    assert len((await bench.store.outbox.read(0)).events) < 1100
+    assert sum(event.name == "missed" for event in await bench.events()) == 6 * 900

@@ -116,3 +116,15 @@ async def test_a_month_of_missed_seconds_is_counted_in_full(bench, clock):
     missed = [event.details.get("count", 1) for event in await bench.events() if event.name == "missed"]
     assert sum(missed) == 30 * 86_400 - 1
     assert len(await bench.history()) == 100
+
+
+@pytest.mark.parametrize("overlap", ["skip", "wait"])
+async def test_a_catch_up_that_cannot_start_builds_no_pile(bench, clock, overlap):
+    await bench.declare(cron_expression="* * * * *", overlap=overlap)
+    clock.advance(200)
+    for _ in range(240):
+        await bench.plan()
+        await bench.dispatch()
+        clock.advance(30)
+
+    assert (await bench.counts()).pending <= 3

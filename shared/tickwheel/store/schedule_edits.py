@@ -8,7 +8,7 @@ Every other change is one script, which checks the version that its caller read.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -34,7 +34,7 @@ _TIMING_FIELDS = frozenset(Timing.model_fields)
 _WORK_FIELDS = frozenset({"payload_template", "type", "queue_name"})
 _REMARKS = frozenset({"description", "metadata", "owner"})
 _MOST_TRIES = 20
-_BATCH = 200
+_BATCH_WEIGHT = 1000
 _UNMADE_MARGIN_MS = 5_000
 
 
@@ -235,13 +235,25 @@ class ScheduleEdits:
         verdicts: dict[str, bytes] = {}
 
         async def write(shard: int, puts: list[dict[str, Any]]) -> None:
-            for at in range(0, len(puts), _BATCH):
-                batch = puts[at : at + _BATCH]
+            for batch in _in_batches(puts):
                 reply = await self._shards.run_durably("put_schedules", shard, schedules=batch)
                 verdicts.update(zip((put["id"] for put in batch), reply, strict=True))
 
         await asyncio.gather(*(write(shard, puts) for shard, puts in of_shard.items()))
         return [verdicts[put["id"]] for put in puts]
+
+
+def _in_batches(puts: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """Each about as much work for Redis as a thousand jobs."""
+    batch, weight = [], 0
+    for put in puts:
+        batch.append(put)
+        # An edit reads through the schedule's history, and may record many missed times.
+        weight += (50 if put["version"] else 5) + len(put["spec"]) // 4096
+        weight += len(put["unmade"]["times"]) if put["unmade"] else 0
+        if weight >= _BATCH_WEIGHT or put is puts[-1]:
+            yield batch
+            batch, weight = [], 0
 
 
 def _contended(name: str) -> TickwheelError:

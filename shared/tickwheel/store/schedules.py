@@ -15,6 +15,8 @@ from tickwheel.store.state import STATUS_NAMES
 from tickwheel.store.stored_schedule import Damaged, Progress, StoredSchedule
 
 _BATCH = 500
+# Each may have thousands of late jobs to read.
+_JUDGED_AT_ONCE = 10
 
 
 class HistoryRow(NamedTuple):
@@ -89,7 +91,9 @@ class Schedules:
 
     async def late_occurrences(self, shard: int, ids: Sequence[str]) -> dict[str, list[tuple[int, str]]]:
         """Each schedule's jobs that are past their grace, as (due time, job id), oldest first."""
-        replies = await self._shards.run("late_occurrences", shard, ids=ids) if ids else []
+        replies = []
+        for first in range(0, len(ids), _JUDGED_AT_ONCE):
+            replies += await self._shards.run("late_occurrences", shard, ids=ids[first : first + _JUDGED_AT_ONCE])
         return {id: sorted((due, job.decode()) for job, due in late) for id, late in zip(ids, replies, strict=True)}
 
     async def carry_out(self, shard: int, decisions: Sequence[dict[str, Any]]) -> int:

@@ -32,12 +32,18 @@ local function apply_verdict(id, plan, verdict)
   record_missed(id, verdict.times, verdict.about, verdict.earlier)
 end
 
+-- An edit moves the cursor back, perhaps over an occurrence that an operator had cancelled.
+local function has_occurrence(history, at)
+  for _, row in ipairs(call("ZRANGE", history, at, at, "BYSCORE")) do
+    if not is_job_row(row) or has(load_job(row), OCCURRENCE) then return true end
+  end
+end
+
 local function make_occurrences(decision, plan)
   local history, make = key_of.history(decision.id), decision.make
   for i = 1, #make, 4 do
     local at = make[i]
-    -- A row that is here already is an occurrence that was cancelled before an edit moved the cursor back.
-    if at <= now or call("ZCOUNT", history, at, at) == 0 then
+    if not has_occurrence(history, at) then
       if not stem or place > 0xffff then stem, place = new_id_stem(), 0 end
       local id = string.format("%s%04x", stem, place)
       create_job(id, decision.lane, decision.type, decision.rules, make[i + 3] or decision.body, at, make[i + 1], make[i + 2])
@@ -52,6 +58,10 @@ local function carry_out(decision)
   if call("HGET", PLANS, id) ~= decision.plan then return false end
   if decision.damage then
     if decision.plan then call("HSET", DAMAGED, id, decision.damage) end
+    -- No verdict can come, and until one did these would keep their keys from other jobs.
+    for _, job in ipairs(load_jobs(call("SRANDMEMBER", key_of.returned(id), MOST_ROWS))) do
+      miss(job, { reason = "it was found late, and its schedule is damaged" })
+    end
     look_again(id, decision.plan and decision.look_at)
     return true
   end

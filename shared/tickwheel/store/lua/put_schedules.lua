@@ -15,15 +15,14 @@ end
 
 local function restart(put, plan)
   -- Every nominal time up to here was due under the old version, or would be in the past under the new one.
-  local cursor = plan.paused and now or math.max(plan.floor, now - math.min(plan.jitter, put.jitter))
+  local cursor = math.max(plan.floor, now - math.min(plan.jitter, put.jitter))
   if put.unmade then
     local times = {}
     for _, at in ipairs(put.unmade.times) do times[#times + 1] = at > plan.cursor and at <= cursor and at or nil end
     local earlier = put.unmade.earlier
     record_missed(put.id, times, put.unmade.about, earlier and earlier.scheduled_at > plan.cursor and earlier)
   end
-  plan.cursor = put.paused and now or cursor
-  plan.floor = plan.cursor
+  plan.cursor, plan.floor = cursor, cursor
   if put.void then plan.epoch = plan.epoch + 1 end
   local verb = put.paused and "paused" or "edited"
   void_jobs(put.id, plan, put.void, { reason = "its schedule was " .. verb .. " before it started" })

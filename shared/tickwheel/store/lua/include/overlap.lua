@@ -1,6 +1,7 @@
 -- What a job does about its key as it falls due.
 -- include: obstacles
 local FRONT = 0 -- the place in line of a job that replaces the holder
+local STALLED_MS = 60000
 
 local function wait_in_line(key, job)
   move(job, WAITING, job.due)
@@ -43,9 +44,13 @@ local function replace(key, job)
   for i = 1, excess do cancel(rivals[i], { reason = "job " .. job.id .. " replaced it", caused_by = job.id }) end
 end
 
-local function first_regular_holder(key)
+-- The holder that a newcomer may be skipped for. A catch-up or backfill is none, unless it has long been unable to
+-- start: then the cause is an outage, which must build no pile.
+local function holder_to_skip_for(key)
   for _, holder in ipairs(key) do
-    if not has(load_job(holder.id), CATCH_UP) then return holder.id end
+    local job = load_job(holder.id)
+    local is_stalled = job.attempt == 0 and now - holder.since > STALLED_MS
+    if is_stalled or not has(job, CATCH_UP) then return holder.id end
   end
 end
 
@@ -53,7 +58,7 @@ end
 local function wait_alone(key, job, schedule)
   local id = call("HGET", WAITER, schedule)
   local waiter = id and load_job(id)
-  if waiter and waiter.status == WAITING and first_regular_holder(key) then
+  if waiter and waiter.status == WAITING and holder_to_skip_for(key) then
     return skip(key, job, id, " was already waiting for")
   end
   wait_in_line(key, job)
@@ -77,7 +82,7 @@ local function fall_due(job)
   end
   if not is_full then return take_key(key, job) end
   if rules.overlap == REPLACE then return replace(key, job) end
-  local cause = first_regular_holder(key)
+  local cause = holder_to_skip_for(key)
   if cause then return skip(key, job, cause, " held") end
   -- Catch-ups and backfills cause no skips.
   join_line(job, job.due)
