@@ -140,3 +140,16 @@ async def test_a_rate_limit_holds_across_shards_and_ways_of_claiming(bench, cloc
         clock.advance(ms=50)
         started += len(await bench.take(limit=5)) if tick % 4 else await bench.claim(waiting.pop()) is None
     assert 49 <= started <= 51
+
+
+async def test_one_long_lease_does_not_put_off_the_reclaim_of_short_ones(new_bench, clock):
+    bench = await new_bench(shards=1)
+    await bench.submit_many([{}, {}])
+    short, long = await bench.dispatch()
+    await bench.claim(short)
+    await bench.claim(long, Claimer("patient", 3_600_000))
+
+    clock.advance(ms=LEASE_MS)
+    assert await bench.reclaim(longest_gap_ms=20_000) == 0
+    clock.advance(15)
+    assert await bench.reclaim(longest_gap_ms=20_000) == 1

@@ -3,6 +3,8 @@
 -- args: limit; longest_gap, beyond which a pause between two calls means that Redis may have been away.
 -- Returns { leases reclaimed, whether there may be more to do }.
 -- include: obstacles
+-- The lane's latest lease may be far longer than the others.
+local LONGEST_GRACE_MS = 15000
 local budget, reclaimed = args.limit, 0
 
 local function overdue(key, at)
@@ -21,13 +23,15 @@ if #leasing > 0 then
     if call("EXISTS", key) == 0 then
       call("HDEL", LEASING, leasing[i])
     -- Nobody could renew while Redis was away, so everybody gets one renewal period first.
-    elseif now >= back_at + leasing[i + 1] / 3 then
+    elseif now >= back_at + math.min(leasing[i + 1] / 3, LONGEST_GRACE_MS) then
       for _, job in overdue(key, now) do
         job.lease, reclaimed = "", reclaimed + 1
         lose_lease(job, { error = job.worker .. " stopped renewing the lease" })
       end
     end
   end
+  -- A shard without leases is not checked, and that is no gap.
+  if call("EXISTS", LEASING) == 0 then call("HDEL", META, "checked_at") end
 end
 
 for _, job in overdue(EXPIRING, now - 1) do expire(job) end

@@ -28,6 +28,8 @@ local function claim(job)
 end
 
 local function commit_claim(value)
-  if #changed > 0 then call("HSET", LEASING, args.lane, args.lease_ms) end
+  if #changed > 0 and call("HSET", LEASING, args.lane, args.lease_ms) == 1 then
+    call("HSETNX", META, "checked_at", now)
+  end
   return commit(value)
 end
