@@ -70,7 +70,7 @@ def million(kafka: KafkaCluster) -> Iterator[str]:
             {"name": f"daily-{n}", "cron_expression": f"{n % 60} {n % 24} 1 1 *"} for n in range(100)
         )
         after = _other_keys(system)
-        yield f"other keys: {before:,.0f} starts a second before, {after:,.0f} beside the waiters; ratio {after / before:.2f}"
+        yield f"other keys: {before:,.0f} starts a second, then {after:,.0f}; ratio {after / before:.2f}"
 
         paths = [
             "/jobs",
