@@ -175,9 +175,5 @@ def test_the_number_of_queues_is_limited(new_cluster):
     for name in ("a", "b", "a"):
         cluster.submit("noop", queue_name=name)
 
-    for path, body in [
-        ("/jobs", {}),
-        ("/schedules", {"name": "s", "every_seconds": 60}),
-        ("/jobs/claim", {"worker_id": "w"}),
-    ]:
+    for path, body in [("/jobs", {}), ("/schedules", {"name": "s", "every_seconds": 60})]:
         refused(cluster.api.post(path, json={"queue_name": "c", **body}), 422, "TICKWHEEL_MAX_QUEUES")

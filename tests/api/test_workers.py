@@ -22,10 +22,17 @@ def test_a_worker_registers_reports_and_leaves(team):
 
     assert (worker["kind"], worker["hostname"], worker["current_jobs"]) == ("http", "box", 2)
     assert worker in team.read("/workers")
-    assert team.read(f"/queues/{QUEUE}/stats")["active_workers"] == 1
     assert "warnings" not in ok(team.post("/jobs", json={"queue_name": QUEUE}), 201)
+    assert team.read(f"/queues/{QUEUE}/stats")["active_workers"] == 1
     ok(team.post(f"/workers/{id}/deregister"), 204)
     refused(team.post(f"/workers/{id}/heartbeat"), 404, "register again")
+
+
+def test_claiming_and_registering_make_no_queue(team):
+    ok(team.post("/workers/register", json={"queue_name": "pod-1", "hostname": "box"}), 201)
+
+    assert team.claim(queue_name="pod-2", wait_seconds=0.1) == []
+    assert team.read("/queues") == []
 
 
 def test_only_the_lease_holder_reports_and_a_repeat_changes_nothing(team):

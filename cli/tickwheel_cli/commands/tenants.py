@@ -14,6 +14,7 @@ def _quota_options(command: Command) -> Command:
     return together(
         click.option("--max-submit-rate", type=int, metavar="N", help="Accept at most N jobs a second."),
         click.option("--max-stored-jobs", type=int, metavar="N", help="Hold at most N jobs that have not ended."),
+        click.option("--max-queues", type=int, metavar="N", help="Make at most N queues."),
     )(command)
 
 
@@ -27,8 +28,9 @@ def tenants() -> None:
 def list_tenants(as_json: bool) -> None:
     """List tenants and their quotas."""
     found = connect().list_tenants()
-    rows = ([each.name, each.max_submit_rate, each.max_stored_jobs, each.created_at] for each in found)
-    print_list(as_json, found, ["name", "max submit rate", "max stored jobs", "created"], rows, "No tenants.")
+    rows = ([each.name, each.max_submit_rate, each.max_stored_jobs, each.max_queues, each.created_at] for each in found)
+    headings = ["name", "max submit rate", "max stored jobs", "max queues", "created"]
+    print_list(as_json, found, headings, rows, "No tenants.")
 
 
 @tenants.command()

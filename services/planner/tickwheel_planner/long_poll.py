@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from weakref import WeakValueDictionary
 
 from tickwheel.delivery import Delivery
 from tickwheel.errors import Unavailable
@@ -20,7 +20,8 @@ class LongPoll:
     def __init__(self, store: Store, stopping: asyncio.Event) -> None:
         self._store = store
         self._stopping = stopping
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # Workers may name any queue, so a lock lasts only while one of them waits.
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def claim(
         self,
@@ -35,7 +36,7 @@ class LongPoll:
         jobs = await self._take(lane, claimer, lease_id, limit)
         if jobs or not wait_seconds:
             return jobs
-        turn = self._turns[lane]
+        turn = self._turns.setdefault(lane, asyncio.Lock())
         try:
             async with asyncio.timeout(wait_seconds):
                 await turn.acquire()

@@ -61,6 +61,7 @@ class QueueFields(TypedDict, total=False):
 class Quotas(TypedDict, total=False):
     max_submit_rate: int | None
     max_stored_jobs: int | None
+    max_queues: int | None
 
 
 def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:

@@ -5,9 +5,9 @@ from typing import Any
 
 from tickwheel.errors import InvalidInput, NotFound
 from tickwheel.kafka.names import jobs_topic
-from tickwheel.store.ids import split_lane
+from tickwheel.store.ids import lane_of, split_lane
 from tickwheel.store.shards import Shards
-from tickwheel.store.tables import Action, Row, Table, TableFull
+from tickwheel.store.tables import Action, Row, Share, ShareFull, Table, TableFull
 
 _FRESH_SECONDS = 1.0
 # A bucket holds this many seconds of tokens, so no second sees more than a twentieth over the limit.
@@ -20,6 +20,7 @@ class Queues:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
         self._table = Table(shards, "queues", shards.settings.max_queues)
+        self._tenants = Table(shards, "tenants")
         self._recent: dict[str, tuple[float, Row]] = {}
 
     async def of_tenant(self, tenant: str | None) -> dict[str, Row]:
@@ -67,8 +68,14 @@ class Queues:
             changed = {name: value for name, value in {**row, **changes}.items() if value is not None}
             return row if changed == row else {**changed, "updated_ms": now, "version": row["version"] + 1}
 
+        # No queue is ever deleted, so one that has been seen needs no room.
+        tenant = split_lane(lane)[0]
+        quota = None if lane in self._recent else (await self._tenants.get(tenant) or {}).get("max_queues")
+        share = Share(lane_of(tenant, ""), quota) if quota else None
         try:
-            row = await self._table.update(lane, change, action) or {}
+            row = await self._table.update(lane, change, action, share) or {}
+        except ShareFull:
+            raise InvalidInput(f"queue_name: a new queue would pass the tenant's max_queues of {quota}") from None
         except TableFull:
             most = self._shards.settings.max_queues
             raise InvalidInput(f"queue_name: the cluster already has {most} queues (TICKWHEEL_MAX_QUEUES)") from None

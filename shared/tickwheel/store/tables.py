@@ -17,7 +17,18 @@ class Action(NamedTuple):
     details: dict[str, Any]
 
 
+class Share(NamedTuple):
+    """A limit on the rows whose fields start alike."""
+
+    prefix: str
+    most: int
+
+
 class TableFull(Exception):
+    pass
+
+
+class ShareFull(Exception):
     pass
 
 
@@ -34,7 +45,11 @@ class Table:
         return (await self.read([field])).get(field)
 
     async def update(
-        self, field: str, change: Callable[[Row | None], Row | None], action: Action | None = None
+        self,
+        field: str,
+        change: Callable[[Row | None], Row | None],
+        action: Action | None = None,
+        share: Share | None = None,
     ) -> Row | None:
         """Replace a row by what `change` makes of it, and return that. None is no row."""
         while True:
@@ -44,10 +59,20 @@ class Table:
             if value == seen:
                 return row
             verdict = await self._shards.run_durably(
-                "table", 0, table=self._name, field=field, seen=seen, value=value, most=self._most, event=action
+                "table",
+                0,
+                table=self._name,
+                field=field,
+                seen=seen,
+                value=value,
+                most=self._most,
+                event=action,
+                share=share,
             )
             if verdict == b"full":
                 raise TableFull
+            if verdict == b"share full":
+                raise ShareFull
             if verdict == b"ok":
                 return row
 

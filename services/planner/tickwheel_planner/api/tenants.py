@@ -18,6 +18,7 @@ class Quotas(Body):
 
     max_submit_rate: Quota | None = Field(None, description="Jobs a second.")
     max_stored_jobs: Quota | None = Field(None, description="Jobs that have not ended.")
+    max_queues: Quota | None = Field(None, description="Queues, which are never deleted.")
 
 
 class TenantSpec(Quotas):

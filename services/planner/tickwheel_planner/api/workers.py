@@ -26,6 +26,7 @@ _LEASE_SECONDS = 30
 _HEARTBEAT_SECONDS = 10
 # A worker that has been silent for this long no longer counts as serving its queue.
 _KEEP_MS = 90_000
+_MOST_QUEUES_LISTED = 1000
 _NO_TIMEOUT_SECONDS = 86_400
 LeaseSeconds = Annotated[int, Field(strict=True, ge=1, le=3600)]
 Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000)]
@@ -74,10 +75,10 @@ class Failure(Holder):
 
 @route("POST", "/jobs/claim", "worker", body=Claim)
 async def claim_jobs(call: Call) -> Claimed:
+    """A queue that does not exist is empty, and is not made."""
     claim, store = await call.read(Claim), call.store
     lane, lease_id = call.lane(claim.queue_name), new_lease_id()
     claimer = Claimer(claim.worker_id, (claim.lease_duration_secs or _LEASE_SECONDS) * 1000)
-    await store.queues.ensure(lane)
     await _note_alive(call, claim.worker_id, {}, claim.queue_name)
     deliveries = await call.context.long_poll.claim(
         lane, claimer, lease_id, claim.limit or 1, claim.wait_seconds or 0, call.is_disconnected
@@ -148,7 +149,6 @@ async def fail_job(call: Call, id: str) -> Success:
 async def register_worker(call: Call) -> WorkerRegistered:
     worker = await call.read(Registration)
     id = worker.worker_id or f"{worker.hostname[:40]}-{new_lease_id()[:8]}"
-    await call.store.queues.ensure(call.lane(worker.queue_name))
     await _note_alive(
         call, id, {"hostname": worker.hostname, "max_concurrency": worker.max_concurrency or 1}, worker.queue_name
     )
@@ -217,7 +217,7 @@ async def _note_alive(call: Call, id: str, news: dict[str, Any], queue_name: str
         return False
     info = info or {"hostname": "", "queues": [], "status": "healthy", "current_jobs": 0, "max_concurrency": 1}
     is_new_queue = queue_name is not None and queue_name not in info["queues"]
-    queues = [*info["queues"], queue_name] if is_new_queue else info["queues"]
+    queues = [*info["queues"], queue_name][-_MOST_QUEUES_LISTED:] if is_new_queue else info["queues"]
     await members.announce(group, id, info | news | {"queues": queues}, _KEEP_MS)
     if is_new_queue:
         call.context.admission.note_worker(call.tenant)
