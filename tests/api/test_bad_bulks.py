@@ -1,9 +1,10 @@
-"""A bulk full of mistakes must not hold up the planner's other work."""
+"""A bulk full of mistakes, or a slow preview, must not hold up the planner's other work."""
 
 import asyncio
 import difflib
 import itertools
-from unittest.mock import Mock
+import threading
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -11,6 +12,7 @@ from tickwheel.errors import InvalidInput
 from tickwheel.models import validate_job
 from tickwheel_planner import pace
 from tickwheel_planner.admission import Admission
+from tickwheel_planner.api import schedules
 
 
 def test_a_suggestion_is_worked_out_once_and_only_for_the_first_few_fields(monkeypatch):
@@ -37,3 +39,9 @@ async def test_a_few_slow_jobs_let_other_work_in_between_them(bench, monkeypatch
     await Admission(bench.store).prepare("default", jobs())
 
     assert order == ["job", "other"] * 3
+
+
+async def test_a_preview_is_worked_out_off_the_event_loop(monkeypatch):
+    monkeypatch.setattr(schedules, "preview", lambda *_: threading.current_thread())
+
+    assert await schedules.preview_schedule(Mock(read=AsyncMock())) is not threading.current_thread()

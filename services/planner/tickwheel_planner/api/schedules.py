@@ -1,5 +1,6 @@
 """Creating, reading, editing, pausing and deleting one schedule."""
 
+import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Annotated, Any
@@ -38,7 +39,8 @@ class PreviewRequest(Timing):
 async def preview_schedule(call: Call) -> Preview:
     """Say when a schedule would run. Nothing is stored."""
     request = await call.read(PreviewRequest)
-    return preview(request, request.after or int(call.store.clock.now()), request.count)
+    # Finding rare times on a calendar can take long enough to hold up other requests.
+    return await asyncio.to_thread(preview, request, request.after or int(call.store.clock.now()), request.count)
 
 
 @route(
