@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from tests.api.team import FAR_OFF, QUEUE, Team, ok, refused
+from tests.api.team import FAR_OFF, QUEUE, YEARLY, Team, ok, refused
 from tests.harness import ADMIN_KEY, wait_for
 
 
@@ -57,6 +57,20 @@ def test_the_submit_rate_answers_429_and_spares_other_tenants(cluster, team):
         limited.submit(scheduled_at=FAR_OFF)
 
 
+def test_the_cap_on_queues_refuses_only_a_new_one_of_that_tenant(cluster, team):
+    team.submit(queue_name="c")
+    with Team(cluster, max_queues=2) as limited:
+        for name in "aba":
+            limited.submit(queue_name=name)
+
+        refused(limited.post("/jobs", json={"queue_name": "c"}), 422, "max_queues of 2")
+        refused(limited.post("/schedules", json=YEARLY | {"name": "s"}), 422, "max_queues")
+        refused(limited.put("/queues/c/config", json={}), 422, "max_queues")
+        team.submit(queue_name="d")
+        assert ok(cluster.api.put(f"/tenants/{limited.name}", json={"max_queues": 3}))["max_queues"] == 3
+        limited.submit(queue_name="c")
+
+
 def test_the_cap_on_stored_jobs_answers_429_until_one_ends(cluster):
     with Team(cluster, max_stored_jobs=2) as limited:
         job = {"queue_name": QUEUE, "scheduled_at": FAR_OFF}
@@ -79,3 +93,24 @@ def test_repeating_the_request_that_used_up_a_quota_still_returns_its_ids(cluste
 
         assert [each["job_id"] for each in again["succeeded"]] == [each["job_id"] for each in first["succeeded"]]
         refused(limited.post("/jobs/bulk", json=bulk, headers={"Idempotency-Key": "new"}), 429)
+
+
+def test_a_backfill_counts_as_the_jobs_it_makes_and_a_repeat_as_none(cluster):
+    with Team(cluster, max_stored_jobs=4) as limited:
+        ok(limited.post("/schedules", json=YEARLY | {"name": "s", "overlap": "allow"}), 201)
+
+        def backfill(since, key):
+            years = {"from": f"{since}-01-01T00:00:00Z", "to": "2020-01-01T00:00:00Z"}
+            return limited.post("/schedules/s/backfill", json=years, headers={"Idempotency-Key": key})
+
+        def trigger(key):
+            return limited.post("/schedules/s/trigger", headers={"Idempotency-Key": key})
+
+        refused(backfill(2016, "a"), 429, "5 more")
+        assert ok(backfill(2019, "b"))["created_count"] == 2
+        filled, triggered = ok(backfill(2018, "c")), ok(trigger("d"))
+
+        assert filled["created_count"] == 1
+        assert ok(backfill(2018, "c")) == filled
+        assert ok(trigger("d"))["job_id"] == triggered["job_id"]
+        refused(trigger("e"), 429, "max_stored_jobs")

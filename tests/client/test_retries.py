@@ -89,6 +89,15 @@ def test_a_rate_limit_is_waited_out_only_within_retry_seconds(cluster):
             patient.cluster()
 
 
+def test_a_full_quota_is_not_retried(proxy, cluster):
+    with Client(proxy.url, cluster.new_tenant(max_stored_jobs=1)[1]) as limited:
+        limited.submit("noop", delay=HOUR)
+        with pytest.raises(RateLimited, match="max_stored_jobs"):
+            limited.submit("noop", delay=HOUR)
+
+    assert len(proxy.requests) == 2
+
+
 def test_loopback_requests_pass_by_a_proxy_in_the_environment(proxy, cluster, monkeypatch):
     for variable in ("http_proxy", "all_proxy"):
         monkeypatch.setenv(variable, proxy.url)

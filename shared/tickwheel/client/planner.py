@@ -151,7 +151,8 @@ class Planner:
 
             if isinstance(error, NotFound) and repeat == "deleting" and may_be_done:
                 return httpx.Response(httpx.codes.NO_CONTENT)
-            if not isinstance(error, Unavailable | RateLimited):
+            # Waiting cannot be relied on to make room: a bulk may be larger than the whole quota.
+            if not isinstance(error, Unavailable | RateLimited) or error.code == "QUOTA_EXCEEDED":
                 raise error
             may_be_done |= isinstance(error, Unavailable) and not isinstance(outcome, _NOT_SENT)
             # Counted from the first failure, so that a request that timed out is tried again too.

@@ -1,6 +1,7 @@
 """The runs of a schedule that an operator asks for: triggers and backfills."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tickwheel.errors import Conflict, InvalidInput
@@ -12,6 +13,8 @@ from tickwheel.store.tables import Action
 from tickwheel.timing import Occurrence, format_utc
 
 MOST_BACKFILLED = 1000
+# Is told how many jobs are about to be made, and raises to refuse them. It is not asked about a repeat.
+Admit = Callable[[int], Awaitable[None]]
 
 
 class Run(NamedTuple):
@@ -27,7 +30,12 @@ class ScheduleRuns:
         self._shards = shards
 
     async def trigger(
-        self, schedule: StoredSchedule, actor: str, scheduled_ms: int | None = None, request: str | None = None
+        self,
+        schedule: StoredSchedule,
+        actor: str,
+        scheduled_ms: int | None = None,
+        request: str | None = None,
+        admit: Admit | None = None,
     ) -> Run | None:
         now_ms = int(self._shards.clock.now())
         if scheduled_ms is None:
@@ -38,11 +46,20 @@ class ScheduleRuns:
             real = schedule.next_after(scheduled_ms - 1)
             occurrence = real if real and real.at_ms == scheduled_ms else Occurrence(scheduled_ms, scheduled_ms)
         event = _action("schedule_triggered", schedule, actor, scheduled_at=occurrence.at_ms)
-        runs = await self._run(schedule, [occurrence], with_sla=scheduled_ms is None, event=event, request=request)
+        runs = await self._run(
+            schedule, [occurrence], admit, with_sla=scheduled_ms is None, event=event, request=request
+        )
         return runs[0] if runs else None
 
     async def backfill(
-        self, schedule: StoredSchedule, from_ms: int, to_ms: int, force: bool, actor: str, request: str | None = None
+        self,
+        schedule: StoredSchedule,
+        from_ms: int,
+        to_ms: int,
+        force: bool,
+        actor: str,
+        request: str | None = None,
+        admit: Admit | None = None,
     ) -> list[Run] | None:
         spec, anchor_ms = schedule.spec, schedule.plan.created_ms
         if to_ms < from_ms:
@@ -55,16 +72,25 @@ class ScheduleRuns:
         occurrences = spec.last_between(from_ms - 1, to_ms, anchor_ms, MOST_BACKFILLED + 1)
         if len(occurrences) > MOST_BACKFILLED:
             raise InvalidInput(f"one backfill makes at most {MOST_BACKFILLED:,} runs; split the range")
+        if len(occurrences) * len(schedule.raw_spec) > self._shards.settings.max_request_bytes:
+            raise InvalidInput("these runs' payloads are together past TICKWHEEL_MAX_REQUEST_BYTES; split the range")
         event = _action("schedule_backfilled", schedule, actor, range=f"{format_utc(from_ms)}/{format_utc(to_ms)}")
         return await self._run(
-            schedule, occurrences, with_sla=False, event=event, request=request, backfill=True, force=force
+            schedule, occurrences, admit, with_sla=False, event=event, request=request, backfill=True, force=force
         )
 
     async def _run(
-        self, schedule: StoredSchedule, occurrences: Sequence[Occurrence], *, with_sla: bool, **args: Any
+        self,
+        schedule: StoredSchedule,
+        occurrences: Sequence[Occurrence],
+        admit: Admit | None,
+        *,
+        with_sla: bool,
+        **args: Any,
     ) -> list[Run] | None:
         settings, shard = self._shards.settings, shard_of(schedule.id)
-        reply = await self._shards.run_durably(
+        run = partial(
+            self._shards.run_durably,
             "run_schedule",
             shard,
             id=schedule.id,
@@ -73,11 +99,16 @@ class ScheduleRuns:
             type=schedule.spec.job_type,
             rules=schedule.rules(with_sla=with_sla),
             keep=schedule.rows_to_keep(settings),
-            runs=[(each.at_ms, schedule.body(each, settings)) for each in occurrences],
             id_tail=id_tail(shard),
             keep_request_ms=KEEP_REQUEST_MS,
             **args,
         )
+        runs = [(each.at_ms, schedule.body(each, settings)) for each in occurrences]
+        if admit:
+            count = await run(runs=[(at_ms,) for at_ms, _ in runs], count_only=True)
+            if isinstance(count, int) and count:
+                await admit(count)
+        reply = await run(runs=runs)
         if reply == b"stale":
             return None
         if reply == b"trimmed":

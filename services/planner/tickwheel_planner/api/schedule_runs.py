@@ -1,5 +1,7 @@
 """A schedule's runs: its history, and those that an operator asks for."""
 
+from functools import partial
+
 from pydantic import Field
 
 from tickwheel.errors import Unavailable
@@ -38,11 +40,11 @@ async def get_schedule_history(call: Call, page: Paging, id: str) -> list[Schedu
 async def trigger_schedule(call: Call, id: str) -> Triggered:
     """Run the schedule's job now, paused or not. It obeys the key, so it may wait or be skipped."""
     trigger, store = await call.read(Trigger), call.store
-    await call.context.admission.check_quotas(call.tenant, 1)
+    admit = partial(call.context.admission.check_quotas, call.tenant)
     for _ in range(MOST_TRIES):
         schedule = await store.schedules.get(call.tenant, id)
         run = await store.schedule_runs.trigger(
-            schedule, call.caller.key_id, trigger.scheduled_at, _request(call, schedule.id, trigger)
+            schedule, call.caller.key_id, trigger.scheduled_at, _request(call, schedule.id, trigger), admit
         )
         if run is not None and run.job_id is not None:
             job = await get_job(call, run.job_id)
@@ -54,7 +56,7 @@ async def trigger_schedule(call: Call, id: str) -> Triggered:
 async def backfill_schedule(call: Call, id: str) -> Backfilled:
     """Run past due times, oldest first. They wait their turn for the key, and cause no skips."""
     wanted, store = await call.read(Backfill), call.store
-    await call.context.admission.check_quotas(call.tenant, 1)
+    admit = partial(call.context.admission.check_quotas, call.tenant)
     for _ in range(MOST_TRIES):
         schedule = await store.schedules.get(call.tenant, id)
         runs = await store.schedule_runs.backfill(
@@ -64,6 +66,7 @@ async def backfill_schedule(call: Call, id: str) -> Backfilled:
             bool(wanted.force),
             call.caller.key_id,
             _request(call, schedule.id, wanted),
+            admit,
         )
         if runs is not None:
             ids = [run.job_id for run in runs if run.job_id]

@@ -1,9 +1,10 @@
 #!lua
 -- Make jobs of a schedule for an operator: one trigger, or the times of a backfill.
 -- args: id, version, lane, type, rules, keep, event, id_tail; runs, each { nominal time, body };
---       backfill, force; request?, keep_request_ms.
+--       backfill, force; request?, keep_request_ms; count_only, to change nothing.
 -- Returns "stale"; or "trimmed" if a backfill reaches times that have left the history;
--- or for each run { nominal time, its job's id or false if it was left out }.
+-- or for each run { nominal time, its job's id or false if it was left out };
+-- or with count_only, unless the request is a repeat, how many jobs it would make.
 -- include: creation, overlap, history, plan
 local earlier = args.request and call("GET", key_of.request(args.request))
 if earlier then return reply(cmsgpack.unpack(earlier)) end
@@ -20,6 +21,14 @@ local function is_done_or_under_way(at)
     local status = is_job_row(row) and load_job(row).status or cmsgpack.unpack(row)[2]
     if status == COMPLETED or (status ~= "missed" and not ENDED[status]) then return true end
   end
+end
+
+if args.count_only then
+  local count = 0
+  for _, run in ipairs(args.runs) do
+    if not (is_careful and is_done_or_under_way(run[1])) then count = count + 1 end
+  end
+  return reply(count)
 end
 
 local stem, made = new_id_stem(), {}
