@@ -15,6 +15,10 @@ from tickwheel_dispatcher.totals import Totals
 _PASS_SECONDS = 0.5
 # Enough shards to fill the wait for Kafka, and few enough to keep no due job waiting long.
 _AT_ONCE = 2
+# The events of a burst are safe in the outbox, so they are spread out to leave the CPU to its jobs,
+# unless the outbox has filled past this share.
+_PACED_EVENTS_PER_SECOND = 8000
+_HURRY_SHARE = 0.1
 
 
 class Relay:
@@ -36,7 +40,11 @@ class Relay:
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome
-        return 0 if any(events > 0 for events in backlog.values()) else _PASS_SECONDS
+        if not any(events > 0 for events in backlog.values()):
+            return _PASS_SECONDS
+        settings = self._store.settings
+        is_filling = max(backlog.values()) > settings.max_unrelayed_events / settings.shards * _HURRY_SHARE
+        return 0 if is_filling else sum(each for each in outcomes if isinstance(each, int)) / _PACED_EVENTS_PER_SECOND
 
     async def _relay(self, shard: int) -> int:
         unrelayed = await self._store.outbox.read(shard)
