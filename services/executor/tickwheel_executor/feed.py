@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 
 _MOST_RECORDS = 5000
 _MOST_BYTES = 32 * 1024 * 1024
-_FLOWING_SECONDS = 0.25
+# After a record arrives: how long Kafka counts as delivering, and how long more like it may be on their way.
+_FLOWING_SECONDS = 1.5
+_ARRIVING_SECONDS = 0.25
 
 
 class Feed:
@@ -48,7 +50,8 @@ class Feed:
     def oldest_due_ms(self) -> int | None:
         """The oldest due time among the records that it holds, or has only just had."""
         times = [backlog.oldest_due_ms() for backlog in self.backlogs]
-        times += [self._latest_arrival[1]] if self.is_flowing else []
+        arrived, due_ms = self._latest_arrival
+        times += [due_ms] if time.monotonic() - arrived < _ARRIVING_SECONDS else []
         return min(filter(None, times), default=None)
 
     def note_room(self) -> None:
