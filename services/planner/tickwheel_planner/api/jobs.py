@@ -15,7 +15,7 @@ from tickwheel_planner.job_views import attempts_of, history_of, job_info
 
 route = Routes("Jobs")
 # There is no index by type, so that filter reads through the newest jobs, and no further than this.
-_MOST_SEARCHED = 10_000
+_MOST_SEARCHED = 5000
 _SEARCH_BATCH = 2500
 _MOST_IDS = 100
 
@@ -26,7 +26,7 @@ async def list_jobs(
     page: Paging,
     queue_name: QueueName | None = None,
     status: Annotated[str | None, Query(description="One status, or several joined by commas.")] = None,
-    job_type: Annotated[Name | None, Query(description="Searches only the newest 10,000 jobs.")] = None,
+    job_type: Annotated[Name | None, Query(description="Searches only the newest 5,000 jobs.")] = None,
 ) -> list[JobInfo]:
     statuses = [each.strip().lower() for each in status.split(",")] if status else list(INDEXES_OF_STATUS)
     for each in statuses:

@@ -37,7 +37,7 @@ function nothing(query, stats) {
   if (!Object.keys(query).length) {
     return empty("jobs", "No jobs yet", "Submit one from a terminal, from Python or over HTTP.", command("tickwheel submit TYPE '{}' --wait"));
   }
-  const advice = query.job_type ? "A type must match exactly, and only the newest 10,000 jobs are searched." : "Try another filter.";
+  const advice = query.job_type ? "A type must match exactly, and only the newest 5,000 jobs are searched." : "Try another filter.";
   return empty("search", "No job matches", advice, linkButton("Clear the filters", "#/jobs"));
 }
 

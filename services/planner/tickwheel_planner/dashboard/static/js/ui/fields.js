@@ -33,7 +33,7 @@ export function queueFilter(queues, chosen = "") {
 }
 
 export const typeFilter = (chosen) =>
-  input("job_type", chosen, { type: "search", placeholder: "Type", "aria-label": "Type", title: "Searches the newest 10,000 jobs" });
+  input("job_type", chosen, { type: "search", placeholder: "Type", "aria-label": "Type", title: "Searches the newest 5,000 jobs" });
 
 /** Filtering by type reads through many jobs, so it is repeated less often. */
 export const paceOfSearch = (_, { query }) => (query.job_type ? 5 * REFRESH_MS : REFRESH_MS);
