@@ -25,7 +25,7 @@ def compare(runs: int, jobs: int, rate: int) -> None:
     def measure(system: System, work: Callable[[System], Timings], **readings: Callable[[Timings], float]) -> None:
         name = type(system).__name__
         with system:
-            system.run(_WARM_UP_JOBS, lead_seconds=3)
+            system.run(_WARM_UP_JOBS, lead_seconds=4)
             wait_until_quiet()
             timings = work(system)
             cpu = ", ".join(f"{process} {used:.0f}" for process, used in system.cpu_us_per_job.items())
@@ -39,13 +39,13 @@ def compare(runs: int, jobs: int, rate: int) -> None:
             for system in (Tickwheel(500, kafka), BullMQ(500)):
                 measure(
                     system,
-                    lambda system: system.run(jobs, lead_seconds=2 + jobs / 8000),
+                    lambda system: system.run(jobs, lead_seconds=2 + jobs / system.submits_per_second),
                     burst_starts_per_second=lambda timings: timings.starts_per_second,
                 )
             for system in (Tickwheel(500, kafka), BullMQ(10 if rate <= 1000 else 30)):
                 measure(
                     system,
-                    lambda system: system.run(rate * _STEADY_SECONDS, lead_seconds=2 + rate / 800, per_second=rate),
+                    lambda system: system.run(rate * _STEADY_SECONDS, lead_seconds=2 + rate / 500, per_second=rate),
                     steady_median_lateness_ms=lambda timings: timings.percentile(0.5),
                     steady_p99_lateness_ms=lambda timings: timings.percentile(0.99),
                 )

@@ -24,12 +24,10 @@ def herd(kafka: KafkaCluster) -> Iterator[str]:
     """100,000 schedules that share the top of a minute, against a plain burst of as many jobs."""
     count = 100_000
     with Tickwheel(500, kafka) as system:
-        system.run(
-            count, lead_seconds=8
-        )  # warms the broker up, so that the plain burst is not the slower for going first
-        wait_until_quiet()
-        plain = system.run(count, lead_seconds=8)
-        top_ms = math.ceil((time.time() + 35) / 60) * 60_000
+        system.run(count, lead_seconds=10)  # or the plain burst would pay for warming the broker up
+        _wait_until_relayed(system)
+        plain = system.run(count, lead_seconds=10)
+        top_ms = math.ceil((time.time() + 50) / 60) * 60_000
         every_minute = {"type": "occurrence", "cron_expression": "* * * * *", "starts_at": format_utc(top_ms)}
         system.client.put_schedules(
             {"name": f"herd-{n}", "payload_template": {"n": n, "pad": PAD}, **every_minute} for n in range(count)
@@ -41,7 +39,7 @@ def herd(kafka: KafkaCluster) -> Iterator[str]:
 
 def idle(kafka: KafkaCluster) -> Iterator[str]:
     """A million schedules that are not due for hours: the services' CPU, and the lateness of other jobs."""
-    hour = (datetime.now(UTC).hour + 12) % 24
+    hour = _distant_hour()
     with Tickwheel(500, kafka) as system:
         system.run(30_000, lead_seconds=4)
         yield f"no schedules: {_idle_share(system)}; {_lateness(_canary(system))}"
@@ -49,7 +47,6 @@ def idle(kafka: KafkaCluster) -> Iterator[str]:
             {"name": f"idle-{n}", "type": "occurrence", "cron_expression": f"{n % 60} {hour} * * *"}
             for n in range(_MILLION)
         )
-        _wait_until_relayed(system)
         yield f"a million schedules: {_idle_share(system)}; {_lateness(_canary(system))}"
         yield from _slowest_answers(system, ["/schedules", "/schedules/idle-7", "/overview", "/forecast"])
 
@@ -62,12 +59,13 @@ def million(kafka: KafkaCluster) -> Iterator[str]:
         hot = {"type": "noop", "key": "hot", "overlap": "ordered", "queue_name": "unserved"}
         ids = system.client.submit_many({**hot, "payload": {"n": n, "pad": PAD}} for n in range(_MILLION))
         wait_for(lambda: system.http.get("/jobs/stats").json()["scheduled"] == 0, 300, "the waiters to fall due")
+        hour = _distant_hour()
         later = datetime.now(UTC) + timedelta(minutes=30)
         system.client.submit_many(
             {"type": "noop", "scheduled_at": later + timedelta(seconds=n / 10)} for n in range(100_000)
         )
         system.client.put_schedules(
-            {"name": f"daily-{n}", "cron_expression": f"{n % 60} {n % 24} 1 1 *"} for n in range(100)
+            {"name": f"daily-{n}", "type": "noop", "cron_expression": f"{n % 60} {hour} * * *"} for n in range(100)
         )
         after = _other_keys(system)
         yield f"other keys: {before:,.0f} starts a second, then {after:,.0f}; ratio {after / before:.2f}"
@@ -82,7 +80,7 @@ def million(kafka: KafkaCluster) -> Iterator[str]:
         paths += [f"/jobs/{ids[500_000]}{part}" for part in ("", "/history", "/attempts", "/explain")]
         paths += ["/jobs/dlq", "/keys", "/keys/hot", "/queues", "/queues/unserved/stats", "/workers", "/cluster"]
         paths += ["/schedules", "/schedules/daily-7/history", "/overview", "/forecast", "/reports/reliability"]
-        paths += [f"{system.url}/dashboard/{page}" for page in ("schedules", "schedules/daily-7", "queues")]
+        paths += [f"{system.url}/dashboard/{page}" for page in ("schedules?limit=25", "schedules/daily-7", "queues")]
         paths += ["/schedules/daily-7/explain"]
         with ThreadPoolExecutor(1) as thread:
             canary = thread.submit(system.run, 1500, 1, 100)
@@ -116,7 +114,12 @@ def rescue(kafka: KafkaCluster) -> Iterator[str]:
         yield _lateness(system.run(200, lead_seconds=2, per_second=50, type="hold"))
 
 
+def _distant_hour() -> int:
+    return (datetime.now(UTC).hour + 12) % 24
+
+
 def _canary(system: Tickwheel) -> Timings:
+    _wait_until_relayed(system)
     wait_until_quiet()
     return system.run(5000, lead_seconds=2, per_second=1000)
 
@@ -135,6 +138,7 @@ def _other_keys(system: Tickwheel) -> float:
 
 
 def _idle_share(system: Tickwheel) -> str:
+    _wait_until_relayed(system)
     wait_until_quiet()
     before, seconds = system.cpu_seconds(), 15
     time.sleep(seconds)
