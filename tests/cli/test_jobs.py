@@ -17,7 +17,8 @@ def test_submit_wait_prints_the_result_and_exits_by_the_outcome(cli):
 
 
 def test_a_delayed_job_is_listed_shown_and_cancelled(cli, name):
-    id = cli("submit", name, "--at", "2090-01-04T09:00:00+09:00", "--timeout", "2m", "--max-retries", "0").strip()
+    options = "--at", "2090-01-04T09:00:00+09:00", "--timeout", "2m", "--max-retries", "0"
+    id = cli.run("submit", name, *options).stdout.strip()
     cli("submit", name, "--in", "1h")
 
     assert f"{id} {name} default scheduled 2090-01-04T00:00:00Z" in " ".join(cli("jobs", "--type", name).split())

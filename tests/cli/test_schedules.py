@@ -39,7 +39,9 @@ def test_apply_shows_a_diff_and_changes_only_what_it_is_told_to(cli, name, tmp_p
     file = tmp_path / "schedules.yaml"
 
     def apply(*options, exits=0, **crons):
-        entries = [f'  - {{name: {name}-{each}, cron_expression: "{cron}"}}' for each, cron in crons.items()]
+        entries = [
+            f'  - {{name: {name}-{each}, type: noop, cron_expression: "{cron}"}}' for each, cron in crons.items()
+        ]
         file.write_text("\n".join([f"owner: {name}", "schedules:", *entries]))
         return click.unstyle(cli("apply", str(file), *options, exits=exits)).replace(f"{name}-", "").splitlines()
 

@@ -29,5 +29,7 @@ def test_lag_counts_the_records_that_nobody_reads(cluster):
     with cluster.http(key) as api:
         api.post("/jobs/bulk", json={"queue_name": "un.read", "jobs": [{"type": "noop"}] * 7}).raise_for_status()
 
-    wait_for(lambda: topic_of(cluster, tenant, "un.read")["lag"] == 7)
+    # A batch may be sent twice, so the topic itself says how many there are.
+    name = wait_for(lambda: (topic := topic_of(cluster, tenant, "un.read"))["lag"] and topic["topic"], 90)
+    wait_for(lambda: topic_of(cluster, tenant, "un.read")["lag"] == len(cluster.records(name)) >= 7, 90)
     assert topic_of(cluster, tenant, "un.read")["readers"] == []

@@ -45,7 +45,9 @@ def test_a_type_runs_on_the_executor_that_knows_it_and_one_that_none_knows_stays
     )
     wait_until_partitions_are_shared(cluster, 2)
 
-    unknown = cluster.submit("nobody-knows")
+    reply = cluster.api.post("/jobs", json={"type": "nobody-knows"}).json()
+    assert "knows the type 'nobody-knows'" in reply["warnings"][0]
+    unknown = reply["id"]
     cluster.submit_many([{"type": "brand-new", "max_retries": 0}] * 40)
     wait_until_completed(cluster, 40)
 

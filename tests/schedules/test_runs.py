@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.bench import START_MS
 from tickwheel.errors import Conflict, InvalidInput
+from tickwheel.models import validate_schedule
 
 DAY_MS = 86_400_000
 
@@ -124,3 +125,11 @@ async def test_a_calendar_moves_the_run_and_the_template_knows_both_dates(bench,
     clock.advance(1)
     await bench.plan()
     assert [sent.delivery.body["payload"] for sent in ran + await bench.run_all()] == ["2027-01-11 on 2027-01-12"]
+
+
+def test_a_mistyped_placeholder_gets_a_warning_and_other_braces_do_not():
+    template = {"day": "{{localdate}}", "at": "{{ scheduled_at }}", "fine": ["{{local_date}}", "Dear {{name}}"]}
+    assert validate_schedule({"name": "report", "every_seconds": 1, "payload_template": template}).warnings() == [
+        "{{localdate}} in payload_template is not filled in; did you mean {{local_date}}?",
+        "{{ scheduled_at }} in payload_template is not filled in; did you mean {{scheduled_at}}?",
+    ]

@@ -1,6 +1,7 @@
 """What a new job must pass on its way in, whether over HTTP or Kafka."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from tickwheel_planner.pace import Pace
 from tickwheel_planner.recent import Recent
 
 _FRESH_SECONDS = 1.0
+_ANY_TYPE = ""
+_MOST_WARNINGS = 20
 
 
 class Admission:
@@ -80,13 +83,16 @@ class Admission:
         stored[0] += admitted
         return admitted, _over_cap(stored[0], 1, most) if admitted < jobs else None
 
-    async def warnings(self, tenant: str, lanes: Iterable[str]) -> list[str]:
-        served = await self._served.get(tenant)
-        return [
-            f"nothing serves the queue {queue_name!r}, so its jobs will wait; start an executor with --queue"
-            for _, queue_name in map(split_lane, sorted(set(lanes)))
-            if queue_name not in served
-        ]
+    async def warnings(self, tenant: str, work: Iterable[tuple[str, str]]) -> list[str]:
+        """What nothing would run, of these lanes and types."""
+        served, warnings = await self._served.get(tenant), []
+        for lane, type in sorted(set(work)):
+            queue = split_lane(lane)[1]
+            if queue not in served:
+                warnings.append(f"nothing serves the queue {queue!r}, so its jobs will wait; start an executor for it")
+            elif not served[queue] & {type, _ANY_TYPE}:
+                warnings.append(f"no executor of the queue {queue!r} knows the type {type!r}, so its jobs will wait")
+        return list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
 
     def note_worker(self, tenant: str) -> None:
         self._served.forget(tenant)
@@ -96,8 +102,13 @@ class Admission:
         lanes: Sequence[str] = list(await self._store.queues.of_tenant(tenant))
         return [add_counts((await self._store.listing.count(lanes)).values()).unfinished]
 
-    async def _served_queues(self, tenant: str) -> set[str]:
-        return {queue for info in (await self._store.members.serving(tenant)).values() for queue in info["queues"]}
+    async def _served_queues(self, tenant: str) -> dict[str, set[str]]:
+        """The types that can run on each queue. An HTTP worker takes any."""
+        served = defaultdict(set)
+        for info in (await self._store.members.serving(tenant)).values():
+            for queue in info["queues"]:
+                served[queue].update(info.get("types", [_ANY_TYPE]))
+        return dict(served)
 
 
 def _over_cap(stored: int, jobs: int, most: int) -> RateLimited:

@@ -27,6 +27,7 @@ from tickwheel.models.job_spec import (
 )
 from tickwheel.models.problems import invalid_input
 from tickwheel.timing import Timing
+from tickwheel.timing.templates import placeholder_warnings
 
 
 class ScheduleSpec(Timing):
@@ -85,6 +86,9 @@ class ScheduleSpec(Timing):
     @property
     def job_key(self) -> str:
         return self.key or self.name
+
+    def warnings(self) -> list[str]:
+        return super().warnings() + placeholder_warnings(self.payload_template)
 
     def stored_fields(self) -> dict[str, Any]:
         """The fields that differ from their defaults, as JSON values from which the same spec can be made again."""

@@ -1,5 +1,6 @@
 """Filling a schedule's payload template for one occurrence."""
 
+import difflib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -7,13 +8,23 @@ from typing import Any
 from tickwheel.timing.instants import format_utc, to_local
 from tickwheel.timing.series import Occurrence
 
-_PLACEHOLDER = re.compile(r"\{\{(scheduled_at|local_date|unshifted_date|schedule)\}\}")
+_NAMES = ("scheduled_at", "local_date", "unshifted_date", "schedule")
+_PLACEHOLDER = re.compile(r"\{\{(" + "|".join(_NAMES) + r")\}\}")
 _SERIALISED_PLACEHOLDER = re.compile(_PLACEHOLDER.pattern.encode())
 
 
 def has_placeholders(raw: bytes) -> bool:
     """Whether a template, serialised as JSON, may need filling."""
     return _SERIALISED_PLACEHOLDER.search(raw) is not None
+
+
+def placeholder_warnings(template: Any) -> list[str]:
+    """Text that looks like a mistyped placeholder. Anything else in braces may be for the handler to fill."""
+    warnings = []
+    for typed in dict.fromkeys(re.findall(r"\{\{([\w -]{1,30})\}\}", str(template)[:10_000])[:20]):
+        if typed not in _NAMES and (close := difflib.get_close_matches(typed.strip().lower(), _NAMES, 1, 0.8)):
+            warnings.append(f"{{{{{typed}}}}} in payload_template is not filled in; did you mean {{{{{close[0]}}}}}?")
+    return warnings
 
 
 def fill_template(template: Any, *, name: str, timezone: str, occurrence: Occurrence) -> Any:

@@ -111,7 +111,9 @@ async def warnings_for(call: Call, specs: Iterable[ScheduleSpec]) -> list[str]:
     about_timing = dict.fromkeys(warning for spec in specs for warning in spec.warnings())
     return [
         *about_timing,
-        *await call.context.admission.warnings(call.tenant, (call.lane(spec.queue_name) for spec in specs)),
+        *await call.context.admission.warnings(
+            call.tenant, ((call.lane(spec.queue_name), spec.job_type) for spec in specs)
+        ),
     ]
 
 

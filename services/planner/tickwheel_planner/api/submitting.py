@@ -92,7 +92,7 @@ async def submit(
     if valid:
         request = Request(name, hashlib.sha256(raw).hexdigest()) if name else None
         await _check_quotas(call, len(valid), request)
-        warnings = await admission.warnings(call.tenant, {job.lane for job in valid})
+        warnings = await admission.warnings(call.tenant, {job[:2] for job in valid})
         stored = await call.store.submission.submit(valid, request)
         metrics.SUBMITTED_VIA_HTTP.inc(sum(isinstance(verdict, tuple) and verdict[1] for verdict in stored))
     if len(valid) == len(prepared):

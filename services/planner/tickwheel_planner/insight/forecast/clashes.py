@@ -65,7 +65,8 @@ def _free_time(plan: KeyPlan, clashes: Sequence[Clash]) -> int | None:
     is_on_the_minute = all(clash.at_ms % MINUTE_MS == 0 for clash in clashes[:2])
     for grain_ms in (MINUTE_MS, 1000) if is_on_the_minute else (1000,):
         if delay_ms := plan.delay_until_free(alike[:_CLASHES_MOVED], grain_ms):
-            return first.at_ms + delay_ms
+            # Up to the second, which is all that the advice shows.
+            return -(-(first.at_ms + delay_ms) // 1000) * 1000
     return None
 
 
