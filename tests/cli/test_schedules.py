@@ -51,6 +51,7 @@ def test_apply_shows_a_diff_and_changes_only_what_it_is_told_to(cli, name, tmp_p
         '    cron_expression: "0 0 1 1 *" -> "0 9 1 1 *"',
         "+ c",
         '    cron_expression: "0 0 3 1 *"',
+        '    type: "noop"',
         "- b",
         "1 to update, 1 to create, 1 to delete, 0 unchanged. This was a dry run: nothing was changed.",
     ]

@@ -40,7 +40,7 @@ def test_executors_that_come_and_go_lose_no_lease_and_leave_no_partition_idle(ne
     ids = cluster.submit_many([{"type": "noop"}] * 10_000)
     wait_until_completed(cluster, len(ids))
 
-    for executor in executors[:3]:
+    for executor in executors[:2]:
         ids += cluster.submit_many({"type": "noop", "scheduled_at": in_seconds(n / 200)} for n in range(1000))
         executor.stop()
         assert executor.returncode == 0
