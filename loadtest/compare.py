@@ -25,7 +25,7 @@ def compare(runs: int, jobs: int, rate: int) -> None:
     def measure(system: System, work: Callable[[System], Timings], **readings: Callable[[Timings], float]) -> None:
         name = type(system).__name__
         with system:
-            system.run(_WARM_UP_JOBS, lead_seconds=4)
+            system.run(_WARM_UP_JOBS, lead_seconds=3)
             wait_until_quiet()
             timings = work(system)
             cpu = ", ".join(f"{process} {used:.0f}" for process, used in system.cpu_us_per_job.items())
@@ -34,9 +34,12 @@ def compare(runs: int, jobs: int, rate: int) -> None:
             click.echo(f"{name}: {label} {read(timings):,.1f} (CPU µs a job: {cpu})", err=True)
 
     with kafka_broker() as kafka:
+        # A broker that has been up a while has compiled its hot code, so one burst goes unmeasured.
+        with Tickwheel(1000, kafka) as warming:
+            warming.run(jobs, lead_seconds=2 + jobs / warming.submits_per_second)
         for _ in range(runs):
-            # BullMQ's concurrency is the best known for each kind of work.
-            for system in (Tickwheel(500, kafka), BullMQ(500)):
+            # Each concurrency is the best known for each kind of work.
+            for system in (Tickwheel(1000, kafka), BullMQ(500)):
                 measure(
                     system,
                     lambda system: system.run(jobs, lead_seconds=2 + jobs / system.submits_per_second),

@@ -23,7 +23,7 @@ _SERVICES = ("planner", "dispatcher", "executor")
 def herd(kafka: KafkaCluster) -> Iterator[str]:
     """100,000 schedules that share the top of a minute, against a plain burst of as many jobs."""
     count = 100_000
-    with Tickwheel(500, kafka) as system:
+    with Tickwheel(1000, kafka) as system:
         system.run(count, lead_seconds=10)  # or the plain burst would pay for warming the broker up
         _wait_until_relayed(system)
         plain = system.run(count, lead_seconds=10)

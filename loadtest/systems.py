@@ -40,7 +40,7 @@ class System:
     # How early a start may look before it counts as early.
     tolerance_ms = 0.0
     # A cautious guess, for choosing a lead by which every job is stored.
-    submits_per_second = 12_000
+    submits_per_second = 16_000
 
     def __init__(self, concurrency: int) -> None:
         self.concurrency = concurrency
@@ -97,7 +97,7 @@ class BullMQ(System):
 
     # Node's high-resolution clock drifts a little from the wall clock.
     tolerance_ms = 5.0
-    submits_per_second = 5000
+    submits_per_second = 6000
     _PEER = ("node", str(_HERE / "bullmq" / "peer.js"))
 
     def submit(self, count: int, first_ms: int, gap_ms: float, **fields: Any) -> None:

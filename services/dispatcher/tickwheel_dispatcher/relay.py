@@ -15,9 +15,9 @@ from tickwheel_dispatcher.totals import Totals
 _PASS_SECONDS = 0.5
 # Enough shards to fill the wait for Kafka, and few enough to keep no due job waiting long.
 _AT_ONCE = 2
-# The events of a burst are safe in the outbox, so they are spread out to leave the CPU to its jobs,
-# unless the outbox has filled past this share.
-_PACED_EVENTS_PER_SECOND = 8000
+# While the outbox grows by this much between two readings, a burst is under way. Its events are safe where they are,
+# so they wait and leave the CPU to its jobs, unless the outbox has filled past this share.
+_BURST_EVENTS = 3000
 _HURRY_SHARE = 0.1
 
 
@@ -27,10 +27,14 @@ class Relay:
         self._ownership = ownership
         self._producer = producer
         self._topic = events_topic(store.settings.namespace)
+        self._backlog: dict[int, int] = {}
+        self._is_waiting = False
 
     async def run_once(self) -> float:
         await self._producer.prepare(self._topic, EVENTS_RETENTION_MS)
         backlog = self._ownership.unrelayed_events
+        if self._should_wait(backlog):
+            return _PASS_SECONDS
         fullest = sorted((shard for shard, events in backlog.items() if events > 0), key=backlog.__getitem__)[
             -_AT_ONCE:
         ]
@@ -40,11 +44,14 @@ class Relay:
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome
-        if not any(events > 0 for events in backlog.values()):
-            return _PASS_SECONDS
-        settings = self._store.settings
-        is_filling = max(backlog.values()) > settings.max_unrelayed_events / settings.shards * _HURRY_SHARE
-        return 0 if is_filling else sum(each for each in outcomes if isinstance(each, int)) / _PACED_EVENTS_PER_SECOND
+        return 0 if any(events > 0 for events in backlog.values()) else _PASS_SECONDS
+
+    def _should_wait(self, backlog: dict[int, int]) -> bool:
+        if backlog is not self._backlog:
+            settings, growth = self._store.settings, sum(backlog.values()) - sum(self._backlog.values())
+            has_room = max(backlog.values(), default=0) < settings.max_unrelayed_events / settings.shards * _HURRY_SHARE
+            self._backlog, self._is_waiting = backlog, growth > _BURST_EVENTS and has_room
+        return self._is_waiting
 
     async def _relay(self, shard: int) -> int:
         unrelayed = await self._store.outbox.read(shard)

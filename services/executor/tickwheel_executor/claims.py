@@ -16,7 +16,7 @@ from tickwheel_executor.feed import Feed
 from tickwheel_executor.work import Work
 
 # Small enough that Redis is claiming the next batch while Python starts this one.
-_MOST_PER_CLAIM = 250
+_MOST_PER_CLAIM = 500
 _PAUSED_RETRY_MS = 250
 _LONGEST_BLOCK_MS = 1000
 

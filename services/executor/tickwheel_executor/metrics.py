@@ -1,6 +1,8 @@
 """The executor's Prometheus metrics. Labels are bounded by the limit on queues."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge
+
+from tickwheel_executor.histogram import Histogram
 
 _LANE = ["tenant", "queue"]
 _CLAIMS = Counter(

@@ -18,6 +18,7 @@ Record = tuple[bytes | None, bytes]
 
 _DELIVERY_TIMEOUT_MS = 10_000
 _POLL_SECONDS = 0.01
+_FULL_BATCH = 1000
 
 
 class _Receipt:
@@ -72,7 +73,8 @@ class ConfirmingProducer:
         producer, receipt = self._producer, _Receipt(len(records))
         produce, report = producer.produce, receipt.report
         # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
-        share = max(1, math.ceil(len(records) / partitions))
+        # A full batch has others behind it, which even out larger pieces.
+        share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 4 if len(records) >= _FULL_BATCH else 1)
         try:
             self._poll_soon()
             for first in range(0, len(records), share):

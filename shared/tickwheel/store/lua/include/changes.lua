@@ -77,6 +77,7 @@ end
 
 local function write_states()
   local states, stored, gone, batches, batch, weight = {}, 0, {}, {}, nil, BATCH_WEIGHT
+  local at, score
   for i = 1, #changed do
     local job = changed[i]
     local id = job.id
@@ -88,7 +89,9 @@ local function write_states()
       if change_of[job] == MOVED then
         local index = index_of(job)
         local n = index.joining * 2
-        index.added[n + 1], index.added[n + 2], index.joining = job.at, id, index.joining + 1
+        -- Jobs that move together mostly share a score, and Redis would format it again for each.
+        if job.at ~= at then at, score = job.at, string.format("%.0f", job.at) end
+        index.added[n + 1], index.added[n + 2], index.joining = score, id, index.joining + 1
         if job.status == PENDING then
           if weight >= BATCH_WEIGHT then
             batch, weight = {}, 0
