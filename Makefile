@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench bench-scale clean
+.PHONY: demo test lint chaos bench bench-scale clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/mypy examples/shared_key examples/download examples/payments
 	$(BIN)/lint-imports
+
+chaos: $(VENV)/.local
+	$(BIN)/python -m loadtest.chaos
 
 bench: $(VENV)/.local loadtest/bullmq/node_modules
 	$(BIN)/python -m loadtest.compare
