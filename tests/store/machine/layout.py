@@ -1,0 +1,129 @@
+"""Works out from the jobs' states what every index of a shard must hold, and compares that with what it does hold."""
+
+import re
+from collections import Counter, defaultdict
+
+from tests.harness.redis_values import read_values
+from tickwheel.store import state as states
+from tickwheel.store.ids import split_lane
+
+ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+HOLDS_KEY, IN_LINE, HAS_EXTRAS, TIMED_OUT = 1, 2, 8, 512
+INDEXES = {
+    states.WAITING: "waiting",
+    states.PARKED: "waiting",
+    states.RETURNED: "waiting",
+    states.PENDING: "pending",
+    states.PROCESSING: "leased",
+    states.COMPLETED: "completed",
+    states.DEAD: "dead",
+    states.CANCELLED: "cancelled",
+    states.SKIPPED: "skipped",
+}
+DERIVED = {*INDEXES.values(), "wheel", "buckets", "due", "wheeled", "shelf", "shelves", "returned", "expiring"}
+
+
+class Shard:
+    """One shard's keys by their names without the prefix. A hash or sorted set is a dict."""
+
+    def __init__(self, keys):
+        self.keys = keys
+        self.jobs = {id: states.unpack_state(packed) for id, packed in self["states"].items()}
+        self.holders = {
+            (tenant, key): [id.decode() for id in ID.findall(packed)]
+            for tenant, held in self.named("holders").items()
+            for key, packed in held.items()
+        }
+        self.lines = {split_lane(name): line for name, line in self.named("line").items()}
+
+    def __getitem__(self, name):
+        return self.keys.get(name, {})
+
+    def named(self, kind):
+        return {name.partition(":")[2]: value for name, value in self.keys.items() if name.startswith(f"{kind}:")}
+
+    def check(self):
+        self._check_indexes()
+        self._check_belongings()
+        self._check_keys()
+
+    def _check_indexes(self):
+        expected = defaultdict(dict, wheeled=Counter())
+        for id, job in self.jobs.items():
+            lane, second = job.lane, job.at_ms // 1000
+            if job.status == states.SCHEDULED:
+                assert job.at_ms <= job.due_ms, "a job leaves the wheel by its time"
+                expected[f"wheel:{second}:{lane}"][id] = job.at_ms
+                expected[f"buckets:{lane}"][str(second)] = second
+                expected["due"][lane] = min(job.at_ms, expected["due"].get(lane, job.at_ms))
+                expected["wheeled"][lane] += 1
+            elif job.status == states.PROCESSING:
+                # A renewal moves only the score.
+                expected[f"leased:{lane}"][id] = self[f"leased:{lane}"].get(id)
+                assert lane in self["leasing"], "the reclaimer looks at this lane"
+            else:
+                is_kept = self["kept"].get(job.rules.schedule_id) == id.encode()
+                expected[f"{INDEXES[job.status]}:{lane}"][id] = -job.at_ms if is_kept else job.at_ms
+            if job.status == states.PARKED:
+                shelf = ("!" if job.lost >= states.SUSPECT_AFTER else "+") + job.type
+                expected[f"shelf:{lane}\t{shelf}"][id] = job.due_ms
+                expected[f"shelves:{lane}"][shelf] = True
+            if job.status == states.RETURNED:
+                expected[f"returned:{job.rules.schedule_id}"][id] = True
+                assert job.rules.schedule_id in self["planning"], "a planner will judge it"
+            if job.rules.expires_ms and not job.attempt and job.status not in states.ENDED:
+                expected["expiring"][id] = job.rules.expires_ms
+            assert lane in self["lanes"]
+        expected["wheeled"] = {lane: b"%d" % count for lane, count in expected["wheeled"].items()}
+        found = {name: value for name, value in self.keys.items() if name.partition(":")[0] in DERIVED}
+        assert found == {name: value for name, value in expected.items() if value}
+
+    def _check_belongings(self):
+        assert self["bodies"].keys() == self.jobs.keys()
+        assert all(self.jobs[id].status == states.COMPLETED for id in self["results"])
+        assert self["deadlines"].keys() <= self.jobs.keys()
+        assert self["timeouts"].keys() == self._flagged(TIMED_OUT)
+        assert self.named("log").keys() | self.named("steps").keys() == self._flagged(HAS_EXTRAS)
+        assert self["plans"].keys() == self["specs"].keys() >= self.named("history").keys()
+        for history in self.named("history").values():
+            assert {row for row in history if len(row) == 36 and row.isascii()} <= self.jobs.keys()
+
+    def _check_keys(self):
+        holders, lines = defaultdict(set), defaultdict(set)
+        for id, job in self.jobs.items():
+            key, place = (split_lane(job.lane)[0], job.rules.key), job.flags & (HOLDS_KEY | IN_LINE)
+            if job.rules.overlap == "allow" or job.status in states.ENDED:
+                assert not place
+            elif job.status in (states.PENDING, states.PARKED, states.PROCESSING):
+                assert place == HOLDS_KEY, "only a holder can start"
+            elif job.status == states.WAITING:
+                assert place == IN_LINE
+            if place & HOLDS_KEY:
+                holders[key].add(id)
+            if place & IN_LINE:
+                lines[key].add(id)
+        assert {key: sorted(ids) for key, ids in self.holders.items()} == {k: sorted(v) for k, v in holders.items()}
+        assert {key: set(line) for key, line in self.lines.items()} == lines
+        for ids in holders.values():
+            assert len(ids) <= min(self.jobs[id].rules.key_limit for id in ids), "keys exclude"
+        for key, line in self.lines.items():
+            first = self.jobs[next(iter(line))]
+            limit = min(job.rules.key_limit for job in [first, *map(self.jobs.get, holders[key])])
+            assert first.status != states.WAITING or len(holders[key]) >= limit, "nobody waits for a free key"
+
+    def _flagged(self, flag):
+        return {id for id, job in self.jobs.items() if job.flags & flag}
+
+
+async def read_shards(store):
+    """The shards that hold anything."""
+    shards = defaultdict(dict)
+    for key, kind, value in await read_values(store):
+        tag, _, name = key.partition("}:")
+        if kind == "set":
+            value = dict.fromkeys(map(bytes.decode, value), True)
+        elif kind in ("hash", "zset"):
+            names = (name.decode(errors="surrogateescape") for name in value[::2])
+            value = dict(zip(names, value[1::2] if kind == "hash" else map(float, value[1::2]), strict=True))
+        shards[tag][name] = value
+    return [Shard(keys) for keys in shards.values()]
