@@ -1,10 +1,8 @@
 from datetime import date
 
-from prometheus_client import REGISTRY
-
 from tickwheel.store.outbox import Tally
 from tickwheel.store.tallies import schedules_tally
-from tickwheel_dispatcher.outcome_metrics import SlaGauge
+from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.totals import Totals
 from tickwheel_planner.insight.reliability import reliability
 
@@ -104,9 +102,8 @@ async def test_a_long_report_comes_in_pages_with_one_total(bench):
     assert (first.has_more, rest.has_more, first.total.runs, rest.total.runs) == (True, False, 5000, 5000)
 
 
-def gauged():
-    [family] = [each for each in REGISTRY.collect() if each.name == "tickwheel_schedule_sla_missed"]
-    return {sample.labels["schedule"] for sample in family.samples}
+async def gauged(bench):
+    return {sample.labels["schedule"] for sample in (await read_sla_gauge(bench.store)).samples}
 
 
 async def test_the_gauge_names_schedules_however_they_missed_and_for_an_hour(bench, relay, go_to):
@@ -126,11 +123,8 @@ async def test_the_gauge_names_schedules_however_they_missed_and_for_an_hour(ben
     await bench.store.wheel.reclaim(bench.shards, 0)
     await relay()
 
-    gauge = SlaGauge(bench.store)
-    await gauge.run_once()
-    assert gauged() == {"running", "waiting", "skipped", "missed"}
+    assert await gauged(bench) == {"running", "waiting", "skipped", "missed"}
 
     bench.clock.advance(3660)
     await bench.reclaim()
-    await gauge.run_once()
-    assert gauged() == set()
+    assert await gauged(bench) == set()

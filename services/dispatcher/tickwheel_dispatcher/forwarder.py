@@ -17,8 +17,8 @@ from tickwheel.store.state import STATE_HEAD, key_in, split_names
 from tickwheel.store.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
 
-# Hints say when to look sooner; this covers the ones that are lost.
-_POLL_SECONDS = 2.0
+# Hints say when to look sooner, and so does each renewal of the shard's lease.
+_POLL_SECONDS = 60.0
 _CONFIRM_SECONDS = 0.25
 _RESEND_SECONDS = 0.5
 _MOST_UNCONFIRMED_BYTES = 4 * 1024 * 1024

@@ -14,7 +14,7 @@ from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
-from tickwheel_dispatcher.outcome_metrics import SlaGauge
+from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
 from tickwheel_dispatcher.reclaimer import Reclaimer
 from tickwheel_dispatcher.relay import Relay
@@ -31,26 +31,29 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int |
         closing(ConfirmingProducer(settings, linger_ms=20, compression="lz4")) as event_producer,
     ):
         async with lifecycle.opened(Store(settings)) as store:
-            ownership = Ownership(store, "dispatcher", on_gain=lambda shard: forwarders[shard].start_over())
+
+            def wake(shard: int) -> None:
+                forwarders[shard].alarm.ring()
+
+            ownership = Ownership(store, "dispatcher", lambda shard: forwarders[shard].start_over(), on_work=wake)
             complaints = Complaints("sending jobs")
             forwarders: list[Forwarder] = [
                 Forwarder(shard, store, ownership, job_producer, lifecycle, complaints) for shard in store.shards.all
             ]
             for shard, forwarder in enumerate(forwarders):
                 lifecycle.spawn("forward", repeat(f"shard {shard}", forwarder.run_once, health, forwarder.alarm))
-            lifecycle.spawn("hints", store.shards.listen("due", lambda shard: forwarders[shard].alarm.ring()))
+            lifecycle.spawn("hints", store.shards.listen("due", wake))
             for duty, run_once in {
                 "ownership": ownership.run_once,
                 "reclaiming": Reclaimer(store, ownership).run_once,
                 "retention": Janitor(store, ownership).run_once,
                 "topics": QueueKeeper(store, job_producer).run_once,
                 "audit relay": Relay(store, ownership, event_producer).run_once,
-                "missed SLAs": SlaGauge(store).run_once,
             }.items():
                 lifecycle.spawn(duty, repeat(duty, run_once, health))
             log.info("dispatcher %s started", ownership.id)
 
-            with export_cluster_gauges(store, LagWatch(settings)):
+            with export_cluster_gauges(store, LagWatch(settings), read_sla_gauge):
                 await lifecycle.stopping.wait()
             await lifecycle.cancel_tasks()
             await ownership.leave()

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import uvloop
 
@@ -15,6 +16,7 @@ from tickwheel.store import Store
 from tickwheel_executor.attempt import Attempt
 
 _WATCH_SECONDS = 0.1
+_DOZE_SECONDS = 1.0
 _BATCH = 1000
 # Work stops with this share of its lease left, so that it has ended before anyone else can start the job.
 _LEASE_MARGIN = 0.1
@@ -31,6 +33,7 @@ class LeaseKeeper:
         self._lease_seconds = lease_seconds
         self._on_stuck = on_stuck
         self._is_closed = False
+        self._end_doze: Callable[[], object] | None = None
         self._thread = threading.Thread(target=lambda: uvloop.run(self._keep()), name="leases", daemon=True)
 
     async def outlive(self) -> None:
@@ -38,6 +41,12 @@ class LeaseKeeper:
         while self._thread.is_alive():
             await asyncio.sleep(1)
         raise RuntimeError("the lease keeper has died")
+
+    def rouse(self) -> None:
+        """Call it after adding attempts. It costs nothing unless the keeper had none to watch."""
+        if (end_doze := self._end_doze) is not None:
+            self._end_doze = None
+            end_doze()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -59,7 +68,15 @@ class LeaseKeeper:
                 if duty.done():
                     duty.result()
             self._watch()
-            await asyncio.sleep(_WATCH_SECONDS)
+            await (asyncio.sleep(_WATCH_SECONDS) if self._attempts else self._doze())
+
+    async def _doze(self) -> None:
+        loop, alarm = asyncio.get_running_loop(), Alarm()
+        self._end_doze = partial(loop.call_soon_threadsafe, loop.call_later, _WATCH_SECONDS, alarm.ring)
+        # Asked again, since an attempt may have come before there was anything to rouse.
+        if not self._attempts:
+            await alarm.sleep(_DOZE_SECONDS)
+        self._end_doze = None
 
     def _watch(self) -> None:
         now, margin = time.monotonic(), self._lease_seconds * _LEASE_MARGIN

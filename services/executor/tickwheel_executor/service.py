@@ -58,6 +58,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, options: Options, host
         )
         drain = Drain(work, lifecycle, options.drain_seconds)
         keeper = LeaseKeeper(settings, work.attempts, options.lease_seconds, drain.because_of)
+        work.on_start = keeper.rouse
         service.enter_context(keeper.running())
 
         announcing = lifecycle.spawn("presence", repeat("presence", presence.run_once, health))

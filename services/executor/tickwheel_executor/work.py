@@ -31,6 +31,7 @@ class Work:
         self.attempts: set[Attempt] = set()
         self.has_suspect = False
         self.on_suspect_done: Callable[[], None] = lambda: None
+        self.on_start: Callable[[], None] = lambda: None
         self.thread_types = {type for type, runner in runners.items() if runner.uses_thread and slots.limits_threads}
         self.has_thread_limit = bool(self.thread_types)
         self._store = store
@@ -75,6 +76,7 @@ class Work:
                 self._runners[delivery.body["type"]].start(attempt)
             except Exception as error:
                 attempt.fail_with(error)
+        self.on_start()
 
     def _finished(self, attempt: Attempt, outcome: Outcome) -> None:
         lane = attempt.grant.lane

@@ -13,7 +13,8 @@ from tickwheel_planner.occurrences import Late, decide, needs_verdict
 log = logging.getLogger(__name__)
 
 _BATCH = 200
-_POLL_SECONDS = 1.0
+# Hints say when to look sooner, and so does each renewal of the shards' leases.
+_POLL_SECONDS = 60.0
 # Occurrences are made seconds ahead, so waiting a moment for a fuller batch makes none late.
 _GATHER_SECONDS = 0.25
 _MOST_WRITES = 1000

@@ -30,6 +30,19 @@ _CLOSING_SECONDS = 5
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self._alarm = Alarm()
+
+    def stop(self) -> None:
+        self.should_exit = True
+        self._alarm.ring()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second to see whether it should exit. The Date header needs one."""
+        while not await self.on_tick(0):
+            await self._alarm.sleep(1)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # the lifecycle has them
@@ -65,7 +78,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) 
     async with lifecycle.opened(store):
         with tracing, closing(ConfirmingProducer(settings)) as producer, export_cluster_gauges(store, context.lag):
             context.is_open, alarm = True, Alarm()
-            ownership = Ownership(store, "planner", on_gain=alarm.ring)
+            ownership = Ownership(store, "planner", on_gain=alarm.ring, on_work=alarm.ring)
             planning, intake = (
                 Planning(store, lambda: ownership.shards),
                 Intake(store, context.admission, topics, producer),
@@ -81,7 +94,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) 
             log.info("planner %s listens on http://%s:%d", ownership.id, host, port)
 
             await lifecycle.stopping.wait()
-            server.should_exit = True
+            server.stop()
             intake.consumer.stop()
             owning.cancel()
             await ownership.leave()

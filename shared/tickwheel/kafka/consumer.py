@@ -18,7 +18,8 @@ from tickwheel.settings import Settings
 log = logging.getLogger(__name__)
 
 _BATCH = 500
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.4
+_ROOM_SECONDS = 0.25
 _COMMIT_SECONDS = 0.5
 _TOPIC_CHECK_SECONDS = 5
 _HANDOVER_SECONDS = 3
@@ -145,7 +146,7 @@ class GroupConsumer:
         self._woken.clear()
         if self._room() <= 0:
             # Pausing throws away what has been fetched, so a short wait comes first.
-            self._woken.wait(_POLL_SECONDS)
+            self._woken.wait(_ROOM_SECONDS)
         room = self._room()
         self._set_paused(consumer, room <= 0)
         # consume() would wait for a full batch, so poll() does the waiting.

@@ -5,7 +5,7 @@ numbers: aggregate them with `max`. What cannot be read is left out rather than 
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from prometheus_client import REGISTRY
@@ -28,11 +28,13 @@ _KAFKA_SECONDS = 2.5
 # Well within Prometheus's default timeout, so that the process's own metrics arrive even if its loop is blocked.
 _SCRAPE_SECONDS = 4.0
 
+ReadGauge = Callable[[Store], Awaitable[Metric]]
+
 
 @contextmanager
-def export_cluster_gauges(store: Store, lag: LagWatch) -> Iterator[None]:
+def export_cluster_gauges(store: Store, lag: LagWatch, *others: ReadGauge) -> Iterator[None]:
     """Enter it on the store's loop. Scrapes must be answered on another thread."""
-    REGISTRY.register(collector := _ClusterGauges(store, lag))
+    REGISTRY.register(collector := _ClusterGauges(store, lag, others))
     try:
         yield
     finally:
@@ -40,9 +42,10 @@ def export_cluster_gauges(store: Store, lag: LagWatch) -> Iterator[None]:
 
 
 class _ClusterGauges(Collector):
-    def __init__(self, store: Store, lag: LagWatch) -> None:
+    def __init__(self, store: Store, lag: LagWatch, others: Iterable[ReadGauge]) -> None:
         self._store = store
         self._lag = lag
+        self._others = others
         self._loop = asyncio.get_running_loop()
 
     def describe(self) -> list[Metric]:
@@ -51,20 +54,29 @@ class _ClusterGauges(Collector):
     def collect(self) -> list[Metric]:
         reading = asyncio.run_coroutine_threadsafe(self._read(), self._loop)
         try:
-            (vitals, queues, counts), lags = reading.result(_SCRAPE_SECONDS)
+            return reading.result(_SCRAPE_SECONDS)
         except TimeoutError:
             reading.cancel()
             return []
+
+    async def _read(self) -> list[Metric]:
+        (vitals, queues, counts), lags, others = await asyncio.gather(
+            self._read_redis(), self._lag.latest(_KAFKA_SECONDS), self._read_others()
+        )
         reachable = [(("redis",), len(vitals) == self._store.shards.count), (("kafka",), lags is not None)]
         return [
             _gauge("reachable", "1 if this process could read from the server.", ("server",), reachable),
             *_shard_gauges(list(vitals.values())),
             *_queue_gauges(queues, counts),
             *_lag_gauges(self._store.settings.namespace, queues, lags or {}),
+            *others,
         ]
 
-    async def _read(self) -> tuple[tuple[dict[int, ShardVitals], dict[str, Row], dict[str, Counts]], Lags | None]:
-        return await asyncio.gather(self._read_redis(), self._lag.latest(_KAFKA_SECONDS))
+    async def _read_others(self) -> list[Metric]:
+        with suppress(TickwheelError, TimeoutError):
+            async with asyncio.timeout(_REDIS_SECONDS):
+                return [await read(self._store) for read in self._others]
+        return []
 
     async def _read_redis(self) -> tuple[dict[int, ShardVitals], dict[str, Row], dict[str, Counts]]:
         vitals, queues, counts = dict[int, ShardVitals](), dict[str, Row](), dict[str, Counts]()

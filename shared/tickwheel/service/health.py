@@ -36,6 +36,10 @@ class Health:
     def progressed(self, duty: str, next_in_seconds: float) -> None:
         self._deadlines[duty] = time.monotonic() + next_in_seconds + _SLACK_SECONDS
 
+    def failed(self, duty: str) -> None:
+        """However long its last pass meant to rest, it now has only the slack in which to succeed."""
+        self._deadlines[duty] = min(self._deadlines[duty], time.monotonic() + _SLACK_SECONDS)
+
     def require(self, name: str, condition: Callable[[], bool]) -> None:
         self._conditions[name] = condition
 

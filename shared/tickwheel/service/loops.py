@@ -74,6 +74,8 @@ async def repeat(
             pause = await run_once()
         except TickwheelError as error:
             complaints.note(error)
+            if health is not None:
+                health.failed(duty)
             await asyncio.sleep(RETRY_SECONDS)
             continue
         complaints.clear()

@@ -3,6 +3,9 @@
 Each copy announces itself, sorts the living copies by id, and wants every shard whose number falls to it. It takes a
 shard only when the last owner has given it up or let its lease run out. Ownership only spreads the work: every script
 is safe to run twice. A dispatcher that has lost a shard is fenced off by dispatch.lua.
+
+Renewing the leases also tells which shards have work coming. That covers any hint that was lost, so nothing else has
+to poll an idle shard.
 """
 
 from collections.abc import Callable
@@ -22,13 +25,14 @@ SHARDS_OWNED = Gauge("tickwheel_shards_owned", "Shards that this process owns.",
 
 
 class Ownership:
-    def __init__(self, store: Store, role: str, on_gain: Callable[[int], None] = lambda _: None) -> None:
+    def __init__(self, store: Store, role: str, on_gain: Callable[[int], None], on_work: Callable[[int], None]) -> None:
         self.id = new_member_id()
         self.shards: set[int] = set()
         self.unrelayed_events: dict[int, int] = {}
         self._store = store
         self._role = role
         self._on_gain = on_gain
+        self._on_work = on_work
         self._wanted: set[int] = set()
 
     async def run_once(self) -> float:
@@ -56,5 +60,8 @@ class Ownership:
         gained, self.shards = held - self.shards, held
         self.unrelayed_events = {shard: standings[shard].unrelayed_events for shard in held}
         SHARDS_OWNED.labels(self._role).set(len(held))
-        for shard in gained:
-            self._on_gain(shard)
+        for shard in held:
+            if shard in gained:
+                self._on_gain(shard)
+            elif standings[shard].has_work:
+                self._on_work(shard)

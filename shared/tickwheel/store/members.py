@@ -14,6 +14,7 @@ from tickwheel.store.shards import Shards
 class Standing(NamedTuple):
     owner: str | None
     unrelayed_events: int
+    has_work: bool
 
 
 def new_member_id() -> str:
@@ -61,9 +62,7 @@ class Members:
     async def own(self, role: str, shards: Iterable[int], id: str | None, lease_ms: int | None) -> dict[int, Standing]:
         """Take or keep shards for `lease_ms`; give them up with 0; or with None only look."""
         replies = await self._shards.sweep("own", shards, role=role, id=id, lease_ms=lease_ms)
-        return {
-            shard: Standing(owner.decode() if owner else None, events) for shard, (owner, events) in replies.items()
-        }
+        return {shard: Standing(owner.decode() if owner else None, *rest) for shard, (owner, *rest) in replies.items()}
 
     async def _run(self, **args: Any) -> dict[str, dict[str, Any]]:
         flat = await self._shards.run("members", 0, **args)

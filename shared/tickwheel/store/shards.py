@@ -17,7 +17,7 @@ from tickwheel.settings import Settings
 from tickwheel.store.clock import RedisClock
 from tickwheel.store.connection import MOST_CONNECTIONS, address, connect
 from tickwheel.store.ids import shard_prefix
-from tickwheel.store.scripts import load_script
+from tickwheel.store.scripts import load_script, load_sweep
 
 log = logging.getLogger(__name__)
 
@@ -77,12 +77,14 @@ class Shards:
     async def sweep(self, script: str, shards: Iterable[int], /, **args: Any) -> dict[int, Any]:
         """Run a light script on several shards at once. Shards that cannot be reached are left out, unless all are."""
         shards = list(shards)
-        replies: list[Any]
-        if isinstance(self.redis, RedisCluster) or len(shards) < 2:
-            calls = (self.run(script, shard, **args) for shard in shards)
-            replies = await asyncio.gather(*calls, return_exceptions=True)
-        else:
-            replies = await self._pipeline(script, shards, args)
+        if len(shards) > 1 and not isinstance(self.redis, RedisCluster):
+            try:
+                return await self._run_together(script, shards, args)
+            except exceptions.ResponseError:
+                pass  # asked one by one, a shard that fails holds back no other
+            except REDIS_ERRORS as error:
+                raise self.explain(error) from None
+        replies = await asyncio.gather(*(self.run(script, shard, **args) for shard in shards), return_exceptions=True)
         failures = [reply for reply in replies if isinstance(reply, BaseException)]
         for failure in failures:
             if len(failures) == len(shards) or not isinstance(failure, Unavailable):
@@ -176,25 +178,19 @@ class Shards:
             raise Unavailable(f"{confirmed} replicas have the write, and TICKWHEEL_REDIS_WAIT_REPLICAS is {replicas}")
         return raw
 
-    async def _pipeline(self, script: str, shards: list[int], args: Mapping[str, Any]) -> list[Any]:
-        pipeline = self.redis.pipeline(transaction=False)
-        for shard in shards:
-            pipeline.execute_command("EVALSHA", load_script(script).sha, *self._arguments(shard, args))
-        try:
-            async with self._connections:
-                sent = time.monotonic()
-                raws = await pipeline.execute(raise_on_error=False)
-        except REDIS_ERRORS as error:
-            raise self.explain(error) from None
-        received, replies = time.monotonic(), []
+    async def _run_together(self, script: str, shards: list[int], args: Mapping[str, Any]) -> dict[int, Any]:
+        """One command for all the shards, since a client pays for each command far more than Redis for a light one."""
+        source, sha = load_sweep(script)
+        _, _, *values = self._arguments(0, args)
+        arguments = (len(shards), *(self._prefixes[shard] for shard in shards), *values)
+        async with self._connections:
+            sent = time.monotonic()
+            try:
+                raws = await self._send(("EVALSHA", sha, *arguments), 0)
+            except exceptions.NoScriptError:
+                raws = await self._send(("EVAL", source, *arguments), 0)
+        received, replies = time.monotonic(), {}
         for shard, raw in zip(shards, raws, strict=True):
-            if isinstance(raw, exceptions.NoScriptError):
-                replies.append(await self.run(script, shard, **args))
-            elif isinstance(raw, Exception):
-                # redis-py prefixes the message with the command, arguments and all.
-                replies.append(self.explain(type(raw)(str(raw).rpartition("caused error: ")[2])))
-            else:
-                clock, value = msgpack.unpackb(raw, raw=True)
-                self.clock.observe(clock, sent, received)
-                replies.append(value)
+            clock, replies[shard] = msgpack.unpackb(raw, raw=True)
+        self.clock.observe(clock, sent, received)
         return replies
