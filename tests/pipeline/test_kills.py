@@ -4,8 +4,8 @@ import signal
 import time
 from collections import Counter, defaultdict
 
+from loadtest.chaos.proxy import Proxy
 from tests.harness import wait_for
-from tests.harness.proxy import BlackHoleProxy
 from tests.pipeline.helpers import (
     assert_each_ran_once_and_none_early,
     in_seconds,
@@ -44,19 +44,19 @@ def test_killing_a_dispatcher_and_an_executor_in_the_middle_loses_nothing(new_cl
 
 def test_a_dispatcher_whose_traffic_is_swallowed_is_not_ready_and_loses_its_shards(new_cluster, redis_server):
     cluster = new_cluster()
-    with BlackHoleProxy(redis_server.port) as proxy:
+    with Proxy(redis_server.port) as proxy:
         cut_off = cluster.dispatcher(redis_url=f"redis://127.0.0.1:{proxy.port}")
         cluster.start(cluster.planner(), cut_off, cluster.dispatcher(), cluster.executor())
         wait_until_shards_are_shared(cluster, "dispatcher", 2)
         ids = submit_over(cluster, 3, 2000)
         wait_for(cluster.ledger)
 
-        proxy.is_swallowing = True
+        proxy.black_hole()
         wait_for(lambda: not cut_off.is_ready())
         wait_until_completed(cluster, len(ids))
         assert not any(f"-{cut_off.pid}-" in owner for owner in shard_owners(cluster, "dispatcher") if owner)
 
-        proxy.is_swallowing = False
+        proxy.heal()
         cut_off.wait_until_ready()
     assert_each_ran_once_and_none_early(cluster, ids)
 
