@@ -19,6 +19,8 @@ class Backlog:
         self.size = 0
         # While the queue is paused or throttled: when to try it again.
         self.blocked_until_ms = 0.0
+        # Shards whose records must hold back nothing else, since Redis is not answering for them.
+        self.unreachable: Container[int] = ()
         self._early: list[tuple[int, int, Delivery]] = []
         self._ready: defaultdict[int, deque[Delivery]] = defaultdict(deque)
         self._arrivals = count()
@@ -61,4 +63,5 @@ class Backlog:
         return self._early[0][0] if self._early else None
 
     def oldest_due_ms(self) -> int | None:
-        return min((ready[0].due_ms for ready in self._ready.values() if ready), default=None)
+        heads = (ready[0].due_ms for shard, ready in self._ready.items() if ready and shard not in self.unreachable)
+        return min(heads, default=None)

@@ -5,8 +5,9 @@ import math
 import time
 
 from tickwheel.delivery import Delivery
+from tickwheel.errors import Unavailable
 from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import persist
+from tickwheel.service.loops import RETRY_SECONDS, Complaints, persist
 from tickwheel.store import Store
 from tickwheel.store.attempts import DROPPED, PAUSED
 from tickwheel.store.ids import new_lease_id
@@ -31,6 +32,8 @@ class Claims:
         self._lifecycle = lifecycle
         self._loop = asyncio.get_running_loop()
         self._busy_shards: set[int] = set()
+        self._complaints = Complaints("claiming")
+        self._unreachable: set[int] = set()
         self._is_filling = False
         self._timer: asyncio.TimerHandle | None = None
 
@@ -57,7 +60,9 @@ class Claims:
         """Give free slots to the lane that has fewest, counting a lane as wanting them even if its shard is busy."""
         slots = self._work.slots
         wanting = [
-            each for each in backlogs if each.next_shard(now_ms, ()) is not None and slots.free(each.uses_threads)
+            each
+            for each in backlogs
+            if each.next_shard(now_ms, self._unreachable) is not None and slots.free(each.uses_threads)
         ]
         share = math.ceil(slots.total / max(1, len(wanting)))
         for backlog in sorted(wanting, key=lambda each: each.lane.running):
@@ -75,14 +80,17 @@ class Claims:
         return False
 
     async def _claim(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> None:
-        lane, lease_id, sent = backlog.lane, new_lease_id(), 0.0
-
-        async def claim() -> dict[int, int]:
-            nonlocal sent
+        lane, lease_id = backlog.lane, new_lease_id()
+        while True:
             sent = time.monotonic()
-            return await self._store.attempts.claim(shard, lane.name, self._work.claimer, lease_id, deliveries)
-
-        refusals = await persist("claiming", claim)
+            try:
+                refusals = await self._store.attempts.claim(shard, lane.name, self._work.claimer, lease_id, deliveries)
+                break
+            except Unavailable as error:
+                self._complaints.note(error)
+                await asyncio.sleep(RETRY_SECONDS)
+                if self._store.shards.is_cluster and not await self._wait_for_shard(backlog, shard, deliveries):
+                    return
         self._busy_shards.discard(shard)
         granted = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
         self._work.start(granted, lane, shard, lease_id, sent, backlog.uses_threads)
@@ -95,6 +103,25 @@ class Claims:
             self._handle_refusals(backlog, shard, [(deliveries[place], refusal) for place, refusal in refusals.items()])
         self._feeds[lane.name].note_room()
         self.fill_soon()
+
+    async def _wait_for_shard(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> bool:
+        """Lend a failed claim's slots to other shards until this one answers. Returns whether it has them back.
+
+        If not, the records wait their turn again, and any that the failed claim did lease run when that lease ends.
+        """
+        work, lane, count = self._work, backlog.lane, len(deliveries)
+        self._unreachable.add(shard)
+        for feed in self._feeds.values():
+            for each in feed.backlogs:
+                each.unreachable = self._unreachable
+        work.slots.release(lane, count, backlog.uses_threads)
+        await persist("claiming", lambda: self._store.attempts.claim(shard, lane.name, work.claimer, "", []))
+        self._unreachable.discard(shard)
+        if await work.slots.regain(lane, count, count if backlog.uses_threads else 0):
+            return True
+        backlog.put_back(shard, deliveries)
+        self._busy_shards.discard(shard)
+        return False
 
     def _handle_refusals(self, backlog: Backlog, shard: int, refused: list[tuple[Delivery, int]]) -> None:
         now_ms, held = self._store.clock.now(), []

@@ -1,7 +1,9 @@
 """The safety net: claiming straight from Redis the jobs that Kafka is not bringing to anyone who can run them."""
 
+import asyncio
 import time
 
+from tickwheel.errors import Unavailable
 from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import persist
 from tickwheel.store import Store
@@ -24,6 +26,7 @@ class Rescuer:
         self._work = work
         self._feeds = feeds
         self._lifecycle = lifecycle
+        self._unreachable: set[int] = set()
 
     async def run_once(self) -> float:
         work, now_ms = self._work, int(self._store.clock.now())
@@ -37,7 +40,7 @@ class Rescuer:
         for _, shard, name in sorted(found, key=lambda each: self._feeds[each[2]].lane.running):
             if self._lifecycle.stopping.is_set() or not (free := work.slots.free(work.has_thread_limit)):
                 break
-            if name not in throttled:
+            if name not in throttled and shard not in self._unreachable:
                 feed = self._feeds[name]
                 taken = await self._take(feed.lane, shard, free, due_by[name])
                 if taken.wait_ms:
@@ -47,22 +50,45 @@ class Rescuer:
         return pause
 
     async def _take(self, lane: Lane, shard: int, limit: int, due_by: int) -> Taken:
-        work, lease_id, sent = self._work, new_lease_id(), 0.0
+        work, lease_id, sent = self._work, new_lease_id(), time.monotonic()
+        # Their types are not known yet, so each is assumed to need a thread.
+        work.slots.reserve(lane, limit, work.has_thread_limit)
+        try:
+            taken = await self._store.attempts.take(
+                shard, lane.name, work.claimer, lease_id, limit=limit, due_by=due_by, suspects=not work.has_suspect
+            )
+        except Unavailable:
+            work.slots.release(lane, limit, work.has_thread_limit)
+            self._unreachable.add(shard)
+            recovering = self._lifecycle.spawn("rescue", self._recover(lane, shard, lease_id))
+            if not self._store.shards.is_cluster:
+                await asyncio.wait([recovering])
+            return Taken([], set(), 0)
+        work.slots.release(lane, limit, work.has_thread_limit)
+        for delivery in taken.deliveries:
+            work.slots.reserve(lane, 1, delivery.body["type"] in work.thread_types)
+        self._start(taken, lane, shard, lease_id, sent)
+        return taken
 
-        async def take() -> Taken:
+    async def _recover(self, lane: Lane, shard: int, lease_id: str) -> None:
+        """Once the shard answers, start whatever a failed call did lease. With no room, that waits out its lease."""
+        work, sent = self._work, 0.0
+
+        async def repeat() -> Taken:
             nonlocal sent
             sent = time.monotonic()
             return await self._store.attempts.take(
-                shard, lane.name, work.claimer, lease_id, limit=limit, due_by=due_by, suspects=not work.has_suspect
+                shard, lane.name, work.claimer, lease_id, limit=0, due_by=0, suspects=False
             )
 
-        # Their types are not known yet, so each is assumed to need a thread.
-        work.slots.reserve(lane, limit, work.has_thread_limit)
-        taken = await persist("rescuing", take)
-        work.slots.release(lane, limit, work.has_thread_limit)
+        taken = await persist("rescuing", repeat)
+        self._unreachable.discard(shard)
+        threads = sum(delivery.body["type"] in work.thread_types for delivery in taken.deliveries)
+        if taken.deliveries and await work.slots.regain(lane, len(taken.deliveries), threads):
+            self._start(taken, lane, shard, lease_id, sent)
+
+    def _start(self, taken: Taken, lane: Lane, shard: int, lease_id: str, sent: float) -> None:
         for delivery in taken.deliveries:
-            uses_thread = delivery.body["type"] in work.thread_types
-            work.slots.reserve(lane, 1, uses_thread)
-            work.start([delivery], lane, shard, lease_id, sent, uses_thread, delivery.id in taken.suspects)
+            uses_thread = delivery.body["type"] in self._work.thread_types
+            self._work.start([delivery], lane, shard, lease_id, sent, uses_thread, delivery.id in taken.suspects)
         metrics.CLAIMS_VIA_RESCUE.inc(len(taken.deliveries))
-        return taken

@@ -1,9 +1,12 @@
 """How many more jobs this executor can take."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 from tickwheel_executor.lane import Lane
+
+_REGAIN_SECONDS = 1.0
 
 
 class Slots:
@@ -16,6 +19,7 @@ class Slots:
         self._free = concurrency
         self._free_threads = threads or concurrency
         self._first_in_line: asyncio.Event | None = None
+        self._regaining = asyncio.Lock()
 
     @property
     def used(self) -> int:
@@ -26,7 +30,7 @@ class Slots:
         return self._first_in_line is not None and self._first_in_line.is_set()
 
     def free(self, threads: bool) -> int:
-        return min(self._free, self._free_threads) if threads else self._free
+        return max(0, min(self._free, self._free_threads) if threads else self._free)
 
     def reserve(self, lane: Lane, count: int, threads: bool) -> None:
         self._free -= count
@@ -39,6 +43,23 @@ class Slots:
         if self._first_in_line is not None:
             self._first_in_line.set()
         self.on_free()
+
+    async def regain(self, lane: Lane, count: int, threads: int) -> bool:
+        """Reserve slots that were given back, `threads` of them for threads, ahead of any new claim.
+
+        Returns False, with none reserved, if other jobs do not soon make room.
+        """
+        deadline = time.monotonic() + _REGAIN_SECONDS
+        async with self._regaining:
+            self.reserve(lane, count - threads, False)
+            self.reserve(lane, threads, True)
+            while self._free < 0 or (threads and self._free_threads < 0):
+                if time.monotonic() > deadline:
+                    self.release(lane, count - threads, False)
+                    self.release(lane, threads, True)
+                    return False
+                await asyncio.sleep(0.01)
+            return True
 
     async def wait_for_any(self, threads: bool, seconds: float) -> int:
         """Return how many are free, waiting a while for one. It goes ahead of Kafka's records, which could

@@ -37,6 +37,8 @@ class Shards:
         self.all = range(self.count)
         self.clock = RedisClock()
         self.redis = connect(settings.redis_url)
+        # Only there can some shards be away while others answer.
+        self.is_cluster = isinstance(self.redis, RedisCluster)
         self._test_clock = test_clock
         self._prefixes = [shard_prefix(settings.namespace, shard, self.count) for shard in self.all]
         # Redis's MessagePack has no binary type.
@@ -163,15 +165,19 @@ class Shards:
             return await self.redis.execute_command(*command)
         # WAIT covers only its own connection, so it travels with the write.
         pipeline: Any = self.redis.pipeline(transaction=False)
-        target = {}
+        target, options = {}, {}
         if isinstance(self.redis, RedisCluster):
             await self.redis.initialize()
             target = {"target_nodes": self.redis.get_node_from_key(command[3])}
+            # A write that followed its slot to another primary would leave WAIT behind, to vouch for nothing.
+            options = {"allow_redirections": False}
         pipeline.execute_command(*command, **target)
         pipeline.execute_command("EVAL", _TOUCH, 1, command[3], **target)
         pipeline.execute_command("WAIT", replicas, _REPLICA_WAIT_MS, **target)
-        raw, touched, confirmed = await pipeline.execute(raise_on_error=False)
+        raw, touched, confirmed = await pipeline.execute(raise_on_error=False, **options)
         for reply in (raw, touched, confirmed):
+            if isinstance(reply, exceptions.MovedError):
+                await self.redis.execute_command("EVAL", _TOUCH, 1, command[3])  # learns where the slot is now
             if isinstance(reply, Exception):
                 raise reply
         if confirmed < replicas:
