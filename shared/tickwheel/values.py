@@ -41,8 +41,9 @@ def encode_value(value: Any, what: str, settings: Settings) -> bytes:
     if len(encoded) > settings.max_payload_bytes:
         limit = settings.max_payload_bytes
         raise TooLarge(f"{what} is {len(encoded):,} bytes; the limit is {limit:,} (TICKWHEEL_MAX_PAYLOAD_BYTES)")
-    could_be_too_deep = encoded.count(b"[") + encoded.count(b"{") > settings.max_nesting
-    if could_be_too_deep and _is_deeper(value, settings.max_nesting):
+    levels = settings.max_nesting
+    could_be_too_deep = len(encoded) > 2 * levels and encoded.count(b"[") + encoded.count(b"{") > levels
+    if could_be_too_deep and _is_deeper(value, levels):
         raise _too_deep(what, settings)
     return encoded
 
@@ -55,7 +56,12 @@ def encode_python(value: Any, what: str) -> bytes:
         raise _not_json(what, error) from None
     if b"null" in encoded and _holds_non_finite(value):
         raise InvalidInput(f"{what} holds NaN or infinity, which JSON cannot carry; send a string or null")
-    return encoded
+    return trimmed(encoded)
+
+
+def trimmed(encoded: bytes) -> bytes:
+    """A copy to keep. What orjson returns holds on to 4 KiB, and touching that many pages costs more than encoding."""
+    return b"%b" % encoded
 
 
 def _plain(value: Any) -> Any:

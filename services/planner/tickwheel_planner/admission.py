@@ -120,5 +120,5 @@ def _apply_queue_settings(spec: Any, queue: Row, queue_name: str) -> None:
     if queue.get("require_idempotency_key") and not spec.get("idempotency_key"):
         raise InvalidInput(f"idempotency_key: the queue {queue_name!r} requires one (require_idempotency_key)")
     for field, setting in (("max_retries", "max_retries"), ("timeout_seconds", "default_timeout")):
-        if spec.get(field) is None:
-            spec[field] = queue.get(setting)
+        if spec.get(field) is None and setting in queue:
+            spec[field] = queue[setting]

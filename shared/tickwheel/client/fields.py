@@ -1,7 +1,10 @@
 """The keyword arguments that describe a job, a schedule, a queue and a tenant, and their encoding."""
 
+import math
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, TypedDict
 
 from tickwheel.errors import InvalidInput
@@ -9,6 +12,7 @@ from tickwheel.values import encode_python
 
 Time = datetime | str
 Delay = float | timedelta
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class _RunFields(TypedDict, total=False):
@@ -87,8 +91,15 @@ def _copy(fields: Mapping[str, Any], what: str) -> dict[str, Any]:
         raise InvalidInput(f"a {what} must be a dict of its fields, not {type(fields).__name__}") from None
 
 
-def _after(delay: Delay) -> datetime:
+def _after(delay: Delay) -> str:
     try:
-        return datetime.now(UTC) + (delay if isinstance(delay, timedelta) else timedelta(seconds=delay))
+        seconds = delay.total_seconds() if isinstance(delay, timedelta) else delay
+        return _time_text(math.ceil((time.time() + seconds) * 1000))
     except (TypeError, ValueError, OverflowError):
         raise InvalidInput(f"delay: give a number of seconds or a timedelta, not {delay!r}") from None
+
+
+@lru_cache(maxsize=256)
+def _time_text(at_ms: int) -> str:
+    """In the planner's own unit, so that the jobs of a bulk share times that each side works out once."""
+    return (_EPOCH + timedelta(milliseconds=at_ms)).isoformat()

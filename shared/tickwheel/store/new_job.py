@@ -12,7 +12,7 @@ from tickwheel.models.job_spec import DEFAULT_MAX_LOST_LEASES, default_type
 from tickwheel.settings import Settings
 from tickwheel.store.ids import digest, lane_of, shard_for
 from tickwheel.store.state import Rules
-from tickwheel.values import encode_value
+from tickwheel.values import encode_value, trimmed
 
 _OPTIONS = frozenset(JobSpec.__annotations__) - {"type", "queue_name", "payload", "scheduled_at"}
 
@@ -36,12 +36,14 @@ def new_job(tenant: str, spec: JobSpec, settings: Settings) -> NewJob:
             validate_job({"type": kind})
     body: dict[str, Any] = {"type": kind, "payload": orjson.Fragment(encode_value(payload, "payload", settings))}
     rules, shard = b"", None
-    if options := {name: value for name, value in spec.items() if name in _OPTIONS and value is not None}:
+    if not _OPTIONS.isdisjoint(spec):
+        options = {name: value for name, value in spec.items() if name in _OPTIONS and value is not None}
         rules = _rules(tenant, spec)
         body.update(body_options(options, settings))
         if placed_by := spec.get("key") or spec.get("idempotency_key"):
             shard = shard_for(tenant, placed_by, settings.shards)
-    return NewJob(lane_of(tenant, queue_name), kind, spec.get("scheduled_at") or 0, rules, orjson.dumps(body), shard)
+    lane, scheduled_ms = lane_of(tenant, queue_name), spec.get("scheduled_at") or 0
+    return NewJob(lane, kind, scheduled_ms, rules, trimmed(orjson.dumps(body)), shard)
 
 
 def body_options(options: dict[str, Any], settings: Settings) -> dict[str, Any]:

@@ -72,7 +72,7 @@ class Submission:
             run.args.update(request=f"{request.name}:{number}", digest=digest(request.digest, repr(run.places)))
         # Another body may use other shards, so the one that the key alone decides is asked first.
         replies = []
-        for stage in (runs[:1], runs[1:]):
+        for stage in filter(None, (runs[:1], runs[1:])):
             replies += await self._write_all(stage, jobs)
             for reply in replies:
                 if isinstance(reply, TickwheelError):

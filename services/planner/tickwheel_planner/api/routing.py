@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_type_hints
 from urllib.parse import quote, unquote
 
 from fastapi import Depends, FastAPI, Query, Request, Response
@@ -174,6 +174,9 @@ def _is_required(body: Any) -> bool:
 class _GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, role = super().get_route_handler(), (self.openapi_extra or {})["x-role"]
+        # FastAPI has nothing to do for an endpoint that takes only the call and makes its own response.
+        if get_type_hints(self.endpoint) == {"call": Call, "return": Response}:
+            handle = self.endpoint
         dependants = [self.dependant, *self.dependant.dependencies]
         known = {field.alias for dependant in dependants for field in dependant.query_params}
 
