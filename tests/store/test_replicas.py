@@ -1,22 +1,71 @@
+"""With TICKWHEEL_REDIS_WAIT_REPLICAS, nothing is acknowledged that a failover could undo."""
+
 import signal
 
 import pytest
 
 from tickwheel.errors import Unavailable
+from tickwheel.store import shards
+from tickwheel.store.tables import Action
 from tickwheel_cli.local import RedisSentinel
 
 
-async def test_a_submit_that_must_reach_a_replica_is_not_acknowledged_until_it_has(new_bench, tmp_path):
-    with RedisSentinel(tmp_path) as redis:
-        bench = await new_bench(redis_url=redis.url, redis_wait_replicas=1)
-        await bench.submit()
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    with RedisSentinel(tmp_path_factory.mktemp("sentinel")) as running:
+        yield running
+
+
+@pytest.fixture
+async def bench(new_bench, redis):
+    return await new_bench(redis_url=redis.url, redis_wait_replicas=1, shards=1)
+
+
+@pytest.fixture
+def refused_without_replica(redis, monkeypatch):
+    async def check(call):
         [replica] = [server for server in redis.servers if server is not redis.primary()]
-
         replica.child.signal(signal.SIGSTOP)
-        for _ in ("first try", "repeat, which writes no job"):
-            with pytest.raises(Unavailable, match="0 replicas have the write"):
-                await bench.submit(idempotency_key="once")
-        replica.child.signal(signal.SIGCONT)
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr(shards, "_REPLICA_WAIT_MS", 20)
+                for _ in ("first try", "repeat, which may have nothing to write"):
+                    with pytest.raises(Unavailable, match="0 replicas have the write"):
+                        await call()
+        finally:
+            replica.child.signal(signal.SIGCONT)
 
-        await bench.submit(idempotency_key="once")
-        assert (await bench.counts()).scheduled == 2
+    return check
+
+
+async def test_a_submit_is_not_acknowledged_until_a_replica_has_it(bench, refused_without_replica):
+    await bench.submit()
+    await refused_without_replica(lambda: bench.submit(idempotency_key="once"))
+    await bench.submit(idempotency_key="once")
+    assert (await bench.counts()).scheduled == 2
+
+
+async def test_each_step_of_a_jobs_life_waits_and_so_does_its_audit(bench, refused_without_replica):
+    id, other = await bench.submit(max_retries=0), await bench.submit(delay=60)
+    [sent] = await bench.dispatch()
+    await refused_without_replica(lambda: bench.claim(sent, lease="first"))
+    assert await bench.claim(sent, lease="first") is None
+    await refused_without_replica(lambda: bench.renew(sent))
+    await refused_without_replica(lambda: bench.fail(sent))
+    await refused_without_replica(bench.events)
+    await refused_without_replica(lambda: bench.store.jobs.act_on_dead_letters("default", [id], "retry", "tester"))
+    await refused_without_replica(lambda: bench.cancel(other))
+
+
+async def test_a_pause_waits_in_the_queues_row_and_on_the_shards(bench, refused_without_replica):
+    queues, action = bench.store.queues, Action("queue_paused", {"tenant": "default"})
+    row = await queues.ensure("default/default")
+    await refused_without_replica(lambda: queues.configure("default/default", {"paused_ms": 1}, action))
+    await refused_without_replica(lambda: queues.copy_gate("default/default", row))
+
+
+async def test_a_change_that_is_found_made_already_waits_too(bench, refused_without_replica):
+    id = (await bench.declare(every_seconds=60)).id
+    await refused_without_replica(lambda: bench.store.schedules.get("default", id, durably=True))
+    table, action = bench.store.queues._table, Action("queue_configured", {"tenant": "default"})
+    await refused_without_replica(lambda: table.update("default/default", lambda row: row, action))

@@ -76,8 +76,10 @@ class Jobs:
         self, tenant: str, ids: Sequence[str], action: Literal["retry", "purge"], actor: str
     ) -> list[str]:
         """Returns those of the ids that were the tenant's dead letters."""
-        replies = await self._on_shards("dead_letters", ids, tenant=tenant, action=action, details={"actor": actor})
-        return [id.decode() for _, done in replies for id in done]
+        args = {"tenant": tenant, "action": action, "details": {"actor": actor}}
+        batches = batches_by_shard(ids, self._shards.count)
+        calls = (self._shards.run_durably("dead_letters", shard, ids=ids, **args) for shard, ids in batches)
+        return [id.decode() for done in await asyncio.gather(*calls) for id in done]
 
     async def _on_shards(self, script: str, ids: Iterable[str], **args: Any) -> list[tuple[list[str], Any]]:
         batches = batches_by_shard(ids, self._shards.count)

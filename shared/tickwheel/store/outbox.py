@@ -40,8 +40,8 @@ class Outbox:
         self._shards = shards
 
     async def read(self, shard: int) -> Unrelayed:
-        """A shard's oldest events."""
-        return _decode(shard, await self._shards.run("read_events", shard, bytes=_READ_BYTES))
+        """A shard's oldest events. Replicas must have them first, or Kafka could be told what a failover undoes."""
+        return _decode(shard, await self._shards.run_durably("read_events", shard, bytes=_READ_BYTES))
 
     async def confirm(self, shard: int, relayed: Unrelayed, tallies: Sequence[Tally] = ()) -> bool:
         """Remove events that Kafka has, and count them. Returns False if someone already has."""

@@ -1,5 +1,6 @@
 """Queues: which exist, their settings, and the pause and rate limit that claims obey."""
 
+import asyncio
 import time
 from typing import Any
 
@@ -46,7 +47,8 @@ class Queues:
 
     async def copy_gate(self, lane: str, row: Row) -> None:
         gate = "paused" if "paused_ms" in row else "limited" if "rate_limit" in row else None
-        await self._shards.sweep_all("gate", lane=lane, gate=gate, version=row["version"])
+        args = {"lane": lane, "gate": gate, "version": row["version"]}
+        await asyncio.gather(*(self._shards.run_durably("gate", shard, **args) for shard in self._shards.all))
 
     async def take_starts(self, lane: str, wanted: int) -> tuple[int, int]:
         """How many jobs the rate limit lets start now, and the milliseconds until it lets another."""

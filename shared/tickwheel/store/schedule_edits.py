@@ -130,7 +130,7 @@ class ScheduleEdits:
         return put is None or await self._write([put]) == [b"ok"]
 
     async def delete(self, tenant: str, id_or_name: str, actor: str, mark: Mark | None = None) -> None:
-        stored, name = await self._schedules.get(tenant, id_or_name), id_or_name
+        stored, name = await self._schedules.get(tenant, id_or_name, durably=True), id_or_name
         with suppress(Damaged):
             name = stored.plan.name
         id = stored.id
@@ -146,7 +146,7 @@ class ScheduleEdits:
     ) -> None:
         proposals = [(each.spec.name, "", self._new_id(tenant, each.spec)) for each in declarations]
         ids = await self._schedules.bind_names(tenant, proposals)
-        found = await self._schedules.read(ids, progress=False)
+        found = await self._schedules.read(ids, progress=False, durably=True)
         writes = []
         for each, id, (_, _, proposed) in zip(declarations, ids, proposals, strict=True):
             each.id, stored = id, found.get(id)

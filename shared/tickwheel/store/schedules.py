@@ -40,21 +40,25 @@ class Schedules:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
 
-    async def get(self, tenant: str, id_or_name: str) -> StoredSchedule:
-        by_id = (await self.read([id_or_name])).get(id_or_name)
+    async def get(self, tenant: str, id_or_name: str, *, durably: bool = False) -> StoredSchedule:
+        by_id = (await self.read([id_or_name], durably=durably)).get(id_or_name)
         try:
             if by_id and by_id.tenant == tenant:
                 return by_id
         except Damaged:
             pass  # only its name can now say whose it is
         [id] = await self.bind_names(tenant, [(id_or_name,)])
-        if by_name := (await self.read([id])).get(id):
+        if by_name := (await self.read([id], durably=durably)).get(id):
             return by_name
         raise NotFound(f"there is no schedule with the id or name {id_or_name[:255]!r}")
 
-    async def read(self, ids: Iterable[str], *, progress: bool = True) -> dict[str, StoredSchedule]:
+    async def read(
+        self, ids: Iterable[str], *, progress: bool = True, durably: bool = False
+    ) -> dict[str, StoredSchedule]:
+        """Read `durably` before a change: the repeat of one that no replica has yet would find nothing to write."""
+        run = self._shards.run_durably if durably else self._shards.run
         batches = batches_by_shard(ids, self._shards.count)
-        calls = (self._shards.run("read_schedules", shard, ids=ids, progress=progress) for shard, ids in batches)
+        calls = (run("read_schedules", shard, ids=ids, progress=progress) for shard, ids in batches)
         rows = [row for rows, _ in await asyncio.gather(*calls) for row in rows if row[1]]
         return {schedule.id: schedule for schedule in map(_schedule, rows)}
 

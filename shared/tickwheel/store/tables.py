@@ -53,7 +53,8 @@ class Table:
     ) -> Row | None:
         """Replace a row by what `change` makes of it, and return that. None is no row."""
         while True:
-            seen = (await self._read([field])).get(field)
+            # An action may be the repeat of one that no replica has yet, and would then write nothing.
+            seen = (await self._read([field], durably=action is not None)).get(field)
             row = change(None if seen is None else orjson.loads(seen))
             value = None if row is None else orjson.dumps(row)
             if value == seen:
@@ -76,6 +77,7 @@ class Table:
             if verdict == b"ok":
                 return row
 
-    async def _read(self, fields: Sequence[str] | None) -> dict[str, bytes]:
-        flat = await self._shards.run("table", 0, table=self._name, fields=fields)
+    async def _read(self, fields: Sequence[str] | None, durably: bool = False) -> dict[str, bytes]:
+        run = self._shards.run_durably if durably else self._shards.run
+        flat = await run("table", 0, table=self._name, fields=fields)
         return dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))

@@ -125,7 +125,7 @@ async def _edit(
     call: Call, id: str, change: Callable[[ScheduleSpec], ScheduleSpec], paused: bool | None = None
 ) -> tuple[str, ScheduleSpec]:
     for _ in range(MOST_TRIES):
-        stored = await call.store.schedules.get(call.tenant, id)
+        stored = await call.store.schedules.get(call.tenant, id, durably=True)
         spec = change(stored.spec)
         if await call.store.schedule_edits.edit(call.tenant, stored, spec, call.caller.key_id, paused=paused):
             return stored.id, spec
