@@ -1,0 +1,60 @@
+"""Submitting and cancelling jobs, and noting what is acknowledged."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import confluent_kafka
+import orjson
+
+from loadtest.chaos.api import Api
+from loadtest.chaos.ledger import Cancelled, Ledger, Trouble, now
+from loadtest.chaos.mix import Order
+from loadtest.chaos.waiting import wait_for
+
+
+class Producer:
+    def __init__(self, api: Api, ledger: Ledger, bootstrap: str, intake_topic: str) -> None:
+        self.accepted = 0
+        self.numbers = itertools.count()
+        self._api = api
+        self._ledger = ledger
+        self._intake_topic = intake_topic
+        self._kafka = confluent_kafka.Producer(
+            {"bootstrap.servers": bootstrap, "acks": "all", "reconnect.backoff.max.ms": 500, "log_level": 0}
+        )
+
+    def submit(self, orders: Sequence[Order]) -> list[str]:
+        """Return the jobs' ids, once every one is acknowledged."""
+        body = {"jobs": [each.fields for each in orders]}
+        reply = self._api.call("POST", "/jobs/bulk", body, f"from-{orders[0].note.number}").raise_for_status().json()
+        if reply["failed"]:
+            raise RuntimeError(f"{len(reply['failed'])} jobs were refused, such as {reply['failed'][0]}")
+        at, ids = now(), [each["job_id"] for each in reply["succeeded"]]
+        self._ledger.note(*(each.note._replace(job_id=id, at=at) for each, id in zip(orders, ids, strict=True)))
+        self.accepted += len(ids)
+        return ids
+
+    def publish(self, orders: Sequence[Order]) -> None:
+        """Send jobs to the Kafka intake. Each is noted when Kafka acknowledges it."""
+        for each in orders:
+            value = orjson.dumps({"job": each.fields})
+            self._kafka.produce(self._intake_topic, value, on_delivery=partial(self._published, each))
+        self._kafka.poll(0)
+
+    def flush(self) -> None:
+        wait_for(lambda: not self._kafka.flush(0.1), "Kafka to acknowledge the intake's records")
+
+    def cancel(self, id: str, force: bool) -> None:
+        reply = self._api.call("DELETE", f"/jobs/{id}?force={str(force).lower()}")
+        if reply.status_code == 204 and not force:
+            self._ledger.note(Cancelled(id, now()))
+        # A job that has ended may also have been deleted, to make room.
+        elif reply.status_code not in (204, 404, 409):
+            self._ledger.note(Trouble(f"a cancel answered {reply.status_code}: {reply.text}", now()))
+
+    def _published(self, order: Order, error: object, _: Any) -> None:
+        if error is None:
+            self._ledger.note(order.note._replace(at=now()))
+            self.accepted += 1

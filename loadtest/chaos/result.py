@@ -1,0 +1,39 @@
+"""A run's verdict and figures."""
+
+from dataclasses import dataclass
+
+from loadtest.chaos.checker import check
+from loadtest.chaos.checker.history import History
+from loadtest.chaos.checker.occurrences import due_times
+from loadtest.chaos.ledger import Fault, Notes
+
+
+@dataclass(frozen=True)
+class Result:
+    violations: dict[str, list[str]]
+    jobs: int
+    occurrences: int
+    faults: list[Fault]
+    # Starts that follow an attempt which was cut short or could not record its outcome. Retries are not among them.
+    reruns: int
+    # Those of them that follow an attempt whose work was done.
+    repeats: int
+    # Of first starts, in seconds and in order, for jobs that wait for no key.
+    lateness: list[float]
+
+
+def judge(notes: Notes) -> Result:
+    history, reruns, repeats = History(notes), 0, 0
+    for id, runs in history.runs_of.items():
+        for run in runs[:-1]:
+            reruns += all(failure.attempt != run.start.attempt for failure in history.recorded(id, "failed"))
+            repeats += run.how == "done"
+    lateness = [
+        max(0, runs[0].start.at - max(job.due, job.at))
+        for job in history.accepted
+        if job.overlap == "allow" and (runs := history.runs(job.job_id))
+    ]
+    occurrences = sum(is_certain for *_, is_certain in due_times(history))
+    return Result(
+        check(history), len(history.accepted), occurrences, notes.of(Fault), reruns, repeats, sorted(lateness)
+    )

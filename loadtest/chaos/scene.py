@@ -1,0 +1,124 @@
+"""A running cluster with its producer: what faults are done to, and what is then asked whether it still works."""
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from loadtest.chaos.api import Api
+from loadtest.chaos.ledger import Notes, Trouble, now
+from loadtest.chaos.mix import order
+from loadtest.chaos.producer import Producer
+from loadtest.chaos.proxy import Proxy
+from loadtest.chaos.schedule_editor import ScheduleEditor
+from loadtest.chaos.services import Service, Services, Setup
+from loadtest.chaos.topics import Topics
+from loadtest.chaos.topologies import Servers
+from loadtest.chaos.waiting import PATIENCE_SECONDS, GaveUp, wait_for
+from loadtest.chaos.workload import Workload
+from tickwheel.store.ids import shard_for
+
+_UNFINISHED = ("scheduled", "pending", "processing")
+
+
+class Scene:
+    def __init__(self, services: Services, seed: int, stack: ExitStack) -> None:
+        self.services, self.servers, self.ledger, self.seed = services, services.servers, services.ledger, seed
+        self.rng = random.Random(seed)
+        settings, ports = services.settings, [planner.port for planner in services.of("planner")]
+        self.http_proxies = [stack.enter_context(Proxy(port)) for port in ports]
+        self.api, self._patient_api, proxied_api = (
+            stack.enter_context(closing(Api(each, settings.admin_key, self.ledger, timeout)))
+            for each, timeout in (
+                (ports, 2),
+                # An edit that was given up on could still be applied, after a later one.
+                (ports[::-1], PATIENCE_SECONDS),
+                ([proxy.port for proxy in self.http_proxies], 2),
+            )
+        )
+        self.topics = Topics(settings.kafka_bootstrap, settings.namespace, settings.partitions)
+        self.producer = Producer(proxied_api, self.ledger, settings.kafka_bootstrap, self.topics.intake)
+        candidates = (f"probe-{number}" for number in range(settings.shards * 20))
+        self._key_on_each_shard = {shard_for("default", key, settings.shards): key for key in candidates}.values()
+
+    def workload(self, rate: float) -> Workload:
+        editor = ScheduleEditor(self._patient_api, self.ledger, random.Random(self.seed))
+        return Workload(self.producer, editor, rate, self.seed)
+
+    def notes(self) -> Notes:
+        return Notes.read(self.services.ledgers)
+
+    def victim(self, role: str) -> Service:
+        """The copy that has run longest, once it is ready: a restart must not hide that it had stopped working."""
+        service = min(self.services.of(role), key=lambda each: each.started_at)
+        service.wait_until_ready()
+        return service
+
+    def hold(self, longest: float = 2) -> None:
+        """Let a fault last."""
+        time.sleep(self.rng.uniform(0.3, longest))
+
+    def submit_to_each_shard(self, **details: Any) -> list[str]:
+        numbered = zip(self._key_on_each_shard, self.producer.numbers, strict=False)
+        return self.producer.submit(
+            [order("probe", number, key=key, overlap="allow", **details) for key, number in numbered]
+        )
+
+    def probe(self) -> None:
+        """Return once a new job on every shard has been accepted, run and recorded."""
+        path = f"/jobs/status?ids={','.join(self.submit_to_each_shard())}"
+
+        def have_ended() -> bool:
+            for service in self.services.all:
+                service.revive()
+            return not any(job["status"] in _UNFINISHED for job in self.api.get(path))
+
+        wait_for(have_ended, "new jobs to run on every shard")
+
+    def wait_until_kafka_delivers(self) -> None:
+        """Rescue would hide an executor that had stopped reading, or a dispatcher that had stopped sending."""
+        for dispatcher in self.services.of("dispatcher"):
+            self._submit_until_it_rises(dispatcher, "tickwheel_dispatched_total")
+        for executor in self.services.of("executor"):
+            self._submit_until_it_rises(executor, "tickwheel_claims_total", via="kafka")
+
+    def settle(self, patience: float = PATIENCE_SECONDS) -> None:
+        """Wait while jobs go on ending, and then note the audit log. Jobs that are left are the checker's to report."""
+        self.topics.wait_until_read(self.topics.intake)
+        fewest, deadline = None, 0.0
+        while left := sum(map(self.api.get("/jobs/stats").get, _UNFINISHED)):
+            if fewest is None or left < fewest:
+                fewest, deadline = left, time.monotonic() + patience
+            elif time.monotonic() > deadline:
+                break
+            time.sleep(0.1)
+        wait_for(self._is_audit_relayed, "the audit log to catch up")
+        self.topics.copy_events(self.ledger)
+
+    @contextmanager
+    def noting_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except GaveUp as error:
+            self.ledger.note(Trouble(str(error), now()))
+
+    def _submit_until_it_rises(self, service: Service, metric: str, **labels: str) -> None:
+        before = service.metric(metric, **labels)
+
+        def has_risen() -> bool:
+            self.submit_to_each_shard()
+            return service.metric(metric, **labels) > before
+
+        wait_for(has_risen, f"jobs to pass through {service.name} by Kafka")
+
+    def _is_audit_relayed(self) -> bool:
+        # A shard that cannot be reached shows no owner and no events.
+        return all(each["dispatcher"] and not each["unrelayed_events"] for each in self.api.get("/cluster")["shards"])
+
+
+@contextmanager
+def staged(servers: Servers, setup: Setup, directory: Path, seed: int = 0) -> Iterator[Scene]:
+    with Services(servers, setup, directory) as services, ExitStack() as stack:
+        yield Scene(services, seed, stack)

@@ -1,0 +1,140 @@
+"""The checker, on small ledgers made by hand."""
+
+import itertools
+
+import pytest
+
+from loadtest.chaos.checker import CHECKS, check
+from loadtest.chaos.checker.history import History
+from loadtest.chaos.ledger import (
+    Accepted,
+    Cancelled,
+    Ended,
+    Gone,
+    Leasing,
+    Ledger,
+    Notes,
+    Recorded,
+    ScheduleSet,
+    Stalled,
+    Started,
+    Trouble,
+)
+
+LOST, EARLY, DONE, OWNER, KEYS, OCCURRENCE, ORDER, RESTART = CHECKS
+_event_ids = map(str, itertools.count())
+
+
+def accepted(number, due=0, **fields):
+    return Accepted(number, f"job-{number}", 0, due, **fields)
+
+
+def event(name, number, at, attempt=1, **fields):
+    return Recorded(next(_event_ids), name, f"job-{number}", attempt, at, **fields)
+
+
+def ran(number, start, end, attempt=1, pid=1, how="done"):
+    return [Started(f"job-{number}", attempt, pid, start, number), Ended(f"job-{number}", attempt, pid, end, how)]
+
+
+def completed(number, start, end, attempt=1, pid=1):
+    return [*ran(number, start, end, attempt, pid), event("completed", number, end, attempt)]
+
+
+def failed(number, start, end):
+    return [*ran(number, start, end, how="failed"), event("failed", number, end)]
+
+
+def fired(second, id=None):
+    return Started(id or f"at-{second}", 1, 1, second, None, "tick", second)
+
+
+def keyed(count, overlap="wait", key_limit=1):
+    return [accepted(number, key="k", overlap=overlap, key_limit=key_limit) for number in range(1, count + 1)]
+
+
+def taken_over(at=5.0, stopped_at=9.1):
+    """Process 1 starts a job at 1 s, on a lease of 4 s. It loses the lease, and process 2 runs the job at 6 s."""
+    first = ran(1, 1, stopped_at, how="stopped")
+    return [accepted(1), *first, event("lease_lost", 1, at, started_at=1), *completed(1, 6, 7, 2, 2)]
+
+
+# Due at 2, 4, 6 and 8.
+EVERY_TWO = [ScheduleSet("tick", 2, 0.5, 0.6), ScheduleSet("tick", 0, 8.5, 8.6), fired(2), fired(4), fired(8)]
+# Edited to every third second, at some time from 3.5 to 6.5: so due at 2, perhaps 4, 6 and 9.
+EDITED = [ScheduleSet("tick", 2, 0.5, 0.6), ScheduleSet("tick", 3, 3.5, 6.5), ScheduleSet("tick", 0, 9.5, 9.6)]
+MISSED = Recorded("missed", "missed", None, None, 9, "it was late", "tick", 6)
+SOUND = {
+    "a job on time": [accepted(1, due=1), *completed(1, 1, 2)],
+    "a job from the intake": [Accepted(1, "", 0, 0), *completed(1, 1, 2)],
+    "an event delivered twice": [accepted(1), *ran(1, 1, 2), *[event("completed", 1, 2)] * 2],
+    "a skip with its reason": [accepted(1, may_end_as="skipped"), event("skipped", 1, 1, 0, reason="held")],
+    "a retry after its backoff": [accepted(1, retry_seconds=1), *failed(1, 1, 2), *completed(1, 3, 4, 2)],
+    "a rerun after a kill": [accepted(1), Started("job-1", 1, 1, 1, 1), Gone(1, 2), *completed(1, 6, 7, 2, 2)],
+    "a frozen process that stops on waking": [*taken_over(), Stalled(1, 2, 9)],
+    "a key at its limit": [*keyed(2, key_limit=2), *completed(1, 1, 3), *completed(2, 2, 4)],
+    "an ordered key": [*keyed(2, "ordered"), *completed(1, 1, 2), *completed(2, 2, 3)],
+    "every occurrence": [*EVERY_TWO, fired(6)],
+    "an occurrence recorded as missed": [*EVERY_TWO, MISSED],
+    "an early edit": [*EDITED, fired(2), fired(6), fired(9)],
+    "a late edit": [*EDITED, fired(2), fired(4), fired(6), fired(9)],
+}
+BROKEN = {
+    "never ran": (LOST, [accepted(1)]),
+    "never ran, from the intake": (LOST, [Accepted(1, "", 0, 0)]),
+    "never ended": (LOST, [accepted(1), *ran(1, 1, 2)]),
+    "completed unrun": (LOST, [accepted(1), event("completed", 1, 1)]),
+    "skipped with no reason": (LOST, [accepted(1, may_end_as="skipped"), event("skipped", 1, 1, 0)]),
+    "skipped with no cause": (LOST, [accepted(1), event("skipped", 1, 1, 0, reason="held")]),
+    "a tenth of a millisecond early": (EARLY, [accepted(1, due=1), *completed(1, 0.9999, 2)]),
+    "an early retry": (EARLY, [accepted(1, retry_seconds=1), *failed(1, 1, 2), *completed(1, 2.998, 4, 2)]),
+    "an early occurrence": (EARLY, [*EVERY_TWO, fired(6)._replace(at=5.9999)]),
+    "a run after the end": (DONE, [accepted(1), *completed(1, 1, 2), *ran(1, 3, 4, 2)]),
+    "two endings": (DONE, [accepted(1), *completed(1, 1, 2), event("cancelled", 1, 3, reason="asked")]),
+    "a run after a cancel": (DONE, [accepted(1), Cancelled("job-1", 0.5), *completed(1, 1, 2)]),
+    "one submit as two jobs": (DONE, [accepted(1), *completed(1, 1, 2), Started("other", 1, 1, 3, 1)]),
+    "one attempt twice": (OWNER, [accepted(1), *ran(1, 1, 2, pid=2), *completed(1, 3, 4)]),
+    "two attempts at once": (OWNER, [accepted(1), *ran(1, 1, 5, pid=2), *completed(1, 3, 4, 2)]),
+    "a lease taken from a live process": (OWNER, taken_over(stopped_at=5.5)),
+    "a lease taken before its time": (OWNER, [*taken_over(at=4.9), Stalled(1, 2, 9)]),
+    "a frozen process that works on": (OWNER, [*taken_over(stopped_at=9.6), Stalled(1, 2, 9)]),
+    "an outcome from someone else": (OWNER, [accepted(1), *ran(1, 1, 3), event("completed", 1, 2)]),
+    "two outcomes": (OWNER, [accepted(1), *completed(1, 1, 2), event("lease_lost", 1, 3)]),
+    "two holders": (KEYS, [*keyed(2), *completed(1, 1, 3), *completed(2, 2.9999, 4)]),
+    "three of two": (KEYS, [*keyed(3, key_limit=2), *completed(1, 1, 5), *completed(2, 2, 5), *completed(3, 3, 4)]),
+    "out of order": (ORDER, [*keyed(2, "ordered"), *completed(2, 1, 2), *completed(1, 2, 3)]),
+    "a retry overtaken": (ORDER, [*keyed(2, "ordered"), *failed(1, 1, 2), *completed(2, 2, 3), *completed(1, 3, 4, 2)]),
+    "a missing occurrence": (OCCURRENCE, EVERY_TWO),
+    "a double occurrence": (OCCURRENCE, [*EVERY_TWO, fired(6), fired(6, "again")]),
+    "both run and missed": (OCCURRENCE, [*EVERY_TWO, fired(6), MISSED]),
+    "missed with no reason": (OCCURRENCE, [*EVERY_TWO, MISSED._replace(reason=None)]),
+    "an occurrence while paused": (OCCURRENCE, [*EVERY_TWO, fired(6), fired(10)]),
+    "a time that both versions have": (OCCURRENCE, [*EDITED, fired(2), fired(9)]),
+    "the old version after an edit": (OCCURRENCE, [*EDITED, fired(2), fired(6), fired(8), fired(9)]),
+    "a service that exited": (RESTART, [Trouble("executor-1 exited", 1)]),
+}
+
+
+def verdict(notes):
+    return check(History(Notes([Leasing(4), *notes])))
+
+
+@pytest.mark.parametrize("case", SOUND)
+def test_a_sound_ledger_passes(case):
+    assert verdict(SOUND[case]) == {}
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_a_broken_promise_is_named(case):
+    promise, notes = BROKEN[case]
+    assert promise in verdict(notes)
+
+
+def test_a_ledger_is_read_back_without_a_line_that_a_kill_cut_short(tmp_path):
+    ledger = Ledger(tmp_path)
+    ledger.note(accepted(1), Gone(1, 2))
+    ledger.close()
+    with next(tmp_path.iterdir()).open("a") as file:
+        file.write('["Gone",2')
+    notes = Notes.read(tmp_path)
+    assert (notes.of(Accepted), notes.of(Gone)) == ([accepted(1)], [Gone(1, 2)])
