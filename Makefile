@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PEERS_VENV := .venv-peers
 # Modules are compiled as they are first imported, and kept: the tests start hundreds of processes.
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint chaos bench bench-scale clean
+.PHONY: demo test lint chaos bench bench-scale loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -24,25 +25,37 @@ lint: $(VENV)/.dev
 chaos: $(VENV)/.local
 	$(BIN)/python -m loadtest.chaos
 
-bench: $(VENV)/.local loadtest/bullmq/node_modules
-	$(BIN)/python -m loadtest.compare
+# These four take options, as in `make bench ARGS=--help`. Given none, bench and soak redraw the docs' charts.
+bench: $(VENV)/.bench $(PEERS_VENV)/.installed loadtest/peers/node_modules
+	$(BIN)/python -m loadtest.compare $(or $(ARGS),--charts docs/images)
 
 bench-scale: $(VENV)/.local
-	$(BIN)/python -m loadtest.scale
+	$(BIN)/python -m loadtest.scale $(ARGS)
+
+loadtest: $(VENV)/.bench
+	$(BIN)/python -m loadtest.producers $(ARGS)
+
+soak: $(VENV)/.bench
+	$(BIN)/python -m loadtest.soak $(or $(ARGS),--charts docs/images)
 
 clean:
-	rm -rf $(VENV) loadtest/bullmq/node_modules
+	rm -rf $(VENV) $(PEERS_VENV) loadtest/peers/node_modules
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Tickwheel needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(VENV)
 
-# .local and .dev record that the extra of that name is installed.
-$(VENV)/.local $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+# Each of these records that the extra of that name is installed.
+$(VENV)/.local $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Tickwheel and its dependencies into $(VENV)"
 	@$(INSTALL) '.[$*]'
 	@touch $@
 
-loadtest/bullmq/node_modules: loadtest/bullmq/package.json
-	cd loadtest/bullmq && npm install --no-package-lock --no-audit --no-fund
+$(PEERS_VENV)/.installed: loadtest/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS_VENV)
+	$(PEERS_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+loadtest/peers/node_modules: loadtest/peers/package.json
+	cd loadtest/peers && npm install --no-package-lock --no-audit --no-fund
 	@touch $@

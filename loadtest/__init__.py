@@ -1,1 +1,1 @@
-"""Benchmarks. Each compares two things measured in one run; docs/performance.md has the method and the figures."""
+"""Benchmarks and load tests. README.md lists them, and docs/performance.md has the method and the figures."""

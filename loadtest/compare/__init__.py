@@ -1,0 +1,1 @@
+"""`make bench`: Tickwheel and its peers, in turn on the same cores."""

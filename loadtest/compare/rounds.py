@@ -1,0 +1,106 @@
+"""Giving each system its work in turn, and saving each result as it comes."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from loadtest.compare.results import Outcome, Result, Results
+from loadtest.compare.works import WORKS
+from loadtest.harness.cluster import TICKWHEEL, Tickwheel
+from loadtest.harness.system import System
+from loadtest.peers.peer import Peer
+from loadtest.peers.settings import PEERS, Setup
+from tickwheel_cli.local import KafkaCluster
+
+# A peer is not given a steady rate if its burst reached less than this share of it.
+_HOPELESS_SHARE = 0.7
+
+
+class Sitting(NamedTuple):
+    """Work that shares one start of a system."""
+
+    system: str
+    setup: Setup
+    works: list[str]
+
+
+def plan_sittings(systems: Sequence[str], works: Sequence[str]) -> list[Sitting]:
+    sittings = []
+    for system in systems:
+        own = [work for work in WORKS if work in works and (system == TICKWHEEL or WORKS[work].has_peers)]
+        for setup, group in groupby([(work, _setup(system, work)) for work in own], key=lambda pair: pair[1]):
+            sittings.append(Sitting(system, setup, [work for work, _ in group]))
+    # What will be compared runs close together, since the machine's speed drifts.
+    return sorted(sittings, key=lambda sitting: list(WORKS).index(sitting.works[0]))
+
+
+def _setup(system: str, work: str) -> Setup:
+    return Setup({"concurrency": WORKS[work].concurrency}) if system == TICKWHEEL else PEERS[system].setup_for(work)
+
+
+class Rounds:
+    def __init__(self, kafka: KafkaCluster | None, scale: float, path: Path) -> None:
+        self.results = Results()
+        self._kafka = kafka
+        self._scale = scale
+        self._path = path
+        self._stack = ExitStack()
+        self._system: System | None = None
+
+    def sit(self, sitting: Sitting, run: int) -> None:
+        try:
+            for work in sitting.works:
+                began = time.monotonic()
+                outcome = self._hopeless(sitting.system, work, run) or self._measure(sitting, work)
+                result = Result(**vars(outcome), work=work, system=sitting.system, run=run, scale=self._scale)
+                self.results.all.append(result)
+                self.results.save(self._path)
+                click.echo(f"run {run}, {time.monotonic() - began:3.0f} s: {_describe(result)}", err=True)
+        finally:
+            self._stop()
+
+    def _hopeless(self, system: str, work: str, run: int) -> Outcome | None:
+        rate = WORKS[work].rate
+        for burst in self.results.of("burst", system) if rate and system in PEERS else ():
+            fastest = burst.figures.get("starts_per_second")
+            if burst.run == run and rate and fastest and fastest < rate * _HOPELESS_SHARE:
+                return Outcome(cut_off=f"not tried, as its burst reached only {fastest:,.0f} a second")
+        return None
+
+    def _measure(self, sitting: Sitting, work: str) -> Outcome:
+        try:
+            outcome = WORKS[work].measure(self._started(sitting), self._scale)
+        except Exception as error:  # whatever went wrong, the other runs go on
+            self._stop()
+            return Outcome(error=f"{type(error).__name__}: {error}")
+        if outcome.cut_off:
+            self._stop()  # or its backlog would spoil the next work
+        return outcome
+
+    def _started(self, sitting: Sitting) -> System:
+        if self._system is None:
+            system: System
+            if sitting.system == TICKWHEEL:
+                assert self._kafka is not None
+                system = Tickwheel(sitting.setup.tuning["concurrency"], self._kafka)
+            else:
+                system = Peer(sitting.system, sitting.setup)
+            self._system = self._stack.enter_context(system)
+            system.warm_up(max(100, round(sitting.setup.warm_up_jobs * self._scale)))
+        return self._system
+
+    def _stop(self) -> None:
+        self._system = None
+        self._stack.close()
+
+
+def _describe(result: Result) -> str:
+    figures = ", ".join(f"{name} {value:,.1f}" for name, value in result.figures.items() if "." not in name)
+    failure = result.error and f"FAILED: {result.error}"
+    parts = filter(None, [figures, *result.faults, result.cut_off, failure])
+    return f"{result.system} {result.work}: {'; '.join(parts)}"

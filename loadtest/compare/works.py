@@ -1,0 +1,140 @@
+"""The kinds of work that are measured. `scale` shrinks each, for a trial."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import httpx
+import orjson
+
+from loadtest.compare.hammer import hammer, request
+from loadtest.compare.results import CUT_OFF_SECONDS, Outcome
+from loadtest.harness.checks import BrokenRun
+from loadtest.harness.cluster import SERVICES, Tickwheel, jobs
+from loadtest.harness.starts import Timings
+from loadtest.harness.system import Load, Run, System
+from loadtest.peers.settings import PEERS
+
+_BURST_JOBS = 80_000
+
+
+@dataclass(frozen=True)
+class Work:
+    measure: Callable[[System, float], Outcome]
+    # Tickwheel's. A peer's is in its settings.
+    concurrency: int
+    has_peers: bool = False
+    # Jobs due each second, for steady work.
+    rate: int | None = None
+
+
+def _burst(system: System, scale: float, type: str = "noop", keys: int = 0) -> Outcome:
+    count = PEERS[system.name].burst_jobs if system.name in PEERS else _BURST_JOBS
+    run = system.run(Load(round(count * scale), type=type, keys=keys))
+    figures = {
+        "starts_per_second": run.timings.starts_per_second,
+        "submits_per_second": run.submits_per_second,
+        "redis_bytes": run.redis_bytes_per_job,
+    }
+    return Outcome(figures | _cpu(run), run.timings.faults)
+
+
+def _steady(system: System, scale: float, rate: int, seconds: int) -> Outcome:
+    run = system.run(Load(round(rate * seconds * scale), per_second=rate), _cut_off_seconds(system))
+    if run.timings.unstarted:
+        return Outcome(faults=run.timings.faults, cut_off=_left_behind(run.timings))
+    behind_ms = (run.timings.seconds - seconds * scale) * 1000
+    return Outcome(_lateness(run.timings) | {"behind_ms": behind_ms} | _cpu(run), run.timings.faults)
+
+
+def _now(system: System, scale: float) -> Outcome:
+    timings = system.run_now(Load(max(10, round(300 * scale)), per_second=100))
+    return Outcome(_lateness(timings), timings.faults)
+
+
+def _hot_key(system: System, scale: float) -> Outcome:
+    timings = system.run(Load(max(10, round(2000 * scale)), keys=1), _cut_off_seconds(system)).timings
+    cut_off = _left_behind(timings) if timings.unstarted else None
+    return Outcome({"starts_per_second": timings.starts_per_second}, timings.faults, cut_off)
+
+
+def _awaiting(system: System, scale: float) -> Outcome:
+    count = round(50_000 * scale)
+    timings = system.run(Load(count, type="await-50-ms")).timings
+    # The last jobs hold their slots for 50 ms after they start.
+    return Outcome({"starts_per_second": count / (timings.seconds + 0.05)})
+
+
+def _idle(system: System, scale: float) -> Outcome:
+    assert isinstance(system, Tickwheel)
+    shares = system.idle_shares(max(1, 10 * scale))
+    figures = {f"percent.{name}": share * 100 for name, share in shares.items()}
+    return Outcome({"percent": sum(shares[name] for name in SERVICES) * 100} | figures)
+
+
+def _single_submits(system: System, scale: float) -> Outcome:
+    assert isinstance(system, Tickwheel)
+    port = httpx.URL(system.url).port
+    assert port is not None
+    [job] = jobs(Load(1), range(1), round((time.time() + 3600) * 1000))
+    submit = partial(hammer, port, request("POST", "/api/v1/jobs", system.api_key, orjson.dumps(job)), 201, 64)
+    live = partial(hammer, port, request("GET", "/health/live"), 200, 64)
+    waiting = system.count_jobs("scheduled")
+    live(0.2)
+    accepted = submit(0.2).answers
+    lives, submits, planner_seconds = [], [], 0.0
+    for _ in range(3):  # in turns, so that both meet the same machine
+        lives.append(live(max(0.2, scale)))
+        planner_seconds -= system.cpu_seconds()["planner"]
+        submits.append(submit(max(0.2, scale)))
+        planner_seconds += system.cpu_seconds()["planner"]
+    measured = sum(turn.answers for turn in submits)
+    if (stored := system.count_jobs("scheduled") - waiting) != accepted + measured:
+        raise BrokenRun(f"{accepted + measured:,} jobs were accepted, but {stored:,} are stored")
+    return Outcome(
+        {
+            "submits_per_second": measured / sum(turn.seconds for turn in submits),
+            "live_per_second": sum(turn.answers for turn in lives) / sum(turn.seconds for turn in lives),
+            "generator_cores": max(turn.own_cpu_seconds / turn.seconds for turn in lives + submits),
+            "storing_us.planner": planner_seconds / measured * 1e6,
+        }
+    )
+
+
+def _cut_off_seconds(system: System) -> float | None:
+    """Tickwheel is never cut off, so every one of its jobs is accounted for."""
+    return CUT_OFF_SECONDS if system.name in PEERS else None
+
+
+def _left_behind(timings: Timings) -> str:
+    return f"{timings.unstarted:,} jobs had not started {CUT_OFF_SECONDS} s after the last was due"
+
+
+def _lateness(timings: Timings) -> dict[str, float]:
+    return {"median_ms": timings.percentile(0.5), "p99_ms": timings.percentile(0.99), "worst_ms": timings.percentile(1)}
+
+
+def _cpu(run: Run) -> dict[str, float]:
+    phases = {"storing": run.storing_us, "running": run.running_us}
+    return {f"{phase}_us.{name}": us for phase, used in phases.items() for name, us in used.items()}
+
+
+def _steady_work(rate: int, seconds: int, concurrency: int, has_peers: bool) -> Work:
+    return Work(partial(_steady, rate=rate, seconds=seconds), concurrency, has_peers, rate)
+
+
+# In the order in which they run. Neighbours with the same settings share one start of a system.
+WORKS = {
+    "burst": Work(_burst, 1000, has_peers=True),
+    "ordered": Work(partial(_burst, keys=1000), 1000),
+    "def": Work(partial(_burst, type="plain-def"), 1000),
+    "idle": Work(_idle, 500),
+    "now": Work(_now, 500, has_peers=True),
+    "1k": _steady_work(1000, 10, 500, has_peers=True),
+    "5k": _steady_work(5000, 10, 500, has_peers=True),
+    "hot": Work(_hot_key, 500, has_peers=True),
+    "await": Work(_awaiting, 500),
+    "singles": Work(_single_submits, 500),
+    "15k": _steady_work(15_000, 30, 1000, has_peers=False),
+}

@@ -1,0 +1,1 @@
+"""What the benchmarks share: starting a system, giving it jobs, and timing and checking their starts."""

@@ -1,0 +1,63 @@
+"""Following each submitted job to its start, and giving Locust its lateness beside the request times."""
+
+import logging
+import os
+import time
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import gevent
+from locust import events
+
+from loadtest.harness.checks import Tally
+from loadtest.harness.recorder import PAD
+from loadtest.harness.starts import Starts
+from tickwheel.timing import format_utc
+
+_PATIENCE_SECONDS = 30
+
+log = logging.getLogger(__name__)
+_starts = Starts(Path(os.environ["BENCH_STARTS"]))
+# For each job that has not started: the name to report it under, and the line in which it must keep its place.
+_waiting: dict[int, tuple[str, Hashable]] = {}
+_tally = Tally(line_of=lambda number: _waiting[number][1])
+
+
+def new_job(name: str, due: float | None = None, line: Hashable = None, **fields: Any) -> dict[str, Any]:
+    """A job to submit at once. With no `due` time, its lateness counts from now."""
+    [number] = _tally.expect(1)
+    _waiting[number] = name, line
+    if due is not None:
+        fields["scheduled_at"] = format_utc(due_ms := round(due * 1000))
+        due = due_ms / 1000
+    return {"type": "noop", "payload": {"n": number, "due": due or time.time(), "pad": PAD}, **fields}
+
+
+@events.test_start.add_listener
+def _follow(environment: Any, **_: object) -> None:
+    def follow() -> None:
+        while True:
+            _report_starts(environment)
+
+    gevent.spawn(follow)
+
+
+@events.test_stop.add_listener
+def _check(environment: Any, **_: object) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while _waiting and time.monotonic() < deadline:
+        _report_starts(environment)
+    _report_starts(environment)  # for any second starts to show
+    for fault in _tally.final_faults:
+        environment.stats.log_error("CHECK", "jobs", fault)
+        environment.process_exit_code = 1
+    log.info("Jobs: %s", "; ".join(_tally.final_faults) or "none was lost, doubled, early or out of order")
+
+
+def _report_starts(environment: Any) -> None:
+    gevent.sleep(0.3)
+    for start in _tally.add(_starts.read()):
+        name, _ = _waiting.pop(start.number)
+        # Logged to its own row, since a request event would mix it into the requests' totals and charts.
+        environment.stats.get(name, "LATENESS").log(max(0, start.lateness_ms), 0)

@@ -1,0 +1,136 @@
+"""Whether a crowd of schedules, of waiters or of another tenant's jobs holds up the rest."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from statistics import median
+
+from loadtest.harness.cluster import SERVICES, Tickwheel, jobs
+from loadtest.harness.recorder import PAD
+from loadtest.harness.starts import Timings, sleep_until, wait_for
+from loadtest.harness.system import Load
+from tickwheel import Client
+from tickwheel_cli.local import KafkaCluster
+
+_MILLION = 1_000_000
+
+
+def idle(kafka: KafkaCluster, scale: float) -> Iterator[str]:
+    """A million schedules that are not due for hours: the services' CPU, and the lateness of other jobs."""
+    hour = _distant_hour()
+    with Tickwheel(500, kafka) as system:
+        system.warm_up(round(30_000 * scale))
+        yield f"no schedules: {_idle_share(system, scale)}; {_lateness(_canary(system, scale))}"
+        system.client.put_schedules(
+            {"name": f"idle-{n}", "type": "occurrence", "cron_expression": f"{n % 60} {hour} * * *"}
+            for n in range(round(_MILLION * scale))
+        )
+        yield f"with the schedules: {_idle_share(system, scale)}; {_lateness(_canary(system, scale))}"
+        yield from _slowest_answers(system, ["/schedules", "/schedules/idle-7", "/overview", "/forecast"])
+
+
+def million(kafka: KafkaCluster, scale: float) -> Iterator[str]:
+    """A million jobs waiting on one key: the speed of other keys, and of looking at jobs."""
+    with Tickwheel(500, kafka) as system:
+        system.warm_up(round(30_000 * scale))
+        before = _other_keys(system, scale)
+        hot = {"type": "noop", "key": "hot", "overlap": "ordered", "queue_name": "unserved"}
+        ids = system.client.submit_many(
+            {**hot, "payload": {"n": n, "pad": PAD}} for n in range(round(_MILLION * scale))
+        )
+        wait_for(lambda: system.count_jobs("scheduled") == 0, 300, "the waiters to fall due")
+        hour = _distant_hour()
+        later = datetime.now(UTC) + timedelta(minutes=30)
+        system.client.submit_many(
+            {"type": "noop", "scheduled_at": later + timedelta(seconds=n / 10)} for n in range(round(100_000 * scale))
+        )
+        system.client.put_schedules(
+            {"name": f"daily-{n}", "type": "noop", "cron_expression": f"{n % 60} {hour} * * *"} for n in range(100)
+        )
+        system.settle()
+        after = _other_keys(system, scale)
+        yield f"other keys: {before:,.0f} starts a second, then {after:,.0f}; ratio {after / before:.2f}"
+
+        paths = [
+            "/jobs",
+            "/jobs?offset=10000",
+            "/jobs?status=scheduled&offset=10000",
+            "/jobs?job_type=none",
+            "/jobs/stats",
+        ]
+        paths += [f"/jobs/{ids[len(ids) // 2]}{part}" for part in ("", "/history", "/attempts", "/explain")]
+        paths += ["/jobs/dlq", "/keys", "/keys/hot", "/queues", "/queues/unserved/stats", "/workers", "/cluster"]
+        paths += ["/schedules", "/schedules/daily-7/history", "/overview", "/forecast", "/reports/reliability"]
+        paths += [f"{system.url}/dashboard/{page}" for page in ("schedules?limit=25", "schedules/daily-7", "queues")]
+        paths += ["/schedules/daily-7/explain"]
+        with ThreadPoolExecutor(1) as thread:
+            canary = thread.submit(system.run, Load(1500, per_second=100))
+            time.sleep(1)
+            yield from _slowest_answers(system, paths)
+            cancels = [_milliseconds(partial(system.client.cancel, id)) for id in ids[1000:1005]]
+            yield f"cancel: slowest {max(cancels):.0f} ms"
+            yield f"100 jobs a second meanwhile: {_lateness(canary.result().timings)}"
+
+
+def neighbours(kafka: KafkaCluster, scale: float) -> Iterator[str]:
+    """One tenant's 100,000 jobs, half of them failing, beside another tenant's job a second."""
+    with Tickwheel(100, kafka) as system:
+        system.http.post("/tenants", json={"name": "small"}).raise_for_status()
+        key = system.http.post("/tenants/small/api-keys", json={"role": "write"}).json()["key"]
+        tally, numbers = system.new_tally(Load(20))
+        with Client(url=system.url, api_key=key) as small:
+            small.wait(small.submit("half-fail", {"n": 0}))
+            crowd, first_ms = Load(round(100_000 * scale), type="half-fail"), round((time.time() + 8 * scale) * 1000)
+            backoff = {"kind": "fixed", "delay_seconds": 1}
+            system.client.submit_many(jobs(crowd, range(crowd.count), first_ms, backoff=backoff))
+            sleep_until(first_ms / 1000)
+            for n in numbers:
+                small.submit("noop", {"n": n, "due": time.time()})
+                time.sleep(1)
+        yield f"the small tenant, from submit to start: {_lateness(system.starts.take(tally))}"
+
+
+def rescue(kafka: KafkaCluster, scale: float) -> Iterator[str]:
+    """Jobs on the partitions of a full executor, with an idle one beside it."""
+    with Tickwheel(1, kafka) as system:
+        system.add_executor("idle executor", 500)
+        yield _lateness(system.run(Load(max(20, round(200 * scale)), per_second=50, type="hold")).timings)
+
+
+def _distant_hour() -> int:
+    return (datetime.now(UTC).hour + 12) % 24
+
+
+def _canary(system: Tickwheel, scale: float) -> Timings:
+    return system.run(Load(round(5000 * scale), per_second=1000)).timings
+
+
+def _other_keys(system: Tickwheel, scale: float) -> float:
+    return median(system.run(Load(round(20_000 * scale), keys=1000)).timings.starts_per_second for _ in range(3))
+
+
+def _idle_share(system: Tickwheel, scale: float) -> str:
+    used = system.idle_shares(max(1, 15 * scale))
+    return f"the services use {sum(used[name] for name in SERVICES):.1%} of a core, and Redis {used['redis']:.1%}"
+
+
+def _slowest_answers(system: Tickwheel, paths: list[str]) -> Iterator[str]:
+    def get(path: str) -> None:
+        system.http.get(path).raise_for_status()
+
+    for path in paths:
+        times = [_milliseconds(partial(get, path)) for _ in range(5)]
+        yield f"GET {path.removeprefix(system.url)}: slowest of five {max(times):.0f} ms"
+
+
+def _milliseconds(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return (time.perf_counter() - began) * 1000
+
+
+def _lateness(timings: Timings) -> str:
+    median_ms, p99_ms, most_ms = timings.percentile(0.5), timings.percentile(0.99), timings.percentile(1)
+    return f"lateness median {median_ms:.0f} ms, 99th percentile {p99_ms:.0f} ms, worst {most_ms:.0f} ms"

@@ -1,0 +1,91 @@
+"""Feeding a cluster at a steady rate, and summing up each tenth of the time."""
+
+import time
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+from loadtest.harness.checks import BrokenRun, Tally
+from loadtest.harness.cluster import SERVICES, Tickwheel
+from loadtest.harness.starts import percentile, sleep_until
+from loadtest.harness.system import Load
+
+PERIODS = 10
+# Each job is submitted this long before it is due.
+LEAD_SECONDS = 3
+_TICK_SECONDS = 0.1
+_SAMPLES_A_PERIOD = 12
+# How long after the last due time a job that has not started is lost.
+_PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Period:
+    ends_at_seconds: float
+    median_ms: float
+    p99_ms: float
+    worst_ms: float
+    # The median of the period's samples: Redis's own count, and the others' resident memory.
+    megabytes: dict[str, float]
+
+
+class Soak:
+    def __init__(self, system: Tickwheel, rate: int, seconds: int) -> None:
+        self._system = system
+        self._batch = Load(round(rate * _TICK_SECONDS), per_second=rate)
+        self._ticks_a_period = round(seconds / PERIODS / _TICK_SECONDS)
+        self._lateness_ms: defaultdict[int, array[float]] = defaultdict(lambda: array("f"))
+        self._samples: defaultdict[int, list[dict[str, float]]] = defaultdict(list)
+        self.tally = Tally()
+        # The least time for which a job was stored before it was due.
+        self.least_lead_seconds = float(LEAD_SECONDS)
+
+    def run(self) -> Iterator[Period]:
+        """Give each period as soon as all its jobs have started."""
+        began, ticks, done, tick = time.time(), self._ticks_a_period * PERIODS, 0, 0
+        while done < PERIODS:
+            now = began + tick * _TICK_SECONDS
+            sleep_until(now)
+            if tick < ticks:
+                self._submit(now + LEAD_SECONDS)
+                if tick % max(1, self._ticks_a_period // _SAMPLES_A_PERIOD) == 0:
+                    self._samples[tick // self._ticks_a_period].append(self._megabytes())
+            elif (tick - ticks) * _TICK_SECONDS > LEAD_SECONDS + _PATIENCE_SECONDS:
+                raise BrokenRun(f"of its jobs, {'; '.join(self.tally.final_faults)}")
+            self._read_starts()
+            if len(self._lateness_ms[done]) == self._jobs_a_period:
+                yield self._sum_up(done)
+                done += 1
+            tick += 1
+        self._system.settle()
+        time.sleep(0.5)  # for any second starts to show
+        self._read_starts()
+
+    @property
+    def _jobs_a_period(self) -> int:
+        return self._ticks_a_period * self._batch.count
+
+    def _submit(self, due: float) -> None:
+        self._system.submit(self._batch, self.tally.expect(self._batch.count), round(due * 1000))
+        self.least_lead_seconds = min(self.least_lead_seconds, due - time.time())
+
+    def _read_starts(self) -> None:
+        jobs_a_period = self._jobs_a_period
+        for start in self.tally.add(self._system.starts.read()):
+            self._lateness_ms[start.number // jobs_a_period].append(start.lateness_ms)
+
+    def _megabytes(self) -> dict[str, float]:
+        resident = {name: self._system.resident_bytes(name) / 1e6 for name in (*SERVICES, "kafka")}
+        return {"redis": self._system.redis_bytes() / 1e6, **resident}
+
+    def _sum_up(self, index: int) -> Period:
+        lateness_ms, samples = sorted(self._lateness_ms.pop(index)), self._samples.pop(index)
+        return Period(
+            round((index + 1) * self._ticks_a_period * _TICK_SECONDS, 1),
+            percentile(lateness_ms, 0.5),
+            percentile(lateness_ms, 0.99),
+            percentile(lateness_ms, 1),
+            {name: median(sample[name] for sample in samples) for name in samples[0]},
+        )
