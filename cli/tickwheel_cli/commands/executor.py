@@ -1,5 +1,6 @@
 """`tickwheel executor`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,15 @@ from tickwheel_cli import service_options
 )
 @click.option("--queue", "queues", multiple=True, help="Serve only these queues.")
 @click.option("--tenant", "tenants", multiple=True, default=["default"], show_default=True, help="'*' is every tenant.")
-@click.option("--concurrency", type=click.IntRange(1, 100_000), default=100, show_default=True, help="Jobs at once.")
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 100_000),
+    default=100,
+    show_default=True,
+    help="Jobs at once, in each process.",
+)
 @click.option("--threads", type=click.IntRange(1), help="How many of those may be `def` handlers.  [default: all]")
+@service_options.processes("Run this many executors, to use that many cores.")
 @click.option(
     "--lease-seconds",
     type=click.FloatRange(1, 3600),
@@ -33,24 +41,25 @@ from tickwheel_cli import service_options
 )
 @service_options.host
 @service_options.health_port
-def executor(app_path: str | None, config_path: Path | None, host: str, port: int | None, **tuning: Any) -> None:
+def executor(
+    app_path: str | None, config_path: Path | None, host: str, port: int | None, processes: int, **tuning: Any
+) -> None:
     """Run an executor, which runs jobs."""
     if app_path is None and config_path is None:
         raise click.UsageError("give the handlers to run: --app MODULE:ATTR, --config FILE, or both")
 
-    from tickwheel.app import App
-    from tickwheel.config import load_config
-    from tickwheel.models import validate_job
-    from tickwheel.service.lifecycle import run_service
-    from tickwheel.service.logs import set_up_logs
-    from tickwheel.settings import Settings
-    from tickwheel_executor.options import Options, import_app
-    from tickwheel_executor.service import serve
+    from tickwheel_cli.processes.launch import Serve, launch
 
-    set_up_logs("executor")
-    for queue in tuning["queues"]:
-        validate_job({"queue_name": queue})
-    app = import_app(app_path) if app_path else App()
-    options = Options(app, app_path, load_config(config_path) if config_path else None, **tuning)
-    settings = Settings.from_env()
-    run_service("executor", lambda lifecycle: serve(lifecycle, settings, options, host, port))
+    def load() -> Serve:
+        from tickwheel.app import App
+        from tickwheel.config import load_config
+        from tickwheel.models import validate_job
+        from tickwheel_executor.options import Options, import_app
+        from tickwheel_executor.service import serve
+
+        for queue in tuning["queues"]:
+            validate_job({"queue_name": queue})
+        app = import_app(app_path) if app_path else App()
+        return partial(serve, Options(app, app_path, load_config(config_path) if config_path else None, **tuning))
+
+    launch("executor", load, host, port, processes, tuning["drain_seconds"])

@@ -8,13 +8,14 @@ from tickwheel_cli import service_options
 @click.command()
 @service_options.host
 @click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True, help="The port of the API.")
-def planner(host: str, port: int) -> None:
+@service_options.processes("Run this many planners, all on the one port.")
+def planner(host: str, port: int, processes: int) -> None:
     """Run a planner, which serves the API and turns schedules into jobs."""
-    from tickwheel.service.lifecycle import run_service
-    from tickwheel.service.logs import set_up_logs
-    from tickwheel.settings import Settings
-    from tickwheel_planner.service import serve
+    from tickwheel_cli.processes.launch import Serve, launch
 
-    set_up_logs("planner")
-    settings = Settings.from_env()
-    run_service("planner", lambda lifecycle: serve(lifecycle, settings, host, port))
+    def load() -> Serve:
+        from tickwheel_planner.service import serve
+
+        return serve
+
+    launch("planner", load, host, port, processes)

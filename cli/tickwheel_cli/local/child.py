@@ -38,12 +38,14 @@ class Child:
         env: Mapping[str, str] | None = None,
         cwd: str | Path | None = None,
         log_path: str | Path | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         self.name = name
         self.command = list(command)
         self.env = env
         self.cwd = cwd
         self.log_path = None if log_path is None else Path(log_path)
+        self._pass_fds = pass_fds
         self._process: subprocess.Popen[bytes] | None = None
         self._guard: subprocess.Popen[bytes] | None = None
         self._guard_lock = threading.Lock()
@@ -97,6 +99,7 @@ class Child:
                 stderr=log,
                 env=self.env,
                 cwd=self.cwd,
+                pass_fds=self._pass_fds,
                 start_new_session=True,
             )
 

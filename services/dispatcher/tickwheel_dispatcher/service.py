@@ -1,6 +1,7 @@
 """The dispatcher's duties, put together."""
 
 import logging
+import socket
 from contextlib import closing
 
 from tickwheel.kafka.lag import LagWatch
@@ -22,10 +23,10 @@ from tickwheel_dispatcher.relay import Relay
 log = logging.getLogger(__name__)
 
 
-async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int | None) -> None:
+async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socket | None) -> None:
     health = lifecycle.health
     with (
-        serve_health(health, host, port),
+        serve_health(health.answer, listener),
         closing(ConfirmingProducer(settings)) as job_producer,
         # A producer of its own, so that no job queues behind events.
         closing(ConfirmingProducer(settings, linger_ms=20, compression="lz4")) as event_producer,

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 from contextlib import AsyncExitStack, suppress
 
 from tickwheel.errors import TickwheelError
@@ -31,10 +32,10 @@ log = logging.getLogger(__name__)
 _LEAVING_SECONDS = 2.0
 
 
-async def serve(lifecycle: Lifecycle, settings: Settings, options: Options, host: str, port: int | None) -> None:
+async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, listener: socket.socket | None) -> None:
     health, executor_id, topics = lifecycle.health, new_member_id(), Topics(settings)
     async with AsyncExitStack() as service:
-        service.enter_context(serve_health(health, host, port))
+        service.enter_context(serve_health(health.answer, listener))
         store = await service.enter_async_context(lifecycle.opened(Store(settings)))
         lifespan = await service.enter_async_context(AsyncExitStack())
         runners = await lifespan.enter_async_context(open_runners(options))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
@@ -11,7 +12,6 @@ from tickwheel.errors import SetupError
 from tickwheel.kafka.producer import ConfirmingProducer
 from tickwheel.kafka.topics import Topics
 from tickwheel.service.cluster_gauges import export_cluster_gauges
-from tickwheel.service.health_server import listen_on
 from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import Alarm, repeat
 from tickwheel.service.ownership import Ownership
@@ -48,7 +48,7 @@ class _Server(uvicorn.Server):
         yield  # the lifecycle has them
 
 
-async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) -> None:
+async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socket) -> None:
     if len(settings.admin_key) < _SHORTEST_KEY:
         raise SetupError(
             f"set TICKWHEEL_ADMIN_KEY to a secret of at least {_SHORTEST_KEY} characters, "
@@ -72,9 +72,9 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) 
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_CLOSING_SECONDS,
     )
-    server = _Server(config)
+    server, address = _Server(config), listener.getsockname()[:2]
     # It listens before Redis answers, so that producers get a 503 and probes a reason.
-    serving = lifecycle.spawn("http", server.serve([listen_on(host, port)]))
+    serving = lifecycle.spawn("http", server.serve([listener]))
     async with lifecycle.opened(store):
         with tracing, closing(ConfirmingProducer(settings)) as producer, export_cluster_gauges(store, context.lag):
             context.is_open, alarm = True, Alarm()
@@ -91,7 +91,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, host: str, port: int) 
             # Not a condition of readiness: the API works while Kafka is away.
             lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))
             intake.consumer.start()
-            log.info("planner %s listens on http://%s:%d", ownership.id, host, port)
+            log.info("planner %s listens on http://%s:%d", ownership.id, *address)
 
             await lifecycle.stopping.wait()
             server.stop()

@@ -8,13 +8,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from prometheus_client import REGISTRY
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from tickwheel.errors import TickwheelError
 from tickwheel.kafka.lag import Lags, LagWatch, total_lag
 from tickwheel.kafka.names import intake_topic, jobs_topic
+from tickwheel.service.metrics import CLUSTER_REGISTRY
 from tickwheel.store import Store
 from tickwheel.store.ids import split_lane
 from tickwheel.store.listing import INDEXES_OF_STATUS, Counts
@@ -34,11 +34,11 @@ ReadGauge = Callable[[Store], Awaitable[Metric]]
 @contextmanager
 def export_cluster_gauges(store: Store, lag: LagWatch, *others: ReadGauge) -> Iterator[None]:
     """Enter it on the store's loop. Scrapes must be answered on another thread."""
-    REGISTRY.register(collector := _ClusterGauges(store, lag, others))
+    CLUSTER_REGISTRY.register(collector := _ClusterGauges(store, lag, others))
     try:
         yield
     finally:
-        REGISTRY.unregister(collector)
+        CLUSTER_REGISTRY.unregister(collector)
 
 
 class _ClusterGauges(Collector):

@@ -8,6 +8,7 @@ import orjson
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tickwheel import __version__
+from tickwheel.service.metrics import CLUSTER_REGISTRY
 
 PATHS = ("/health/live", "/health/ready", "/health", "/metrics")
 # How late a duty's next pass may be before the service counts as stuck.
@@ -22,6 +23,8 @@ class Answer(NamedTuple):
 
 class Health:
     """Ready means that every duty has had a recent successful pass, not merely that the process runs."""
+
+    asks_others = False
 
     def __init__(self, service: str) -> None:
         self.service = service
@@ -52,14 +55,24 @@ class Health:
     def is_ready(self) -> bool:
         return not self.is_stopping and all(self.checks().values())
 
+    def reported_checks(self) -> dict[str, bool]:
+        return self.checks()
+
+    def reported_metrics(self) -> bytes:
+        return generate_latest()
+
+    def may_block(self, path: str) -> bool:
+        """Whether the answer must be made off the event loop, which a scrape needs to read the cluster's gauges."""
+        return path == "/metrics" or (self.asks_others and path != "/health/live")
+
     def answer(self, path: str) -> Answer:
         if path == "/metrics":
-            return Answer(200, CONTENT_TYPE_LATEST, generate_latest())
+            return Answer(200, CONTENT_TYPE_LATEST, self.reported_metrics() + generate_latest(CLUSTER_REGISTRY))
         if path == "/health/live":
             return _json(200, {"status": "ok"})
         if path not in PATHS:
             return _json(404, {"code": "NOT_FOUND", "message": f"this port serves {', '.join(PATHS)}", "details": None})
-        checks = self.checks()
+        checks = self.reported_checks()
         status = "stopping" if self.is_stopping else "ok" if all(checks.values()) else "unavailable"
         report = {
             "status": status,

@@ -2,13 +2,13 @@
 
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from tickwheel.errors import SetupError
-from tickwheel.service.health import Health
+from tickwheel.service.health import Answer
 
 
 def listen_on(host: str, port: int) -> socket.socket:
@@ -21,16 +21,20 @@ def listen_on(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serve_health(health: Health, host: str, port: int | None) -> Iterator[None]:
-    if port is None:
+def serve_health(answer: Callable[[str], Answer], listener: socket.socket | None) -> Iterator[None]:
+    if listener is None:
         yield
         return
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # whoever asked has given up
+                super().handle()
+
         def do_GET(self) -> None:
-            status, content_type, body = health.answer(self.path.partition("?")[0])
+            status, content_type, body = answer(self.path.partition("?")[0])
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
@@ -40,9 +44,11 @@ def serve_health(health: Health, host: str, port: int | None) -> Iterator[None]:
         def log_message(self, format: str, *args: Any) -> None:
             pass
 
-    with ThreadingHTTPServer((host, port), Handler, bind_and_activate=False) as server:
+    # Another process may accept the connection that woke this one.
+    listener.setblocking(False)
+    with ThreadingHTTPServer(listener.getsockname()[:2], Handler, bind_and_activate=False) as server:
         server.socket.close()
-        server.socket = listen_on(host, port)
+        server.socket = listener
         threading.Thread(target=server.serve_forever, name="health", daemon=True).start()
         try:
             yield

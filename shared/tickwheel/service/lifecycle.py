@@ -5,7 +5,7 @@ import gc
 import logging
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 import uvloop
@@ -13,7 +13,10 @@ import uvloop
 from tickwheel.errors import TickwheelError
 from tickwheel.service import metrics
 from tickwheel.service.health import Health
+from tickwheel.service.health_server import serve_health
+from tickwheel.service.joint_health import JointHealth
 from tickwheel.service.loops import persist
+from tickwheel.service.siblings import Siblings
 from tickwheel.store import Store
 
 log = logging.getLogger(__name__)
@@ -22,8 +25,8 @@ log = logging.getLogger(__name__)
 class Lifecycle:
     """Owns a service's tasks. One that dies stops the service, which then says why."""
 
-    def __init__(self, service: str) -> None:
-        self.health = Health(service)
+    def __init__(self, service: str, health: Health | None = None) -> None:
+        self.health = health or Health(service)
         self.stopping = asyncio.Event()
         # Set by a second signal.
         self.hurried = asyncio.Event()
@@ -96,13 +99,18 @@ async def first_of(*waits: Awaitable[Any], timeout: float | None = None) -> None
                 future.exception()  # the caller has its own way to learn of it
 
 
-def run_service(service: str, serve: Callable[[Lifecycle], Awaitable[None]]) -> None:
+def run_service(service: str, serve: Callable[[Lifecycle], Awaitable[None]], siblings: Siblings | None = None) -> None:
     """Run until SIGTERM or Ctrl-C. Raises `TickwheelError` if the service stopped for any other reason."""
 
+    joint = JointHealth(service, siblings) if siblings else None
+
     async def main() -> BaseException | None:
-        lifecycle = Lifecycle(service)
+        lifecycle, loop = Lifecycle(service, joint), asyncio.get_running_loop()
         for each in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(each, lifecycle.on_signal, each.name)
+            loop.add_signal_handler(each, lifecycle.on_signal, each.name)
+        if siblings:
+            # systemd signals every process, and the parent then does so again. That is no call to hurry.
+            loop.add_signal_handler(signal.SIGTERM, lifecycle.stop, "received SIGTERM")
         try:
             await serve(lifecycle)
         except Stopped:
@@ -115,5 +123,7 @@ def run_service(service: str, serve: Callable[[Lifecycle], Awaitable[None]]) -> 
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-    if (failure := uvloop.run(main())) is not None:
+    with serve_health(joint.answer_sibling, siblings.own) if joint and siblings else nullcontext():
+        failure = uvloop.run(main())
+    if failure is not None:
         raise failure if isinstance(failure, TickwheelError) else TickwheelError(f"the {service} failed: {failure!r}")

@@ -18,8 +18,8 @@ from tickwheel_cli.local.up.console import banner, say
 from tickwheel_cli.local.up.data_folder import DataFolder
 from tickwheel_cli.local.up.options import UpOptions
 from tickwheel_cli.local.up.services import demo_child, is_ready, service_child
-from tickwheel_cli.local.up.stop_signals import StopRequested, StopSignals
-from tickwheel_cli.local.up.supervisor import Supervisor
+from tickwheel_cli.processes.stop_signals import StopRequested, StopSignals
+from tickwheel_cli.processes.supervisor import Supervisor
 
 _TICK_SECONDS = 0.1
 _REMINDER_SECONDS = 15
@@ -35,7 +35,7 @@ class Stack:
         self._options = options
         self._folder = DataFolder(options.data_dir)
         self._signals = StopSignals(hurry=self._kill_services)
-        self._supervisor = Supervisor()
+        self._supervisor = Supervisor(say)
         self._servers: list[Server] = []
         self._services: dict[str, Child] = {}
 

@@ -75,10 +75,10 @@ def create_app(context: Context) -> ASGIApp:
 
 
 def _health_endpoint(context: Context, path: str) -> Callable[[], Any]:
+    answer, may_block = context.health.answer, context.health.may_block(path)
+
     async def endpoint() -> Response:
-        answer = context.health.answer
-        # A scrape waits for this loop to read the cluster's gauges.
-        status, content_type, body = await asyncio.to_thread(answer, path) if path == "/metrics" else answer(path)
+        status, content_type, body = await asyncio.to_thread(answer, path) if may_block else answer(path)
         return Response(body, status, media_type=content_type)
 
     return endpoint

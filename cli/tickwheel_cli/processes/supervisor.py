@@ -1,9 +1,9 @@
 """Restarting children that die."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tickwheel_cli.local.child import Child
-from tickwheel_cli.local.up.console import say
 
 _FIRST_DELAY_SECONDS = 0.5
 _LONGEST_DELAY_SECONDS = 30.0
@@ -22,7 +22,8 @@ class _Watched:
 class Supervisor:
     """Keeps children running, waiting twice as long after each early death. Times are monotonic seconds."""
 
-    def __init__(self) -> None:
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
         self._watched: list[_Watched] = []
 
     def watch(self, child: Child, now: float) -> None:
@@ -49,4 +50,4 @@ class Supervisor:
         watched.restart_at = now + watched.delay
         child = watched.child
         log = f" (its log is {child.log_path})" if child.log_path else ""
-        say(f"{child.name} {child.ending}{log}; restarting it in {watched.delay:g} s")
+        self._say(f"{child.name} {child.ending}{log}; restarting it in {watched.delay:g} s")

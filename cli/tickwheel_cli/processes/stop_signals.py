@@ -11,7 +11,7 @@ _ECHO_SECONDS = 0.5
 
 
 class StopRequested(BaseException):
-    """The user wants `up` to stop."""
+    """The user wants everything to stop."""
 
 
 class StopSignals:

@@ -1,0 +1,1 @@
+"""Running a service in one process or several, and keeping child processes alive."""

@@ -1,0 +1,34 @@
+"""What the commands of the three services do: run the service in this process, or in several."""
+
+import socket
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from tickwheel.service.health_server import listen_on
+from tickwheel.service.lifecycle import Lifecycle, run_service
+from tickwheel.service.logs import set_up_logs
+from tickwheel.service.siblings import Siblings
+from tickwheel.settings import Settings
+
+# The last is the listening socket, or None for a service with no port.
+Serve = Callable[[Lifecycle, Settings, Any], Awaitable[None]]
+
+
+def launch(
+    service: str, load: Callable[[], Serve], host: str, port: int | None, processes: int = 1, drain_seconds: float = 0
+) -> None:
+    """`load` imports the service, and is called only in a process that will run it."""
+    set_up_logs(service)
+    siblings = Siblings.inherit()
+
+    def listen() -> socket.socket | None:
+        return None if port is None else listen_on(host, port)
+
+    if processes > 1 and siblings is None:
+        from tickwheel_cli.processes.parent import Parent
+
+        Parent(service, processes, listen(), drain_seconds).run()
+        return
+    serve, settings = load(), Settings.from_env()
+    listener = siblings.shared if siblings else listen()
+    run_service(service, lambda lifecycle: serve(lifecycle, settings, listener), siblings)

@@ -1,0 +1,79 @@
+"""`--processes`: one service in several processes, behind one port."""
+
+import signal
+import socket
+
+import httpx
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.harness import wait_for
+from tests.local.helpers import is_gone
+
+
+def processes_of(service):
+    """Not their guards, which are shells."""
+    return [child for child in psutil.Process(service.pid).children() if "--processes" in child.cmdline()]
+
+
+def get(service, path):
+    return httpx.get(f"{service.url}{path}", trust_env=False, timeout=30)
+
+
+def samples(service, name):
+    families = list(text_string_to_metric_families(get(service, "/metrics").text))
+    assert len({family.name for family in families}) == len(families)
+    return [sample for family in families for sample in family.samples if sample.name == name]
+
+
+def test_processes_share_the_work_answer_for_each_other_and_end_together(new_cluster):
+    cluster = new_cluster()
+    planner, executor = cluster.planner("--processes", 2), cluster.executor("--processes", 2, "--concurrency", 2)
+    cluster.start(planner, executor, cluster.dispatcher())
+    planners, executors = processes_of(planner), processes_of(executor)
+
+    # Each planner serves the port while the other cannot, and says that the other cannot.
+    ids = []
+    for frozen in planners:
+        frozen.suspend()
+        with cluster.http(cluster.settings.admin_key) as api:
+            ids += [api.post("/jobs", json={"type": "hold", "payload": "go"}).json()["id"] for _ in range(2)]
+        if frozen is planners[0]:
+            health = get(planner, "/health/ready")
+            assert health.status_code == 503
+            assert {health.json()["checks"][f"process {number}"] for number in (1, 2)} == {True, False}
+            assert sorted(sample.value for sample in samples(planner, "tickwheel_ready")) == [0, 1]
+        frozen.resume()
+    submitted = samples(planner, "tickwheel_jobs_submitted_total")
+    assert {each.labels["process"]: each.value for each in submitted if each.value} == {"1": 2, "2": 2}
+    assert [each.labels for each in samples(planner, "tickwheel_events_unrelayed")] == [{}]
+
+    wait_for(lambda: len(cluster.ledger()) == 4)
+    assert {note.pid for note in cluster.ledger()} == {each.pid for each in executors}
+    assert executor.metric("tickwheel_jobs_running") == 4
+
+    planners[0].kill()
+    # As systemd does it: to the processes, and to their parent, which passes it on.
+    for each in executors:
+        each.terminate()
+    executor.signal(signal.SIGTERM)
+    wait_for(lambda: "restarting it" in planner.log and planner.is_ready())
+    assert get(executor, "/health/ready").json()["status"] == "stopping"
+    (cluster.directory / "go").touch()
+    assert executor.wait(30) == 0
+    assert [(job["status"], job["attempt"]) for job in map(cluster.job, ids)] == [("completed", 1)] * 4
+
+    family = [child.pid for child in psutil.Process(planner.pid).children(recursive=True)]
+    planner.signal(signal.SIGKILL)
+    wait_for(lambda: all(map(is_gone, family)))
+
+
+def test_a_mistake_in_the_set_up_is_reported_once(new_cluster):
+    cluster = new_cluster()
+    lost, late = cluster.executor("--processes", 3, app="missing:app"), cluster.planner("--processes", 3)
+    with socket.create_server(("127.0.0.1", late.port)):
+        lost.start()
+        late.start()
+        assert (lost.wait(60), late.wait(60)) == (1, 1)
+    assert lost.log.count("there is no module 'missing'") == 1
+    assert late.log.count(f"cannot listen on 127.0.0.1:{late.port}") == 1
