@@ -4,17 +4,16 @@ from functools import partial
 
 from pydantic import Field
 
-from tickwheel.errors import Unavailable
 from tickwheel.models.fields import TimeMs, as_datetime
 from tickwheel.replies import Backfilled, ScheduleRun, Triggered
 from tickwheel.store.ids import digest
+from tickwheel.store.stored_schedule import StoredSchedule
 from tickwheel_planner.api.jobs import get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
-from tickwheel_planner.api.schedules import MOST_TRIES
+from tickwheel_planner.api.schedules import on_latest
 from tickwheel_planner.schedule_views import read_history
 
 route = Routes("Schedules")
-_CONTENDED = "the schedule keeps being changed by someone else; try again"
 
 
 class Trigger(Body):
@@ -41,15 +40,14 @@ async def trigger_schedule(call: Call, id: str) -> Triggered:
     """Run the schedule's job now, paused or not. It obeys the key, so it may wait or be skipped."""
     trigger, store = await call.read(Trigger), call.store
     admit = partial(call.context.admission.check_quotas, call.tenant)
-    for _ in range(MOST_TRIES):
-        schedule = await store.schedules.get(call.tenant, id)
-        run = await store.schedule_runs.trigger(
-            schedule, call.caller.key_id, trigger.scheduled_at, _request(call, schedule.id, trigger), admit
-        )
-        if run is not None and run.job_id is not None:
-            job = await get_job(call, run.job_id)
-            return Triggered(job_id=job.id, triggered_at=job.created_at, status=job.status, reason=job.reason)
-    raise Unavailable(_CONTENDED)
+
+    async def run_now(schedule: StoredSchedule) -> str | None:
+        request = _request(call, schedule.id, trigger)
+        run = await store.schedule_runs.trigger(schedule, call.caller.key_id, trigger.scheduled_at, request, admit)
+        return None if run is None else run.job_id
+
+    job = await get_job(call, await on_latest(call, id, run_now))
+    return Triggered(job_id=job.id, triggered_at=job.created_at, status=job.status, reason=job.reason)
 
 
 @route("POST", "/schedules/{id}/backfill", "write", body=Backfill, repeatable=True)
@@ -57,9 +55,10 @@ async def backfill_schedule(call: Call, id: str) -> Backfilled:
     """Run past due times, oldest first. They wait their turn for the key, and cause no skips."""
     wanted, store = await call.read(Backfill), call.store
     admit = partial(call.context.admission.check_quotas, call.tenant)
-    for _ in range(MOST_TRIES):
-        schedule = await store.schedules.get(call.tenant, id)
-        runs = await store.schedule_runs.backfill(
+    runs = await on_latest(
+        call,
+        id,
+        lambda schedule: store.schedule_runs.backfill(
             schedule,
             wanted.start,
             wanted.to,
@@ -67,12 +66,11 @@ async def backfill_schedule(call: Call, id: str) -> Backfilled:
             call.caller.key_id,
             _request(call, schedule.id, wanted),
             admit,
-        )
-        if runs is not None:
-            ids = [run.job_id for run in runs if run.job_id]
-            left_out = [as_datetime(run.scheduled_ms) for run in runs if not run.job_id]
-            return Backfilled(created_count=len(ids), job_ids=ids, left_out=left_out)
-    raise Unavailable(_CONTENDED)
+        ),
+    )
+    ids = [run.job_id for run in runs if run.job_id]
+    left_out = [as_datetime(run.scheduled_ms) for run in runs if not run.job_id]
+    return Backfilled(created_count=len(ids), job_ids=ids, left_out=left_out)
 
 
 def _request(call: Call, schedule_id: str, body: Body) -> str | None:

@@ -1,9 +1,9 @@
 """Creating, reading, editing, pausing and deleting one schedule."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Response
 from pydantic import Field, create_model
@@ -12,13 +12,14 @@ from tickwheel.errors import InvalidInput, TickwheelError, Unavailable
 from tickwheel.models import ScheduleSpec, validate_schedule
 from tickwheel.models.fields import QueueName, TimeMs
 from tickwheel.replies import ScheduleInfo
-from tickwheel.store.stored_schedule import Damaged
+from tickwheel.store.stored_schedule import Damaged, StoredSchedule
 from tickwheel.timing import Preview, Timing, preview
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 from tickwheel_planner.schedule_views import schedule_info
 
 route = Routes("Schedules")
-MOST_TRIES = 20
+Result = TypeVar("Result")
+_MOST_TRIES = 20
 
 _optional_fields: dict[str, Any] = {
     name: (field.rebuild_annotation() | None, None)
@@ -117,6 +118,16 @@ async def warnings_for(call: Call, specs: Iterable[ScheduleSpec]) -> list[str]:
     ]
 
 
+async def on_latest(
+    call: Call, id: str, attempt: Callable[[StoredSchedule], Awaitable[Result | None]], *, durably: bool = False
+) -> Result:
+    """Read a schedule and act on it. `attempt` returns None if it has changed meanwhile, and is given it afresh."""
+    for _ in range(_MOST_TRIES):
+        if (result := await attempt(await call.store.schedules.get(call.tenant, id, durably=durably))) is not None:
+            return result
+    raise Unavailable("the schedule keeps being changed by someone else; try again")
+
+
 async def _info(call: Call, id: str, warnings: list[str] | None = None) -> ScheduleInfo:
     return schedule_info(await call.store.schedules.get(call.tenant, id), call.store.clock.now(), warnings)
 
@@ -124,12 +135,12 @@ async def _info(call: Call, id: str, warnings: list[str] | None = None) -> Sched
 async def _edit(
     call: Call, id: str, change: Callable[[ScheduleSpec], ScheduleSpec], paused: bool | None = None
 ) -> tuple[str, ScheduleSpec]:
-    for _ in range(MOST_TRIES):
-        stored = await call.store.schedules.get(call.tenant, id, durably=True)
+    async def edit(stored: StoredSchedule) -> tuple[str, ScheduleSpec] | None:
         spec = change(stored.spec)
-        if await call.store.schedule_edits.edit(call.tenant, stored, spec, call.caller.key_id, paused=paused):
-            return stored.id, spec
-    raise Unavailable("the schedule keeps being changed by someone else; try again")
+        is_done = await call.store.schedule_edits.edit(call.tenant, stored, spec, call.caller.key_id, paused=paused)
+        return (stored.id, spec) if is_done else None
+
+    return await on_latest(call, id, edit, durably=True)
 
 
 def _patched(stored: ScheduleSpec, changes: dict[str, Any]) -> ScheduleSpec:
