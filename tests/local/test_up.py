@@ -21,6 +21,7 @@ from tickwheel.discovery import RunningUp, running_up
 from tickwheel_cli.commands.up import up
 from tickwheel_cli.local import Child, free_port
 from tickwheel_cli.local.ports import is_listening
+from tickwheel_cli.local.up.app_check import check_app
 
 RUN_UP = """
 import sys
@@ -164,6 +165,23 @@ def test_executor_that_cannot_start_stops_everything(project: Project) -> None:
     assert run.wait(60) == 1
     assert "no module named missing" in run.log_tail()
     assert "the executor could not start" in run.log_tail()
+
+
+def test_a_mistaken_app_is_named_before_any_server_starts(project: Project) -> None:
+    (project.path / "sales.py").write_text("import tickwheel\nreports = tickwheel.App()\n")
+    run = project.launch("--app", "sales:app", **EMBEDDED_SERVERS)
+    assert run.wait(60) == 1
+    assert "did you mean sales:reports?" in run.log_tail()
+    assert not (project.path / ".tickwheel" / "kafka").exists()
+
+
+def test_an_app_that_needs_the_servers_to_load_is_not_taken_for_a_mistake(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    (tmp_path / "needy.py").write_text("import os\nopen('tried', 'w').close()\nos.environ['TICKWHEEL_REDIS_URL']\n")
+    monkeypatch.chdir(tmp_path)
+    check_app("needy:app", "http://127.0.0.1:1")
+    assert (tmp_path / "tried").exists()
 
 
 def test_taken_port_is_named(project: Project) -> None:

@@ -14,6 +14,7 @@ from tickwheel_cli.local.kafka_cluster import KafkaCluster
 from tickwheel_cli.local.ports import is_free, reserve
 from tickwheel_cli.local.redis_server import RedisServer
 from tickwheel_cli.local.server import Server
+from tickwheel_cli.local.up.app_check import check_app
 from tickwheel_cli.local.up.console import banner, say
 from tickwheel_cli.local.up.data_folder import DataFolder
 from tickwheel_cli.local.up.options import UpOptions
@@ -61,6 +62,8 @@ class Stack:
     def _start_servers(self) -> tuple[str, str]:
         """Start the servers that the environment does not name, and return Redis's URL and Kafka's brokers."""
         with self._signals.interrupting():
+            if self._options.app and not os.environ.get("TICKWHEEL_KAFKA_BOOTSTRAP"):
+                check_app(self._options.app, self._options.url)
             if not (redis_url := os.environ.get("TICKWHEEL_REDIS_URL")):
                 redis = RedisServer(self._folder.redis)
                 self._servers.append(redis)
