@@ -7,7 +7,8 @@ local jobs, dispatches, lane, refusals = load_jobs(args.ids), args.dispatches, a
 load_plans(jobs)
 for i = 1, #jobs do
   local job, verdict = jobs[i], DROPPED
-  if job and job.dispatch == dispatches[i] and job.lane == lane then
+  -- A record that was sent again can come twice in one claim.
+  if job and job.dispatch == dispatches[i] and job.lane == lane and not change_of[job] then
     if job.status == PENDING then
       verdict = claim(job)
     elseif holds_lease(job, lease) then
