@@ -72,19 +72,21 @@ class Forwarder:
                 self._sent_up_to = due.batch_ids[-1]
             size = sum(map(len, due.bodies)) + 150 * len(due.bodies)
             self._unconfirmed_bytes += size
-            self._lifecycle.spawn("send", self._send(due, size))
+            self._lifecycle.spawn("send", self._send(due, size, restarts))
         pause = _CONFIRM_SECONDS if self._unconfirmed_bytes or self._confirmed or not can_send else _POLL_SECONDS
         return pause if due.next_ms is None else min(pause, self._store.clock.seconds_until(due.next_ms))
 
-    async def _send(self, due: Dispatched, size: int) -> None:
+    async def _send(self, due: Dispatched, size: int, restarts: int) -> None:
         sends = [self._send_lane(lane.decode(), records) for lane, records in records_by_lane(due).items()]
         try:
             await (sends[0] if len(sends) == 1 else asyncio.gather(*sends))
         except Unavailable as error:
             self._complaints.note(error)
             metrics.DISPATCH_FAILURES.inc()
-            self._send_from = time.monotonic() + _RESEND_SECONDS
-            self.start_over()
+            # A later start has covered this batch, and another would only pile copies on a struggling Kafka.
+            if restarts == self._restarts:
+                self._send_from = time.monotonic() + _RESEND_SECONDS
+                self.start_over()
         else:
             self._complaints.clear()
             self._confirmed += due.batch_ids
