@@ -24,6 +24,8 @@ from tickwheel_cli.local import KafkaCluster, RedisServer
 log = logging.getLogger("loadtest.chaos")
 
 _PARTS = ("faults", "loss", "targets")
+# Each topology's share of the jobs and faults. A Cluster and three brokers leave a small machine least time for them.
+_WEIGHTS = {"single": 9, "sentinel": 7, "cluster": 4}
 _SHOWN_VIOLATIONS = 5
 _POSITIVE = click.FloatRange(min=0, min_open=True)
 
@@ -59,8 +61,11 @@ def main(
         tables: list[str] = []
         verdicts: list[bool] = []
         if "faults" in parts:
-            size = Size(math.ceil(jobs / len(topologies)), math.ceil(faults / len(topologies)), rate, seconds)
-            results = {each: _run(each, kinds, size, seed, directory / each) for each in topologies}
+            results = {}
+            for each in topologies:
+                weight, total = _WEIGHTS[each], sum(map(_WEIGHTS.__getitem__, topologies))
+                size = Size(math.ceil(jobs * weight / total), math.ceil(faults * weight / total), rate, seconds)
+                results[each] = _run(each, kinds, size, seed, directory / each)
             tables += report.promises(results), report.recoveries(results)
             verdicts += [not result.violations for result in results.values()]
         if "loss" in parts and (replicated := [each for each in topologies if each != "single"]):
