@@ -39,13 +39,21 @@ claimers = one_of(ANY_TYPE, ANY_TYPE, PICKY)
 # Counts back from the newest, which is the likeliest to be live.
 picks = one_of(0, 0, 1, 1, 2, 3, 4, 6, 9, 14)
 endings = one_of(True, RETRY_NOW, LOST, RELEASED, GIVE_UP, RETRY_LATER, LOST, STOPPED, outcomes.completed(b"7"))
+# Each example keeps to one mix, or the long lines of `wait` would hide what the other rules do.
+mixes = one_of(
+    ("wait", "ordered", "replace", "skip", "ordered", "allow"),
+    ("replace", "replace", "skip"),
+    ("wait", "ordered"),
+    ("replace", "wait"),
+    ("allow", "skip", "replace"),
+)
 specs = st.fixed_dictionaries(
     {
         "lane": lanes,
-        "key": one_of("k", "k", "k", "k", "j", None),
-        "overlap": one_of("wait", "ordered", "replace", "skip", "wait", "ordered", "allow"),
+        "key": one_of("k", "k", "k", "j", "i", None, None),
+        "overlap": one_of(0, 1, 2, 3, 4, 5),
         "key_limit": one_of(1, 2, 2, 3),
-        "delay": one_of(0, 0, 0, 0, -5, 50, 130, 1000, 40_000),
+        "delay": one_of(0, 0, 0, 0, -5, 50, 50, 130, 1000, 40_000),
         "extra": one_of(
             {},
             {},
@@ -93,12 +101,13 @@ class JobMachine(StoreMachine):
         self.batches, self.in_hand, self.confirmed = [], set(), set()
         self.payloads = {}
 
-    @initialize(batch=st.lists(specs, min_size=4, max_size=8))
-    def begin(self, batch):
-        self.submit(batch, True)
+    @initialize(mix=mixes, batch=st.lists(specs, min_size=4, max_size=8))
+    def begin(self, mix, batch):
+        self.mix = mix
+        self.submit(batch, "claim")
 
-    @rule(batch=st.lists(specs, min_size=1, max_size=4), dispatch=st.booleans())
-    def submit(self, batch, dispatch):
+    @rule(batch=st.lists(specs, min_size=2, max_size=4), then=one_of("claim", "dispatch", "nothing"))
+    def submit(self, batch, then):
         jobs, expected = zip(*(self._new_job(**spec) for spec in batch), strict=True)
         request = Request(f"{len(self.submits):08x}", "body")
         verdicts = self.run(self.store.submission.submit(jobs, request))
@@ -113,8 +122,14 @@ class JobMachine(StoreMachine):
                 self.ids.append(verdict.id)
                 self.payloads[verdict.id] = payload
         self.submits.append((jobs, request, [getattr(verdict, "id", None) for verdict in verdicts]))
-        if dispatch:
+        if then == "dispatch":
             self.dispatch("confirms")
+        elif then == "claim":
+            self.dispatch_and_claim(ANY_TYPE, 9)
+
+    @rule(batch=st.lists(specs, min_size=3, max_size=6))
+    def submit_a_burst(self, batch):
+        self.submit(batch, "claim")
 
     @rule(kafka=one_of("confirms", "is slow", "hears from a new owner"))
     def dispatch(self, kafka):
@@ -274,6 +289,7 @@ class JobMachine(StoreMachine):
     def _new_job(self, lane, key, overlap, key_limit, delay, extra):
         (tenant, queue), now, payload = split_lane(lane), self.clock.ms, [len(self.submits), delay]
         spec = {"type": "job", "queue_name": queue, "payload": payload, **extra}
+        overlap = self.mix[overlap % len(self.mix)]
         if delay:
             spec["scheduled_at"] = format_utc(now + delay)
         if expires := spec.pop("expires", None):
@@ -382,4 +398,4 @@ class JobMachine(StoreMachine):
 
 
 def test_jobs_do_what_the_model_says(tmp_path):
-    run_machine(JobMachine, tmp_path, examples=30, steps=60)
+    run_machine(JobMachine, tmp_path, examples=40, steps=50)

@@ -1,5 +1,6 @@
 """Drives schedules, their jobs and other jobs on their keys, and checks the promises and the indexes at each step."""
 
+import math
 from contextlib import suppress
 
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from tests.store.machine.base import StoreMachine, run_machine
 from tickwheel import outcomes
 from tickwheel.errors import Conflict, NotFound
 from tickwheel.store import state as states
+from tickwheel_planner.planning import Planning
 
 NAMES, QUEUES = ("one", "two"), ("a", "b")
 names, queues, picks = st.sampled_from(NAMES), st.sampled_from(QUEUES), st.integers(0, 5)
@@ -75,7 +77,12 @@ class ScheduleMachine(StoreMachine):
 
     @rule()
     def plan(self):
-        self.run(self.bench.plan())
+        planning = Planning(self.store, lambda: [0])
+        for _ in range(100):
+            if self.run(self.store.schedules.next_looks([0])).get(0, math.inf) > self.clock.ms:
+                return
+            self.run(planning.plan_shard(0))
+        raise AssertionError("planning never comes to an end")
 
     @rule()
     def dispatch(self):
@@ -143,4 +150,4 @@ class ScheduleMachine(StoreMachine):
 
 
 def test_the_promises_hold_whatever_is_done_to_schedules(tmp_path):
-    run_machine(ScheduleMachine, tmp_path, examples=15, steps=50)
+    run_machine(ScheduleMachine, tmp_path, examples=20, steps=40)
