@@ -16,6 +16,8 @@ _COMMANDS = {
     "executor": "executor:executor",
     "status": "status:status",
     "doctor": "doctor:doctor",
+    "backup": "backup:backup",
+    "restore": "backup:restore",
     "submit": "submit:submit",
     "jobs": "jobs:jobs",
     "schedules": "schedules:schedules",

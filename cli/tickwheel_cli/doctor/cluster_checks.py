@@ -54,6 +54,9 @@ def _data(stored: Row | None, store: Store) -> Finding:
     found = f"{namespace} has format {stored['version']} and {counted(stored['shards'], 'shard')}"
     if stored["version"] != FORMAT_VERSION:
         return Finding("data", "danger", f"{found}; this release reads format {FORMAT_VERSION}", "Upgrade Tickwheel.")
+    if "restoring" in stored:
+        remedy = "Let `tickwheel restore` finish, or run it again."
+        return Finding("data", "danger", f"{namespace} is half restored, so no service will start", remedy)
     if stored["shards"] != store.settings.shards:
         found += f", but TICKWHEEL_SHARDS is {store.settings.shards}, with which no service will start"
         return Finding("data", "danger", found, f"Set TICKWHEEL_SHARDS={stored['shards']}.")

@@ -17,9 +17,19 @@ from tickwheel.store.schedule_runs import ScheduleRuns
 from tickwheel.store.schedules import Schedules
 from tickwheel.store.shards import Shards
 from tickwheel.store.submission import Submission
-from tickwheel.store.tables import Table
+from tickwheel.store.tables import Row, Table
 from tickwheel.store.tenants import Tenants
 from tickwheel.store.wheel import Wheel
+
+
+def check_format(stored: Row) -> None:
+    if stored["version"] != FORMAT_VERSION:
+        raise SetupError(
+            f"the data in Redis has format {stored['version']}, and this release reads format {FORMAT_VERSION}; "
+            "upgrade Tickwheel"
+        )
+    if "restoring" in stored:
+        raise SetupError("the data in Redis is half restored; let `tickwheel restore` finish, or run it again")
 
 
 class Store:
@@ -45,6 +55,19 @@ class Store:
 
     async def open(self) -> None:
         """Refuse a Redis that could lose jobs, or data that this service would misread. The first start sets it up."""
+        await self.check_servers()
+        ours = {"version": FORMAT_VERSION, "shards": self.settings.shards}
+        stored = await Table(self.shards, "format").update("format", lambda row: row or ours) or ours
+        check_format(stored)
+        if stored["shards"] != self.settings.shards:
+            raise SetupError(
+                f"the data in Redis has {stored['shards']} shards, but TICKWHEEL_SHARDS is {self.settings.shards}; "
+                f"set it to {stored['shards']}, or change the count with `tickwheel backup` and `tickwheel restore` "
+                "(docs/backup.md)"
+            )
+        await self.tenants.ensure_default()
+
+    async def check_servers(self) -> None:
         for name, info in (await self.shards.server_info()).items():
             if int(str(info.get("redis_version", "7")).partition(".")[0]) < 7:
                 raise SetupError(f"Redis at {name} is version {info['redis_version']}; Tickwheel needs 7.0 or later")
@@ -53,19 +76,6 @@ class Store:
                     f"Redis at {name} has maxmemory-policy {policy}, which deletes data when memory is short; "
                     "set maxmemory-policy noeviction"
                 )
-        ours = {"version": FORMAT_VERSION, "shards": self.settings.shards}
-        stored = await Table(self.shards, "format").update("format", lambda row: row or ours) or ours
-        if stored["version"] != FORMAT_VERSION:
-            raise SetupError(
-                f"the data in Redis has format {stored['version']}, and this release reads format {FORMAT_VERSION}; "
-                "upgrade Tickwheel"
-            )
-        if stored["shards"] != self.settings.shards:
-            raise SetupError(
-                f"the data in Redis has {stored['shards']} shards, but TICKWHEEL_SHARDS is {self.settings.shards}; "
-                f"set it to {stored['shards']}"
-            )
-        await self.tenants.ensure_default()
 
     async def close(self) -> None:
         await self.shards.close()

@@ -1,0 +1,92 @@
+"""`tickwheel backup` and `tickwheel restore`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from tickwheel import InvalidInput, TickwheelError
+from tickwheel_cli.output import counted, say, warn
+
+_NOUNS = {
+    "schedule": "schedule",
+    "job": "unfinished job",
+    "dead_letter": "dead letter",
+    "queue": "queue",
+    "tenant": "tenant",
+    "api_key": "API key",
+}
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+def backup(file: Path) -> None:
+    """Save schedules, unfinished jobs, dead letters, queues and tenants to FILE.
+
+    It reads Redis itself, so it needs the services' settings. They may be running.
+    """
+    import asyncio
+
+    from tickwheel.backup.export import back_up
+    from tickwheel.settings import Settings
+
+    if str(file) == "-":
+        raise click.UsageError("FILE must be a file, not standard output.")
+    summary = asyncio.run(back_up(Settings.from_env(), file))
+    warn(summary.warnings)
+    say(f"Saved {_describe(summary.counts)} from {counted(summary.shards, 'shard')} to {file}.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--replace", is_flag=True, help="First delete all that the namespace holds in Redis.")
+def restore(file: Path, replace: bool) -> None:
+    """Load a backup into Redis, with as many shards as TICKWHEEL_SHARDS says.
+
+    Stop every service first. If another shard count changes any ids, they are listed in FILE.ids.csv.
+    """
+    import asyncio
+    from collections import Counter
+    from contextlib import ExitStack
+
+    from tickwheel.backup.file import Reader, replacing
+    from tickwheel.backup.restore import check_backup
+    from tickwheel.backup.restore import restore as write_backup
+    from tickwheel.settings import Settings
+    from tickwheel.store import Store
+
+    settings, id_map, changed = Settings.from_env(), file.with_name(f"{file.name}.ids.csv"), 0
+
+    async def load(reader: Reader) -> Counter[str]:
+        store = Store(settings)
+        try:
+            return await write_backup(store, reader, replace=replace)
+        except TickwheelError as error:
+            if error.status >= 500:
+                error.add_note("The restore did not finish. Mend the cause and run it again.")
+            raise
+        finally:
+            await store.close()
+
+    with ExitStack() as stack:
+        try:
+            reader = Reader(stack.enter_context(file.open("rb")), str(file))
+        except OSError as error:
+            raise InvalidInput(f"cannot read {file}: {error.strerror}") from None
+        for row in check_backup(reader, settings.namespace, settings.shards):
+            if not changed:
+                ids = stack.enter_context(replacing(id_map))
+                ids.write(b"kind,old_id,new_id\n")
+            ids.write(",".join(row).encode() + b"\n")
+            changed += 1
+        counts = asyncio.run(load(reader))
+    say(f"Restored {_describe(counts)} as of {reader.header['created_at']}, into {counted(settings.shards, 'shard')}.")
+    if changed:
+        say(
+            f"The backup had {counted(reader.header['shards'], 'shard')}, so {counted(changed, 'id')} changed: {id_map}"
+        )
+
+
+def _describe(counts: Mapping[str, int]) -> str:
+    *most, last = (counted(counts.get(kind, 0), noun) for kind, noun in _NOUNS.items())
+    return f"{', '.join(most)} and {last}"
