@@ -20,3 +20,16 @@ async def read_values(store):
     """Every key of a single server, as (name, type, value). Hashes and sorted sets are flat lists."""
     found = msgpack.unpackb(await store.shards.redis.eval(_READ, 0, store.settings.namespace), raw=True)
     return [(key.decode(), kind.decode(), value) for key, kind, value in found]
+
+
+async def write_value(redis, key, kind, value):
+    """The reverse of one row of `read_values`."""
+    if kind == "stream":
+        for id, fields in value:
+            await redis.execute_command("XADD", key, id, *fields)
+    elif kind == "zset":
+        await redis.zadd(key, dict(zip(value[::2], map(float, value[1::2]), strict=True)))
+    elif kind == "string":
+        await redis.set(key, value)
+    else:
+        await redis.execute_command({"hash": "HSET", "set": "SADD", "list": "RPUSH"}[kind], key, *value)
