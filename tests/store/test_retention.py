@@ -3,11 +3,14 @@
 import pytest
 
 from tests.harness.bench import TENANT
+from tickwheel import outcomes
 from tickwheel.errors import Conflict, NotFound, SetupError, Unavailable
-from tickwheel.store.ids import shard_of
+from tickwheel.store.ids import new_lease_id, shard_of
 from tickwheel.store.tables import Table
+from tickwheel_cli.local import RedisServer
 
 DAY = 86_400
+CROWD = 10_000
 # What a namespace holds however little is in it.
 FIXTURES = {"meta", "lanes", "outbox", "unsent", "owner:dispatcher", "table:format", "table:tenants", "table:queues"}
 
@@ -77,6 +80,47 @@ async def test_no_key_is_left_once_jobs_of_every_kind_have_passed_retention(benc
     assert {key for key in await bench.redis_keys() if not key.startswith("tombstone:")} <= FIXTURES
 
 
+async def test_redis_returns_to_its_keys_and_memory_once_a_crowd_has_passed_retention(new_bench, clock, tmp_path):
+    failure = outcomes.failed({}, 0, "it broke", give_up=True)
+
+    async def run_and_forget(count):
+        for first in range(0, count, 5000):
+            numbers = range(first, min(first + 5000, count))
+            await bench.submit_many({"payload": n, "key": None if n % 4 else f"key-{n}"} for n in numbers)
+        await bench.dispatch()
+        for shard in bench.shards:
+            for lease in iter(new_lease_id, None):
+                taken = await bench.store.attempts.take(
+                    shard, "default/default", bench.claimer, lease, limit=1000, due_by=clock.ms, suspects=True
+                )
+                if not (ids := [each.id for each in taken.deliveries]):
+                    break
+                endings = [True if each.body["payload"] % 10 else failure for each in taken.deliveries]
+                await bench.store.attempts.finish(shard, ids, [lease] * len(ids), endings)
+        assert (await bench.counts())[:5] == (0, 0, 0, count * 0.9, count * 0.1)
+        peak = await stored_bytes()
+        clock.advance(31 * DAY)
+        await bench.reclaim()
+        await bench.purge()
+        await bench.events()
+        return peak
+
+    async def stored_bytes():
+        return (await bench.store.shards.redis.info("memory"))["used_memory_dataset"]
+
+    with RedisServer(tmp_path, options={"appendonly": "no"}) as redis:
+        bench = await new_bench(redis_url=redis.url)
+        await run_and_forget(1000)
+        baseline = await stored_bytes()
+
+        peak = await run_and_forget(CROWD)
+
+        # Grants expire by Redis's own clock, which this test does not move.
+        await bench.store.shards.redis.delete(*await bench.store.shards.redis.keys("*:grant:*"))
+        assert await bench.redis_keys() <= FIXTURES
+        assert await stored_bytes() - baseline < (peak - baseline) / 20
+
+
 async def test_a_schedule_keeps_its_latest_job_and_the_outcomes_of_the_others(bench, clock):
     await bench.declare(every_seconds=10)
     ran = await bench.run_for(30, step=10)
@@ -123,7 +167,7 @@ async def test_a_full_outbox_refuses_new_jobs_and_drops_no_event(new_bench):
 
 async def test_a_service_that_disagrees_about_the_format_or_the_shards_refuses_to_start(bench, new_bench):
     namespace = bench.store.settings.namespace
-    with pytest.raises(SetupError, match="has 2 shards, but TICKWHEEL_SHARDS is 3"):
+    with pytest.raises(SetupError, match=r"has 2 shards, but TICKWHEEL_SHARDS is 3.*docs/backup\.md"):
         await new_bench(namespace=namespace, shards=3)
 
     await Table(bench.store.shards, "format").update("format", lambda row: row | {"version": 2})
