@@ -4,10 +4,11 @@ import signal
 
 import pytest
 
+from tests.harness import wait_for
 from tickwheel.errors import Unavailable
 from tickwheel.store import shards
 from tickwheel.store.tables import Action
-from tickwheel_cli.local import RedisSentinel
+from tickwheel_cli.local import RedisCluster, RedisSentinel
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +70,19 @@ async def test_a_change_that_is_found_made_already_waits_too(bench, refused_with
     await refused_without_replica(lambda: bench.store.schedules.get("default", id, durably=True))
     table, action = bench.store.queues._table, Action("queue_configured", {"tenant": "default"})
     await refused_without_replica(lambda: table.update("default/default", lambda row: row, action))
+
+
+async def test_a_write_whose_slot_has_moved_waits_for_the_new_primarys_replica(new_bench, tmp_path, monkeypatch):
+    with RedisCluster(tmp_path, options={"cluster-node-timeout": "60000"}) as redis:
+        bench = await new_bench(redis_url=redis.url, redis_wait_replicas=1, shards=1)
+        await bench.store.submission.intake_mark("partition")
+        target, its_replica = redis.servers[0], redis.servers[3]
+        slot = target.command("CLUSTER", "KEYSLOT", "{0}")
+        target.command("CLUSTER", "MIGRATION", "IMPORT", slot, slot)
+        wait_for(lambda: f" {slot}\n" in redis.servers[2].command("CLUSTER", "NODES"))
+
+        its_replica.child.signal(signal.SIGSTOP)
+        monkeypatch.setattr(shards, "_REPLICA_WAIT_MS", 200)
+        with pytest.raises(Unavailable, match="0 replicas have the write"):
+            await bench.store.submission.intake_mark("partition", 1)
+        redis.kill()

@@ -26,6 +26,8 @@ _REPLICA_WAIT_MS = 1500
 # A repeated call may write nothing, and WAIT would then vouch for a first write that no replica has.
 _TOUCH = "#!lua flags=allow-oom\nreturn redis.call('HINCRBY', KEYS[1] .. 'meta', 'waits', 1)"
 _LISTEN_PING_SECONDS = 5
+# Of arguments, over all the shards of one command. Long ones, such as every lane, mean much work on each shard.
+_SWEEP_BYTES = 32 * 1024
 
 
 class Shards:
@@ -175,9 +177,10 @@ class Shards:
         pipeline.execute_command("EVAL", _TOUCH, 1, command[3], **target)
         pipeline.execute_command("WAIT", replicas, _REPLICA_WAIT_MS, **target)
         raw, touched, confirmed = await pipeline.execute(raise_on_error=False, **options)
+        if isinstance(raw, exceptions.MovedError):
+            await self.redis.execute_command("EVAL", _TOUCH, 1, command[3])  # learns where the slot is now
+            return await self._send(command, replicas)
         for reply in (raw, touched, confirmed):
-            if isinstance(reply, exceptions.MovedError):
-                await self.redis.execute_command("EVAL", _TOUCH, 1, command[3])  # learns where the slot is now
             if isinstance(reply, Exception):
                 raise reply
         if confirmed < replicas:
@@ -188,15 +191,18 @@ class Shards:
         """One command for all the shards, since a client pays for each command far more than Redis for a light one."""
         source, sha = load_sweep(script)
         _, _, *values = self._arguments(0, args)
-        arguments = (len(shards), *(self._prefixes[shard] for shard in shards), *values)
-        async with self._connections:
-            sent = time.monotonic()
-            try:
-                raws = await self._send(("EVALSHA", sha, *arguments), 0)
-            except exceptions.NoScriptError:
-                raws = await self._send(("EVAL", source, *arguments), 0)
-        received, replies = time.monotonic(), {}
-        for shard, raw in zip(shards, raws, strict=True):
-            clock, replies[shard] = msgpack.unpackb(raw, raw=True)
-        self.clock.observe(clock, sent, received)
+        at_once, replies = max(1, _SWEEP_BYTES // len(values[0])), {}
+        for first in range(0, len(shards), at_once):
+            some = shards[first : first + at_once]
+            arguments = (len(some), *(self._prefixes[shard] for shard in some), *values)
+            async with self._connections:
+                sent = time.monotonic()
+                try:
+                    raws = await self._send(("EVALSHA", sha, *arguments), 0)
+                except exceptions.NoScriptError:
+                    raws = await self._send(("EVAL", source, *arguments), 0)
+            received = time.monotonic()
+            for shard, raw in zip(some, raws, strict=True):
+                clock, replies[shard] = msgpack.unpackb(raw, raw=True)
+            self.clock.observe(clock, sent, received)
         return replies
