@@ -1,10 +1,13 @@
 """Retention: deleting ended jobs when they are old, too many, or in the way."""
 
+from tickwheel.service.loops import on_beat
 from tickwheel.service.ownership import Ownership
 from tickwheel.store import Store
 from tickwheel_dispatcher import metrics
 
 _PASS_SECONDS = 5.0
+# After a round that found nothing, this many passes only check the memory; fewer if jobs are kept only minutes.
+_RESTING_PASSES = 3
 # Between batches, so that a big clear-out makes no job late.
 _BUSY_SECONDS = 0.02
 _NEARLY_FULL = 0.85
@@ -17,20 +20,26 @@ class Janitor:
         self._untidy: list[int] = []
         self._make_room = False
         self._purged = 0
+        self._resting = 0
 
     async def run_once(self) -> float:
         """Purge one batch from the next shard of a round. Rounds follow closely for as long as they find much."""
         if not self._untidy:
             self._untidy, self._purged = sorted(self._ownership.shards), 0
             self._make_room = bool(self._untidy) and await self._is_nearly_full()
+            if self._resting and not self._make_room:
+                self._untidy, self._resting = [], self._resting - 1
         purged = 0
         if self._untidy:
             purged = await self._store.wheel.purge(self._untidy.pop(), make_room=self._make_room)
             metrics.PURGED.inc(purged)
             self._purged = max(self._purged, purged)
+            self._resting = (
+                0 if self._purged else min(_RESTING_PASSES, self._store.settings.keep_finished_seconds // 60)
+            )
         if self._untidy or self._purged >= 100:
             return _BUSY_SECONDS * purged / 1000
-        return 1.0 if self._make_room else _PASS_SECONDS
+        return 1.0 if self._make_room else on_beat(_PASS_SECONDS)
 
     async def _is_nearly_full(self) -> bool:
         servers = (await self._store.shards.server_info("memory")).values()

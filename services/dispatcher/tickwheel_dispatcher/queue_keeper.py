@@ -5,9 +5,10 @@ from contextlib import suppress
 from tickwheel.kafka.names import jobs_topic
 from tickwheel.kafka.producer import ConfirmingProducer
 from tickwheel.kafka.topics import JOBS_RETENTION_MS, Refused
+from tickwheel.service.loops import on_beat
 from tickwheel.store import Store
 
-_PASS_SECONDS = 1.0
+_PASS_SECONDS = 2.0
 
 
 class QueueKeeper:
@@ -27,4 +28,4 @@ class QueueKeeper:
         for lane in queues:
             with suppress(Refused):  # one queue's trouble, reported when its jobs are sent
                 await self._producer.prepare(jobs_topic(self._store.settings.namespace, lane), JOBS_RETENTION_MS)
-        return _PASS_SECONDS
+        return on_beat(_PASS_SECONDS)

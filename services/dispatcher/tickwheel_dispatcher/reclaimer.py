@@ -2,6 +2,7 @@
 
 import logging
 
+from tickwheel.service.loops import on_beat
 from tickwheel.service.ownership import Ownership
 from tickwheel.store import Store
 from tickwheel_dispatcher import metrics
@@ -23,4 +24,4 @@ class Reclaimer:
         if reclaimed:
             log.warning("took back %d jobs whose leases ran out", reclaimed)
             metrics.LEASES_RECLAIMED.inc(reclaimed)
-        return 0 if more else _PASS_SECONDS
+        return 0 if more else on_beat(_PASS_SECONDS)

@@ -5,6 +5,7 @@ import asyncio
 from tickwheel.kafka.names import events_topic
 from tickwheel.kafka.producer import ConfirmingProducer
 from tickwheel.kafka.topics import EVENTS_RETENTION_MS
+from tickwheel.service.loops import on_beat
 from tickwheel.service.ownership import Ownership
 from tickwheel.store import Store
 from tickwheel_dispatcher import metrics
@@ -34,7 +35,7 @@ class Relay:
         await self._producer.prepare(self._topic, EVENTS_RETENTION_MS)
         backlog = self._ownership.unrelayed_events
         if self._should_wait(backlog):
-            return _PASS_SECONDS
+            return on_beat(_PASS_SECONDS)
         fullest = sorted((shard for shard, events in backlog.items() if events > 0), key=backlog.__getitem__)[
             -_AT_ONCE:
         ]
@@ -44,7 +45,7 @@ class Relay:
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome
-        return 0 if any(events > 0 for events in backlog.values()) else _PASS_SECONDS
+        return 0 if any(events > 0 for events in backlog.values()) else on_beat(_PASS_SECONDS)
 
     def _should_wait(self, backlog: dict[int, int]) -> bool:
         if backlog is not self._backlog:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from tickwheel.errors import SetupError, TickwheelError
 from tickwheel.models.fields import DEFAULT_TENANT
+from tickwheel.service.loops import on_beat
 from tickwheel.store import Store
 from tickwheel.store.ids import lane_of, split_lane
 from tickwheel_executor import metrics
@@ -49,7 +50,7 @@ class Presence:
             "max_concurrency": self._work.slots.total,
         }
         await self._store.members.announce("executor", self._work.claimer.worker, info, _KEEP_MS)
-        return _PASS_SECONDS
+        return on_beat(_PASS_SECONDS)
 
     async def _new_lanes(self) -> list[str]:
         if ALL_TENANTS in self._options.tenants:

@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 RETRY_SECONDS = 0.25
 _QUIET_SECONDS = 30
+_BEAT_SECONDS = 0.25
 
 
 class Alarm:
@@ -59,6 +60,15 @@ class Complaints:
         if self._logged_at is not None:
             self._logged_at = None
             log.info("%s: working again", self._duty)
+
+
+def on_beat(seconds: float) -> float:
+    """Cut a pause of some beats a little short, so that it ends when other duties wake too.
+
+    Most of the cost of an idle pass is in waking with cold caches, and passes that wake together share it.
+    """
+    # Timers count whole milliseconds, and one that rang early would lose a whole beat.
+    return seconds - (time.monotonic() + 0.002) % _BEAT_SECONDS + 0.002
 
 
 async def repeat(

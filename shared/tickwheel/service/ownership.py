@@ -14,6 +14,7 @@ from contextlib import suppress
 from prometheus_client import Gauge
 
 from tickwheel.errors import TickwheelError
+from tickwheel.service.loops import on_beat
 from tickwheel.store import Store
 from tickwheel.store.members import new_member_id
 
@@ -43,7 +44,7 @@ class Ownership:
         finally:
             # Even if the list of members is out of reach: in a Cluster, the other shards may not be.
             await self._hold_wanted()
-        return _PASS_SECONDS if self.shards == self._wanted else _HURRIED_SECONDS
+        return on_beat(_PASS_SECONDS) if self.shards == self._wanted else _HURRIED_SECONDS
 
     async def leave(self) -> None:
         """Hand the shards on at once, rather than when their leases run out."""
