@@ -76,6 +76,8 @@ class Rounds:
         try:
             outcome = WORKS[work].measure(self._started(sitting), self._scale)
         except Exception as error:  # whatever went wrong, the other runs go on
+            if self._system is not None:
+                self._system.keep_logs()
             self._stop()
             return Outcome(error=f"{type(error).__name__}: {error}")
         if outcome.cut_off:

@@ -12,6 +12,7 @@ from typing import Any
 
 import httpx
 
+from loadtest.harness.checks import BrokenRun
 from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import sleep_until, wait_for
 from loadtest.harness.system import Load, System
@@ -33,7 +34,10 @@ def kafka_broker(warmth: float = 1) -> Iterator[KafkaCluster]:
         kafka.start()
         try:
             if warmth:
-                _warm(kafka, warmth)
+                try:
+                    _warm(kafka, warmth)
+                except BrokenRun as error:
+                    print(f"The run that warms the broker FAILED: {error}", file=sys.stderr)
             yield kafka
         finally:
             kafka.kill()

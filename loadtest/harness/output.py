@@ -8,13 +8,13 @@ from typing import Any
 
 from tabulate import tabulate
 
-from loadtest.harness.system import ROOT
+ROOT = Path(__file__).parents[2]
 
 
 def new_folder(name: str) -> Path:
     """Each run has a folder of its own, so that none overwrites another's results."""
     folder = ROOT / "loadtest" / "results" / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 

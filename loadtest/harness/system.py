@@ -1,6 +1,7 @@
 """A system under test, on a fresh append-only Redis."""
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -14,10 +15,10 @@ from typing import ClassVar, Self
 import psutil
 
 from loadtest.harness.checks import BrokenRun, Tally
+from loadtest.harness.output import ROOT, new_folder
 from loadtest.harness.starts import Starts, Timings, sleep_until, wait_for
 from tickwheel_cli.local import Child, RedisServer
 
-ROOT = Path(__file__).parents[2]
 # The child process in which Redis rewrites its append-only file.
 REWRITE = "redis rewrite"
 # Readings are taken this long before the first job is due, when all are still waiting.
@@ -80,8 +81,17 @@ class System(ABC):
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        with self._stack:
+            if isinstance(error, Exception):
+                self.keep_logs()
+
+    def keep_logs(self) -> None:
+        """Save what could explain a failure, which would otherwise go with the temporary folder."""
+        folder = new_folder(f"failed-{self.name.lower()}")
+        for path in [*self.directory.rglob("*.log"), *self.starts.directory.iterdir()]:
+            shutil.copy(path, folder)
+        print(f"{self.name}'s logs and start times are kept in {folder}", file=sys.stderr)
 
     def warm_up(self, count: int) -> None:
         """Run jobs that are not measured, so it does not matter if some fall due before the rest are stored."""

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 from loadtest.harness.checks import BrokenRun
-from loadtest.harness.system import ROOT, Load, System
+from loadtest.harness.output import ROOT
+from loadtest.harness.system import Load, System
 from loadtest.peers.settings import BULLMQ, PEERS, Setup
 
 _HERE = Path(__file__).parent

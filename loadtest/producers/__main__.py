@@ -7,12 +7,11 @@ from pathlib import Path
 import click
 
 from loadtest.harness.cluster import Tickwheel, kafka_broker
-from loadtest.harness.output import new_folder
-from loadtest.harness.system import ROOT
+from loadtest.harness.output import ROOT, new_folder
 
 _FILES = ("steady_mix", "herd", "hot_key")
 # Beyond the run itself: starting, the last requests, and waiting for the last jobs.
-_SPARE_SECONDS = 90
+_SPARE_SECONDS = 150
 
 
 @click.command()

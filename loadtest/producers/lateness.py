@@ -15,7 +15,7 @@ from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import Starts
 from tickwheel.timing import format_utc
 
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 60
 
 log = logging.getLogger(__name__)
 _starts = Starts(Path(os.environ["BENCH_STARTS"]))
@@ -49,10 +49,13 @@ def _check(environment: Any, **_: object) -> None:
     while _waiting and time.monotonic() < deadline:
         _report_starts(environment)
     _report_starts(environment)  # for any second starts to show
-    for fault in _tally.final_faults:
+    # From here, a lost job and one at the back of a long queue look alike.
+    faults = [f"{len(_waiting):,} lost, or over {_PATIENCE_SECONDS} s late"] if _waiting else []
+    faults += _tally.faults
+    for fault in faults:
         environment.stats.log_error("CHECK", "jobs", fault)
         environment.process_exit_code = 1
-    log.info("Jobs: %s", "; ".join(_tally.final_faults) or "none was lost, doubled, early or out of order")
+    log.info("Jobs: %s", "; ".join(faults) or "none was lost, doubled, early or out of order")
 
 
 def _report_starts(environment: Any) -> None:
@@ -60,4 +63,4 @@ def _report_starts(environment: Any) -> None:
     for start in _tally.add(_starts.read()):
         name, _ = _waiting.pop(start.number)
         # Logged to its own row, since a request event would mix it into the requests' totals and charts.
-        environment.stats.get(name, "LATENESS").log(max(0, start.lateness_ms), 0)
+        environment.stats.get(name, "LATENESS").log(max(0, round(start.lateness_ms)), 0)

@@ -60,7 +60,7 @@ class KafkaProducer(Producer):
         self.environment.events.request.fire(
             request_type="PRODUCE",
             name=name,
-            response_time=(time.perf_counter() - began) * 1000,
+            response_time=round((time.perf_counter() - began) * 1000),
             response_length=0,
             exception=None if failure is None else RuntimeError(failure.str()),
         )

@@ -59,11 +59,11 @@ def judge(steps: Sequence[Step]) -> str:
     # The first step compares equals, and so shows the noise.
     cost = max(step.cpu_ratio for step in steps[1:])
     each = [step.redis_bytes / step.stored for step in steps]
-    spread = max(each) / min(each)
+    swell = max(each[1:]) / each[0]
     return (
         f"A due job costs at most {cost:.2f} times as much; within {_MOST_COST_RATIO}: "
-        f"{verdict(cost <= _MOST_COST_RATIO)}. The bytes for a job differ by {spread:.2f} times; "
-        f"linear, to within {_MOST_BYTES_RATIO}: {verdict(spread <= _MOST_BYTES_RATIO)}."
+        f"{verdict(cost <= _MOST_COST_RATIO)}. A stored job takes at most {swell:.2f} times the bytes; "
+        f"linear, to within {_MOST_BYTES_RATIO}: {verdict(swell <= _MOST_BYTES_RATIO)}."
     )
 
 

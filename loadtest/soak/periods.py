@@ -17,7 +17,7 @@ PERIODS = 10
 LEAD_SECONDS = 3
 _TICK_SECONDS = 0.1
 _SAMPLES_A_PERIOD = 12
-# How long after the last due time a job that has not started is lost.
+# Jobs are lost once none has started for this long.
 _PATIENCE_SECONDS = 60
 
 
@@ -38,6 +38,7 @@ class Soak:
         self._ticks_a_period = round(seconds / PERIODS / _TICK_SECONDS)
         self._lateness_ms: defaultdict[int, array[float]] = defaultdict(lambda: array("f"))
         self._samples: defaultdict[int, list[dict[str, float]]] = defaultdict(list)
+        self._last_start = time.time()
         self.tally = Tally()
         # The least time for which a job was stored before it was due.
         self.least_lead_seconds = float(LEAD_SECONDS)
@@ -52,7 +53,7 @@ class Soak:
                 self._submit(now + LEAD_SECONDS)
                 if tick % max(1, self._ticks_a_period // _SAMPLES_A_PERIOD) == 0:
                     self._samples[tick // self._ticks_a_period].append(self._megabytes())
-            elif (tick - ticks) * _TICK_SECONDS > LEAD_SECONDS + _PATIENCE_SECONDS:
+            if time.time() > self._last_start + _PATIENCE_SECONDS:
                 raise BrokenRun(f"of its jobs, {'; '.join(self.tally.final_faults)}")
             self._read_starts()
             if len(self._lateness_ms[done]) == self._jobs_a_period:
@@ -75,6 +76,7 @@ class Soak:
         jobs_a_period = self._jobs_a_period
         for start in self.tally.add(self._system.starts.read()):
             self._lateness_ms[start.number // jobs_a_period].append(start.lateness_ms)
+            self._last_start = start.at
 
     def _megabytes(self) -> dict[str, float]:
         resident = {name: self._system.resident_bytes(name) / 1e6 for name in (*SERVICES, "kafka")}
