@@ -12,14 +12,17 @@ import httpx
 from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.forked import Forked
 from tests.harness.waiting import wait_for
 from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel_cli.local import Child, free_port
+from tickwheel_cli.local.ports import is_listening
 
 ADMIN_KEY = "test-admin-key-0123456789"
 ROOT = Path(__file__).parents[2]
 ENDED = ("completed", "deadletter", "cancelled", "skipped")
+_TICKWHEEL = [sys.executable, "-m", "tickwheel_cli"]
 _probe = httpx.Client(trust_env=False, timeout=10)
 
 
@@ -31,17 +34,19 @@ class Service(Child):
     def __init__(self, role, arguments, env, cwd, directory, wrapper=()):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        command = [
-            *wrapper,
-            sys.executable,
-            "-m",
-            "tickwheel_cli",
-            role,
-            *map(str, arguments),
-            "--port",
-            str(self.port),
-        ]
+        command = [*wrapper, *_TICKWHEEL, role, *map(str, arguments), "--port", str(self.port)]
         super().__init__(role, command, env=env, cwd=cwd, log_path=directory / f"{role}-{self.port}.log")
+
+    def start(self):
+        if not self._can_be_forked():
+            super().start()
+        elif not self.running:
+            self._process = Forked(self.command[len(_TICKWHEEL) :], self.env, self.cwd, self.log_path)
+
+    def _can_be_forked(self):
+        """Not with a wrapper, a path of its own, or --processes, which repeats the interpreter's command line."""
+        is_plain = self.command[: len(_TICKWHEEL)] == _TICKWHEEL and self.env["PYTHONPATH"] == str(ROOT)
+        return is_plain and "--processes" not in self.command and sys.platform == "linux"  # macOS forks unsafely
 
     def is_ready(self):
         try:
@@ -50,7 +55,7 @@ class Service(Child):
             return False
 
     def wait_until_ready(self):
-        self.wait_until(self.is_ready, 60)
+        self.wait_until(lambda: is_listening(self.port) and self.is_ready(), 60)
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
