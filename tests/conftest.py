@@ -1,15 +1,20 @@
-"""Fixtures. One real Redis and one real Kafka serve the whole run, and each test keeps to a namespace of its own."""
+"""Fixtures. Each worker has a real Redis, the run has a real Kafka, and each test keeps to a namespace of its own."""
 
 import os
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
-from tests.harness import Cluster, new_namespace
+from tests.harness import Cluster, new_namespace, parallel
 from tests.harness.bench import Bench, Clock
 from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel_cli.local import KafkaCluster, RedisServer
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(parallel)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,9 +36,12 @@ def redis_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
-    with KafkaCluster(tmp_path_factory.mktemp("kafka")) as broker:
-        yield broker
+def kafka(pytestconfig, tmp_path_factory):
+    """Only its `bootstrap`: other workers use it too, so a test that stops a broker starts its own."""
+    with ExitStack() as stack:
+        if not (bootstrap := parallel.shared_kafka(pytestconfig)):
+            bootstrap = stack.enter_context(KafkaCluster(tmp_path_factory.mktemp("kafka"))).bootstrap
+        yield SimpleNamespace(bootstrap=bootstrap)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ Profile = Literal["small", "full"]
 
 JVM_OPTIONS: dict[Profile, list[str]] = {
     # Quick to start and light, for tests.
-    "small": ["-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
+    "small": ["-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
     # What Apache's own start script uses, for `tickwheel up` and the benchmarks alike.
     "full": ["-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35"],
 }
