@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 _starts = Starts(Path(os.environ["BENCH_STARTS"]))
 # For each job that has not started: the name to report it under, and the line in which it must keep its place.
 _waiting: dict[int, tuple[str, Hashable]] = {}
+# Jobs whose submit was interrupted, which need not start.
+_unacknowledged: set[int] = set()
 _tally = Tally(line_of=lambda number: _waiting[number][1])
 
 
@@ -32,6 +34,11 @@ def new_job(name: str, due: float | None = None, line: Hashable = None, **fields
         fields["scheduled_at"] = format_utc(due_ms := round(due * 1000))
         due = due_ms / 1000
     return {"type": "noop", "payload": {"n": number, "due": due or time.time(), "pad": PAD}, **fields}
+
+
+def excuse(jobs: list[dict[str, Any]]) -> None:
+    _unacknowledged.update(job["payload"]["n"] for job in jobs)
+    log.info("Stopped in the middle of submitting %d jobs", len(jobs))
 
 
 @events.test_start.add_listener
@@ -46,11 +53,12 @@ def _follow(environment: Any, **_: object) -> None:
 @events.test_stop.add_listener
 def _check(environment: Any, **_: object) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while _waiting and time.monotonic() < deadline:
+    while _waiting.keys() - _unacknowledged and time.monotonic() < deadline:
         _report_starts(environment)
     _report_starts(environment)  # for any second starts to show
     # From here, a lost job and one at the back of a long queue look alike.
-    faults = [f"{len(_waiting):,} lost, or over {_PATIENCE_SECONDS} s late"] if _waiting else []
+    missing = len(_waiting.keys() - _unacknowledged)
+    faults = [f"{missing:,} lost, or over {_PATIENCE_SECONDS} s late"] if missing else []
     faults += _tally.faults
     for fault in faults:
         environment.stats.log_error("CHECK", "jobs", fault)

@@ -10,6 +10,7 @@ import gevent
 import orjson
 from locust import FastHttpUser, User
 
+from loadtest.producers.lateness import excuse
 from tickwheel.kafka.names import intake_topic
 
 Jobs = list[dict[str, Any]]
@@ -21,6 +22,14 @@ class Producer(User):
 
     def send(self, name: str, jobs: Jobs) -> None:
         """Submit the jobs, and report that as one request of this name."""
+        try:
+            self._send(name, jobs)
+        except gevent.GreenletExit:
+            # Even with a stop timeout, Locust kills a user that wakes just as the run ends.
+            excuse(jobs)
+            raise
+
+    def _send(self, name: str, jobs: Jobs) -> None:
         raise NotImplementedError
 
 
@@ -29,7 +38,7 @@ class HttpProducer(FastHttpUser, Producer):
     host = "http://127.0.0.1:8080"
     via = "HTTP"
 
-    def send(self, name: str, jobs: Jobs) -> None:
+    def _send(self, name: str, jobs: Jobs) -> None:
         path, body = ("/jobs", jobs[0]) if len(jobs) == 1 else ("/jobs/bulk", {"jobs": jobs})
         headers = {"Authorization": f"Bearer {os.environ['TICKWHEEL_ADMIN_KEY']}", "Content-Type": "application/json"}
         with self.client.post(
@@ -44,7 +53,7 @@ class KafkaProducer(Producer):
     abstract = True
     via = "Kafka"
 
-    def send(self, name: str, jobs: Jobs) -> None:
+    def _send(self, name: str, jobs: Jobs) -> None:
         """A request's time is until Kafka has acknowledged all its records."""
         topic = intake_topic(os.environ.get("TICKWHEEL_NAMESPACE", "tickwheel"))
         reports: list[confluent_kafka.KafkaError | None] = []

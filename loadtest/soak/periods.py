@@ -45,21 +45,23 @@ class Soak:
 
     def run(self) -> Iterator[Period]:
         """Give each period as soon as all its jobs have started."""
-        began, ticks, done, tick = time.time(), self._ticks_a_period * PERIODS, 0, 0
+        began, ticks, done, sent = time.time(), self._ticks_a_period * PERIODS, 0, 0
+        sample_every = max(1, self._ticks_a_period // _SAMPLES_A_PERIOD)
         while done < PERIODS:
-            now = began + tick * _TICK_SECONDS
-            sleep_until(now)
-            if tick < ticks:
-                self._submit(now + LEAD_SECONDS)
-                if tick % max(1, self._ticks_a_period // _SAMPLES_A_PERIOD) == 0:
-                    self._samples[tick // self._ticks_a_period].append(self._megabytes())
+            # After a slow answer, the ticks that were missed share one request, so that the producer catches up.
+            passed = int((time.time() - began) / _TICK_SECONDS) + 1
+            if owed := range(sent, min(passed, ticks)):
+                self._submit(len(owed), began + sent * _TICK_SECONDS + LEAD_SECONDS)
+                sent = owed.stop
+            for period in {tick // self._ticks_a_period for tick in owed if tick % sample_every == 0}:
+                self._samples[period].append(self._megabytes())
             if time.time() > self._last_start + _PATIENCE_SECONDS:
                 raise BrokenRun(f"of its jobs, {'; '.join(self.tally.final_faults)}")
             self._read_starts()
             if len(self._lateness_ms[done]) == self._jobs_a_period:
                 yield self._sum_up(done)
                 done += 1
-            tick += 1
+            sleep_until(began + passed * _TICK_SECONDS)
         self._system.settle()
         time.sleep(0.5)  # for any second starts to show
         self._read_starts()
@@ -68,8 +70,9 @@ class Soak:
     def _jobs_a_period(self) -> int:
         return self._ticks_a_period * self._batch.count
 
-    def _submit(self, due: float) -> None:
-        self._system.submit(self._batch, self.tally.expect(self._batch.count), round(due * 1000))
+    def _submit(self, ticks: int, due: float) -> None:
+        load = Load(self._batch.count * ticks, self._batch.per_second)
+        self._system.submit(load, self.tally.expect(load.count), round(due * 1000))
         self.least_lead_seconds = min(self.least_lead_seconds, due - time.time())
 
     def _read_starts(self) -> None:
