@@ -3,9 +3,14 @@
 import asyncio
 from types import SimpleNamespace
 
+from confluent_kafka import KafkaError, KafkaException
+
+from tests.harness import new_namespace
 from tickwheel.errors import Unavailable
+from tickwheel.kafka.topics import Topics
 from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import Complaints
+from tickwheel.settings import Settings
 from tickwheel.store.attempts import DROPPED
 from tickwheel.store.ids import shard_of
 from tickwheel_dispatcher import forwarder
@@ -44,3 +49,23 @@ async def test_a_record_and_its_copy_in_one_claim_start_one_attempt(bench):
     claim = shard_of(sent.id), sent.lane, bench.claimer, "lease", [sent.delivery] * 2
     for _ in ("first try", "repeat after a lost reply"):
         assert await bench.store.attempts.claim(*claim) == {1: DROPPED}
+
+
+class AdminWhoseControllerDied:
+    """As librdkafka is then, until it reads metadata. Three brokers would take too long to start here."""
+
+    def __init__(self, admin):
+        self._admin, self._is_stale = admin, True
+
+    def __getattr__(self, name):
+        self._is_stale &= name != "list_topics"
+        if self._is_stale and name.endswith("_topics"):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Timed out waiting for controller"))
+        return getattr(self._admin, name)
+
+
+def test_a_topic_is_found_after_the_broker_that_took_admin_requests_has_died(kafka):
+    topics, name = Topics(Settings(kafka_bootstrap=kafka.bootstrap, partitions=1)), new_namespace()
+    made = topics.ensure_blocking(name, 60_000)
+    topics.admin = AdminWhoseControllerDied(topics.admin)
+    assert topics.ensure_blocking(name, 60_000) == made

@@ -69,6 +69,9 @@ class Topics:
         return topic
 
     def _describe(self, name: str) -> Topic | None:
+        # librdkafka sends admin requests to the broker that metadata last named as controller, and would wait for
+        # that one for as long as it was down.
+        self.admin.list_topics(name, timeout=_TIMEOUT_SECONDS)
         try:
             found = self.admin.describe_topics(TopicCollection([name]), request_timeout=_TIMEOUT_SECONDS)[name].result()
         except KafkaException as error:
