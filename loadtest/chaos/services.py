@@ -29,7 +29,7 @@ _probe = httpx.Client(trust_env=False, timeout=2)
 
 @dataclass(frozen=True)
 class Setup:
-    """`lease_seconds` of None leaves the executors at their defaults. `code` goes first on their import path."""
+    """`lease_seconds` of None leaves the services at their defaults. `code` goes first on their import path."""
 
     copies: tuple[int, int, int] = (2, 2, 2)
     lease_seconds: float | None = 4
@@ -143,6 +143,7 @@ class Services(ExitStack):
         if role == "executor" and self.setup.lease_seconds:
             # A drain is shorter than the long jobs, so that it releases some.
             arguments += ["--lease-seconds", str(self.setup.lease_seconds), "--drain-seconds", "0.5"]
+            arguments += ["--concurrency", "500"]
         service = Service(f"{role}-{number}", arguments, self._environment(), logs, self.ledger)
         if isinstance(self.servers.redis, RedisServer):
             service.redis_proxy = self.enter_context(Proxy(self.servers.redis.port))
@@ -154,6 +155,9 @@ class Services(ExitStack):
         env = {name: value for name, value in os.environ.items() if not name.startswith(("TICKWHEEL_", "OTEL_"))}
         for name in ("redis_url", "redis_wait_replicas", "kafka_bootstrap", "namespace", "shards", "partitions"):
             env[f"TICKWHEEL_{name.upper()}"] = str(getattr(self.settings, name))
+        if self.setup.lease_seconds:
+            # So that retention is at work too, and Redis restarts as quickly late in a run as early.
+            env["TICKWHEEL_KEEP_FINISHED_JOBS"] = "50000"
         return env | {
             "TICKWHEEL_ADMIN_KEY": self.settings.admin_key,
             "PYTHONPATH": os.pathsep.join(map(str, [*self.setup.code, _ROOT])),

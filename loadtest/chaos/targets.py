@@ -68,7 +68,7 @@ def _kill_executor(scene: Scene) -> tuple[float, float]:
     stream = [order("delayed", next(numbers), delay=1 + place / _JOBS_A_SECOND) for place in range(10 * _JOBS_A_SECOND)]
     dues = dict(zip(scene.producer.submit(stream), (each.note.due for each in stream), strict=True))
     time.sleep(1)
-    long_jobs = scene.producer.submit([order("long", each, seconds=2) for each in itertools.islice(numbers, 32)])
+    long_jobs = scene.producer.submit([order("long", each, seconds=600) for each in itertools.islice(numbers, 32)])
     running = {each.job_id for each in _wait_for_starts(scene, set(long_jobs)) if each.pid == victim.child.pid}
     killed_at = now()
     victim.kill()
