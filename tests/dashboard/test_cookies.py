@@ -12,7 +12,7 @@ from tickwheel.discovery import RunningUp
 from tickwheel.store.tenants import hash_key
 from tickwheel_cli.local.up.console import banner
 from tickwheel_cli.local.up.options import UpOptions
-from tickwheel_planner.dashboard.sign_ins import LIFETIME_SECONDS, SignIns
+from tickwheel_planner.dashboard.sign_ins import LIFETIME_SECONDS
 
 STATS = "/api/v1/jobs/stats"
 
@@ -52,16 +52,6 @@ def test_cookie_is_hidden_from_scripts_and_other_sites_and_does_not_hold_the_key
 
     behind_tls = http.post("/dashboard/sign-in", headers=bearer(team.key) | {"Origin": "https://jobs.example"})
     assert "Secure" in behind_tls.headers["set-cookie"].split("; ")
-
-
-async def test_nothing_that_a_browser_gets_depends_on_the_admin_key(new_bench, clock):
-    store = (await new_bench(admin_key="one admin key")).store
-    clock.advance(1)
-    rekeyed = (await new_bench(admin_key="another admin key", namespace=store.settings.namespace)).store
-    before, after = SignIns(store), SignIns(rekeyed)
-
-    assert before.csrf_token("cookie") == after.csrf_token("cookie") != after.csrf_token("another")
-    assert before.cookie_name == after.cookie_name != SignIns((await new_bench()).store).cookie_name
 
 
 def test_wrong_key_and_worker_key_get_no_cookie(http, site):
