@@ -2,18 +2,31 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PEERS_VENV := .venv-peers
+TEST_WORKERS ?= 4
 # Modules are compiled as they are first imported, and kept: the tests start hundreds of processes.
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint chaos bench bench-scale loadtest soak clean
+.PHONY: demo test suite browser system-browser servers lint chaos bench bench-scale loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
 
-test: lint
+# Lint, the downloads and the suite overlap. If any of them fails, so does this.
+test:
+	@$(MAKE) --no-print-directory --jobs 4 lint suite
+
+suite: browser servers
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile
+
+browser: system-browser $(VENV)/.dev
 	$(BIN)/python -m tests.dashboard.ensure_browser
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+system-browser: | $(BIN)/pip
+	$(BIN)/python -m tests.dashboard.system_browser
+
+servers: $(VENV)/.dev
+	$(BIN)/python -m tests.harness.fetch_servers
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

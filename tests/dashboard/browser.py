@@ -6,10 +6,10 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Playwright
 
-SETTING = "TICKWHEEL_TEST_BROWSER"
+from tests.dashboard.system_browser import SETTING, find_system_browser
+
 # Read on import, because a test run clears the TICKWHEEL_ settings before its first test.
 _CHOSEN = os.environ.get(SETTING)
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -32,7 +32,7 @@ def find_browser(playwright: Playwright) -> str | None:
             raise NoBrowser(f"{SETTING} is {_CHOSEN!r}, which is not a program")
         return path
     own = playwright.chromium.executable_path
-    return next(filter(None, map(shutil.which, _PROGRAMS)), own if Path(own).exists() else None)
+    return find_system_browser() or (own if Path(own).exists() else None)
 
 
 def launch(playwright: Playwright) -> Browser:
