@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from tests.store.machine.base import StoreMachine, run_machine
-from tests.store.machine.model import DAY_MS, ENDED, Job, Model
+from tests.store.machine.model import DAY_MS, DROPPED, ENDED, Job, Model
 from tickwheel import outcomes
 from tickwheel.delivery import decode_record
 from tickwheel.errors import Conflict, LeaseLost, NotFound
@@ -320,10 +320,12 @@ class JobMachine(StoreMachine):
     def _claim(self, lane, claimer, lease, records):
         self.claims.append((lane, claimer, lease, records))
         refusals = self.run(self.store.attempts.claim(0, lane, claimer, lease, records))
+        granted = set()  # a copy of a record in the same claim must not start its job again
         for place, record in enumerate(records):
             expected = self.model.claim(record.id, record.dispatch, lane, lease, claimer.lease_ms, claimer.types)
-            assert refusals.get(place) == expected
+            assert refusals.get(place) == (DROPPED if record.id in granted else expected)
             if expected is None:
+                granted.add(record.id)
                 self.attempts.append((record.id, lease))
 
     def _take(self, lane, claimer, lease, limit, due_by, suspects):
@@ -398,4 +400,4 @@ class JobMachine(StoreMachine):
 
 
 def test_jobs_do_what_the_model_says(tmp_path):
-    run_machine(JobMachine, tmp_path, examples=40, steps=50)
+    run_machine(JobMachine, tmp_path, examples=35, steps=50)

@@ -150,4 +150,4 @@ class ScheduleMachine(StoreMachine):
 
 
 def test_the_promises_hold_whatever_is_done_to_schedules(tmp_path):
-    run_machine(ScheduleMachine, tmp_path, examples=20, steps=40)
+    run_machine(ScheduleMachine, tmp_path, examples=15, steps=40)

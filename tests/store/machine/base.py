@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 
 from tests.harness.bench import Bench, Clock
@@ -55,6 +55,8 @@ def run_machine(machine, directory, examples, steps):
         stateful_step_count=steps,
         derandomize=not _EXAMPLES,
         database=None,
+        # Shrinking a failure takes longer than a test may.
+        phases=[Phase.generate],
         deadline=None,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
