@@ -102,7 +102,7 @@ class Reader:
                 f"{self.name} does not start as a Tickwheel backup does; give the file as `tickwheel backup` wrote it: "
                 "uncompressed, unedited and in UTF-8"
             ) from None
-        if version != BACKUP_FORMAT:
+        if isinstance(version, int) and version != BACKUP_FORMAT:
             raise InvalidInput(
                 f"{self.name} has backup format {version!r:.20}, and this release reads format {BACKUP_FORMAT}; "
                 "upgrade Tickwheel"
