@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -36,7 +37,7 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option("--fault", "kinds", type=click.Choice(list(FAULTS)), multiple=True, help="Only these kinds.")
 @click.option("--seed", default=1, help="Decides the jobs, and the faults with their order and length.")
 @click.option("--jobs", type=click.IntRange(min=0), default=1_000_000, help="At least so many, over all topologies.")
-@click.option("--faults", type=click.IntRange(min=0), default=200, help="So many, over all topologies.")
+@click.option("--faults", type=click.IntRange(min=1), default=200, help="At least so many, over all topologies.")
 @click.option("--rate", type=_POSITIVE, default=1200, help="Jobs a second.")
 @click.option("--seconds", type=_POSITIVE, default=1200, help="End a topology's load after this long, come what may.")
 @click.option("--keep", is_flag=True, help="Keep the ledgers and logs even if all is well.")
@@ -61,11 +62,7 @@ def main(
         tables: list[str] = []
         verdicts: list[bool] = []
         if "faults" in parts:
-            results = {}
-            for each in topologies:
-                weight, total = _WEIGHTS[each], sum(map(_WEIGHTS.__getitem__, topologies))
-                size = Size(math.ceil(jobs * weight / total), math.ceil(faults * weight / total), rate, seconds)
-                results[each] = _run(each, kinds, size, seed, directory / each)
+            results = _run_all(topologies, kinds, Size(jobs, faults, rate, seconds), seed, directory)
             tables += report.promises(results), report.recoveries(results)
             verdicts += [not result.violations for result in results.values()]
         if "loss" in parts and (replicated := [each for each in topologies if each != "single"]):
@@ -86,6 +83,20 @@ def main(
         else:
             log.info("the ledgers and logs are in %s", directory)
     sys.exit(0 if is_well else 1)
+
+
+def _run_all(
+    topologies: tuple[str, ...], kinds: tuple[str, ...], whole: Size, seed: int, directory: Path
+) -> dict[str, Result]:
+    """Each takes its share of what is left, so those whose faults are slow go first."""
+    results: dict[str, Result] = {}
+    for topology in sorted(set(topologies), key=_WEIGHTS.__getitem__):
+        share = _WEIGHTS[topology] / sum(_WEIGHTS[each] for each in set(topologies) - set(results))
+        jobs = whole.jobs - sum(result.jobs for result in results.values())
+        faults = whole.faults - sum(len(result.faults) for result in results.values())
+        size = replace(whole, jobs=math.ceil(jobs * share), faults=max(1, math.ceil(faults * share)))
+        results[topology] = _run(topology, kinds, size, seed, directory / topology)
+    return dict(reversed(results.items()))
 
 
 def _run(topology: str, kinds: tuple[str, ...], size: Size, seed: int, directory: Path) -> Result:

@@ -78,4 +78,5 @@ def _random_order(rng: random.Random, kind: str, number: int) -> Order:
             return order(kind, number, delay=delay, ends=ends, **keyed | {"key": f"{kind}-{place % 4}"})
         case "long":
             return order(kind, number, seconds=rng.uniform(1, 5), key=f"long-{place}", overlap="wait")
-    return order(kind, number)
+    # Long enough that a fault finds some running.
+    return order(kind, number, seconds=rng.uniform(0, 0.3))

@@ -28,18 +28,18 @@ def run_faults(scene: Scene, kinds: Sequence[str], size: Size) -> None:
     """Each fault begins once new jobs run again, when the restarts, rebalances and reruns of the last are not over."""
     workload, deadline = scene.workload(size.rate), time.monotonic() + size.seconds
 
-    def goes_on(count: int, wanted: int) -> bool:
+    def goes_on(lacks_faults: bool = False) -> bool:
         workload.raise_if_broken()
-        return count < wanted and time.monotonic() < deadline
+        return (lacks_faults or scene.producer.accepted < size.jobs) and time.monotonic() < deadline
 
     with scene.noting_trouble():
         with workload.running():
             scene.hold()
             for count, kind in enumerate(_deal(kinds, random.Random(scene.seed))):
-                if not goes_on(count, size.faults):
+                if not goes_on(count < size.faults):
                     break
                 inflict(scene, kind)
-            while goes_on(scene.producer.accepted, size.jobs):
+            while goes_on():
                 time.sleep(0.1)
         scene.services.wait_until_ready()
         scene.wait_until_kafka_delivers()

@@ -17,5 +17,5 @@ def test_every_promise_holds_through_a_few_faults(kafka, tmp_path):
         result = judge(scene.notes())
 
     assert result.violations == {}
-    assert sorted(fault.kind for fault in result.faults) == sorted(KINDS)
+    assert {fault.kind for fault in result.faults} == set(KINDS)
     assert result.jobs >= 2000 and result.occurrences
