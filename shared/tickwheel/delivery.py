@@ -1,5 +1,6 @@
 """A job on its way to an executor, and the Kafka record that carries it."""
 
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -8,7 +9,9 @@ from tickwheel.models.job_spec import DEFAULT_TIMEOUT_SECONDS
 from tickwheel.timing import format_utc
 
 FORMAT_VERSION = 1
-RECORD = b'{"v":1,"id":"%b","dispatch":%d,"attempt":%d,"retry_count":%d,"due_ms":%d,"scheduled_ms":%d,"job":%b}'
+_RECORD = b'{"v":1,"id":"%%b","dispatch":%d,"attempt":%d,"retry_count":%d,"due_ms":%d,"scheduled_ms":%d,"job":%%b}'
+# A herd shares its nominal time.
+_format_nominal = lru_cache(maxsize=256)(format_utc)
 
 
 class UnreadableRecord(Exception):
@@ -18,8 +21,13 @@ class UnreadableRecord(Exception):
 class Delivery:
     """All that running a job takes. It is true for as long as `dispatch` is still the job's dispatch number."""
 
-    __slots__ = ("attempt", "body", "dispatch", "due_ms", "id", "offset", "retry_count", "scheduled_ms", "unsettled")
-    # Only for one that came through Kafka: its offset, and the set to remove that from once it is claimed or dropped.
+    __slots__ = (
+        *("attempt", "body", "dispatch", "due_ms", "id", "retry_count", "scheduled_ms"),
+        *("offset", "shard", "unsettled"),
+    )
+    # Only for one that came through Kafka: its shard, its offset, and the set to remove that from once it is claimed
+    # or dropped.
+    shard: int
     offset: int
     unsettled: set[int]
 
@@ -50,8 +58,13 @@ class Delivery:
     def idempotency_key(self) -> str | None:
         """The producer's key, or for an occurrence its schedule and nominal time."""
         if "schedule_id" in self.body:
-            return f"{self.body['schedule_id']}:{format_utc(self.scheduled_ms)}"
+            return f"{self.body['schedule_id']}:{_format_nominal(self.scheduled_ms)}"
         return self.body.get("idempotency_key")
+
+
+def record_template(dispatch: int, attempt: int, retry_count: int, due_ms: float, scheduled_ms: float) -> bytes:
+    """A record that lacks only `% (id, body)`."""
+    return _RECORD % (dispatch, attempt, retry_count, due_ms, scheduled_ms)
 
 
 def decode_record(value: bytes | None, shards: int) -> Delivery:
@@ -65,7 +78,8 @@ def decode_record(value: bytes | None, shards: int) -> Delivery:
         )
         numbers = dispatch + due_ms + delivery.attempt + delivery.retry_count + delivery.scheduled_ms
         is_typed = type(id) is str and type(body["type"]) is str and type(numbers) is int
-        if is_typed and len(id) == 36 and 0 <= int(id[20:23], 16) < shards:
+        delivery.shard = int(id[20:23], 16)
+        if is_typed and len(id) == 36 and 0 <= delivery.shard < shards:
             return delivery
     except (ValueError, KeyError, TypeError):
         pass

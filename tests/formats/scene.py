@@ -10,7 +10,7 @@ from tickwheel import outcomes
 from tickwheel.delivery import decode_record
 from tickwheel.store.attempts import Claimer
 from tickwheel.store.ids import shard_of, shard_prefix
-from tickwheel_dispatcher.audit_records import audit_record
+from tickwheel_dispatcher.audit_records import audit_records
 from tickwheel_dispatcher.forwarder import records_by_lane
 
 # Monday 2026-01-05, 00:00 UTC.
@@ -46,7 +46,10 @@ WILL_END = dict.fromkeys(WILL_RUN, "completed") | {
     "paused": "pending",
     "far off": "scheduled",
 }
-HAVE_ENDED = {"completed": "completed", "cancelled": "cancelled", "skipped": "skipped"}
+TWINS = ["first twin", "second twin"]
+HAVE_ENDED = {"completed": "completed", "cancelled": "cancelled", "skipped": "skipped"} | dict.fromkeys(
+    TWINS, "completed"
+)
 # Each schedule's history in the end, by seconds into the scene; and the runs of those that are yet to come.
 HISTORIES = {
     "ticks": dict.fromkeys([10, 20, 30, 40, 50], "completed"),
@@ -73,7 +76,8 @@ class Scene:
         await self.store.queues.configure("billing/default", {"rate_limit": 50})
         await self.store.submission.intake_mark("an-old-topic:3", 41)
         await self._ended_jobs()
-        self.topics["events"] = [audit_record(event) for event in await self.bench.events()]
+        self.topics["events"] = audit_records(await self.bench.events())
+        await self._twins()
         await self._started_jobs()
         await self._unstarted_jobs()
         return self
@@ -104,6 +108,14 @@ class Scene:
         await self.bench.finish(sent, outcomes.completed(b'"paid"'))
         await self.bench.cancel(await self._submit("cancelled"))
         await self.bench.fail(await self._start("dead"), "no use", traceback="line 7", give_up=True)
+
+    async def _twins(self):
+        """They end together, which leaves one entry for both in the outbox."""
+        ids = await self.bench.submit_many([{"type": "echo", "payload": name} for name in TWINS])
+        self.ids |= zip(TWINS, ids, strict=True)
+        sent, shard = [each.delivery for each in await self._dispatch() if each.id in ids], shard_of(ids[0])
+        await self.store.attempts.claim(shard, "default/default", self.bench.claimer, "twins", sent)
+        await self.store.attempts.finish(shard, ids, ["twins"] * 2, [True] * 2)
 
     async def _started_jobs(self):
         bench, attempts = self.bench, self.store.attempts

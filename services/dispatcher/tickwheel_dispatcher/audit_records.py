@@ -1,5 +1,6 @@
 """An event as the audit topic carries it."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -19,19 +20,31 @@ _ABOUT_NO_JOB = dict.fromkeys(
 ) | dict.fromkeys(("created_at", "scheduled_at", "started_at"))
 
 
-def audit_record(event: Event) -> Record:
+def audit_records(events: Iterable[Event]) -> list[Record]:
     """Keyed by job, else by schedule, so that the events of each stay in order."""
-    state, record = (
-        event.state,
-        {"v": FORMAT_VERSION, "event_id": event.id, "event": event.name, "at": _time(event.at_ms)},
-    )
-    if state is None:
+    records: list[Record] = []
+    last_state = None
+    for event in events:
+        # The events of twins share one state, and differ only in their ids.
+        if event.state is None or event.state is not last_state:
+            last_state, record = event.state, _shared_fields(event)
+        record["event_id"] = event.id
+        if event.job_id:
+            record["job_id"], record["created_at"] = event.job_id, _time(created_ms(event.job_id))
+        key = event.job_id or event.details.get("schedule_id") or event.details.get("tenant", "")
+        records.append((key.encode(), orjson.dumps(record)))
+    return records
+
+
+def _shared_fields(event: Event) -> dict[str, Any]:
+    record: dict[str, Any] = {"v": FORMAT_VERSION, "event_id": None, "event": event.name, "at": _time(event.at_ms)}
+    if (state := event.state) is None:
         record |= _ABOUT_NO_JOB
     else:
         tenant, _, queue_name = state.lane.partition("/")
         record |= {
             "tenant": tenant,
-            "job_id": event.job_id,
+            "job_id": None,
             "type": state.type,
             "queue_name": queue_name,
             "key": state.rules.key or None,
@@ -39,15 +52,14 @@ def audit_record(event: Event) -> Record:
             "schedule_id": state.rules.schedule_id or None,
             "attempt": state.attempt,
             "worker": state.worker or None,
-            "created_at": _time(created_ms(event.job_id)),
+            "created_at": None,
             "scheduled_at": _time(state.first_due_ms),
             "started_at": _time(state.started_ms) if state.attempt else None,
         }
     for name, value in event.details.items():
         if name not in _LEFT_OUT:
             record[name] = _time(value) if name in _TIMES else value
-    key = event.job_id or event.details.get("schedule_id") or event.details.get("tenant", "")
-    return key.encode(), orjson.dumps(record)
+    return record
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 
-from tickwheel.delivery import RECORD
+from tickwheel.delivery import record_template
 from tickwheel.errors import Unavailable
 from tickwheel.kafka.names import jobs_topic
 from tickwheel.kafka.producer import ConfirmingProducer, Record
@@ -13,7 +13,7 @@ from tickwheel.service.lifecycle import Lifecycle
 from tickwheel.service.loops import Alarm, Complaints
 from tickwheel.service.ownership import Ownership
 from tickwheel.store import Store
-from tickwheel.store.state import STATE_HEAD, key_in, split_names
+from tickwheel.store.state import PENDING, STATE_HEAD, key_in, split_names
 from tickwheel.store.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
 
@@ -70,7 +70,7 @@ class Forwarder:
         if due.batch_ids:
             if restarts == self._restarts:
                 self._sent_up_to = due.batch_ids[-1]
-            size = sum(map(len, due.bodies)) + 150 * len(due.bodies)
+            size = sum(map(len, filter(None, due.bodies))) + 150 * len(due.bodies)
             self._unconfirmed_bytes += size
             self._lifecycle.spawn("send", self._send(due, size, restarts))
         pause = _CONFIRM_SECONDS if self._unconfirmed_bytes or self._confirmed or not can_send else _POLL_SECONDS
@@ -106,10 +106,17 @@ class Forwarder:
 
 
 def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:
-    records = defaultdict(list)
+    records: defaultdict[bytes, list[Record]] = defaultdict(list)
+    last_state = None
     for id, state, body in zip(due.ids, due.states, due.bodies, strict=True):
-        _, _, dispatch, attempts, retries, _, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
-        _, _, lane, _, rules = split_names(state)
-        key = (key_in(rules[2:]) or None) if len(rules) > 2 else None
-        records[lane].append((key, RECORD % (id, dispatch, attempts + 1, retries, due_ms, first_due_ms, body)))
+        if not state or not state.startswith(PENDING):
+            continue
+        # Jobs that fall due together mostly have the same state.
+        if state != last_state:
+            _, _, dispatch, attempts, retries, _, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
+            _, _, lane, _, rules = split_names(state)
+            key = (key_in(rules[2:]) or None) if len(rules) > 2 else None
+            last_state, of_lane = state, records[lane]
+            template = record_template(dispatch, attempts + 1, retries, due_ms, first_due_ms)
+        of_lane.append((key, template % (id, body)))
     return records

@@ -9,7 +9,7 @@ from tickwheel.service.loops import on_beat
 from tickwheel.service.ownership import Ownership
 from tickwheel.store import Store
 from tickwheel_dispatcher import metrics
-from tickwheel_dispatcher.audit_records import audit_record
+from tickwheel_dispatcher.audit_records import audit_records
 from tickwheel_dispatcher.outcome_metrics import count_outcomes
 from tickwheel_dispatcher.totals import Totals
 
@@ -58,7 +58,7 @@ class Relay:
         unrelayed = await self._store.outbox.read(shard)
         if unrelayed.events:
             await asyncio.sleep(0)  # due jobs come first
-            await self._producer.send(self._topic, EVENTS_RETENTION_MS, list(map(audit_record, unrelayed.events)))
+            await self._producer.send(self._topic, EVENTS_RETENTION_MS, audit_records(unrelayed.events))
             totals = Totals(unrelayed.events)
             if await self._store.outbox.confirm(shard, unrelayed, totals.tallies):
                 count_outcomes(totals)

@@ -64,19 +64,16 @@ def _decode(shard: int, flat: list[bytes]) -> Unrelayed:
     events = []
     for batch_id, batch in zip(flat[::2], flat[1::2], strict=True):
         at_ms, values = msgpack.unpackb(batch, raw=True)
-        stem = f"{batch_id.decode()}-{shard}"
+        stem, first = f"{batch_id.decode()}-{shard}", len(events)
         for place in range(0, len(values), 4):
-            name, job_id, state, details = values[place : place + 4]
-            events.append(
-                Event(
-                    f"{stem}-{place // 4}",
-                    name.decode(),
-                    at_ms,
-                    job_id.decode(),
-                    unpack_state(state) if state else None,
-                    _as_text(details) if details else {},
-                )
+            raw_name, job_ids, packed, raw_details = values[place : place + 4]
+            name, state, details = (
+                raw_name.decode(),
+                unpack_state(packed) if packed else None,
+                _as_text(raw_details or {}),
             )
+            for job_id in job_ids if isinstance(job_ids, list) else (job_ids,):
+                events.append(Event(f"{stem}-{len(events) - first}", name, at_ms, job_id.decode(), state, details))
     return Unrelayed(flat[::2], events)
 
 

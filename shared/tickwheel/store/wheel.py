@@ -14,6 +14,7 @@ _NEWEST_KEPT = 1000
 class Dispatched(NamedTuple):
     batch_ids: list[bytes]
     ids: list[bytes]
+    # A job may have moved on since its batch was made, and both are False once it has been deleted.
     states: list[bytes]
     bodies: list[bytes]
     next_ms: int | None

@@ -3,7 +3,7 @@
 -- A batch stays until it is confirmed, so the next owner sends again whatever this one did not see through.
 -- args: owner; confirmed, ids of batches; after, the last batch already in hand (absent: send nothing); limit.
 -- Returns false to a dispatcher that no longer owns the shard. Else { batch ids, job ids, states, bodies, next },
--- where next is when to call again, or false if the wheel is empty.
+-- with jobs that may no longer be pending or exist; next is when to call again, or false for an empty wheel.
 -- include: overlap, owner
 local MOST_LANES, MOST_BATCHES = 20, 200
 
@@ -13,8 +13,7 @@ call_with("XDEL", UNSENT, args.confirmed)
 local function take_from_wheel(lane, limit)
   for _, second in ipairs(oldest(key_of.buckets(lane), math.floor(now / 1000), limit)) do
     local ids = oldest(key_of.bucket(lane, second), now, limit)
-    local jobs = load_jobs(ids)
-    load_plans(jobs)
+    local jobs = load_twins(ids, always)
     load_keys(jobs)
     for i = 1, #jobs do
       -- An earlier job of this batch may have replaced it.
@@ -30,22 +29,16 @@ local lanes = oldest(DUE, now, MOST_LANES)
 for _, lane in ipairs(lanes) do take_from_wheel(lane, math.ceil(args.limit / #lanes)) end
 write_back()
 
-local batches, ids, states, weight, more = {}, {}, {}, 0, false
+local batches, ids, weight, more = {}, {}, 0, false
 if args.after then
   local entries = call("XRANGE", UNSENT, "(" .. args.after, "+", "COUNT", MOST_BATCHES)
   for _, entry in ipairs(entries) do
     if weight >= BATCH_WEIGHT then break end
-    batches[#batches + 1] = entry[1]
-    local jobs, n = load_jobs(cmsgpack.unpack(entry[2][2])), #ids
-    for i = 1, #jobs do
-      local job = jobs[i]
-      if job and job.status == PENDING then
-        n = n + 1
-        ids[n], states[n] = job.id, packed_state[job.id]
-      end
-      weight = weight + (job and has(job, LARGE) and LARGE_WEIGHT or 1)
-    end
+    batches[#batches + 1], weight = entry[1], weight + entry[2][4]
+    local batch, n = cmsgpack.unpack(entry[2][2]), #ids
+    for i = 1, #batch do ids[n + i] = batch[i] end
   end
   more = #batches < #entries or #entries == MOST_BATCHES
 end
-return reply({ batches, ids, states, read_fields(BODIES, ids), more and now or select(2, head(DUE)) or false })
+local next_call = more and now or select(2, head(DUE)) or false
+return reply({ batches, ids, read_fields(STATES, ids), read_fields(BODIES, ids), next_call })

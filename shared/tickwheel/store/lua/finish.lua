@@ -38,19 +38,19 @@ function finish.stopped(job, outcome)
   if not end_attempt(job) then finish.released(job, outcome) end
 end
 
-local jobs, leases, outcomes = load_jobs(args.ids), args.leases, args.outcomes
+local leases, outcomes = args.leases, args.outcomes
+local jobs, places = load_twins(args.ids, function(job, place)
+  return outcomes[place] == true and job.lease == leases[place]
+end)
 load_keys(jobs)
+find_empty_lines()
 for i = 1, #jobs do
-  local job, outcome = jobs[i], outcomes[i]
-  if not holds_lease(job, leases[i]) then
-    exceptions[#exceptions + 1] = i - 1
-    exceptions[#exceptions + 1] = job and job.lease == leases[i] and job.lease ~= "" and "repeat" or "lost"
+  local job, lease, outcome = jobs[i], leases[places[i]], outcomes[places[i]]
+  if not holds_lease(job, lease) then
+    note_places(exceptions, places, i, job and job.lease == lease and lease ~= "" and "repeat" or "lost")
   elseif has(job, TIMED_OUT) then
     fail_as_timed_out(job)
-    if outcome == true or outcome.kind == "completed" then
-      exceptions[#exceptions + 1] = i - 1
-      exceptions[#exceptions + 1] = "lost"
-    end
+    if outcome == true or outcome.kind == "completed" then note_places(exceptions, places, i, "lost") end
   elseif outcome == true then
     complete(job)
   else

@@ -21,7 +21,7 @@ end
 
 local function retire_oldest(key, ended_by, limit)
   local ids = call("ZRANGE", key, 0, ended_by, "BYSCORE", "LIMIT", 0, math.min(limit, budget))
-  for _, job in ipairs(load_jobs(ids)) do retire(job) end
+  for _, job in ipairs((load_twins(ids, always))) do retire(job) end
   budget = budget - #ids
   return #ids
 end

@@ -5,7 +5,7 @@
 local found = {}
 for i, job in ipairs(load_jobs(args.ids)) do
   found[i] = job and {
-    packed_state[job.id],
+    encode(job),
     not args.brief and call("HGET", BODIES, job.id),
     not args.brief and call("HGET", RESULTS, job.id),
     has(job, HAS_EXTRAS) and call("LRANGE", key_of.log(job.id), -args.entries, -1) or {},

@@ -20,12 +20,9 @@ end
 
 -- A backup of a running cluster can show one holder too many, who then waits its turn.
 local function restore_turn(job, turn)
-  local key, limit = key_for(job), rules_of(job).limit
-  if turn == "holds" and #key < limit_of(key, limit) then
-    let_go(job)
-    key[#key + 1] = { id = job.id, limit = limit, since = now }
-    store_holders(key)
-    set(job, HOLDS_KEY)
+  local key = key_for(job)
+  if turn == "holds" and not is_full(key, rules_of(job).limit) then
+    hold(let_go(job), job)
   else
     join_line(job, turn == "next" and FRONT or job.due)
   end
@@ -47,6 +44,7 @@ local function restore_job(saved)
   local job = create_job(id, saved.lane, saved.type, saved.rules, saved.body, saved.first_due, saved.due, saved.flags)
   job.dispatch, job.attempt, job.retries, job.lost = saved.dispatch, saved.attempt, saved.retries, saved.lost
   job.started, job.worker = saved.started, saved.worker
+  if rules.schedule ~= "" then note_voiding(created_at(id)) end
   call_with("RPUSH", key_of.log(id), saved.log)
   call_with("HSET", key_of.steps(id), saved.steps)
   if #saved.log + #saved.steps > 0 then set(job, HAS_EXTRAS) end

@@ -17,7 +17,7 @@ local function first_job(marker)
 end
 
 local function submit(run)
-  local stem, exceptions, jobs = new_id_stem(), {}, run.jobs
+  local stem, exceptions, jobs, last = new_id_stem(), {}, run.jobs, nil
   local applied = run.partition and tonumber(call("HGET", MARKS, run.partition)) or -1
   for place = 0, #jobs / STRIDE - 1 do
     local lane, kind, at, rules, body = unpack(jobs, place * STRIDE + 1, place * STRIDE + STRIDE)
@@ -30,7 +30,7 @@ local function submit(run)
       exceptions[#exceptions + 1] = exception
     else
       local id = string.format("%s%04x", stem, place)
-      create_job(id, lane, kind, rules, body, at > 0 and at or now, at > now and at or now, 0)
+      last = create_job_after(last, id, lane, kind, rules, body, at > 0 and at or now, at > now and at or now)
       -- The marker gets its expiry when the job ends.
       if marker ~= "" then
         local made = { id = id, lane = lane, type = kind, keep_until = now + args.keep_key_ms }

@@ -7,11 +7,11 @@ local INDEX_NAMES = {
 }
 local GONE = "-"
 local SAVED, MOVED = 1, 2
--- A batch for Kafka weighs at most this much, which bounds both its jobs and its bytes.
+-- A batch for Kafka is full at this weight, which bounds both its jobs and its bytes.
 local BATCH_WEIGHT, LARGE_WEIGHT = 1000, 32
 local LONGEST_LOG = 5000
 
-local changed, change_of, events = {}, {}, {}
+local changed, change_of, written, events = {}, {}, {}, {}
 local indexes, indexes_of_lane = {}, {}
 
 local function index_of(job)
@@ -31,6 +31,13 @@ local function index_of(job)
   return index
 end
 
+-- Append the ids of a job and its twins to a list of `length`, and return its new length.
+local function add_ids(list, length, job)
+  list[length + 1] = job.id
+  for twin = 1, #job do list[length + 1 + twin] = job[twin] end
+  return length + 1 + #job
+end
+
 -- Call after changing any field but `status` and `at`.
 local function save(job)
   if not change_of[job] then change_of[job], changed[#changed + 1] = SAVED, job end
@@ -43,8 +50,7 @@ local function move(job, status, at)
     if not change then changed[#changed + 1] = job end
     if job.status ~= GONE then
       local index = index_of(job)
-      index.leaving = index.leaving + 1
-      index.removed[index.leaving] = job.id
+      index.leaving = add_ids(index.removed, index.leaving, job)
     end
   end
   job.status, job.at = status, at
@@ -52,8 +58,8 @@ end
 
 -- For the audit log alone. `job` is false for an event that concerns none.
 local function emit(job, name, details)
-  local n = #events
-  events[n + 1], events[n + 2], events[n + 3], events[n + 4] = name, job and job.id or "", job, details or false
+  local n, ids = #events, job and (job[1] and { job.id, unpack(job) } or job.id) or ""
+  events[n + 1], events[n + 2], events[n + 3], events[n + 4] = name, ids, job, details or false
 end
 
 -- For the job's own history alone.
@@ -76,35 +82,38 @@ local function last_details(job)
 end
 
 local function write_states()
-  local states, stored, gone, batches, batch, weight = {}, 0, {}, {}, nil, BATCH_WEIGHT
+  local states, stored, gone, batches, batch = {}, 0, {}, {}, { weight = BATCH_WEIGHT }
   local at, score
   for i = 1, #changed do
     local job = changed[i]
-    local id = job.id
-    if job.status == GONE then
-      gone[#gone + 1] = id
+    local id, status, twins = job.id, job.status, #job
+    if status == GONE then
+      add_ids(gone, #gone, job)
     else
       local packed = encode(job)
-      packed_state[id], states[stored + 1], states[stored + 2], stored = packed, id, packed, stored + 2
+      written[job], states[stored + 1], states[stored + 2], stored = packed, id, packed, stored + 2
+      for twin = 1, twins do states[stored + 1], states[stored + 2], stored = job[twin], packed, stored + 2 end
       if change_of[job] == MOVED then
         local index = index_of(job)
-        local n = index.joining * 2
+        local added, n = index.added, index.joining * 2
         -- Jobs that move together mostly share a score, and Redis would format it again for each.
         if job.at ~= at then at, score = job.at, string.format("%.0f", job.at) end
-        index.added[n + 1], index.added[n + 2], index.joining = score, id, index.joining + 1
-        if job.status == PENDING then
-          if weight >= BATCH_WEIGHT then
-            batch, weight = {}, 0
+        added[n + 1], added[n + 2], index.joining = score, id, index.joining + 1 + twins
+        for twin = 1, twins do added[n + twin * 2 + 1], added[n + twin * 2 + 2] = score, job[twin] end
+        if status == PENDING then
+          if batch.weight >= BATCH_WEIGHT then
+            batch = { ids = {}, length = 0, weight = 0 }
             batches[#batches + 1] = batch
           end
-          batch[#batch + 1], weight = id, weight + (has(job, LARGE) and LARGE_WEIGHT or 1)
+          batch.length = add_ids(batch.ids, batch.length, job)
+          batch.weight = batch.weight + (has(job, LARGE) and LARGE_WEIGHT or 1 + twins)
         end
       end
     end
   end
   call_with("HSET", STATES, states)
   for _, key in ipairs({ STATES, BODIES, RESULTS }) do call_with("HDEL", key, gone) end
-  for _, ids in ipairs(batches) do call("XADD", UNSENT, "*", "jobs", cmsgpack.pack(ids)) end
+  for _, full in ipairs(batches) do call("XADD", UNSENT, "*", "jobs", cmsgpack.pack(full.ids), "weight", full.weight) end
   return #batches > 0
 end
 
@@ -148,7 +157,7 @@ local function write_back()
   for _, write in ipairs(deferred_writes) do write() end
   local any_pending, sooner = write_states(), write_indexes()
   if #events > 0 then
-    for i = 3, #events, 4 do events[i] = events[i] and packed_state[events[i].id] or "" end
+    for i = 3, #events, 4 do events[i] = events[i] and (written[events[i]] or encode(events[i])) or "" end
     append_events(events)
   end
   return any_pending or sooner

@@ -20,6 +20,17 @@ local function create_job(id, lane, kind, rules, body, first_due, due, flags)
   return job
 end
 
+-- As create_job, for a submit: a job like the `last` one becomes its twin.
+local function create_job_after(last, id, lane, kind, rules, body, first_due, due)
+  local is_alike = last and last.first_due == first_due and last.lane == lane and last.type == kind
+  if not (is_alike and rules == "" and #body <= LARGE_BYTES and can_have_twins(last)) then
+    return create_job(id, lane, kind, rules, body, first_due, due, 0)
+  end
+  local n = #new_bodies
+  last[#last + 1], new_bodies[n + 1], new_bodies[n + 2] = id, id, body
+  return last
+end
+
 local function commit_new_jobs(value)
   call_with("HSET", BODIES, new_bodies)
   for lane in pairs(new_lanes) do call("SADD", LANES, lane) end

@@ -23,7 +23,7 @@ local function export_job(job)
   local rules, has_extras = rules_of(job), has(job, HAS_EXTRAS)
   local marker = read_marker(rules.marker)
   return {
-    weigh({ job.id, packed_state[job.id], call("HGET", BODIES, job.id) }),
+    weigh({ job.id, encode(job), call("HGET", BODIES, job.id) }),
     has_extras and weigh(call("LRANGE", key_of.log(job.id), 0, -1)) or {},
     has_extras and weigh(call("HGETALL", key_of.steps(job.id))) or {},
     has(job, IN_LINE) and tonumber(call("ZSCORE", key_of.line(tenant_of(job.lane), rules.key), job.id)) or false,

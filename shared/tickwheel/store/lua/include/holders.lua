@@ -3,39 +3,41 @@
 -- A job that may have to wait joins its key's line as it enters the wheel, not as it falls due. The wheels of
 -- different queues are drained in no fixed order, and this keeps the line's order whatever that order is.
 -- include: pending
-local HOLDER = "<c36Hd"
-local HOLDER_SIZE = 46
-local keys_of_tenant = {}
+local HOLDER, HOLDER_SIZE = "<c36Hd", 46 -- a job's id, its limit, and since when it has held the key
+local keys_of_tenant, keys_of_lane = {}, {}
 
-local function keys_of(job)
-  local tenant = tenant_of(job.lane)
-  if not keys_of_tenant[tenant] then keys_of_tenant[tenant] = { tenant = tenant, read = {}, changed = {} } end
-  return keys_of_tenant[tenant]
+local function keys_of(lane)
+  local keys = keys_of_lane[lane]
+  if not keys then
+    local tenant = tenant_of(lane)
+    keys = keys_of_tenant[tenant] or { tenant = tenant, read = {}, changed = {} }
+    keys_of_tenant[tenant], keys_of_lane[lane] = keys, keys
+  end
+  return keys
 end
 
--- A key is the list of its holders, oldest first.
-local function decode_key(keys, name, packed)
-  local key = { name = name, keys = keys, line = key_of.line(keys.tenant, name), has_line = true }
-  for position = 1, #(packed or ""), HOLDER_SIZE do
-    local id, limit, since = struct.unpack(HOLDER, packed, position)
-    key[#key + 1] = { id = id, limit = limit, since = since }
-  end
+-- A key's holders stay packed, oldest first.
+local function note_key(keys, name, holders)
+  local key = { name = name, keys = keys, holders = holders or "", has_line = true }
   keys.read[name] = key
   return key
 end
 
+local function line_of(key) return key_of.line(key.keys.tenant, key.name) end
+
 local function key_for(job)
-  local keys, name = keys_of(job), rules_of(job).key
-  return keys.read[name] or decode_key(keys, name, call("HGET", key_of.holders(keys.tenant), name))
+  local keys, name = keys_of(job.lane), rules_of(job).key
+  return keys.read[name] or note_key(keys, name, call("HGET", key_of.holders(keys.tenant), name))
 end
 
--- Read the keys of a batch in two commands, rather than two for each job.
+-- Read the keys of a batch in one command, rather than one for each job.
 local function load_keys(jobs)
   local names_in = {}
   for i = 1, #jobs do
     local job = jobs[i]
-    if job and job.rules ~= "" and rules_of(job).overlap ~= ALLOW then
-      local keys, name = keys_of(job), rules_of(job).key
+    local rules = job and rules_of(job)
+    if rules and rules.overlap ~= ALLOW then
+      local keys, name = keys_of(job.lane), rules.key
       if keys.read[name] == nil then
         local names = names_in[keys] or {}
         names_in[keys], names[#names + 1], keys.read[name] = names, name, false
@@ -43,29 +45,30 @@ local function load_keys(jobs)
     end
   end
   for keys, names in pairs(names_in) do
-    local lines = {}
-    for i, packed in ipairs(read_fields(key_of.holders(keys.tenant), names)) do
-      lines[i] = decode_key(keys, names[i], packed).line
-    end
+    local holders = read_fields(key_of.holders(keys.tenant), names)
+    for i = 1, #names do note_key(keys, names[i], holders[i]) end
+  end
+end
+
+-- Usually nobody waits for any of the keys that have been read, and one command can tell.
+local function find_empty_lines()
+  for _, keys in pairs(keys_of_tenant) do
+    local lines, stem = {}, key_of.line(keys.tenant, "")
+    for name in pairs(keys.read) do lines[#lines + 1] = stem .. name end
     if call("EXISTS", unpack(lines)) == 0 then
-      for _, name in ipairs(names) do keys.read[name].has_line = false end
+      for _, key in pairs(keys.read) do key.has_line = false end
     end
   end
 end
 
-local function store_holders(key) key.keys.changed[key.name] = key end
-
 table.insert(deferred_writes, function()
   for tenant, keys in pairs(keys_of_tenant) do
-    local held, free = {}, {}
-    for name, key in pairs(keys.changed) do
-      local packed = ""
-      for _, holder in ipairs(key) do packed = packed .. struct.pack(HOLDER, holder.id, holder.limit, holder.since) end
-      if #key == 0 then
+    local held, count, free = {}, 0, {}
+    for name, holders in pairs(keys.changed) do
+      if holders == "" then
         free[#free + 1] = name
       else
-        held[#held + 1] = name
-        held[#held + 1] = packed
+        held[count + 1], held[count + 2], count = name, holders, count + 2
       end
     end
     call_with("HSET", key_of.holders(tenant), held)
@@ -73,33 +76,55 @@ table.insert(deferred_writes, function()
   end
 end)
 
+local function set_holders(key, holders) key.holders, key.keys.changed[key.name] = holders, holders end
+
+local function holders_of(key)
+  local holders = {}
+  for position = 1, #key.holders, HOLDER_SIZE do
+    local id, _, since = unpack_struct(HOLDER, key.holders, position)
+    holders[#holders + 1] = { id = id, since = since }
+  end
+  return holders
+end
+
 -- The smallest limit among the holders and a newcomer is the one that counts.
-local function limit_of(key, newcomer_limit)
-  for _, holder in ipairs(key) do newcomer_limit = math.min(newcomer_limit, holder.limit) end
-  return newcomer_limit
+local function limit_of(key, limit)
+  for position = 37, #key.holders, HOLDER_SIZE do
+    local holders_limit = unpack_struct("<H", key.holders, position)
+    if holders_limit < limit then limit = holders_limit end
+  end
+  return limit
+end
+
+local function is_full(key, newcomer_limit)
+  return key.holders ~= "" and #key.holders / HOLDER_SIZE >= limit_of(key, newcomer_limit)
 end
 
 local function join_line(job, place)
-  local keys, name = keys_of(job), rules_of(job).key
+  local keys, name = keys_of(job.lane), rules_of(job).key
   call("ZADD", key_of.line(keys.tenant, name), place, job.id)
   if keys.read[name] then keys.read[name].has_line = true end
   set(job, IN_LINE)
 end
 
-local function take_key(key, job)
-  key[#key + 1] = { id = job.id, limit = rules_of(job).limit, since = now }
-  store_holders(key)
+local function hold(key, job)
+  set_holders(key, key.holders .. pack(HOLDER, job.id, rules_of(job).limit, now))
   set(job, HOLDS_KEY)
+end
+
+local function take_key(key, job)
+  hold(key, job)
   make_pending(job)
 end
 
 -- Hand the key to the jobs at the front of its line, for as long as they are due and fit.
 local function admit(key)
-  while key.has_line and #key < limit_of(key, math.huge) do
-    local id = call("ZRANGE", key.line, 0, 0)[1]
+  while key.has_line and not is_full(key, math.huge) do
+    local line = line_of(key)
+    local id = call("ZRANGE", line, "0", "0")[1]
     local job = id and load_job(id)
-    if not job or job.status ~= WAITING or #key >= rules_of(job).limit then return end
-    call("ZREM", key.line, id)
+    if not job or job.status ~= WAITING or is_full(key, rules_of(job).limit) then return end
+    call("ZREM", line, id)
     clear(job, IN_LINE)
     take_key(key, job)
   end
@@ -108,15 +133,11 @@ end
 -- Give up the key, or the place in its line, without letting anyone in yet.
 local function let_go(job)
   local key = key_for(job)
-  if has(job, IN_LINE) then call("ZREM", key.line, job.id) end
-  if has(job, HOLDS_KEY) then
-    for i, holder in ipairs(key) do
-      if holder.id == job.id then
-        table.remove(key, i)
-        break
-      end
-    end
-    store_holders(key)
+  if has(job, IN_LINE) then call("ZREM", line_of(key), job.id) end
+  local holders = key.holders
+  local position = has(job, HOLDS_KEY) and string.find(holders, job.id, 1, true)
+  if position then
+    set_holders(key, #holders == HOLDER_SIZE and "" or holders:sub(1, position - 1) .. holders:sub(position + HOLDER_SIZE))
   end
   clear(job, HOLDS_KEY + IN_LINE)
   return key

@@ -22,3 +22,8 @@ end
 local function created_at(id)
   return tonumber(string.sub(id, 1, 8), 16) * 0x10000 + tonumber(string.sub(id, 10, 13), 16)
 end
+
+-- Jobs whose ids date from `at` or earlier may belong to a version of their schedule that is void.
+local function note_voiding(at)
+  call("HSET", META, "voided_at", math.max(at, tonumber(call("HGET", META, "voided_at")) or 0))
+end

@@ -1,6 +1,6 @@
 -- The name of every Redis key of a shard, and what it holds. A lane is "<tenant>/<queue>".
 -- Tabs join names, which cannot contain them.
-local META = prefix .. "meta"           -- hash: the id counter, the outbox's size, when leases were last checked
+local META = prefix .. "meta"           -- hash: the id counter, the outbox's size, the last lease check and voiding
 local BODIES = prefix .. "bodies"       -- hash: job id -> the job as submitted (JSON, never decoded here)
 local STATES = prefix .. "states"       -- hash: job id -> its packed state
 local RESULTS = prefix .. "results"     -- hash: job id -> its result (JSON)

@@ -1,21 +1,14 @@
 -- What can stop a job that has never started. Checked as it leaves the wheel, and again at the claim.
 -- include: endings
 
-local packed_plans = {}
+local voided_at
 
--- Read in one command the plans that meets_obstacle will want for a batch.
-local function load_plans(jobs)
-  local ids = {}
-  for i = 1, #jobs do
-    local job = jobs[i]
-    if job and job.rules ~= "" and rules_of(job).schedule ~= "" then ids[#ids + 1] = rules_of(job).schedule end
-  end
-  for i, packed in ipairs(read_fields(PLANS, ids)) do packed_plans[ids[i]] = packed end
-end
-
-local function is_void(rules)
-  local plan = packed_plans[rules.schedule] or call("HGET", PLANS, rules.schedule)
-  return not plan or #plan < 4 or struct.unpack("<I4", plan) ~= rules.epoch
+-- Only a job that is older than the shard's last voiding can have been missed by it, so most need no look at a plan.
+local function is_void(job, rules)
+  voided_at = voided_at or tonumber(call("HGET", META, "voided_at")) or 0
+  if voided_at == 0 or created_at(job.id) > voided_at then return false end
+  local plan = call("HGET", PLANS, rules.schedule)
+  return not plan or #plan < 4 or unpack_struct("<I4", plan) ~= rules.epoch
 end
 
 local function expire(job)
@@ -28,7 +21,7 @@ local function meets_obstacle(job)
   local rules = rules_of(job)
   if rules.expires > 0 and now > rules.expires then
     expire(job)
-  elseif rules.schedule ~= "" and is_void(rules) then
+  elseif rules.schedule ~= "" and is_void(job, rules) then
     end_job(job, CANCELLED, { reason = "its schedule was edited, paused or deleted before it started" })
   elseif has(job, MAY_MISFIRE) and now > job.due + rules.grace then
     -- Only the planner judges misfires. The job keeps its key, or its place in line, meanwhile.

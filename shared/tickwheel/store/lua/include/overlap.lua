@@ -15,7 +15,7 @@ end
 
 -- Under misfire `latest`, an occurrence takes the place of an earlier one that never started.
 local function supersede(key, job)
-  for _, holder in ipairs(key) do
+  for _, holder in ipairs(holders_of(key)) do
     local earlier = load_job(holder.id)
     local is_stale = earlier.attempt == 0 and has(earlier, OCCURRENCE) and not has(earlier, CATCH_UP)
     if is_stale and rules_of(earlier).schedule == rules_of(job).schedule and earlier.due < job.due then
@@ -33,11 +33,11 @@ end
 
 local function replace(key, job)
   local rivals = {}
-  for _, holder in ipairs(key) do
+  for _, holder in ipairs(holders_of(key)) do
     local rival = load_job(holder.id)
     if not has(rival, STOP) then rivals[#rivals + 1] = rival end
   end
-  for _, id in ipairs(call("ZRANGE", key.line, FRONT, FRONT, "BYSCORE")) do rivals[#rivals + 1] = load_job(id) end
+  for _, id in ipairs(call("ZRANGE", line_of(key), FRONT, FRONT, "BYSCORE")) do rivals[#rivals + 1] = load_job(id) end
   local excess = #rivals + 1 - limit_of(key, rules_of(job).limit)
   join_line(job, FRONT)
   wait_in_line(key, job)
@@ -47,7 +47,7 @@ end
 -- The holder that a newcomer may be skipped for. A catch-up or backfill is none, unless it has long been unable to
 -- start: then the cause is an outage, which must build no pile.
 local function holder_to_skip_for(key)
-  for _, holder in ipairs(key) do
+  for _, holder in ipairs(holders_of(key)) do
     local job = load_job(holder.id)
     local is_stalled = job.attempt == 0 and now - holder.since > STALLED_MS
     if is_stalled or not has(job, CATCH_UP) then return holder.id end
@@ -72,15 +72,15 @@ local function fall_due(job)
   if rules.overlap == ALLOW or has(job, HOLDS_KEY) then return make_pending(job) end
 
   local key = key_for(job)
-  local is_full = #key >= limit_of(key, rules.limit)
-  local is_regular = job.attempt == 0 and has(job, OCCURRENCE) and not has(job, CATCH_UP)
-  if is_full and is_regular and rules.supersedes and supersede(key, job) then return end
+  local has_room = not is_full(key, rules.limit)
+  local contends = not has_room and job.attempt == 0 and has(job, OCCURRENCE) and not has(job, CATCH_UP)
+  if contends and rules.supersedes and supersede(key, job) then return end
 
   if has(job, IN_LINE) then
-    if is_full and is_regular and rules.overlap == WAIT then return wait_alone(key, job, rules.schedule) end
+    if contends and rules.overlap == WAIT then return wait_alone(key, job, rules.schedule) end
     return wait_in_line(key, job)
   end
-  if not is_full then return take_key(key, job) end
+  if has_room then return take_key(key, job) end
   if rules.overlap == REPLACE then return replace(key, job) end
   local cause = holder_to_skip_for(key)
   if cause then return skip(key, job, cause, " held") end

@@ -21,14 +21,16 @@ local OCCURRENCE = 128  -- made by a schedule's timing, not by an operator
 local MISSED = 256      -- skipped by a misfire rule
 local TIMED_OUT = 512   -- past its timeout on an HTTP worker that may still be running it
 
-local function has(job, flag) return bit.band(job.flags, flag) ~= 0 end
-local function set(job, flag) job.flags = bit.bor(job.flags, flag) end
-local function clear(job, flag) job.flags = bit.band(job.flags, bit.bnot(flag)) end
+local band, pack, unpack_struct = bit.band, struct.pack, struct.unpack
+
+local function has(job, flag) return band(job.flags, flag) ~= 0 end
+local function set(job, flag) job.flags = job.flags - band(job.flags, flag) + flag end
+local function clear(job, flag) job.flags = job.flags - band(job.flags, flag) end
 
 -- Sixteen fields: one more would double the size of the table. `at` is the job's score in its index.
 local function decode(id, packed)
   local status, flags, dispatch, attempt, retries, lost, due, first_due, started, at, lease, worker, lane, kind, rules =
-    struct.unpack(STATE, packed)
+    unpack_struct(STATE, packed)
   return {
     id = id, status = status, flags = flags, dispatch = dispatch, attempt = attempt, retries = retries, lost = lost,
     due = due, first_due = first_due, started = started, at = at, lease = lease, worker = worker, lane = lane,
@@ -37,7 +39,7 @@ local function decode(id, packed)
 end
 
 local function encode(job)
-  return struct.pack(STATE, job.status, job.flags, job.dispatch, job.attempt, job.retries, job.lost, job.due,
+  return pack(STATE, job.status, job.flags, job.dispatch, job.attempt, job.retries, job.lost, job.due,
     job.first_due, job.started, job.at, job.lease, job.worker, job.lane, job.type, #job.rules, job.rules)
 end
 
@@ -50,7 +52,7 @@ local function rules_of(job)
   local rules = decoded_rules[job.rules]
   if not rules then
     local overlap, limit, max_lost, expires, grace, sla, epoch, supersedes, key, schedule, marker =
-      struct.unpack(RULES, job.rules)
+      unpack_struct(RULES, job.rules)
     rules = {
       overlap = overlap, limit = limit, max_lost = max_lost, expires = expires, grace = grace, sla = sla,
       epoch = epoch, supersedes = supersedes == 1, key = key, schedule = schedule, marker = marker,
@@ -61,34 +63,66 @@ local function rules_of(job)
 end
 
 -- Each job is read once a script, so that every step sees the changes of those before it.
-local loaded, packed_state = {}, {}
+local loaded = {}
 
 -- The jobs with these ids, and false for each that does not exist.
 local function load_jobs(ids)
-  local unread, count = {}, 0
+  local jobs, states = {}, read_fields(STATES, ids)
   for i = 1, #ids do
-    if loaded[ids[i]] == nil then
-      count = count + 1
-      unread[count] = ids[i]
-    end
+    local id = ids[i]
+    if loaded[id] == nil then loaded[id] = states[i] and decode(id, states[i]) end
+    jobs[i] = loaded[id]
   end
-  local states = read_fields(STATES, unread)
-  for i = 1, count do
-    local id, packed = unread[i], states[i]
-    loaded[id], packed_state[id] = packed and decode(id, packed), packed
-  end
-  local jobs = {}
-  for i = 1, #ids do jobs[i] = loaded[ids[i]] end
   return jobs
 end
 
 local function load_job(id)
   if loaded[id] == nil then
     local packed = call("HGET", STATES, id)
-    loaded[id], packed_state[id] = packed and decode(id, packed), packed
+    loaded[id] = packed and decode(id, packed)
   end
   return loaded[id]
 end
+
+-- Jobs that arrive together mostly differ only in their ids, and nothing is stored by the id of a job that has neither
+-- rules nor extras. So such twins are one job, with the others' ids in its array part, and share each transition.
+local function can_have_twins(job) return job.rules == "" and not has(job, HAS_EXTRAS + LARGE + TIMED_OUT) end
+
+-- As load_jobs, but with neighbours as twins wherever `is_routine(job, place)` holds for both.
+-- Also returns each job's place among the ids, and then the place after the last.
+local function load_twins(ids, is_routine)
+  local jobs, places, count, states = {}, {}, 0, read_fields(STATES, ids)
+  local first, first_state, twins
+  for i = 1, #ids do
+    local id, packed = ids[i], states[i]
+    local job = loaded[id]
+    if job == nil and packed == first_state and is_routine(first, i) then
+      twins = twins + 1
+      loaded[id], first[twins] = first, id
+    else
+      first_state = nil
+      if job == nil then
+        job = packed and decode(id, packed)
+        loaded[id] = job
+        if job and can_have_twins(job) and is_routine(job, i) then first, first_state, twins = job, packed, 0 end
+      end
+      count = count + 1
+      jobs[count], places[count] = job, i
+    end
+  end
+  places[count + 1] = #ids + 1
+  return jobs, places
+end
+
+-- Add to a flat list the place of the i-th job and of each of its twins, counted from 0, each with a value.
+local function note_places(list, places, i, value)
+  for place = places[i], places[i + 1] - 1 do
+    list[#list + 1] = place - 1
+    list[#list + 1] = value
+  end
+end
+
+local function always() return true end
 
 local function is_unstarted(job) return job.attempt == 0 and not ENDED[job.status] end
 

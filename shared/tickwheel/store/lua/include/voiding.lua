@@ -4,6 +4,7 @@
 -- Occurrences that are not due yet are taken back; with `everything`, so is every job that has not started.
 -- Jobs too old for the history are caught by their epoch when they fall due or are claimed.
 local function void_jobs(schedule, plan, everything, details)
+  if everything then note_voiding(tonumber(call("HGET", META, "id_time")) or 0) end
   local jobs = recent_jobs(schedule)
   -- Newest first, so that a freed key is not handed to a job that is about to go.
   for i = #jobs, 1, -1 do

@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import tickwheel.store
+from tickwheel.store.scripts import load_script
+
+NAMES = [file.stem for file in Path(tickwheel.store.__file__).with_name("lua").glob("*.lua")]
+
+
+async def test_redis_compiles_every_script(bench):
+    assert "claim" in NAMES
+    for name in NAMES:
+        source, sha = load_script(name)
+        assert await bench.store.shards.redis.script_load(source) == sha, name
+
+
+def test_a_script_defines_only_what_it_uses():
+    source = load_script("renew").source
+    assert "function holds_lease" in source
+    assert "function load_twins" not in source and "SPECS" not in source
