@@ -5,7 +5,7 @@ import contextvars
 import inspect
 import threading
 import typing
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import (
     AbstractAsyncContextManager,
@@ -58,10 +58,18 @@ class Handler:
         arguments = typing.get_args(annotation) if typing.get_origin(annotation) is Job else ()
         return TypeAdapter(arguments[0]) if arguments and arguments[0] is not Any else None
 
-    async def call_async(self, job: Job, arounds: Sequence[Hook]) -> Any:
-        self._check_payload(job)
-        if not arounds:
-            return await self.function(job)
+    def call_async(self, job: Job, arounds: Sequence[Hook]) -> Awaitable[Any]:
+        if self.payload_type is not None:
+            self._check_payload(job, self.payload_type)
+        call: Awaitable[Any] = self._await_within(job, arounds) if arounds else self.function(job)
+        return call
+
+    def call_blocking(self, job: Job, arounds: Sequence[Hook]) -> Any:
+        if self.payload_type is not None:
+            self._check_payload(job, self.payload_type)
+        return self._call_within(job, arounds) if arounds else self._call(job)
+
+    async def _await_within(self, job: Job, arounds: Sequence[Hook]) -> Any:
         async with AsyncExitStack() as stack:
             for around in arounds:
                 arguments = (job,) if _takes_argument(around) else ()
@@ -71,8 +79,7 @@ class Handler:
                     stack.enter_context(contextmanager(around)(*arguments))
             return await self.function(job)
 
-    def call_blocking(self, job: Job, arounds: Sequence[Hook]) -> Any:
-        self._check_payload(job)
+    def _call_within(self, job: Job, arounds: Sequence[Hook]) -> Any:
         with ExitStack() as stack:
             for around in arounds:
                 arguments = (job,) if _takes_argument(around) else ()
@@ -80,17 +87,20 @@ class Handler:
                     stack.enter_context(_in_this_thread(asynccontextmanager(around)(*arguments)))
                 else:
                     stack.enter_context(contextmanager(around)(*arguments))
-            result = self.function(job)
-            # A plain decorator hides an async def; returning its coroutine unrun would count as success.
-            return asyncio.run(result) if inspect.iscoroutine(result) else result
+            return self._call(job)
 
-    def _check_payload(self, job: Job) -> None:
-        if self.payload_type is not None:
-            try:
-                # By way of JSON, so that strict models accept dates and the like.
-                job.payload = self.payload_type.validate_json(orjson.dumps(job.payload))
-            except ValidationError as error:
-                raise Abort(f"invalid payload: {invalid_input(error)}") from None
+    def _call(self, job: Job) -> Any:
+        result = self.function(job)
+        # A plain decorator hides an async def; returning its coroutine unrun would count as success.
+        return asyncio.run(result) if result is not None and inspect.iscoroutine(result) else result
+
+    @staticmethod
+    def _check_payload(job: Job, payload_type: TypeAdapter[Any]) -> None:
+        try:
+            # By way of JSON, so that strict models accept dates and the like.
+            job.payload = payload_type.validate_json(orjson.dumps(job.payload))
+        except ValidationError as error:
+            raise Abort(f"invalid payload: {invalid_input(error)}") from None
 
 
 @asynccontextmanager

@@ -30,6 +30,8 @@ class Grant:
     shard: int
     lane: Lane
     ends: float
+    uses_thread: bool
+    is_suspect: bool
     store: Store
     loop: asyncio.AbstractEventLoop
     on_finish: Callable[["Attempt", Outcome], None]
@@ -41,25 +43,12 @@ class Attempt:
     It may set `on_stop` and `on_renew`, which are called on any thread, so they work while the loop is blocked.
     """
 
-    __slots__ = (
-        "delivery",
-        "grant",
-        "is_finished",
-        "is_suspect",
-        "on_renew",
-        "on_stop",
-        "started",
-        "stop_reason",
-        "stopped",
-        "uses_thread",
-    )
+    __slots__ = ("delivery", "grant", "is_finished", "on_renew", "on_stop", "started", "stop_reason", "stopped")
 
-    def __init__(self, delivery: Delivery, grant: Grant, uses_thread: bool, is_suspect: bool) -> None:
+    def __init__(self, delivery: Delivery, grant: Grant, started: float) -> None:
         self.delivery = delivery
         self.grant = grant
-        self.uses_thread = uses_thread
-        self.is_suspect = is_suspect
-        self.started = time.monotonic()
+        self.started = started
         self.is_finished = False
         self.stop_reason: StopReason | None = None
         self.stopped = 0.0

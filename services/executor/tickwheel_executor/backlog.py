@@ -2,11 +2,9 @@
 
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable
-from itertools import count
+from collections.abc import Container
 
 from tickwheel.delivery import Delivery
-from tickwheel.store.ids import shard_of
 from tickwheel_executor.lane import Lane
 
 
@@ -21,17 +19,21 @@ class Backlog:
         self.blocked_until_ms = 0.0
         # Shards whose records must hold back nothing else, since Redis is not answering for them.
         self.unreachable: Container[int] = ()
-        self._early: list[tuple[int, int, Delivery]] = []
+        self._early: dict[int, list[Delivery]] = {}
+        self._early_times: list[int] = []
         self._ready: defaultdict[int, deque[Delivery]] = defaultdict(deque)
-        self._arrivals = count()
 
-    def add(self, deliveries: Iterable[Delivery], now_ms: float) -> None:
+    def add(self, deliveries: list[Delivery], now_ms: float) -> None:
+        self.size += len(deliveries)
+        early, ready = self._early, self._ready
         for delivery in deliveries:
-            self.size += 1
-            if delivery.due_ms > now_ms:
-                heapq.heappush(self._early, (delivery.due_ms, next(self._arrivals), delivery))
+            if (due_ms := delivery.due_ms) <= now_ms:
+                ready[delivery.shard].append(delivery)
+            elif due_ms in early:
+                early[due_ms].append(delivery)
             else:
-                self._ready[shard_of(delivery.id)].append(delivery)
+                early[due_ms] = [delivery]
+                heapq.heappush(self._early_times, due_ms)
 
     def put_back(self, shard: int, deliveries: list[Delivery]) -> None:
         self.size += len(deliveries)
@@ -39,10 +41,10 @@ class Backlog:
 
     def next_shard(self, now_ms: float, busy: Container[int]) -> int | None:
         """The shard whose first due record is the oldest."""
-        early = self._early
-        while early and early[0][0] <= now_ms:
-            delivery = heapq.heappop(early)[2]
-            self._ready[shard_of(delivery.id)].append(delivery)
+        times = self._early_times
+        while times and times[0] <= now_ms:
+            for delivery in self._early.pop(heapq.heappop(times)):
+                self._ready[delivery.shard].append(delivery)
         if now_ms < self.blocked_until_ms:
             return None
         heads = [(ready[0].due_ms, shard) for shard, ready in self._ready.items() if ready and shard not in busy]
@@ -60,7 +62,7 @@ class Backlog:
         """When time alone will next give it something to claim."""
         if self.size and now_ms < self.blocked_until_ms:
             return self.blocked_until_ms
-        return self._early[0][0] if self._early else None
+        return self._early_times[0] if self._early_times else None
 
     def oldest_due_ms(self) -> int | None:
         heads = (ready[0].due_ms for shard, ready in self._ready.items() if ready and shard not in self.unreachable)

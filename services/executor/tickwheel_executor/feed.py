@@ -88,7 +88,7 @@ class Feed:
             for backlog in self.backlogs:
                 wanted = backlog.uses_threads
                 backlog.add(
-                    (each for each in deliveries if (each.body["type"] in self._thread_types) == wanted), now_ms
+                    [each for each in deliveries if (each.body["type"] in self._thread_types) == wanted], now_ms
                 )
         else:
             self.backlogs[0].add(deliveries, now_ms)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from tickwheel.outcomes import Outcome
@@ -25,13 +25,12 @@ class Finisher:
         self._on_recorded = on_recorded
         self._waiting: dict[int, tuple[list[Attempt], list[Outcome]]] = {}
 
-    def add(self, attempt: Attempt, outcome: Outcome) -> None:
-        shard = attempt.grant.shard
+    def add(self, shard: int, outcomes: Mapping[Attempt, Outcome]) -> None:
         if (waiting := self._waiting.get(shard)) is None:
             waiting = self._waiting[shard] = [], []
             self._lifecycle.spawn("finish", self._record_waiting(shard))
-        waiting[0].append(attempt)
-        waiting[1].append(outcome)
+        waiting[0].extend(outcomes)
+        waiting[1].extend(outcomes.values())
 
     async def _record_waiting(self, shard: int) -> None:
         attempts, outcomes = self._waiting[shard]

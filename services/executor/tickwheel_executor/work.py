@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from tickwheel.delivery import Delivery
@@ -37,6 +38,7 @@ class Work:
         self._store = store
         self._runners = runners
         self._loop = asyncio.get_running_loop()
+        self._ended: defaultdict[Grant, dict[Attempt, Outcome]] = defaultdict(dict)
         self._finisher = Finisher(store, lifecycle, self._recorded)
 
     @property
@@ -60,14 +62,15 @@ class Work:
     ) -> None:
         """Start jobs whose slots are reserved. `claimed` is when their claim was sent, by `time.monotonic`."""
         ends = claimed + self.claimer.lease_ms / 1000
-        grant = Grant(lease_id, shard, lane, ends, self._store, self._loop, self._finished)
-        now_ms, observe, is_stale = self._store.clock.now(), lane.lateness.observe, time.monotonic() > ends
+        grant = Grant(lease_id, shard, lane, ends, uses_thread, is_suspect, self._store, self._loop, self._finished)
+        now_ms, observe, started = self._store.clock.now(), lane.lateness.observe, time.monotonic()
+        attempts = [Attempt(delivery, grant, started) for delivery in deliveries]
+        self.attempts.update(attempts)
         self.has_suspect |= is_suspect
-        for delivery in deliveries:
-            attempt = Attempt(delivery, grant, uses_thread, is_suspect)
-            self.attempts.add(attempt)
+        for attempt in attempts:
+            delivery = attempt.delivery
             observe((now_ms - delivery.due_ms) / 1000)
-            if is_stale:
+            if started > ends:
                 # The process stood still since the claim, and the job may be someone else's by now.
                 attempt.stop("lease")
                 attempt.abandon()
@@ -79,17 +82,24 @@ class Work:
         self.on_start()
 
     def _finished(self, attempt: Attempt, outcome: Outcome) -> None:
-        lane = attempt.grant.lane
-        lane.duration.observe(time.monotonic() - attempt.started)
+        attempt.grant.lane.duration.observe(time.monotonic() - attempt.started)
         if outcome is not True and outcome["kind"] == "failed":
             _log_failure(attempt, outcome)
-        self._finisher.add(attempt, outcome)
-        self.slots.release(lane, 1, attempt.uses_thread)
+        if not self._ended:
+            self._loop.call_soon(self._pass_on_ended)
+        self._ended[attempt.grant][attempt] = outcome
+
+    def _pass_on_ended(self) -> None:
+        """Once for all the attempts that end in one turn of the loop."""
+        ended, self._ended = self._ended, defaultdict(dict)
+        for grant, outcomes in ended.items():
+            self.slots.release(grant.lane, len(outcomes), grant.uses_thread)
+            self._finisher.add(grant.shard, outcomes)
 
     def _recorded(self, attempts: Sequence[Attempt]) -> None:
         self.attempts.difference_update(attempts)
         # Only now may another suspect start: if that one kills the process, this one must not share the blame.
-        if self.has_suspect and any(attempt.is_suspect for attempt in attempts):
+        if self.has_suspect and any(attempt.grant.is_suspect for attempt in attempts):
             self.has_suspect = False
             self.on_suspect_done()
         self.slots.on_free()

@@ -22,12 +22,12 @@ class CoroutineRunner:
         self._state = state
 
     def start(self, attempt: Attempt) -> None:
-        attempt.grant.loop.create_task(self._run(attempt))
+        loop = attempt.grant.loop
+        # The cancellation queues behind the task's first step; one that came before it would leave no report.
+        # This also keeps the task alive, to which the loop has only a weak reference.
+        attempt.on_stop = partial(_cancel_soon, loop.create_task(self._run(attempt)))
 
     async def _run(self, attempt: Attempt) -> None:
-        # Set from within, since a task that is cancelled before its first step would never report.
-        # This also keeps the task alive, to which the loop has only a weak reference.
-        attempt.on_stop = partial(attempt.grant.loop.call_soon_threadsafe, _cancel_until_done, asyncio.current_task())
         try:
             result = (
                 None
@@ -40,7 +40,11 @@ class CoroutineRunner:
             attempt.succeed(result)
 
 
-def _cancel_until_done(task: asyncio.Task[None] | None) -> None:
+def _cancel_soon(task: asyncio.Task[None]) -> None:
+    task.get_loop().call_soon_threadsafe(_cancel_until_done, task)
+
+
+def _cancel_until_done(task: asyncio.Task[None]) -> None:
     """Libraries do swallow cancellations, and a handler that ran on would cost its executor a restart."""
-    if task is not None and task.cancel():
+    if task.cancel():
         task.get_loop().call_later(_CANCEL_AGAIN_SECONDS, _cancel_until_done, task)
