@@ -11,7 +11,7 @@ from typing import Literal
 
 from starlette.requests import Request
 
-from tickwheel.errors import Forbidden, Unauthorized
+from tickwheel.errors import Forbidden, Unauthorized, Unavailable
 from tickwheel.store import Store
 from tickwheel.store.ids import digest
 from tickwheel.store.tenants import hash_key
@@ -34,6 +34,8 @@ class SignIns:
     @property
     def cookie_name(self) -> str:
         """Browsers share cookies between the ports of a host, where several clusters may run."""
+        if not self._tenants.founded_ms:  # a wrong name would sign every viewer out
+            raise Unavailable("the planner has not reached Redis yet")
         return f"tickwheel-{digest(self._shards.settings.namespace, str(self._tenants.founded_ms))[:8]}"
 
     async def issue(self, kind: Kind, key_hash: str) -> str:
@@ -51,7 +53,7 @@ class SignIns:
         return self._admin_hash if holder == _ADMIN.encode() else str(holder.decode())
 
     def cookie_of(self, request: Request) -> str | None:
-        return request.cookies.get(self.cookie_name)
+        return request.cookies.get(self.cookie_name) if request.cookies else None
 
     def csrf_token(self, cookie: str) -> str:
         """Needs no secret beyond the cookie, which no other page can read."""
