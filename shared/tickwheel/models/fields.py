@@ -66,7 +66,6 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=PR
 QueueName = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=PRINTABLE)]
 TenantName = Annotated[str, StringConstraints(min_length=1, max_length=63, pattern=TENANT_NAME)]
 Overlap = Literal["skip", "wait", "ordered", "replace", "allow"]
-Status = Literal["scheduled", "pending", "processing", "completed", "deadletter", "cancelled", "skipped"]
 Retries = Annotated[int, Field(strict=True, ge=0, le=1000)]
 KeyLimit = Annotated[int, Field(strict=True, ge=1, le=1000)]
 Seconds = Annotated[
