@@ -11,12 +11,12 @@ import tickwheel
 import tickwheel_executor
 from loadtest.chaos.faults.kafka import replay
 from loadtest.chaos.ledger import Ended, Started
-from loadtest.chaos.proxy import Proxy
 from loadtest.chaos.result import judge
 from loadtest.chaos.scene import staged
 from loadtest.chaos.services import Setup
 from loadtest.chaos.topologies import Servers
 from loadtest.chaos.waiting import wait_for
+from tickwheel_cli.local import free_port
 
 NO_FENCE = "tickwheel/store/lua/include/state.lua", " and job.lease == lease", ""
 NO_CLAIM_CHECK = "tickwheel/store/lua/claim.lua", "if job.status == PENDING then", "if true then"
@@ -87,15 +87,13 @@ def test_without_the_claim_check_an_offset_reset_runs_finished_jobs_again(mutant
 def kill_a_dispatcher_before_it_has_sent(scene):
     """Returns the jobs that it had taken from the wheel."""
     [dispatcher] = scene.services.of("dispatcher")
-    with Proxy(scene.servers.kafka.brokers[0].port) as proxy:
-        proxy.black_hole()
-        dispatcher.terminate()
-        dispatcher.env["TICKWHEEL_KAFKA_BOOTSTRAP"] = proxy.address
-        dispatcher.start()
-        ids = scene.submit_to_each_shard()
-        unsent = f"{scene.services.settings.namespace}:*:unsent"
-        wait_for(lambda: len(scene.servers.redis.command("KEYS", unsent)) == len(ids), "the jobs to leave the wheel")
-        dispatcher.kill()
+    dispatcher.terminate()
+    dispatcher.env["TICKWHEEL_KAFKA_BOOTSTRAP"] = f"127.0.0.1:{free_port()}"
+    dispatcher.start()
+    ids = scene.submit_to_each_shard()
+    unsent = f"{scene.services.settings.namespace}:*:unsent"
+    wait_for(lambda: len(scene.servers.redis.command("KEYS", unsent)) == len(ids), "the jobs to leave the wheel")
+    dispatcher.kill()
     dispatcher.env["TICKWHEEL_KAFKA_BOOTSTRAP"] = scene.servers.kafka_bootstrap
     dispatcher.start()
     scene.probe()
