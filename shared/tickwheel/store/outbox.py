@@ -61,7 +61,7 @@ class Outbox:
 
 
 def _decode(shard: int, flat: list[bytes]) -> Unrelayed:
-    events = []
+    events: list[Event] = []
     for batch_id, batch in zip(flat[::2], flat[1::2], strict=True):
         at_ms, values = msgpack.unpackb(batch, raw=True)
         stem, first = f"{batch_id.decode()}-{shard}", len(events)
