@@ -27,16 +27,17 @@ class Executor:
         self.bench, self.store, self.lifecycle = bench, bench.store, Lifecycle("executor")
         self.started, self.lost_replies, self.is_away = [], 0, True
         self.work = Work(self.store, bench.claimer, {"job": self}, Slots(1, None), self.lifecycle)
-        self.backlog = Backlog(lane := Lane("default/default"), False)
-        feed = SimpleNamespace(
+        feeds = {}
+        self.claims = Claims(self.store, self.work, feeds, self.lifecycle)
+        self.rescuer = Rescuer(self.store, self.work, feeds, self.lifecycle)
+        self.backlog = Backlog(lane := Lane("default/default"), False, self.claims.unreachable)
+        feeds[lane.name] = SimpleNamespace(
             lane=lane,
             backlogs=[self.backlog],
             note_room=lambda: None,
             is_flowing=False,
             oldest_due_ms=self.backlog.oldest_due_ms,
         )
-        self.claims = Claims(self.store, self.work, {lane.name: feed}, self.lifecycle)
-        self.rescuer = Rescuer(self.store, self.work, {lane.name: feed}, self.lifecycle)
         self.work.slots.on_free = self.claims.fill_soon
         self._run = self.store.shards.run_durably
         self.store.shards.run_durably, self.store.shards.is_cluster = self._run_and_lose_reply, True
@@ -117,3 +118,28 @@ async def test_a_shard_that_comes_back_to_a_full_executor_starts_nothing_beyond_
     executor.is_away = False
     await until(lambda: executor.backlog.size)
     assert await executor.has_started(other) and executor.work.slots.used == 1
+
+
+async def test_a_shard_that_comes_back_to_a_stopping_executor_starts_nothing(executor):
+    await executor.receive(AWAY)
+    await until(lambda: executor.claims.unreachable)
+    executor.lifecycle.stop("a test")
+
+    executor.is_away = False
+    await until(lambda: executor.backlog.size or executor.started)
+    assert executor.started == []
+
+
+async def test_on_one_server_a_rescue_keeps_its_slots_until_it_hears(executor, clock):
+    executor.store.shards.is_cluster = False
+    stuck = await executor.submit(AWAY)
+    await executor.bench.dispatch()
+    clock.advance(2)
+    await executor.bench.counts()
+    rescuing = executor.lifecycle.spawn("rescue", executor.rescuer.run_once())
+    await until(lambda: executor.lost_replies > 1)
+    assert executor.work.slots.used == 1
+
+    executor.is_away = False
+    await rescuing
+    assert await executor.has_started(stuck)

@@ -11,14 +11,14 @@ from tickwheel_executor.lane import Lane
 class Backlog:
     """Holds each record of a lane until its time, and then sorts it by shard, since a claim is for one shard."""
 
-    def __init__(self, lane: Lane, uses_threads: bool) -> None:
+    def __init__(self, lane: Lane, uses_threads: bool, unreachable: Container[int]) -> None:
         self.lane = lane
         self.uses_threads = uses_threads
         self.size = 0
         # While the queue is paused or throttled: when to try it again.
         self.blocked_until_ms = 0.0
         # Shards whose records must hold back nothing else, since Redis is not answering for them.
-        self.unreachable: Container[int] = ()
+        self._unreachable = unreachable
         self._early: dict[int, list[Delivery]] = {}
         self._early_times: list[int] = []
         self._ready: defaultdict[int, deque[Delivery]] = defaultdict(deque)
@@ -65,5 +65,5 @@ class Backlog:
         return self._early_times[0] if self._early_times else None
 
     def oldest_due_ms(self) -> int | None:
-        heads = (ready[0].due_ms for shard, ready in self._ready.items() if ready and shard not in self.unreachable)
+        heads = (ready[0].due_ms for shard, ready in self._ready.items() if ready and shard not in self._unreachable)
         return min(heads, default=None)

@@ -16,8 +16,11 @@ from tickwheel_executor.backlog import Backlog
 from tickwheel_executor.feed import Feed
 from tickwheel_executor.work import Work
 
-# Small enough that Redis is claiming the next batch while Python starts this one.
 _MOST_PER_CLAIM = 500
+# A batch of this size takes long enough to start that the next should let its calls to Redis out first.
+_LARGE_BATCH = 100
+# From starting a handler that returns at once, until its outcome and the next claim have been written.
+_TURNS_TO_SEND = 6
 _PAUSED_RETRY_MS = 250
 _LONGEST_BLOCK_MS = 1000
 
@@ -33,7 +36,8 @@ class Claims:
         self._loop = asyncio.get_running_loop()
         self._busy_shards: set[int] = set()
         self._complaints = Complaints("claiming")
-        self._unreachable: set[int] = set()
+        self.unreachable: set[int] = set()
+        self._starting = asyncio.Lock()
         self._is_filling = False
         self._timer: asyncio.TimerHandle | None = None
 
@@ -62,7 +66,7 @@ class Claims:
         wanting = [
             each
             for each in backlogs
-            if each.next_shard(now_ms, self._unreachable) is not None and slots.free(each.uses_threads)
+            if each.next_shard(now_ms, self.unreachable) is not None and slots.free(each.uses_threads)
         ]
         share = math.ceil(slots.total / max(1, len(wanting)))
         for backlog in sorted(wanting, key=lambda each: each.lane.running):
@@ -91,9 +95,14 @@ class Claims:
                 await asyncio.sleep(RETRY_SECONDS)
                 if self._store.shards.is_cluster and not await self._wait_for_shard(backlog, shard, deliveries):
                     return
+        self._complaints.clear()
         self._busy_shards.discard(shard)
         granted = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
-        self._work.start(granted, lane, shard, lease_id, sent, backlog.uses_threads)
+        async with self._starting:
+            self._work.start(granted, lane, shard, lease_id, sent, backlog.uses_threads)
+            # Or Redis and Python would take turns, each idle while the other works through every batch.
+            for _ in range(_TURNS_TO_SEND if len(granted) >= _LARGE_BATCH else 0):
+                await asyncio.sleep(0)
         metrics.CLAIMS_VIA_KAFKA.inc(len(granted))
         # From here the lease answers for the job, so a long one holds back no offset.
         for delivery in granted:
@@ -110,14 +119,12 @@ class Claims:
         If not, the records wait their turn again, and any that the failed claim did lease run when that lease ends.
         """
         work, lane, count = self._work, backlog.lane, len(deliveries)
-        self._unreachable.add(shard)
-        for feed in self._feeds.values():
-            for each in feed.backlogs:
-                each.unreachable = self._unreachable
+        self.unreachable.add(shard)
         work.slots.release(lane, count, backlog.uses_threads)
         await persist("claiming", lambda: self._store.attempts.claim(shard, lane.name, work.claimer, "", []))
-        self._unreachable.discard(shard)
-        if await work.slots.regain(lane, count, count if backlog.uses_threads else 0):
+        self.unreachable.discard(shard)
+        threads = count if backlog.uses_threads else 0
+        if not self._lifecycle.stopping.is_set() and await work.slots.regain(lane, count, threads):
             return True
         backlog.put_back(shard, deliveries)
         self._busy_shards.discard(shard)

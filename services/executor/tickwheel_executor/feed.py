@@ -28,10 +28,18 @@ class Feed:
     """`thread_types` are held apart, so that jobs waiting for a thread hold back no others."""
 
     def __init__(
-        self, lane: Lane, store: Store, topics: Topics, thread_types: Container[str], on_arrival: Callable[[], None]
+        self,
+        lane: Lane,
+        store: Store,
+        topics: Topics,
+        thread_types: Container[str],
+        unreachable: Container[int],
+        on_arrival: Callable[[], None],
     ) -> None:
         self.lane = lane
-        self.backlogs = [Backlog(lane, False), Backlog(lane, True)] if thread_types else [Backlog(lane, False)]
+        self.backlogs = [
+            Backlog(lane, threads, unreachable) for threads in ((False, True) if thread_types else (False,))
+        ]
         topic = jobs_topic(store.settings.namespace, lane.name)
         self.consumer = GroupConsumer(store.settings, topics, topic, JOBS_RETENTION_MS, self._decode, self._room)
         self._store = store

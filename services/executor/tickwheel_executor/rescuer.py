@@ -1,7 +1,7 @@
 """The safety net: claiming straight from Redis the jobs that Kafka is not bringing to anyone who can run them."""
 
-import asyncio
 import time
+from functools import partial
 
 from tickwheel.errors import Unavailable
 from tickwheel.service.lifecycle import Lifecycle
@@ -50,21 +50,19 @@ class Rescuer:
         return pause
 
     async def _take(self, lane: Lane, shard: int, limit: int, due_by: int) -> Taken:
-        work, lease_id, sent = self._work, new_lease_id(), time.monotonic()
+        work, lease_id = self._work, new_lease_id()
+        take = partial(self._call, lane, shard, lease_id, limit, due_by, not work.has_suspect)
         # Their types are not known yet, so each is assumed to need a thread.
         work.slots.reserve(lane, limit, work.has_thread_limit)
         try:
-            taken = await self._store.attempts.take(
-                shard, lane.name, work.claimer, lease_id, limit=limit, due_by=due_by, suspects=not work.has_suspect
-            )
+            # Only on a Cluster could other shards use the slots meanwhile.
+            taken, sent = await (take() if self._store.shards.is_cluster else persist("rescuing", take))
         except Unavailable:
-            work.slots.release(lane, limit, work.has_thread_limit)
             self._unreachable.add(shard)
-            recovering = self._lifecycle.spawn("rescue", self._recover(lane, shard, lease_id))
-            if not self._store.shards.is_cluster:
-                await asyncio.wait([recovering])
+            self._lifecycle.spawn("rescue", self._recover(lane, shard, lease_id))
             return Taken([], set(), 0)
-        work.slots.release(lane, limit, work.has_thread_limit)
+        finally:
+            work.slots.release(lane, limit, work.has_thread_limit)
         for delivery in taken.deliveries:
             work.slots.reserve(lane, 1, delivery.body["type"] in work.thread_types)
         self._start(taken, lane, shard, lease_id, sent)
@@ -72,20 +70,23 @@ class Rescuer:
 
     async def _recover(self, lane: Lane, shard: int, lease_id: str) -> None:
         """Once the shard answers, start whatever a failed call did lease. With no room, that waits out its lease."""
-        work, sent = self._work, 0.0
-
-        async def repeat() -> Taken:
-            nonlocal sent
-            sent = time.monotonic()
-            return await self._store.attempts.take(
-                shard, lane.name, work.claimer, lease_id, limit=0, due_by=0, suspects=False
-            )
-
-        taken = await persist("rescuing", repeat)
+        taken, sent = await persist("rescuing", partial(self._call, lane, shard, lease_id, 0, 0, False))
         self._unreachable.discard(shard)
-        threads = sum(delivery.body["type"] in work.thread_types for delivery in taken.deliveries)
-        if taken.deliveries and await work.slots.regain(lane, len(taken.deliveries), threads):
+        if self._lifecycle.stopping.is_set() or not taken.deliveries:
+            return
+        threads = sum(delivery.body["type"] in self._work.thread_types for delivery in taken.deliveries)
+        if await self._work.slots.regain(lane, len(taken.deliveries), threads):
             self._start(taken, lane, shard, lease_id, sent)
+
+    async def _call(
+        self, lane: Lane, shard: int, lease_id: str, limit: int, due_by: int, suspects: bool
+    ) -> tuple[Taken, float]:
+        """What was taken, and when it was asked for."""
+        sent, attempts = time.monotonic(), self._store.attempts
+        taken = await attempts.take(
+            shard, lane.name, self._work.claimer, lease_id, limit=limit, due_by=due_by, suspects=suspects
+        )
+        return taken, sent
 
     def _start(self, taken: Taken, lane: Lane, shard: int, lease_id: str, sent: float) -> None:
         for delivery in taken.deliveries:

@@ -55,7 +55,7 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
             options,
             work,
             feeds,
-            lambda lane: Feed(Lane(lane), store, topics, work.thread_types, claims.fill_soon),
+            lambda lane: Feed(Lane(lane), store, topics, work.thread_types, claims.unreachable, claims.fill_soon),
         )
         drain = Drain(work, lifecycle, options.drain_seconds)
         keeper = LeaseKeeper(settings, work.attempts, options.lease_seconds, drain.because_of)
