@@ -14,6 +14,7 @@ from tickwheel.settings import Settings
 from tickwheel.store.attempts import DROPPED
 from tickwheel.store.ids import shard_of
 from tickwheel_dispatcher import forwarder
+from tickwheel_dispatcher.rush import Rush
 
 
 async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_bench, monkeypatch):
@@ -31,7 +32,7 @@ async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_b
 
     await bench.store.members.own("dispatcher", [0], "owner", 1000)
     ownership, producer = SimpleNamespace(id="owner", shards={0}), SimpleNamespace(send=send)
-    shard = forwarder.Forwarder(0, bench.store, ownership, producer, lifecycle, Complaints("sending"))
+    shard = forwarder.Forwarder(0, bench.store, ownership, producer, lifecycle, Complaints("sending"), Rush())
     for _ in range(3):
         await bench.submit()
         await turn()

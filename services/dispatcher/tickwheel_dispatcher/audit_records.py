@@ -11,6 +11,7 @@ from tickwheel.kafka.producer import Record
 from tickwheel.models.fields import as_datetime
 from tickwheel.store.ids import created_ms
 from tickwheel.store.outbox import Event
+from tickwheel.values import trimmed
 
 _TIMES = ("scheduled_at", "next_attempt_at")
 # Kept with the job, where they expire with it.
@@ -32,7 +33,7 @@ def audit_records(events: Iterable[Event]) -> list[Record]:
         if event.job_id:
             record["job_id"], record["created_at"] = event.job_id, _time(created_ms(event.job_id))
         key = event.job_id or event.details.get("schedule_id") or event.details.get("tenant", "")
-        records.append((key.encode(), orjson.dumps(record)))
+        records.append((key.encode(), trimmed(orjson.dumps(record))))
     return records
 
 

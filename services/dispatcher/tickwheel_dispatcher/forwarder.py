@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
+from contextlib import nullcontext
+from zlib import crc32
 
 from tickwheel.delivery import record_template
 from tickwheel.errors import Unavailable
@@ -16,6 +18,7 @@ from tickwheel.store import Store
 from tickwheel.store.state import PENDING, STATE_HEAD, key_in, split_names
 from tickwheel.store.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
+from tickwheel_dispatcher.rush import Rush
 
 # Hints say when to look sooner, and so does each renewal of the shard's lease.
 _POLL_SECONDS = 60.0
@@ -36,6 +39,7 @@ class Forwarder:
         producer: ConfirmingProducer,
         lifecycle: Lifecycle,
         complaints: Complaints,
+        rush: Rush,
     ) -> None:
         self.alarm = Alarm()
         self._shard = shard
@@ -44,11 +48,13 @@ class Forwarder:
         self._producer = producer
         self._lifecycle = lifecycle
         self._complaints = complaints
+        self._rush = rush
         self._sent_up_to = START
         self._restarts = 0
         self._confirmed: list[bytes] = []
         self._unconfirmed_bytes = 0
         self._send_from = 0.0
+        self._is_behind = False
 
     def start_over(self) -> None:
         """Send every batch that is unconfirmed in Redis, whoever sent it before."""
@@ -61,11 +67,13 @@ class Forwarder:
             return _POLL_SECONDS
         can_send = self._unconfirmed_bytes < _MOST_UNCONFIRMED_BYTES and time.monotonic() >= self._send_from
         confirmed, restarts = self._confirmed[:1000], self._restarts
-        due = await self._store.wheel.dispatch(
-            self._shard, self._ownership.id, after=self._sent_up_to if can_send else None, confirmed=confirmed
-        )
+        after, was_behind, self._is_behind = self._sent_up_to if can_send else None, self._is_behind, False
+        async with self._rush.turn if was_behind else nullcontext():
+            due = await self._store.wheel.dispatch(self._shard, self._ownership.id, after=after, confirmed=confirmed)
         if due is None:
             return _RESEND_SECONDS
+        self._is_behind = due.is_behind
+        self._rush.sightings += due.is_behind
         del self._confirmed[: len(confirmed)]
         if due.batch_ids:
             if restarts == self._restarts:
@@ -95,14 +103,19 @@ class Forwarder:
         self._unconfirmed_bytes -= size
 
     async def _send_lane(self, lane: str, records: list[Record]) -> None:
+        topic = jobs_topic(self._store.settings.namespace, lane)
         try:
-            await self._producer.send(jobs_topic(self._store.settings.namespace, lane), JOBS_RETENTION_MS, records)
+            await self._producer.send(topic, JOBS_RETENTION_MS, records, hash_key=self._hash_key)
         except Refused as error:
             # Sending again would only hold back other queues. The jobs are pending, so executors will rescue them.
             _refusals.note(error)
             metrics.DISPATCH_FAILURES.inc()
         else:
             metrics.DISPATCHED.inc(len(records))
+
+    def _hash_key(self, key: bytes) -> int:
+        """Keeps a shard's keys on as few partitions as use them all evenly, so that its batches stay whole."""
+        return self._shard + self._store.shards.count * crc32(key)
 
 
 def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:

@@ -11,25 +11,28 @@ from tickwheel.store import Store
 from tickwheel_dispatcher import metrics
 from tickwheel_dispatcher.audit_records import audit_records
 from tickwheel_dispatcher.outcome_metrics import count_outcomes
+from tickwheel_dispatcher.rush import Rush
 from tickwheel_dispatcher.totals import Totals
 
 _PASS_SECONDS = 0.5
 # Enough shards to fill the wait for Kafka, and few enough to keep no due job waiting long.
 _AT_ONCE = 2
-# While the outbox grows by this much between two readings, a burst is under way. Its events are safe where they are,
-# so they wait and leave the CPU to its jobs, unless the outbox has filled past this share.
+# A burst lasts from when a shard falls behind for as long as the outbox grows by this much between readings. Its events
+# are safe where they are, so they wait and leave the CPU to its jobs, unless the outbox has filled past this share.
 _BURST_EVENTS = 3000
 _HURRY_SHARE = 0.1
 
 
 class Relay:
-    def __init__(self, store: Store, ownership: Ownership, producer: ConfirmingProducer) -> None:
+    def __init__(self, store: Store, ownership: Ownership, producer: ConfirmingProducer, rush: Rush) -> None:
         self._store = store
         self._ownership = ownership
         self._producer = producer
         self._topic = events_topic(store.settings.namespace)
         self._backlog: dict[int, int] = {}
         self._is_waiting = False
+        self._rush = rush
+        self._sightings = 0
 
     async def run_once(self) -> float:
         await self._producer.prepare(self._topic, EVENTS_RETENTION_MS)
@@ -51,7 +54,8 @@ class Relay:
         if backlog is not self._backlog:
             settings, growth = self._store.settings, sum(backlog.values()) - sum(self._backlog.values())
             has_room = max(backlog.values(), default=0) < settings.max_unrelayed_events / settings.shards * _HURRY_SHARE
-            self._backlog, self._is_waiting = backlog, growth > _BURST_EVENTS and has_room
+            is_burst = self._rush.sightings > self._sightings or (self._is_waiting and growth > _BURST_EVENTS)
+            self._backlog, self._sightings, self._is_waiting = backlog, self._rush.sightings, is_burst and has_room
         return self._is_waiting
 
     async def _relay(self, shard: int) -> int:

@@ -19,6 +19,7 @@ from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
 from tickwheel_dispatcher.reclaimer import Reclaimer
 from tickwheel_dispatcher.relay import Relay
+from tickwheel_dispatcher.rush import Rush
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +38,10 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 forwarders[shard].alarm.ring()
 
             ownership = Ownership(store, "dispatcher", lambda shard: forwarders[shard].start_over(), on_work=wake)
-            complaints = Complaints("sending jobs")
+            complaints, rush = Complaints("sending jobs"), Rush()
             forwarders: list[Forwarder] = [
-                Forwarder(shard, store, ownership, job_producer, lifecycle, complaints) for shard in store.shards.all
+                Forwarder(shard, store, ownership, job_producer, lifecycle, complaints, rush)
+                for shard in store.shards.all
             ]
             for shard, forwarder in enumerate(forwarders):
                 lifecycle.spawn("forward", repeat(f"shard {shard}", forwarder.run_once, health, forwarder.alarm))
@@ -49,7 +51,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 "reclaiming": Reclaimer(store, ownership).run_once,
                 "retention": Janitor(store, ownership).run_once,
                 "topics": QueueKeeper(store, job_producer).run_once,
-                "audit relay": Relay(store, ownership, event_producer).run_once,
+                "audit relay": Relay(store, ownership, event_producer, rush).run_once,
             }.items():
                 lifecycle.spawn(duty, repeat(duty, run_once, health))
             log.info("dispatcher %s started", ownership.id)

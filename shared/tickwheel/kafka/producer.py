@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ Record = tuple[bytes | None, bytes]
 
 _DELIVERY_TIMEOUT_MS = 10_000
 _POLL_SECONDS = 0.01
-_FULL_BATCH = 1000
+_FULL_BATCH = 500
 
 
 class _Receipt:
@@ -66,24 +66,33 @@ class ConfirmingProducer:
         return partitions
 
     async def send(
-        self, topic: str, retention_ms: int, records: Sequence[Record], headers: list[tuple[str, Any]] | None = None
+        self,
+        topic: str,
+        retention_ms: int,
+        records: Sequence[Record],
+        headers: list[tuple[str, Any]] | None = None,
+        hash_key: Callable[[bytes], int] | None = None,
     ) -> None:
-        """Return once Kafka has every record. After `Unavailable`, it may have any of them."""
+        """Return once Kafka has every record. After `Unavailable`, it may have any of them.
+
+        `hash_key` stands in for Kafka's own hash in choosing a keyed record's partition.
+        """
         partitions = await self.prepare(topic, retention_ms)
         producer, receipt = self._producer, _Receipt(len(records))
         produce, report = producer.produce, receipt.report
         # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
         # A full batch has others behind it, which even out larger pieces.
-        share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 4 if len(records) >= _FULL_BATCH else 1)
+        share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 2 if len(records) >= _FULL_BATCH else 1)
         try:
             self._poll_soon()
             for first in range(0, len(records), share):
                 self._dealt = dealt = (self._dealt + 1) % partitions
                 for key, value in records[first : first + share]:
+                    partition = dealt if key is None else hash_key(key) % partitions if hash_key else -1
                     if headers:
-                        produce(topic, value, key, dealt if key is None else -1, report, headers=headers)
+                        produce(topic, value, key, partition, report, headers=headers)
                     else:
-                        produce(topic, value, key, dealt if key is None else -1, report)
+                        produce(topic, value, key, partition, report)
             error = await receipt.future if records else None
         except BufferError:
             raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None

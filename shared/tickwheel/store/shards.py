@@ -81,7 +81,7 @@ class Shards:
     async def sweep(self, script: str, shards: Iterable[int], /, **args: Any) -> dict[int, Any]:
         """Run a light script on several shards at once. Shards that cannot be reached are left out, unless all are."""
         shards = list(shards)
-        if len(shards) > 1 and not isinstance(self.redis, RedisCluster):
+        if len(shards) > 1 and not self.is_cluster:
             try:
                 return await self._run_together(script, shards, args)
             except exceptions.ResponseError:

@@ -2,8 +2,8 @@
 -- Move due jobs out of the wheel, and hand the shard's owner the batches that it has yet to send to Kafka.
 -- A batch stays until it is confirmed, so the next owner sends again whatever this one did not see through.
 -- args: owner; confirmed, ids of batches; after, the last batch already in hand (absent: send nothing); limit.
--- Returns false to a dispatcher that no longer owns the shard. Else { batch ids, job ids, states, bodies, next },
--- with jobs that may no longer be pending or exist; next is when to call again, or false for an empty wheel.
+-- Returns false to a dispatcher that no longer owns the shard. Else { batch ids, job ids, states, bodies, when to call
+-- again (false if the wheel is empty), whether due jobs are left }. A job may no longer be pending, or exist.
 -- include: overlap, owner
 local MOST_LANES, MOST_BATCHES = 20, 200
 
@@ -40,5 +40,6 @@ if args.after then
   end
   more = #batches < #entries or #entries == MOST_BATCHES
 end
-local next_call = more and now or select(2, head(DUE)) or false
-return reply({ batches, ids, read_fields(STATES, ids), read_fields(BODIES, ids), next_call })
+local next_due = select(2, head(DUE)) or false
+local is_behind = next_due and next_due <= now
+return reply({ batches, ids, read_fields(STATES, ids), read_fields(BODIES, ids), more and now or next_due, is_behind })

@@ -47,7 +47,7 @@ local function oldest(key, up_to, limit)
   return call("ZRANGE", key, "-inf", up_to, "BYSCORE", "LIMIT", 0, limit)
 end
 
--- A hint only: whoever listens also polls.
+-- A hint only: own.lua, and a lease's renewal, make up for one that is lost.
 local function wake(channel)
   call("PUBLISH", string.match(prefix, "^[^:]*:") .. channel, prefix)
 end
