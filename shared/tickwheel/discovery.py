@@ -25,6 +25,7 @@ class RunningUp:
     namespace: str
     data_dir: Path
     ports: dict[str, int]
+    shards: int = 16
 
 
 def running_up() -> RunningUp | None:

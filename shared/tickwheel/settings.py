@@ -64,7 +64,7 @@ class Settings:
             else:
                 values[setting.name] = text
         if "redis_url" not in values and (up := running_up()):
-            values = {"kafka_bootstrap": up.kafka_bootstrap, "namespace": up.namespace, **values}
+            values = {"kafka_bootstrap": up.kafka_bootstrap, "namespace": up.namespace, "shards": up.shards, **values}
             values["redis_url"] = up.redis_url
         return cls(**values)
 

@@ -1,11 +1,13 @@
 import os
 import shutil
 import stat
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tickwheel.discovery import RunningUp, announce, running_up
+from tickwheel.settings import Settings
 
 
 @pytest.fixture(autouse=True)
@@ -54,3 +56,9 @@ def test_up_under_the_working_directory_wins_over_the_newest(
             assert running_up() == older
             monkeypatch.chdir(state)
             assert running_up() == newer
+
+
+def test_commands_beside_an_up_take_its_shard_count(tmp_path: Path) -> None:
+    with announce(replace(up_in(tmp_path / "project"), shards=32)):
+        assert Settings.from_env({}).shards == 32
+        assert Settings.from_env({"TICKWHEEL_REDIS_URL": "redis://127.0.0.1:1"}).shards == 16
