@@ -46,7 +46,7 @@ WILL_END = dict.fromkeys(WILL_RUN, "completed") | {
     "paused": "pending",
     "far off": "scheduled",
 }
-TWINS = ["first twin", "second twin"]
+TWINS = ["first twin", "second twin", "first keyed twin", "second keyed twin"]
 HAVE_ENDED = {"completed": "completed", "cancelled": "cancelled", "skipped": "skipped"} | dict.fromkeys(
     TWINS, "completed"
 )
@@ -77,7 +77,8 @@ class Scene:
         await self.store.submission.intake_mark("an-old-topic:3", 41)
         await self._ended_jobs()
         self.topics["events"] = audit_records(await self.bench.events())
-        await self._twins()
+        await self._twins(TWINS[:2])
+        await self._twins(TWINS[2:], key="shared", overlap="allow")
         await self._started_jobs()
         await self._unstarted_jobs()
         return self
@@ -109,10 +110,10 @@ class Scene:
         await self.bench.cancel(await self._submit("cancelled"))
         await self.bench.fail(await self._start("dead"), "no use", traceback="line 7", give_up=True)
 
-    async def _twins(self):
+    async def _twins(self, names, **fields):
         """They end together, which leaves one entry for both in the outbox."""
-        ids = await self.bench.submit_many([{"type": "echo", "payload": name} for name in TWINS])
-        self.ids |= zip(TWINS, ids, strict=True)
+        ids = await self.bench.submit_many([{"type": "echo", "payload": name, **fields} for name in names])
+        self.ids |= zip(names, ids, strict=True)
         sent, shard = [each.delivery for each in await self._dispatch() if each.id in ids], shard_of(ids[0])
         await self.store.attempts.claim(shard, "default/default", self.bench.claimer, "twins", sent)
         await self.store.attempts.finish(shard, ids, ["twins"] * 2, [True] * 2)

@@ -131,6 +131,12 @@ class JobMachine(StoreMachine):
     def submit_a_burst(self, batch):
         self.submit(batch, "claim")
 
+    @rule(spec=specs, keys=st.lists(one_of(*"kjihgfe"), min_size=2, max_size=5), finish=st.booleans())
+    def submit_twins(self, spec, keys, finish):
+        self.submit([spec | {"key": spec["key"] and key, "delay": 0} for key in keys], "claim")
+        if finish:
+            self._finish([(*attempt, True) for attempt in self._running()[-len(keys) :]])
+
     @rule(kafka=one_of("confirms", "is slow", "hears from a new owner"))
     def dispatch(self, kafka):
         after, confirmed = self.batches[-1] if self.batches else START, []

@@ -1,4 +1,4 @@
-"""Jobs that differ only in their ids share a transition in Redis, and must still each get their own answer."""
+"""Jobs that differ only in their ids and keys share a transition in Redis, and must still each get their own answer."""
 
 import json
 
@@ -84,3 +84,61 @@ async def test_each_twin_has_its_own_event_and_leaves_nothing_behind(bench, twin
     bench.clock.advance(2 * 86_400)
     await bench.purge()
     assert not {"states", "bodies", f"completed:{LANE}"} & await bench.redis_keys()
+
+
+@pytest.fixture
+async def one_shard(new_bench):
+    return await new_bench(shards=1)
+
+
+async def start_keyed(bench, *keys):
+    ids = await bench.submit_many([{"type": "job", "key": key, "overlap": "skip"} for key in keys])
+    deliveries = [sent.delivery for sent in await bench.dispatch()]
+    assert await claim(bench, deliveries) == {}
+    return ids, deliveries
+
+
+async def test_twins_hold_and_free_keys_of_their_own(one_shard):
+    keys = ["a", "longer", "日本"]
+    ids, deliveries = await start_keyed(one_shard, *keys)
+    rivals = await one_shard.submit_many([{"type": "job", "key": key, "overlap": "skip"} for key in keys])
+    assert await one_shard.dispatch() == []
+    for id, rival in zip(ids, rivals, strict=True):
+        assert f"job {id} held" in (await one_shard.job(rival)).reason
+
+    await one_shard.events()
+    assert await finish(one_shard, deliveries, ["lease"] * 3, [True] * 3) == {}
+    records = [json.loads(value) for _, value in audit_records(await one_shard.events())]
+    assert [(each["job_id"], each["key"]) for each in records] == list(zip(ids, keys, strict=True))
+    assert "holders:default" not in await one_shard.redis_keys()
+
+
+async def test_twins_that_want_one_key_do_not_both_get_it(one_shard):
+    ids, _ = await start_keyed(one_shard, "a", "b", "c", "b")
+    assert await one_shard.statuses(*ids) == ["processing"] * 3 + ["skipped"]
+
+
+async def test_a_twin_hands_its_key_to_whoever_waits(one_shard):
+    _, deliveries = await start_keyed(one_shard, "a", "b", "c")
+    waiter = await one_shard.submit(key="c", overlap="wait")
+    assert await one_shard.dispatch() == []
+
+    await finish(one_shard, deliveries, ["lease"] * 3, [True] * 3)
+    assert [sent.id for sent in await one_shard.start()] == [waiter]
+
+
+async def test_a_void_occurrence_does_not_run_as_the_twin_of_a_sound_one(one_shard):
+    bench = one_shard
+    for name in ("first", "second"):
+        await bench.declare(name, type="job", cron_expression="* * * * *", starts_at=bench.clock.text(60))
+    bench.clock.advance(55)
+    await bench.plan()
+    # As if the job had grown too old for the history, through which a pause finds it.
+    [history] = [
+        key async for key in bench.store.shards.redis.scan_iter(f"*:history:{(await bench.schedule('second')).id}")
+    ]
+    await bench.store.shards.redis.delete(history)
+    await bench.set_paused(True, "second")
+
+    bench.clock.advance(5)
+    assert [sent.delivery.body["schedule"] for sent in await bench.run_all()] == ["first"]

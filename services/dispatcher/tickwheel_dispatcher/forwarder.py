@@ -128,7 +128,7 @@ def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:
         if state != last_state:
             _, _, dispatch, attempts, retries, _, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
             _, _, lane, _, rules = split_names(state)
-            key = (key_in(rules[2:]) or None) if len(rules) > 2 else None
+            key = key_in(rules) or None
             last_state, of_lane = state, records[lane]
             template = record_template(dispatch, attempts + 1, retries, due_ms, first_due_ms)
         of_lane.append((key, template % (id, body)))

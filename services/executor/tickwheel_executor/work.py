@@ -46,10 +46,6 @@ class Work:
         """Whether so many outcomes await Redis that no more jobs should be claimed."""
         return len(self.attempts) > self.slots.total + _MOST_UNRECORDED
 
-    @property
-    def is_idle(self) -> bool:
-        return not self.attempts and not self.slots.used
-
     def start(
         self,
         deliveries: Sequence[Delivery],

@@ -1,6 +1,7 @@
 """The event outbox, and the tallies that are made from it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgpack
@@ -66,13 +67,14 @@ def _decode(shard: int, flat: list[bytes]) -> Unrelayed:
         at_ms, values = msgpack.unpackb(batch, raw=True)
         stem, first = f"{batch_id.decode()}-{shard}", len(events)
         for place in range(0, len(values), 4):
-            raw_name, job_ids, packed, raw_details = values[place : place + 4]
-            name, state, details = (
-                raw_name.decode(),
-                unpack_state(packed) if packed else None,
-                _as_text(raw_details or {}),
+            raw_name, ids, packed, raw_details = values[place : place + 4]
+            name, details = raw_name.decode(), _as_text(raw_details or {})
+            states = (
+                map(unpack_state, packed)
+                if isinstance(packed, list)
+                else repeat(unpack_state(packed) if packed else None)
             )
-            for job_id in job_ids if isinstance(job_ids, list) else (job_ids,):
+            for job_id, state in zip(ids if isinstance(ids, list) else (ids,), states, strict=False):
                 events.append(Event(f"{stem}-{len(events) - first}", name, at_ms, job_id.decode(), state, details))
     return Unrelayed(flat[::2], events)
 

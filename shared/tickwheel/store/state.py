@@ -89,7 +89,7 @@ class State(NamedTuple):
 
 
 def split_names(packed: bytes) -> list[bytes]:
-    """The lease id, worker, lane and type in a packed state, and then its rules behind two bytes of length."""
+    """The lease id, worker, lane and type in a packed state, and then its rules."""
     return packed[STATE_HEAD.size :].split(b"\0", 4)
 
 
@@ -111,7 +111,7 @@ def unpack_state(packed: bytes) -> State:
         worker.decode(),
         lane.decode(),
         kind.decode(),
-        unpack_rules(rules[2:]),
+        unpack_rules(rules),
     )
 
 

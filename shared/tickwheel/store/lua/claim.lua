@@ -8,6 +8,7 @@ local dispatches, lane, refusals = args.dispatches, args.lane, {}
 -- Rate tokens and shelves take jobs one by one.
 local jobs, places = load_twins(args.ids, function(job, place)
   return job.dispatch == dispatches[place] and not gate and (not types or types[job.type])
+    and has_clear_way(job, args.ids[place])
 end)
 for i = 1, #jobs do
   local job, verdict = jobs[i], DROPPED

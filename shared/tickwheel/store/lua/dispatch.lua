@@ -10,15 +10,12 @@ local MOST_LANES, MOST_BATCHES = 20, 200
 if owner_of("dispatcher") ~= args.owner then return reply(false) end
 call_with("XDEL", UNSENT, args.confirmed)
 
+local due = {}
+
 local function take_from_wheel(lane, limit)
   for _, second in ipairs(oldest(key_of.buckets(lane), math.floor(now / 1000), limit)) do
-    local ids = oldest(key_of.bucket(lane, second), now, limit)
-    local jobs = load_twins(ids, always)
-    load_keys(jobs)
-    for i = 1, #jobs do
-      -- An earlier job of this batch may have replaced it.
-      if jobs[i].status == SCHEDULED then fall_due(jobs[i]) end
-    end
+    local ids, n = oldest(key_of.bucket(lane, second), now, limit), #due
+    for i = 1, #ids do due[n + i] = ids[i] end
     limit = limit - #ids
     if limit == 0 then return end
   end
@@ -27,6 +24,11 @@ end
 -- Lanes share the batch, so that one tenant's herd holds back no other.
 local lanes = oldest(DUE, now, MOST_LANES)
 for _, lane in ipairs(lanes) do take_from_wheel(lane, math.ceil(args.limit / #lanes)) end
+local jobs = load_with_keys(due, function(job, place) return has_clear_way(job, due[place]) end)
+for i = 1, #jobs do
+  -- An earlier job of this batch may have replaced it.
+  if jobs[i].status == SCHEDULED then fall_due(jobs[i]) end
+end
 write_back()
 
 local batches, ids, weight, more = {}, {}, 0, false

@@ -39,11 +39,10 @@ function finish.stopped(job, outcome)
 end
 
 local leases, outcomes = args.leases, args.outcomes
-local jobs, places = load_twins(args.ids, function(job, place)
-  return outcomes[place] == true and job.lease == leases[place]
+-- An `ordered` key mostly has a line, which would only part the twins again.
+local jobs, places = load_with_keys(args.ids, function(job, place)
+  return outcomes[place] == true and job.lease == leases[place] and rules_of(job).overlap ~= ORDERED
 end)
-load_keys(jobs)
-find_empty_lines()
 for i = 1, #jobs do
   local job, lease, outcome = jobs[i], leases[places[i]], outcomes[places[i]]
   if not holds_lease(job, lease) then

@@ -19,9 +19,11 @@ local function retire(job)
   move(job, job.status, -job.at)
 end
 
+local function is_plain(job) return job.rules == "" end
+
 local function retire_oldest(key, ended_by, limit)
   local ids = call("ZRANGE", key, 0, ended_by, "BYSCORE", "LIMIT", 0, math.min(limit, budget))
-  for _, job in ipairs((load_twins(ids, always))) do retire(job) end
+  for _, job in ipairs((load_twins(ids, is_plain))) do retire(job) end
   budget = budget - #ids
   return #ids
 end

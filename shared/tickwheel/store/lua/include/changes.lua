@@ -1,6 +1,6 @@
 -- Transitions change jobs in memory; write_back then stores them with one command for each key touched.
 -- A job's index follows from its status alone, so no transition can leave the two apart.
--- include: state, outbox
+-- include: twins, outbox
 local INDEX_NAMES = {
   [WAITING] = "waiting", [PARKED] = "waiting", [RETURNED] = "waiting", [PENDING] = "pending", [PROCESSING] = "leased",
   [COMPLETED] = "completed", [DEAD] = "dead", [CANCELLED] = "cancelled", [SKIPPED] = "skipped",
@@ -29,13 +29,6 @@ local function index_of(job)
     of_lane[slot], indexes[#indexes + 1] = index, index
   end
   return index
-end
-
--- Append the ids of a job and its twins to a list of `length`, and return its new length.
-local function add_ids(list, length, job)
-  list[length + 1] = job.id
-  for twin = 1, #job do list[length + 1 + twin] = job[twin] end
-  return length + 1 + #job
 end
 
 -- Call after changing any field but `status` and `at`.
@@ -90,9 +83,12 @@ local function write_states()
     if status == GONE then
       add_ids(gone, #gone, job)
     else
-      local packed = encode(job)
-      written[job], states[stored + 1], states[stored + 2], stored = packed, id, packed, stored + 2
-      for twin = 1, twins do states[stored + 1], states[stored + 2], stored = job[twin], packed, stored + 2 end
+      local packed = encode_twins(job)
+      local own = names_of_twins[job] and packed
+      written[job], states[stored + 1], states[stored + 2], stored = packed, id, own and own[1] or packed, stored + 2
+      for twin = 1, twins do
+        states[stored + 1], states[stored + 2], stored = job[twin], own and own[twin + 1] or packed, stored + 2
+      end
       if change_of[job] == MOVED then
         local index = index_of(job)
         local added, n = index.added, index.joining * 2
@@ -157,7 +153,7 @@ local function write_back()
   for _, write in ipairs(deferred_writes) do write() end
   local any_pending, sooner = write_states(), write_indexes()
   if #events > 0 then
-    for i = 3, #events, 4 do events[i] = events[i] and (written[events[i]] or encode(events[i])) or "" end
+    for i = 3, #events, 4 do events[i] = events[i] and (written[events[i]] or encode_twins(events[i])) or "" end
     append_events(events)
   end
   return any_pending or sooner

@@ -23,7 +23,7 @@ end
 -- As create_job, for a submit: a job like the `last` one becomes its twin.
 local function create_job_after(last, id, lane, kind, rules, body, first_due, due)
   local is_alike = last and last.first_due == first_due and last.lane == lane and last.type == kind
-  if not (is_alike and rules == "" and #body <= LARGE_BYTES and can_have_twins(last)) then
+  if not (is_alike and rules == "" and last.rules == "" and #body <= LARGE_BYTES and can_have_twins(last)) then
     return create_job(id, lane, kind, rules, body, first_due, due, 0)
   end
   local n = #new_bodies

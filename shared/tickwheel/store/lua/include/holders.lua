@@ -10,55 +10,75 @@ local function keys_of(lane)
   local keys = keys_of_lane[lane]
   if not keys then
     local tenant = tenant_of(lane)
-    keys = keys_of_tenant[tenant] or { tenant = tenant, read = {}, changed = {} }
+    keys = keys_of_tenant[tenant] or { tenant = tenant, stored = {}, read = {}, changed = {} }
     keys_of_tenant[tenant], keys_of_lane[lane] = keys, keys
   end
   return keys
 end
 
+local function line_of(key) return key_of.line(key.keys.tenant, key.name) end
+
 -- A key's holders stay packed, oldest first.
-local function note_key(keys, name, holders)
-  local key = { name = name, keys = keys, holders = holders or "", has_line = true }
-  keys.read[name] = key
+local function key_for(job)
+  local keys, name = keys_of(job.lane), rules_of(job).key
+  local key = keys.read[name]
+  if not key then
+    key = { name = name, keys = keys, holders = keys.stored[name] or call("HGET", key_of.holders(keys.tenant), name) or "" }
+    keys.read[name] = key
+  end
   return key
 end
 
-local function line_of(key) return key_of.line(key.keys.tenant, key.name) end
+local function takes_key(job) return job and job.rules ~= "" and rules_of(job).overlap ~= ALLOW end
 
-local function key_for(job)
-  local keys, name = keys_of(job.lane), rules_of(job).key
-  return keys.read[name] or note_key(keys, name, call("HGET", key_of.holders(keys.tenant), name))
+-- Read the keys of a batch in two commands, rather than two for each job. Only a holder's ending can need its line.
+local function read_keys(keys, names, any_held)
+  local holders, stored = read_fields(key_of.holders(keys.tenant), names), keys.stored
+  for i = 1, #names do stored[names[i]] = holders[i] or "" end
+  if any_held then
+    local lines, stem = {}, key_of.line(keys.tenant, "")
+    for i = 1, #names do lines[i] = stem .. names[i] end
+    keys.lines_are_empty = call("EXISTS", unpack(lines)) == 0
+  end
 end
 
--- Read the keys of a batch in one command, rather than one for each job.
-local function load_keys(jobs)
-  local names_in = {}
+-- Whether no other job holds, waits for or (in this batch) wants the key of this job or of any of its twins.
+local function has_keys_to_itself(job, keys, uses)
+  local holds = has(job, HOLDS_KEY)
+  if holds and not keys.lines_are_empty then return false end
+  local size, twins_keys = holds and HOLDER_SIZE or 0, names_of_twins[job].keys
+  for twin = 0, #job do
+    local name = twins_keys[twin] or rules_of(job).key
+    if uses[name] > 1 or #keys.stored[name] ~= size then return false end
+  end
+  return true
+end
+
+-- As load_twins, for a script that takes or frees keys. It must be the script's only batch.
+local function load_with_keys(ids, is_routine)
+  local jobs, places = load_twins(ids, is_routine)
+  local wanted, parting = {}, {}
   for i = 1, #jobs do
     local job = jobs[i]
-    local rules = job and rules_of(job)
-    if rules and rules.overlap ~= ALLOW then
-      local keys, name = keys_of(job.lane), rules.key
-      if keys.read[name] == nil then
-        local names = names_in[keys] or {}
-        names_in[keys], names[#names + 1], keys.read[name] = names, name, false
+    if takes_key(job) then
+      local keys = keys_of(job.lane)
+      wanted[keys] = wanted[keys] or { names = {}, uses = {} }
+      local want, twins_keys = wanted[keys], names_of_twins[job] and names_of_twins[job].keys
+      local names, uses = want.names, want.uses
+      want.any_held = want.any_held or has(job, HOLDS_KEY)
+      for twin = 0, #job do
+        local name = twin > 0 and twins_keys[twin] or rules_of(job).key
+        if not uses[name] then names[#names + 1] = name end
+        uses[name] = (uses[name] or 0) + 1
       end
     end
   end
-  for keys, names in pairs(names_in) do
-    local holders = read_fields(key_of.holders(keys.tenant), names)
-    for i = 1, #names do note_key(keys, names[i], holders[i]) end
+  for keys, want in pairs(wanted) do read_keys(keys, want.names, want.any_held) end
+  for job in pairs(names_of_twins) do
+    local keys = keys_of(job.lane)
+    if takes_key(job) and not has_keys_to_itself(job, keys, wanted[keys].uses) then parting[job] = true end
   end
-end
-
--- Usually nobody waits for any of the keys that have been read, and one command can tell.
-local function find_empty_lines()
-  for _, keys in pairs(keys_of_tenant) do
-    local lines, stem = {}, key_of.line(keys.tenant, "")
-    for name in pairs(keys.read) do lines[#lines + 1] = stem .. name end
-    if call("EXISTS", unpack(lines)) == 0 then
-      for _, key in pairs(keys.read) do key.has_line = false end
-    end
-  end
+  return part_twins(ids, jobs, places, parting)
 end
 
 table.insert(deferred_writes, function()
@@ -103,12 +123,15 @@ end
 local function join_line(job, place)
   local keys, name = keys_of(job.lane), rules_of(job).key
   call("ZADD", key_of.line(keys.tenant, name), place, job.id)
-  if keys.read[name] then keys.read[name].has_line = true end
+  keys.lines_are_empty = false
   set(job, IN_LINE)
 end
 
 local function hold(key, job)
-  set_holders(key, key.holders .. pack(HOLDER, job.id, rules_of(job).limit, now))
+  local limit = rules_of(job).limit
+  set_holders(key, key.holders .. pack(HOLDER, job.id, limit, now))
+  local names, changed_keys = names_of_twins[job], key.keys.changed
+  for twin = 1, #job do changed_keys[names.keys[twin]] = pack(HOLDER, job[twin], limit, now) end
   set(job, HOLDS_KEY)
 end
 
@@ -119,7 +142,7 @@ end
 
 -- Hand the key to the jobs at the front of its line, for as long as they are due and fit.
 local function admit(key)
-  while key.has_line and not is_full(key, math.huge) do
+  while not key.keys.lines_are_empty and not is_full(key, math.huge) do
     local line = line_of(key)
     local id = call("ZRANGE", line, "0", "0")[1]
     local job = id and load_job(id)
@@ -139,6 +162,8 @@ local function let_go(job)
   if position then
     set_holders(key, #holders == HOLDER_SIZE and "" or holders:sub(1, position - 1) .. holders:sub(position + HOLDER_SIZE))
   end
+  local names, changed_keys = names_of_twins[job], key.keys.changed
+  for twin = 1, #job do changed_keys[names.keys[twin]] = "" end
   clear(job, HOLDS_KEY + IN_LINE)
   return key
 end

@@ -4,12 +4,21 @@
 local voided_at
 
 -- Only a job that is older than the shard's last voiding can have been missed by it, so most need no look at a plan.
-local function is_void(job, rules)
+local function may_be_void(id)
   voided_at = voided_at or tonumber(call("HGET", META, "voided_at")) or 0
-  if voided_at == 0 or created_at(job.id) > voided_at then return false end
+  return voided_at > 0 and created_at(id) <= voided_at
+end
+
+local function is_void(job, rules)
+  if not may_be_void(job.id) then return false end
   local plan = call("HGET", PLANS, rules.schedule)
   return not plan or #plan < 4 or unpack_struct("<I4", plan) ~= rules.epoch
 end
+
+local function has_misfired(job) return has(job, MAY_MISFIRE) and now > job.due + rules_of(job).grace end
+
+-- Whether meets_obstacle is sure to pass a twin of this job that has this id.
+local function has_clear_way(job, id) return job.rules == "" or not (may_be_void(id) or has_misfired(job)) end
 
 local function expire(job)
   end_job(job, SKIPPED, { reason = "it had not started by expires_at" })
@@ -23,7 +32,7 @@ local function meets_obstacle(job)
     expire(job)
   elseif rules.schedule ~= "" and is_void(job, rules) then
     end_job(job, CANCELLED, { reason = "its schedule was edited, paused or deleted before it started" })
-  elseif has(job, MAY_MISFIRE) and now > job.due + rules.grace then
+  elseif has_misfired(job) then
     -- Only the planner judges misfires. The job keeps its key, or its place in line, meanwhile.
     if job.status == PARKED then unshelve(job) end
     move(job, RETURNED, job.due)

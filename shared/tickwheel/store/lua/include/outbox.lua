@@ -1,5 +1,5 @@
 -- Events go into the outbox in the script that causes them, so none is lost or invented.
--- Each is four values: name, job id (or a list of twins' ids), the job's packed state, and details.
+-- Each is four values: name, job id, the job's packed state, and details. Twins have a list of ids, and perhaps of states.
 local function append_events(events)
   -- In batches that the relay can send whole.
   for first = 1, #events, 4000 do

@@ -1,6 +1,6 @@
 -- A job's state, and the rules that it was submitted with. state.py reads the same layout.
-local STATE = "<c1HI4I4HHddddssssHc0"
-local RULES = "<c1HHdddI4Bsss"
+local STATE = "<c1HI4I4HHddddssss" -- and then the rules, if any
+local RULES, RULES_HEAD_SIZE = "<c1HHdddI4Bsss", 34
 
 local SCHEDULED = "s"  -- in the wheel
 local WAITING = "w"    -- due, in line for its key
@@ -21,7 +21,7 @@ local OCCURRENCE = 128  -- made by a schedule's timing, not by an operator
 local MISSED = 256      -- skipped by a misfire rule
 local TIMED_OUT = 512   -- past its timeout on an HTTP worker that may still be running it
 
-local band, pack, unpack_struct = bit.band, struct.pack, struct.unpack
+local band, pack, unpack_struct, substring = bit.band, struct.pack, struct.unpack, string.sub
 
 local function has(job, flag) return band(job.flags, flag) ~= 0 end
 local function set(job, flag) job.flags = job.flags - band(job.flags, flag) + flag end
@@ -29,18 +29,20 @@ local function clear(job, flag) job.flags = job.flags - band(job.flags, flag) en
 
 -- Sixteen fields: one more would double the size of the table. `at` is the job's score in its index.
 local function decode(id, packed)
-  local status, flags, dispatch, attempt, retries, lost, due, first_due, started, at, lease, worker, lane, kind, rules =
+  local status, flags, dispatch, attempt, retries, lost, due, first_due, started, at, lease, worker, lane, kind, rest =
     unpack_struct(STATE, packed)
   return {
     id = id, status = status, flags = flags, dispatch = dispatch, attempt = attempt, retries = retries, lost = lost,
     due = due, first_due = first_due, started = started, at = at, lease = lease, worker = worker, lane = lane,
-    type = kind, rules = rules,
+    type = kind, rules = substring(packed, rest),
   }
 end
 
+local STATE_AND_RULES = STATE .. "c0"
+
 local function encode(job)
-  return pack(STATE, job.status, job.flags, job.dispatch, job.attempt, job.retries, job.lost, job.due,
-    job.first_due, job.started, job.at, job.lease, job.worker, job.lane, job.type, #job.rules, job.rules)
+  return pack(STATE_AND_RULES, job.status, job.flags, job.dispatch, job.attempt, job.retries, job.lost, job.due,
+    job.first_due, job.started, job.at, job.lease, job.worker, job.lane, job.type, job.rules)
 end
 
 local SKIP, WAIT, ORDERED, REPLACE, ALLOW = "s", "w", "o", "r", "a"
@@ -83,46 +85,6 @@ local function load_job(id)
   end
   return loaded[id]
 end
-
--- Jobs that arrive together mostly differ only in their ids, and nothing is stored by the id of a job that has neither
--- rules nor extras. So such twins are one job, with the others' ids in its array part, and share each transition.
-local function can_have_twins(job) return job.rules == "" and not has(job, HAS_EXTRAS + LARGE + TIMED_OUT) end
-
--- As load_jobs, but with neighbours as twins wherever `is_routine(job, place)` holds for both.
--- Also returns each job's place among the ids, and then the place after the last.
-local function load_twins(ids, is_routine)
-  local jobs, places, count, states = {}, {}, 0, read_fields(STATES, ids)
-  local first, first_state, twins
-  for i = 1, #ids do
-    local id, packed = ids[i], states[i]
-    local job = loaded[id]
-    if job == nil and packed == first_state and is_routine(first, i) then
-      twins = twins + 1
-      loaded[id], first[twins] = first, id
-    else
-      first_state = nil
-      if job == nil then
-        job = packed and decode(id, packed)
-        loaded[id] = job
-        if job and can_have_twins(job) and is_routine(job, i) then first, first_state, twins = job, packed, 0 end
-      end
-      count = count + 1
-      jobs[count], places[count] = job, i
-    end
-  end
-  places[count + 1] = #ids + 1
-  return jobs, places
-end
-
--- Add to a flat list the place of the i-th job and of each of its twins, counted from 0, each with a value.
-local function note_places(list, places, i, value)
-  for place = places[i], places[i + 1] - 1 do
-    list[#list + 1] = place - 1
-    list[#list + 1] = value
-  end
-end
-
-local function always() return true end
 
 local function is_unstarted(job) return job.attempt == 0 and not ENDED[job.status] end
 
