@@ -35,10 +35,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy examples/shared_key examples/download examples/payments
 	$(BIN)/lint-imports
 
+# These five take options, as in `make bench ARGS=--help`. Given none, bench and soak redraw the docs' charts.
 chaos: $(VENV)/.local
-	$(BIN)/python -m loadtest.chaos
+	$(BIN)/python -m loadtest.chaos $(ARGS)
 
-# These four take options, as in `make bench ARGS=--help`. Given none, bench and soak redraw the docs' charts.
 bench: $(VENV)/.bench $(PEERS_VENV)/.installed loadtest/peers/node_modules
 	$(BIN)/python -m loadtest.compare $(or $(ARGS),--charts docs/images)
 

@@ -1,4 +1,4 @@
-"""A histogram cheap enough to observe for every job. prometheus-client's own takes two locks and a linear search."""
+"""A histogram cheap enough to observe for every job. prometheus-client's own takes five times as long."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
