@@ -21,7 +21,7 @@ async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_b
     monkeypatch.setattr(forwarder, "_RESEND_SECONDS", 0)
     bench, lifecycle, sends = await new_bench(shards=1), Lifecycle("dispatcher"), []
 
-    async def send(_topic, _retention_ms, records):
+    async def send(_topic, _retention_ms, records, **_):
         sends.append((len(records), verdict := asyncio.get_running_loop().create_future()))
         await verdict
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -80,6 +81,7 @@ class ConfirmingProducer:
         partitions = await self.prepare(topic, retention_ms)
         producer, receipt = self._producer, _Receipt(len(records))
         produce, report = producer.produce, receipt.report
+        give_up_at = time.monotonic() + _DELIVERY_TIMEOUT_MS / 1000
         # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
         # A full batch has others behind it, which even out larger pieces.
         share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 2 if len(records) >= _FULL_BATCH else 1)
@@ -89,10 +91,19 @@ class ConfirmingProducer:
                 self._dealt = dealt = (self._dealt + 1) % partitions
                 for key, value in records[first : first + share]:
                     partition = dealt if key is None else hash_key(key) % partitions if hash_key else -1
-                    if headers:
-                        produce(topic, value, key, partition, report, headers=headers)
-                    else:
-                        produce(topic, value, key, partition, report)
+                    while True:
+                        try:
+                            if headers:
+                                produce(topic, value, key, partition, report, headers=headers)
+                            else:
+                                produce(topic, value, key, partition, report)
+                            break
+                        except BufferError:
+                            # Giving up at once would never get through a batch that is larger than the buffer.
+                            if time.monotonic() > give_up_at or producer is not self._producer:
+                                raise
+                            await asyncio.sleep(_POLL_SECONDS)
+                            self._poll_soon()
             error = await receipt.future if records else None
         except BufferError:
             raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None
