@@ -19,6 +19,12 @@ from loadtest.chaos.waiting import wait_for
 from tickwheel_cli.local import free_port
 
 NO_FENCE = "tickwheel/store/lua/include/state.lua", " and job.lease == lease", ""
+# Or the record of a rescued job would start it again, which is another fault.
+FENCED_CLAIM = (
+    "tickwheel/store/lua/claim.lua",
+    "holds_lease(job, lease)",
+    "holds_lease(job, lease) and job.lease == lease",
+)
 NO_CLAIM_CHECK = "tickwheel/store/lua/claim.lua", "if job.status == PENDING then", "if true then"
 NO_RESEND = (
     "tickwheel/store/lua/dispatch.lua",
@@ -53,7 +59,7 @@ def violations(scene):
 
 
 def test_without_the_lease_fence_a_stale_attempt_records_for_its_successor(mutant):
-    scene = mutant(NO_FENCE, executors=2, lease_seconds=2)
+    scene = mutant(NO_FENCE, FENCED_CLAIM, executors=2, lease_seconds=2)
     scene.submit_to_each_shard(seconds=3600)
     wait_for(lambda: scene.notes().of(Started), "a job to start")
     first = scene.notes().of(Started)[0]
