@@ -7,8 +7,9 @@ from loadtest.harness.output import new_folder
 from loadtest.scale.crowds import idle, million, neighbours, rescue
 from loadtest.scale.growth import growth
 from loadtest.scale.herd import herd
+from loadtest.scale.memory import memory
 
-_BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (herd, idle, million, neighbours, rescue, growth)}
+_BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (herd, idle, million, neighbours, rescue, memory, growth)}
 
 
 @click.command()
