@@ -24,7 +24,7 @@ end
 
 local found = {}
 for i, id in ipairs(args.ids) do
-  if is_full() then return reply({ i - 1, found }) end
+  if has_read_enough() then return reply({ i - 1, found }) end
   local plan = call("HGET", PLANS, id)
   if plan then found[#found + 1] = export_schedule(id, plan) end
 end

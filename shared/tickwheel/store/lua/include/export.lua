@@ -3,7 +3,7 @@
 local MOST_ITEMS, MOST_BYTES = 1000, 4 * 1024 * 1024
 local items, bytes = 0, 0
 
-local function is_full() return items >= MOST_ITEMS or bytes >= MOST_BYTES end
+local function has_read_enough() return items >= MOST_ITEMS or bytes >= MOST_BYTES end
 
 local function weigh(values)
   items = items + 1
