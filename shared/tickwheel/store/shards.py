@@ -15,9 +15,10 @@ from redis.asyncio.sentinel import MasterNotFoundError
 from tickwheel.errors import SetupError, TickwheelError, Unavailable
 from tickwheel.settings import Settings
 from tickwheel.store.clock import RedisClock
+from tickwheel.store.commands import MOST_KEPT, Commands
 from tickwheel.store.connection import MOST_CONNECTIONS, address, connect
 from tickwheel.store.ids import shard_prefix
-from tickwheel.store.scripts import load_script, load_sweep
+from tickwheel.store.scripts import Script, load_script, load_sweep
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,8 @@ class Shards:
         self._prefixes = [shard_prefix(settings.namespace, shard, self.count) for shard in self.all]
         # Redis's MessagePack has no binary type.
         self._pack = msgpack.Packer(use_bin_type=False).pack
-        self._connections = asyncio.Semaphore(MOST_CONNECTIONS - 4)
+        self._commands = Commands(self.redis)
+        self._connections = asyncio.Semaphore(MOST_CONNECTIONS - MOST_KEPT - 4)
 
     async def close(self) -> None:
         with suppress(*REDIS_ERRORS):
@@ -63,19 +65,10 @@ class Shards:
 
     async def run_timed(self, script: str, shard: int, args: Mapping[str, Any], replicas: int = 0) -> tuple[Any, int]:
         """Run a script, and return its reply with the time at which it ran."""
-        source, sha = load_script(script)
-        arguments = self._arguments(shard, args)
         try:
-            async with self._connections:
-                sent = time.monotonic()
-                try:
-                    raw = await self._send(("EVALSHA", sha, *arguments), replicas)
-                except exceptions.NoScriptError:
-                    raw = await self._send(("EVAL", source, *arguments), replicas)
+            [(value, clock)] = await self._evaluate(load_script(script), self._arguments(shard, args), replicas)
         except REDIS_ERRORS as error:
             raise self.explain(error) from None
-        clock, value = msgpack.unpackb(raw, raw=True)
-        self.clock.observe(clock, sent, time.monotonic())
         return value, int(clock)
 
     async def sweep(self, script: str, shards: Iterable[int], /, **args: Any) -> dict[int, Any]:
@@ -162,9 +155,22 @@ class Shards:
         arguments = (1, self._prefixes[shard], self._pack(args))
         return arguments if self._test_clock is None else (*arguments, self._test_clock())
 
+    async def _evaluate(self, script: Script, arguments: tuple[Any, ...], replicas: int = 0) -> list[tuple[Any, float]]:
+        """Each shard's reply, with the time at which it was made."""
+        async with self._connections:
+            sent = time.monotonic()
+            try:
+                raw = await self._send(("EVALSHA", script.sha, *arguments), replicas)
+            except exceptions.NoScriptError:
+                raw = await self._send(("EVAL", script.source, *arguments), replicas)
+        received = time.monotonic()
+        replies = [msgpack.unpackb(each, raw=True) for each in (raw if isinstance(raw, list) else [raw])]
+        self.clock.observe(replies[-1][0], sent, received)
+        return [(value, clock) for clock, value in replies]
+
     async def _send(self, command: tuple[Any, ...], replicas: int) -> Any:
         if not replicas:
-            return await self.redis.execute_command(*command)
+            return await self._commands.send(*command)
         # WAIT covers only its own connection, so it travels with the write.
         pipeline: Any = self.redis.pipeline(transaction=False)
         target, options = {}, {}
@@ -189,20 +195,11 @@ class Shards:
 
     async def _run_together(self, script: str, shards: list[int], args: Mapping[str, Any]) -> dict[int, Any]:
         """One command for all the shards, since a client pays for each command far more than Redis for a light one."""
-        source, sha = load_sweep(script)
         _, _, *values = self._arguments(0, args)
         at_once, replies = max(1, _SWEEP_BYTES // len(values[0])), {}
         for first in range(0, len(shards), at_once):
             some = shards[first : first + at_once]
             arguments = (len(some), *(self._prefixes[shard] for shard in some), *values)
-            async with self._connections:
-                sent = time.monotonic()
-                try:
-                    raws = await self._send(("EVALSHA", sha, *arguments), 0)
-                except exceptions.NoScriptError:
-                    raws = await self._send(("EVAL", source, *arguments), 0)
-            received = time.monotonic()
-            for shard, raw in zip(some, raws, strict=True):
-                clock, replies[shard] = msgpack.unpackb(raw, raw=True)
-            self.clock.observe(clock, sent, received)
+            for shard, (value, _) in zip(some, await self._evaluate(load_sweep(script), arguments), strict=True):
+                replies[shard] = value
         return replies
