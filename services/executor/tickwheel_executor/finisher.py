@@ -1,4 +1,4 @@
-"""Recording outcomes. Those that come in while a shard's call is under way go together in its next."""
+"""Recording outcomes. Those that come in during a shard's call, or just after it, go together in its next."""
 
 import logging
 from collections import Counter
@@ -7,12 +7,15 @@ from functools import partial
 
 from tickwheel.outcomes import Outcome
 from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import persist
+from tickwheel.service.loops import Alarm, persist
 from tickwheel.store import Store
 from tickwheel_executor.attempt import Attempt
 
 log = logging.getLogger(__name__)
 
+# A call costs as much as thirty outcomes, so a steady trickle of them is gathered for this long, or up to this many.
+_GATHER_SECONDS = 0.02
+_ENOUGH_OUTCOMES = 200
 _MOST_OUTCOMES = 1000
 _MOST_BYTES = 4 * 1024 * 1024
 _FAILURE_BYTES = 16_384
@@ -23,21 +26,26 @@ class Finisher:
         self._store = store
         self._lifecycle = lifecycle
         self._on_recorded = on_recorded
-        self._waiting: dict[int, tuple[list[Attempt], list[Outcome]]] = {}
+        self._waiting: dict[int, tuple[list[Attempt], list[Outcome], Alarm]] = {}
 
     def add(self, shard: int, outcomes: Mapping[Attempt, Outcome]) -> None:
         if (waiting := self._waiting.get(shard)) is None:
-            waiting = self._waiting[shard] = [], []
+            waiting = self._waiting[shard] = [], [], Alarm()
             self._lifecycle.spawn("finish", self._record_waiting(shard))
-        waiting[0].extend(outcomes)
-        waiting[1].extend(outcomes.values())
+        attempts, their_outcomes, alarm = waiting
+        attempts.extend(outcomes)
+        their_outcomes.extend(outcomes.values())
+        # Another job may be waiting for the key.
+        if len(attempts) >= _ENOUGH_OUTCOMES or any("key" in each.delivery.body for each in outcomes):
+            alarm.ring()
 
     async def _record_waiting(self, shard: int) -> None:
-        attempts, outcomes = self._waiting[shard]
+        attempts, outcomes, alarm = self._waiting[shard]
         while attempts:
             count = _batch_size(outcomes)
             await self._record(shard, attempts[:count], outcomes[:count])
             del attempts[:count], outcomes[:count]
+            await alarm.sleep(0 if len(attempts) >= _ENOUGH_OUTCOMES else _GATHER_SECONDS)
         del self._waiting[shard]
 
     async def _record(self, shard: int, attempts: list[Attempt], outcomes: list[Outcome]) -> None:
