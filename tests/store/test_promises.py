@@ -45,12 +45,12 @@ async def test_nothing_accepted_is_lost_when_an_executor_dies(bench, clock):
 async def test_never_early(bench, clock):
     id = await bench.submit(delay=10, backoff={"kind": "fixed", "delay_seconds": 10})
     for _ in ("first attempt", "retry"):
-        clock.advance(ms=9_899)
+        clock.advance(ms=9_849)
         assert await bench.dispatch() == []
         clock.advance(ms=1)
         [sent] = await bench.dispatch()
 
-        clock.advance(ms=99)
+        clock.advance(ms=149)
         assert await bench.claim(sent) == 1
         assert await bench.take() == []
         assert await bench.statuses(id) == ["scheduled"]

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 ENDED = ("completed", "deadletter", "cancelled", "skipped")
-LEAD_MS, STEP_MS = 100, 25
+LEAD_MS, STEP_MS = 150, 50
 DAY_MS = 86_400_000
 DROPPED, PAUSED = 0, -1
 FRONT = 0

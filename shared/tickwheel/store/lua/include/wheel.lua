@@ -3,7 +3,7 @@
 
 -- A job that takes no key leaves early, so that it is at its executor when it falls due.
 -- Such jobs leave together in steps, since a batch costs little more than one job.
-local LEAD, STEP = 100, 25
+local LEAD, STEP = 150, 50
 
 local function put_in_wheel(job, due)
   local rules = rules_of(job)
