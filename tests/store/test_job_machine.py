@@ -137,6 +137,12 @@ class JobMachine(StoreMachine):
         if finish:
             self._finish([(*attempt, True) for attempt in self._running()[-len(keys) :]])
 
+    @rule(spec=specs, lines=st.lists(one_of("kji", "kji", "kj", "ijh", "hgf"), min_size=2, max_size=3))
+    def submit_lines_of_twins(self, spec, lines):
+        for keys in lines:
+            self.submit([spec | {"key": key, "delay": 0} for key in keys], "claim")
+        self._finish([(*attempt, True) for attempt in self._running()[-6:]])
+
     @rule(kafka=one_of("confirms", "is slow", "hears from a new owner"))
     def dispatch(self, kafka):
         after, confirmed = self.batches[-1] if self.batches else START, []

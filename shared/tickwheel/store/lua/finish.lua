@@ -39,9 +39,8 @@ function finish.stopped(job, outcome)
 end
 
 local leases, outcomes = args.leases, args.outcomes
--- An `ordered` key mostly has a line, which would only part the twins again.
 local jobs, places = load_with_keys(args.ids, function(job, place)
-  return outcomes[place] == true and job.lease == leases[place] and rules_of(job).overlap ~= ORDERED
+  return outcomes[place] == true and job.lease == leases[place]
 end)
 for i = 1, #jobs do
   local job, lease, outcome = jobs[i], leases[places[i]], outcomes[places[i]]

@@ -23,7 +23,8 @@ local function key_for(job)
   local keys, name = keys_of(job.lane), rules_of(job).key
   local key = keys.read[name]
   if not key then
-    key = { name = name, keys = keys, holders = keys.stored[name] or call("HGET", key_of.holders(keys.tenant), name) or "" }
+    local holders = keys.changed[name] or keys.stored[name] or call("HGET", key_of.holders(keys.tenant), name)
+    key = { name = name, keys = keys, holders = holders or "" }
     keys.read[name] = key
   end
   return key
@@ -42,14 +43,29 @@ local function read_keys(keys, names, any_held)
   end
 end
 
--- Whether no other job holds, waits for or (in this batch) wants the key of this job or of any of its twins.
-local function has_keys_to_itself(job, keys, uses)
-  local holds = has(job, HOLDS_KEY)
-  if holds and not keys.lines_are_empty then return false end
-  local size, twins_keys = holds and HOLDER_SIZE or 0, names_of_twins[job].keys
-  for twin = 0, #job do
-    local name = twins_keys[twin] or rules_of(job).key
-    if uses[name] > 1 or #keys.stored[name] ~= size then return false end
+-- The keys of a job's twins, and at 0 its own.
+local function key_names(job) return names_of_twins[job] and names_of_twins[job].keys or { [0] = rules_of(job).key } end
+
+local function is_held_alone(holders) return #holders == HOLDER_SIZE and unpack_struct("<H", holders, 37) == 1 end
+
+-- Such a job can do nothing to a key that is held, but wait for it.
+local function only_queues(job)
+  return has(job, IN_LINE) and not has(job, OCCURRENCE) and rules_of(job).limit == 1 and routine[job]
+end
+
+-- Whether each twin's key stands as the others' do, and nothing else in the batch can change that.
+local function keys_are_alike(job, keys, uses, queuers)
+  local names, stored = key_names(job), keys.stored
+  if has(job, IN_LINE) then
+    for twin = 0, #job do
+      local name = names[twin]
+      if uses[name] ~= queuers[name] or not is_held_alone(stored[name]) then return false end
+    end
+  else
+    local size = has(job, HOLDS_KEY) and HOLDER_SIZE or 0
+    for twin = 0, #job do
+      if uses[names[twin]] > 1 or #stored[names[twin]] ~= size then return false end
+    end
   end
   return true
 end
@@ -62,21 +78,23 @@ local function load_with_keys(ids, is_routine)
     local job = jobs[i]
     if takes_key(job) then
       local keys = keys_of(job.lane)
-      wanted[keys] = wanted[keys] or { names = {}, uses = {} }
-      local want, twins_keys = wanted[keys], names_of_twins[job] and names_of_twins[job].keys
-      local names, uses = want.names, want.uses
+      wanted[keys] = wanted[keys] or { names = {}, uses = {}, queuers = {} }
+      local want, its_names, queues = wanted[keys], key_names(job), only_queues(job)
+      local names, uses, queuers = want.names, want.uses, want.queuers
       want.any_held = want.any_held or has(job, HOLDS_KEY)
       for twin = 0, #job do
-        local name = twin > 0 and twins_keys[twin] or rules_of(job).key
+        local name = its_names[twin]
         if not uses[name] then names[#names + 1] = name end
         uses[name] = (uses[name] or 0) + 1
+        if queues then queuers[name] = (queuers[name] or 0) + 1 end
       end
     end
   end
   for keys, want in pairs(wanted) do read_keys(keys, want.names, want.any_held) end
   for job in pairs(names_of_twins) do
     local keys = keys_of(job.lane)
-    if takes_key(job) and not has_keys_to_itself(job, keys, wanted[keys].uses) then parting[job] = true end
+    local want = wanted[keys]
+    if takes_key(job) and not keys_are_alike(job, keys, want.uses, want.queuers) then parting[job] = true end
   end
   return part_twins(ids, jobs, places, parting)
 end
@@ -168,6 +186,33 @@ local function let_go(job)
   return key
 end
 
+local function is_next_alone(job) return job and job.status == WAITING and rules_of(job).limit == 1 end
+
+-- As admit, for the keys that a job and its twins have just let go. Those who are next are often twins too.
+local function admit_after_twins(job)
+  local keys, names, ids, lines = keys_of(job.lane), key_names(job), {}, {}
+  if keys.lines_are_empty then return end
+  local stem = key_of.line(keys.tenant, "")
+  for twin = 0, #job do
+    local line = stem .. names[twin]
+    local id = call("ZRANGE", line, "0", "0")[1]
+    if id then ids[#ids + 1], lines[#ids + 1] = id, line end
+  end
+  local jobs, places = load_twins(ids, is_next_alone)
+  for i = 1, #jobs do
+    local first = jobs[i]
+    if is_next_alone(first) then
+      for place = places[i], places[i + 1] - 1 do call("ZREM", lines[place], ids[place]) end
+      clear(first, IN_LINE)
+      take_key(key_for(first), first)
+    elseif first then
+      admit(key_for(first))
+    end
+  end
+end
+
 local function release_key(job)
-  if has(job, HOLDS_KEY + IN_LINE) then admit(let_go(job)) end
+  if not has(job, HOLDS_KEY + IN_LINE) then return end
+  local key = let_go(job)
+  if job[1] then admit_after_twins(job) else admit(key) end
 end

@@ -8,10 +8,12 @@ local MOST_NAMED_TWINS = 100
 
 -- For a job whose twins have rules: their packed `states`, where the names start in those, and their `keys`.
 local names_of_twins = {}
+-- The jobs that were fit to have twins.
+local routine = {}
 
--- Only if nothing is stored by its id, but for its place in an index and its hold on a key.
+-- Only if nothing is stored by its id, but for its place in an index and its hold on a key or place in line.
 local function can_have_twins(job)
-  if has(job, HAS_EXTRAS + LARGE + TIMED_OUT + IN_LINE) then return false end
+  if has(job, HAS_EXTRAS + LARGE + TIMED_OUT) then return false end
   local rules = rules_of(job)
   return rules.expires == 0 and rules.sla < 0 and rules.marker == ""
 end
@@ -23,7 +25,7 @@ local function add_named_twin(job, id, packed, stem)
   if count > MOST_NAMED_TWINS or string.find(packed, stem, 1, true) ~= 1 then return false end
   local key, _, marker = unpack_struct("sss", packed, #stem + 1)
   if marker ~= "" then return false end
-  local names = names_of_twins[job] or { start = #stem + 1, states = {}, keys = {} }
+  local names = names_of_twins[job] or { start = #stem + 1, states = {}, keys = { [0] = rules_of(job).key } }
   names_of_twins[job], job[count], names.states[count], names.keys[count] = names, id, packed, key
   return true
 end
@@ -48,6 +50,7 @@ local function load_twins(ids, is_routine)
         loaded[id] = job
         if job and can_have_twins(job) and is_routine(job, i) then
           first, first_state, stem = job, packed, job.rules ~= "" and up_to_names(job, packed)
+          routine[job] = true
         end
       end
       count = count + 1
