@@ -9,7 +9,7 @@ import logging
 from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, takewhile
 from typing import Any
 
 from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, TooLarge
@@ -59,21 +59,24 @@ class Intake:
         self._batches: deque[tuple[str, list[Received]]] = deque()
 
     async def run_once(self) -> float:
-        """Apply the oldest batch. If a server is away, the batch stays, and is applied again from its start."""
+        """Apply the batches in hand. If a server is away they stay, and are applied again from their start."""
         if self.consumer.failure is not None:
             raise RuntimeError("reading the intake topic failed") from self.consumer.failure
         await self._producer.prepare(self._rejected_topic, EVENTS_RETENTION_MS)
         if not self._batches:
             return _IDLE_SECONDS
-        topic_id, batch = self._batches[0]
+        topic_id = self._batches[0][0]
+        # All together, since asking Kafka for the topic's id costs more than applying a small batch.
+        batches = [batch for _, batch in takewhile(lambda each: each[0] == topic_id, self._batches.copy())]
         # Under an old topic's marks, a new topic's records would pass for replays. They are read again instead.
         if (await self._topics.ensure(self.consumer.name, INTAKE_RETENTION_MS)).id == topic_id:
             of_partition = defaultdict(list)
-            for received in batch:
+            for received in chain.from_iterable(batches):
                 of_partition[received[0].partition()].append(received)
             for partition, records in of_partition.items():
                 await self._apply(f"{topic_id}:{partition}", records)
-        self._batches.popleft()
+        for _ in batches:
+            self._batches.popleft()
         self.consumer.wake()
         return 0
 
