@@ -126,6 +126,8 @@ class RedisServer(Server):
             "appendonly": "yes",
             "appendfsync": "everysec",
             "save": "",
+            # Compressing is most of the cost of rewriting the append-only file, which takes CPU from due jobs.
+            "rdbcompression": "no",
             "maxmemory-policy": "noeviction",
         }
         if self.security is not None:
