@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -80,33 +81,18 @@ class ConfirmingProducer:
         """
         partitions = await self.prepare(topic, retention_ms)
         producer, receipt = self._producer, _Receipt(len(records))
-        produce, report = producer.produce, receipt.report
-        give_up_at = time.monotonic() + _DELIVERY_TIMEOUT_MS / 1000
-        # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
-        # A full batch has others behind it, which even out larger pieces.
-        share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 2 if len(records) >= _FULL_BATCH else 1)
+        produce = partial(producer.produce, topic, headers=headers) if headers else partial(producer.produce, topic)
+        report, give_up_at = receipt.report, time.monotonic() + _DELIVERY_TIMEOUT_MS / 1000
         try:
             self._poll_soon()
-            for first in range(0, len(records), share):
-                self._dealt = dealt = (self._dealt + 1) % partitions
-                for key, value in records[first : first + share]:
-                    partition = dealt if key is None else hash_key(key) % partitions if hash_key else -1
-                    while True:
-                        try:
-                            if headers:
-                                produce(topic, value, key, partition, report, headers=headers)
-                            else:
-                                produce(topic, value, key, partition, report)
-                            break
-                        except BufferError:
-                            # Giving up at once would never get through a batch that is larger than the buffer.
-                            if time.monotonic() > give_up_at or producer is not self._producer:
-                                raise
-                            await asyncio.sleep(_POLL_SECONDS)
-                            self._poll_soon()
+            for (key, value), partition in zip(records, self._place(records, partitions, hash_key), strict=True):
+                while True:
+                    try:
+                        produce(value, key, partition, report)
+                        break
+                    except BufferError:
+                        await self._wait_for_room(producer, give_up_at)
             error = await receipt.future if records else None
-        except BufferError:
-            raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None
         except KafkaException as refusal:
             error = refusal.args[0]
         if error is not None:
@@ -127,6 +113,24 @@ class ConfirmingProducer:
             self._next_poll.cancel()
         for lookup in self._lookups.values():
             lookup.cancel()
+
+    def _place(self, records: Sequence[Record], partitions: int, hash_key: Callable[[bytes], int] | None) -> list[int]:
+        """Each record's partition. Keyless ones are dealt out, and -1 leaves a keyed one to Kafka's own hash."""
+        # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
+        # A full batch has others behind it, which even out larger pieces.
+        share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 2 if len(records) >= _FULL_BATCH else 1)
+        first, self._dealt = self._dealt, (self._dealt + math.ceil(len(records) / share)) % partitions
+        return [
+            (first + place // share) % partitions if key is None else hash_key(key) % partitions if hash_key else -1
+            for place, (key, _) in enumerate(records)
+        ]
+
+    async def _wait_for_room(self, producer: Producer, give_up_at: float) -> None:
+        """Giving up at once would never get through a batch that is larger than the buffer."""
+        if time.monotonic() > give_up_at or producer is not self._producer:
+            raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None
+        await asyncio.sleep(_POLL_SECONDS)
+        self._poll_soon()
 
     async def _look_up(self, topic: str, retention_ms: int) -> int:
         found = await self._topics.ensure(topic, retention_ms)
