@@ -120,16 +120,16 @@ class Forwarder:
 
 def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:
     records: defaultdict[bytes, list[Record]] = defaultdict(list)
-    last_state = None
+    stem = None
     for id, state, body in zip(due.ids, due.states, due.bodies, strict=True):
         if not state or not state.startswith(PENDING):
             continue
-        # Jobs that fall due together mostly have the same state.
-        if state != last_state:
+        # Jobs that fall due together mostly have the same state, up to their keys.
+        if stem is None or not state.startswith(stem):
             _, _, dispatch, attempts, retries, _, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
             _, _, lane, _, rules = split_names(state)
-            key = key_in(rules) or None
-            last_state, of_lane = state, records[lane]
+            stem, of_lane = state[: len(state) - len(rules)], records[lane]
             template = record_template(dispatch, attempts + 1, retries, due_ms, first_due_ms)
+        key = None if state == stem else key_in(state[len(stem) :]) or None
         of_lane.append((key, template % (id, body)))
     return records
