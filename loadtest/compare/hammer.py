@@ -1,6 +1,7 @@
 """Repeating one HTTP request on many connections, with so little CPU that the server sets the pace."""
 
 import asyncio
+import random
 import re
 import time
 from typing import NamedTuple, cast
@@ -10,6 +11,8 @@ import uvloop
 from loadtest.harness.checks import BrokenRun
 
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
+# Stands in a request for an idempotency key, which is new each time that it is sent.
+_NEW_KEY = "<new key>"
 
 
 class Hammered(NamedTuple):
@@ -31,7 +34,7 @@ class _Connection(asyncio.Protocol):
 
     def begin(self, until: float) -> None:
         self._until = until
-        self.transport.write(self._request)
+        self._send()
 
     def data_received(self, data: bytes) -> None:
         self._received = answer = self._received + data
@@ -46,24 +49,31 @@ class _Connection(asyncio.Protocol):
         self._received = b""
         self.answers += 1
         if time.monotonic() < self._until:
-            self.transport.write(self._request)
+            self._send()
         else:
             self.ended.set_result(None)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._fail("the planner closed a connection")
 
+    def _send(self) -> None:
+        self.transport.write(self._request.replace(_NEW_KEY.encode(), b"%x" % random.getrandbits(64)))
+
     def _fail(self, reason: str) -> None:
         if not self.ended.done():
             self.ended.set_result(reason)
 
 
-def request(method: str, path: str, api_key: str | None = None, body: bytes = b"") -> bytes:
+def request(
+    method: str, path: str, api_key: str | None = None, body: bytes = b"", is_repeatable: bool = False
+) -> bytes:
     lines = [f"{method} {path} HTTP/1.1", "Host: 127.0.0.1"]
     if api_key:
         lines.append(f"Authorization: Bearer {api_key}")
     if body:
         lines += ["Content-Type: application/json", f"Content-Length: {len(body)}"]
+    if is_repeatable:
+        lines.append(f"Idempotency-Key: {_NEW_KEY}")
     return "\r\n".join([*lines, "", ""]).encode() + body
 
 

@@ -97,6 +97,12 @@ TARGETS = [
         Rival([TICKWHEEL], Figure("singles", "live_per_second"), "`/health/live`"),
         at_least=0.4,
     ),
+    Target(
+        "The same, each with an `Idempotency-Key`, as `Client.submit` sends",
+        Figure("repeatable", "submits_per_second"),
+        Rival([TICKWHEEL], Figure("repeatable", "live_per_second"), "`/health/live`"),
+        at_least=0.4,
+    ),
     Target("Redis bytes for a waiting job", _BYTES, Rival([BULLMQ], _BYTES), at_most=1),
     Target("The three services when idle: % of a core", Figure("idle", "percent"), Fixed("the limit", 3), at_most=1),
 ]

@@ -48,6 +48,12 @@ def _steady(system: System, scale: float, rate: int, seconds: int) -> Outcome:
     return Outcome(_lateness(run.timings) | {"behind_ms": behind_ms} | _cpu(run), run.timings.faults)
 
 
+def _steady_without_rewrites(system: System, scale: float, rate: int, seconds: int) -> Outcome:
+    """Meets no target. It shows how much lateness is due to Redis rewriting its append-only file on the same cores."""
+    system.redis.command("CONFIG", "SET", "auto-aof-rewrite-percentage", 0)
+    return _steady(system, scale, rate, seconds)
+
+
 def _now(system: System, scale: float) -> Outcome:
     timings = system.run_now(Load(max(10, round(300 * scale)), per_second=100))
     return Outcome(_lateness(timings), timings.faults)
@@ -73,12 +79,13 @@ def _idle(system: System, scale: float) -> Outcome:
     return Outcome({"percent": sum(shares[name] for name in SERVICES) * 100} | figures)
 
 
-def _single_submits(system: System, scale: float) -> Outcome:
+def _single_submits(system: System, scale: float, is_repeatable: bool = False) -> Outcome:
     assert isinstance(system, Tickwheel)
     port = httpx.URL(system.url).port
     assert port is not None
     [job] = jobs(Load(1), range(1), round((time.time() + 3600) * 1000))
-    submit = partial(hammer, port, request("POST", "/api/v1/jobs", system.api_key, orjson.dumps(job)), 201, 64)
+    post = request("POST", "/api/v1/jobs", system.api_key, orjson.dumps(job), is_repeatable)
+    submit = partial(hammer, port, post, 201, 64)
     live = partial(hammer, port, request("GET", "/health/live"), 200, 64)
     waiting = system.count_jobs("scheduled")
     live(0.2)
@@ -136,5 +143,7 @@ WORKS = {
     "hot": Work(_hot_key, 500, has_peers=True),
     "await": Work(_awaiting, 500),
     "singles": Work(_single_submits, 500),
+    "repeatable": Work(partial(_single_submits, is_repeatable=True), 500),
     "15k": _steady_work(15_000, 30, 1000, has_peers=False),
+    "15k-no-rewrite": Work(partial(_steady_without_rewrites, rate=15_000, seconds=30), 1000),
 }

@@ -44,13 +44,17 @@ def kafka_broker(warmth: float = 1) -> Iterator[KafkaCluster]:
 
 
 def _warm(kafka: KafkaCluster, warmth: float) -> None:
-    """A broker that has been up a while has compiled its hot code, for large batches and for small."""
+    """A broker that has been up a while has compiled its hot code, for large batches and for small.
+
+    That takes tens of thousands of requests, which jobs on many keys make soonest.
+    """
     with Tickwheel(1000, kafka) as system:
         system.warm_up(round(80_000 * warmth))
-        steady = Load(round(30_000 * warmth), per_second=2000)
-        tally, numbers = system.new_tally(steady)
-        system.submit(steady, numbers, round(time.time() * 1000))
-        system.starts.take(tally)
+        for keys in (1000, 0):
+            steady = Load(round(60_000 * warmth), per_second=2000, keys=keys)
+            tally, numbers = system.new_tally(steady)
+            system.submit(steady, numbers, round(time.time() * 1000))
+            system.starts.take(tally)
 
 
 def jobs(load: Load, numbers: range, first_ms: int, **fields: Any) -> Iterator[dict[str, Any]]:
