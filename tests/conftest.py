@@ -12,6 +12,8 @@ from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel_cli.local import KafkaCluster, RedisServer
 
+pytest.register_assert_rewrite("tests.store.machine")
+
 
 def pytest_configure(config):
     config.pluginmanager.register(parallel)

@@ -25,7 +25,7 @@ class RunningUp:
     namespace: str
     data_dir: Path
     ports: dict[str, int]
-    shards: int = 16
+    shards: int
 
 
 def running_up() -> RunningUp | None:

@@ -24,7 +24,7 @@ def empty_environment(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
 
 @pytest.fixture
 def up(tmp_path: Path) -> Iterator[None]:
-    with announce(RunningUp(UP.url, UP.api_key, "", "", "tickwheel", tmp_path, {})):
+    with announce(RunningUp(UP.url, UP.api_key, "", "", "tickwheel", tmp_path, {}, 16)):
         yield
 
 

@@ -139,7 +139,14 @@ def test_cookie_cannot_renew_itself(http, team):
 
 def test_banner_of_up_has_a_working_link_and_not_the_key(http, site, tmp_path):
     up = RunningUp(
-        url=site.url, api_key=ADMIN_KEY, redis_url="", kafka_bootstrap="", namespace="", data_dir=tmp_path, ports={}
+        url=site.url,
+        api_key=ADMIN_KEY,
+        redis_url="",
+        kafka_bootstrap="",
+        namespace="",
+        data_dir=tmp_path,
+        ports={},
+        shards=16,
     )
     text = banner(up, UpOptions(demo=False, app=None, config=None, queues=(), data_dir=tmp_path, port=0), "in a file")
     link = text.partition(f"{site.url}/#/sign-in/")[2].split()[0]

@@ -26,6 +26,7 @@ def up_in(project: Path) -> RunningUp:
         namespace="tickwheel",
         data_dir=project / ".tickwheel",
         ports={"planner": 8080},
+        shards=16,
     )
 
 

@@ -1,6 +1,8 @@
 """Jobs that differ only in their ids and keys share a transition in Redis, and must still each get their own answer."""
 
 import json
+import random
+from collections import defaultdict
 
 import pytest
 
@@ -142,3 +144,48 @@ async def test_a_void_occurrence_does_not_run_as_the_twin_of_a_sound_one(one_sha
 
     bench.clock.advance(5)
     assert [sent.delivery.body["schedule"] for sent in await bench.run_all()] == ["first"]
+
+
+async def test_twins_wait_in_line_and_take_over_their_keys_in_order(one_shard):
+    """The lines are of uneven length, and a few jobs in them can have no twin."""
+    bench, rng, lines = one_shard, random.Random(9), defaultdict(list)
+    running = []
+    for _ in range(12):
+        keys = [key for key in "abcdefgh" if rng.random() < 0.9]
+        jobs = [{"type": "job", "key": key, "overlap": "ordered"} for key in keys]
+        rng.choice(jobs)["sla_seconds"] = 60
+        for key, id in zip(keys, await bench.submit_many(jobs), strict=True):
+            lines[key].append(id)
+        running += [sent.delivery for sent in await bench.dispatch()]
+
+    while running:
+        assert sorted(each.id for each in running) == sorted(line.pop(0) for line in lines.values() if line)
+        assert await claim(bench, running) == {}
+        assert await finish(bench, running, ["lease"] * len(running), [True] * len(running)) == {}
+        running = [sent.delivery for sent in await bench.dispatch()]
+    assert not any(lines.values())
+    assert not [key for key in await bench.redis_keys() if key.startswith(("line:", "holders:", "waiting:"))]
+
+
+async def test_twins_hand_their_keys_to_as_many_as_fit_and_to_nobody_early(one_shard):
+    bench = one_shard
+    _, deliveries = await start_keyed(bench, "a", "b", "c", "d")
+    wide = await bench.submit_many([{"type": "job", "key": key, "key_limit": 2} for key in "ababa"])
+    later = await bench.submit_many([{"type": "job", "key": key, "scheduled_at": bench.clock.text(5)} for key in "cd"])
+    assert await bench.dispatch() == []
+
+    await finish(bench, deliveries, ["lease"] * 4, [True] * 4)
+    assert sorted(sent.id for sent in await bench.start()) == wide[:4]
+    bench.clock.advance(5)
+    assert [sent.id for sent in await bench.start()] == later
+
+
+async def test_twins_in_line_are_parted_when_their_batch_also_frees_a_key(one_shard):
+    bench = one_shard
+    holders = await bench.submit_many([{"type": "job", "key": key} for key in "ab"])
+    await bench.dispatch()
+    waiters = await bench.submit_many([{"type": "job", "key": key} for key in "ab"])
+    usurper = await bench.submit(key="b", overlap="replace")
+
+    assert [sent.id for sent in await bench.start()] == [usurper]
+    assert await bench.statuses(*holders, *waiters) == ["pending", "cancelled", "pending", "pending"]

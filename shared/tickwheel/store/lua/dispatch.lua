@@ -4,7 +4,7 @@
 -- args: owner; confirmed, ids of batches; after, the last batch already in hand (absent: send nothing); limit.
 -- Returns false to a dispatcher that no longer owns the shard. Else { batch ids, job ids, states, bodies, when to call
 -- again (false if the wheel is empty), whether due jobs are left }. A job may no longer be pending, or exist.
--- include: overlap, owner
+-- include: overlap, keyed_batch, owner
 local MOST_LANES, MOST_BATCHES = 20, 200
 
 if owner_of("dispatcher") ~= args.owner then return reply(false) end

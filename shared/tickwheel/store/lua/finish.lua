@@ -3,7 +3,7 @@
 -- args: ids, leases and outcomes, side by side. An outcome is true for a completion with no result, or a map with
 --       `kind` (completed, failed, released, lost, stopped) and, as fit, result, details, retry_ms and reason.
 -- Returns the exceptions, flat: a job's place, then "lost", or "repeat" if this lease has already reported.
--- include: endings
+-- include: endings, keyed_batch
 local results, exceptions = {}, {}
 
 -- Work that was done counts, even if the job was being cancelled.

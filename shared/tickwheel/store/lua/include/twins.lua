@@ -1,6 +1,6 @@
 -- Jobs that arrive together mostly differ only in their ids, and in the names at the end of their rules. Such twins are
 -- loaded as one job, with the others' ids in its array part, and share each transition. Nothing else in the script may
--- refer to a twin, so holders.lua parts those whose keys concern another job.
+-- refer to a twin, so keyed_batch.lua parts those whose keys concern another job.
 -- include: state
 
 -- Twins with rules part all together, so there are few in a set.
@@ -79,6 +79,9 @@ local function part_twins(ids, jobs, places, parting)
   their_places[#their_places + 1] = #ids + 1
   return parted, their_places
 end
+
+-- The keys of a job's twins, and at 0 its own.
+local function key_names(job) return names_of_twins[job] and names_of_twins[job].keys or { [0] = rules_of(job).key } end
 
 -- The packed state of a job and then of each of its twins; or just the one, where all have the same.
 local function encode_twins(job)
