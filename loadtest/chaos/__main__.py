@@ -14,11 +14,11 @@ import click
 from loadtest.chaos import report
 from loadtest.chaos.faults import FAULTS
 from loadtest.chaos.ledger import Notes
+from loadtest.chaos.recovery_times import Timing, measure_targets
 from loadtest.chaos.result import Result, judge
 from loadtest.chaos.run import Size, run_faults
 from loadtest.chaos.scene import staged
 from loadtest.chaos.services import Setup
-from loadtest.chaos.targets import Timing, measure_targets
 from loadtest.chaos.topologies import TOPOLOGIES, Servers, make_redis, running
 from tickwheel_cli.local import KafkaCluster, RedisServer
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from loadtest.chaos.checker import CHECKS
 from loadtest.chaos.faults import FAULTS
+from loadtest.chaos.recovery_times import Timing
 from loadtest.chaos.result import Result
-from loadtest.chaos.targets import Timing
 
 
 def promises(results: Mapping[str, Result]) -> str:

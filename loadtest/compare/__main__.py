@@ -8,7 +8,7 @@ import click
 from loadtest.compare import charts, tables
 from loadtest.compare.results import Results
 from loadtest.compare.rounds import Rounds, plan_sittings
-from loadtest.compare.works import WORKS
+from loadtest.compare.workloads import WORKS
 from loadtest.harness.cluster import TICKWHEEL, kafka_broker
 from loadtest.harness.output import new_folder
 from loadtest.peers.peer import is_installed

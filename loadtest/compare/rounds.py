@@ -10,7 +10,7 @@ from typing import NamedTuple
 import click
 
 from loadtest.compare.results import Outcome, Result, Results
-from loadtest.compare.works import WORKS
+from loadtest.compare.workloads import WORKS
 from loadtest.harness.cluster import TICKWHEEL, Tickwheel
 from loadtest.harness.system import System
 from loadtest.peers.peer import Peer

@@ -5,7 +5,7 @@ import math
 from loadtest.compare.results import Results
 from loadtest.compare.sizing import BASES, Size, sizes, whole_cpu_us
 from loadtest.compare.targets import TARGETS, judge
-from loadtest.compare.works import WORKS
+from loadtest.compare.workloads import WORKS
 from loadtest.harness.cluster import SERVICES, TICKWHEEL
 from loadtest.harness.output import markdown_table
 from loadtest.harness.system import REWRITE

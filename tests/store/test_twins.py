@@ -180,7 +180,7 @@ async def test_twins_hand_their_keys_to_as_many_as_fit_and_to_nobody_early(one_s
     assert [sent.id for sent in await bench.start()] == later
 
 
-async def test_twins_in_line_are_parted_when_their_batch_also_frees_a_key(one_shard):
+async def test_a_job_that_replaces_a_holder_goes_ahead_of_twins_in_line(one_shard):
     bench = one_shard
     holders = await bench.submit_many([{"type": "job", "key": key} for key in "ab"])
     await bench.dispatch()

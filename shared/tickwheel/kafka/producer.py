@@ -127,9 +127,10 @@ class ConfirmingProducer:
 
     async def _wait_for_room(self, producer: Producer, give_up_at: float) -> None:
         """Giving up at once would never get through a batch that is larger than the buffer."""
+        await asyncio.sleep(_POLL_SECONDS)
+        # Nobody collects the reports of a producer that has been replaced.
         if time.monotonic() > give_up_at or producer is not self._producer:
             raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None
-        await asyncio.sleep(_POLL_SECONDS)
         self._poll_soon()
 
     async def _look_up(self, topic: str, retention_ms: int) -> int:

@@ -15,9 +15,9 @@ from redis.asyncio.sentinel import MasterNotFoundError
 from tickwheel.errors import SetupError, TickwheelError, Unavailable
 from tickwheel.settings import Settings
 from tickwheel.store.clock import RedisClock
-from tickwheel.store.commands import MOST_KEPT, Commands
 from tickwheel.store.connection import MOST_CONNECTIONS, address, connect
 from tickwheel.store.ids import shard_prefix
+from tickwheel.store.kept_connections import MOST_KEPT, KeptConnections
 from tickwheel.store.scripts import Script, load_script, load_sweep
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Shards:
         self._prefixes = [shard_prefix(settings.namespace, shard, self.count) for shard in self.all]
         # Redis's MessagePack has no binary type.
         self._pack = msgpack.Packer(use_bin_type=False).pack
-        self._commands = Commands(self.redis)
+        self._kept = KeptConnections(self.redis)
         self._connections = asyncio.Semaphore(MOST_CONNECTIONS - MOST_KEPT - 4)
 
     async def close(self) -> None:
@@ -170,7 +170,7 @@ class Shards:
 
     async def _send(self, command: tuple[Any, ...], replicas: int) -> Any:
         if not replicas:
-            return await self._commands.send(*command)
+            return await self._kept.send(*command)
         # WAIT covers only its own connection, so it travels with the write.
         pipeline: Any = self.redis.pipeline(transaction=False)
         target, options = {}, {}

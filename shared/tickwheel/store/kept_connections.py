@@ -25,7 +25,7 @@ class _Loan(NamedTuple):
     ends: float
 
 
-class Commands:
+class KeptConnections:
     def __init__(self, redis: RedisClient) -> None:
         self._redis = redis
         self._kept: list[_Loan] = []
@@ -42,8 +42,10 @@ class Commands:
         except TimeoutError:
             raise exceptions.TimeoutError(f"no reply within {loan.timeout:g} s") from None
         finally:
+            # A URL can set a small pool, whose waiters are woken only by a connection that goes back.
+            has_room = len(self._kept) < min(MOST_KEPT, redis.connection_pool.max_connections // MOST_KEPT)
             # redis-py disconnects whenever a reply is left unread.
-            if loan.connection.is_connected and len(self._kept) < MOST_KEPT:
+            if has_room and loan.connection.is_connected:
                 self._kept.append(loan)
             else:
                 await _give_back(redis, loan)
