@@ -86,6 +86,15 @@ def test_a_trigger_obeys_the_key_and_can_rerun_a_past_time(team):
     refused(team.post("/schedules/yearly/trigger", json={"scheduled_at": in_seconds(3600)}), 422, "future")
 
 
+def test_the_history_says_why_a_run_awaits_a_retry(team):
+    create(team, backoff={"kind": "fixed", "delay_seconds": 600})
+    ok(team.post("/schedules/yearly/trigger"))
+    ok(team.report(team.claim_one(), "fail", error="no funds"))
+
+    [run] = team.read("/schedules/yearly/history")
+    assert (run["status"], run["reason"]) == ("scheduled", "waiting to be retried after: no funds")
+
+
 def test_a_backfill_runs_past_times_in_turn_and_leaves_out_those_done(team):
     create(team, payload_template="{{local_date}}")
     path, years = "/schedules/yearly/backfill", {"from": "2020-01-01T00:00:00Z", "to": "2022-01-01T00:00:00Z"}

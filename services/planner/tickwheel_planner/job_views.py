@@ -49,6 +49,10 @@ def reason_of(job: StoredJob) -> str | None:
     return None
 
 
+def last_error_of(job: StoredJob) -> str | None:
+    return _latest(job, _ATTEMPT_ENDINGS, "error")
+
+
 def backoff_view(backoff: Backoff | dict[str, Any] | None) -> dict[str, Any]:
     return dict(backoff or Backoff(max_delay_seconds=3600))
 
@@ -67,7 +71,7 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         reason=reason_of(job),
         payload=body.get("payload"),
         result=job.result,
-        last_error=_latest(job, _ATTEMPT_ENDINGS, "error"),
+        last_error=last_error_of(job),
         attempt=state.attempt,
         retry_count=state.retries,
         lost_leases=state.lost,

@@ -11,7 +11,7 @@ from tickwheel.store.ids import split_lane
 from tickwheel.store.jobs import StoredJob
 from tickwheel.store.schedules import HistoryRow
 from tickwheel.store.stored_schedule import Damaged, StoredSchedule
-from tickwheel_planner.job_views import backoff_view, reason_of, status_of, when
+from tickwheel_planner.job_views import backoff_view, last_error_of, reason_of, status_of, when
 
 
 def spec_view(spec: ScheduleSpec) -> dict[str, Any]:
@@ -77,9 +77,10 @@ async def read_history(
 
 def _with_job(row: HistoryRow, job: StoredJob, now_ms: float) -> HistoryRow:
     state = job.state
+    error = last_error_of(job) if state.status == states.SCHEDULED else None
     return row._replace(
         status="missed" if state.flags & states.MISSED else status_of(job, now_ms),
-        reason=reason_of(job),
+        reason=f"waiting to be retried after: {error}" if error else reason_of(job),
         started_ms=state.started_ms,
         ended_ms=state.at_ms if state.status in states.ENDED else 0,
     )
