@@ -14,7 +14,8 @@ from tickwheel_cli.local import KafkaCluster
 
 _SIZES = (100_000, 1_000_000, 5_000_000)
 _BURST_JOBS = 20_000
-_PAIRS = 3
+# A burst lasts half a second, and with only three pairs equal clusters can differ by a sixth.
+_ROUNDS, _PAIRS_IN_A_ROUND = 3, 3
 # The stored jobs are due from an hour on, at this rate.
 _STORED_PER_SECOND = 100
 _CHUNK = 20_000
@@ -45,11 +46,7 @@ def growth(kafka: KafkaCluster, scale: float) -> Iterator[str]:
             used += _fill(grown, range(stored, size))
             stored = size
             yield f"{size:,} stored, after {time.monotonic() - began:.0f} s more of submitting"
-            # A new one each time, since finished jobs stay stored too.
-            with Tickwheel(1000, kafka) as reference:
-                reference.warm_up(burst.count // 2)
-                _fill(reference, range(sizes[0]))
-                pairs = [(grown.run(burst), reference.run(burst)) for _ in range(_PAIRS)]
+            pairs = [pair for _ in range(_ROUNDS) for pair in _round(grown, kafka, sizes[0], burst)]
             steps.append(_step(size, pairs, used))
             yield f"CPU for a due job, µs: {', '.join(f'{_cost(a):.0f} against {_cost(b):.0f}' for a, b in pairs)}"
     yield f"\n\n{_table(steps)}\n\n{judge(steps)}"
@@ -65,6 +62,14 @@ def judge(steps: Sequence[Step]) -> str:
         f"{verdict(cost <= _MOST_COST_RATIO)}. A stored job takes at most {swell:.2f} times the bytes; "
         f"linear, to within {_MOST_BYTES_RATIO}: {verdict(swell <= _MOST_BYTES_RATIO)}."
     )
+
+
+def _round(grown: Tickwheel, kafka: KafkaCluster, reference_size: int, burst: Load) -> list[tuple[Run, Run]]:
+    """Bursts in turns with a reference, which is new each time since finished jobs stay stored too."""
+    with Tickwheel(1000, kafka) as reference:
+        reference.warm_up(burst.count // 2)
+        _fill(reference, range(reference_size))
+        return [(grown.run(burst), reference.run(burst)) for _ in range(_PAIRS_IN_A_ROUND)]
 
 
 def _fill(system: Tickwheel, numbers: range) -> int:

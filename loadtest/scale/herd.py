@@ -16,15 +16,16 @@ from tickwheel_cli.local import KafkaCluster
 _RUNS = 3
 # To store the schedules and plan their first occurrences. Under a minute, or an earlier occurrence would come first.
 _LEAD_SECONDS = 55
+# Each herd is paired with a plain burst this long before it. The planner rests for the last 15 s of the minute.
+_PLAIN_AHEAD_SECONDS = 13
 
 
 def herd(kafka: KafkaCluster, scale: float) -> Iterator[str]:
     """100,000 schedules that share one second of each minute, against a plain burst of as many jobs."""
     count = round(100_000 * scale)
-    with Tickwheel(1000, kafka) as system:
+    with Tickwheel(1000, kafka) as system, Tickwheel(1000, kafka) as reference:
         system.warm_up(count // 10)
-        plain = [system.run(Load(count)).timings.seconds for _ in range(_RUNS)]
-        yield f"plain bursts: {_listed(plain)}"
+        reference.warm_up(count)
         # No second of a minute is special, so take the one that comes when the schedules are ready.
         first = math.ceil(time.time() + max(5, _LEAD_SECONDS * scale))
         every_minute = {"type": "occurrence", "cron_expression": f"{first % 60} * * * * *"}
@@ -34,17 +35,28 @@ def herd(kafka: KafkaCluster, scale: float) -> Iterator[str]:
         if time.time() > first:
             raise BrokenRun("the schedules fell due before all were stored")
         yield f"the schedules were stored {first - time.time():.0f} s before they were due"
-        herds = []
-        for minute in range(_RUNS):
-            tally = Tally()
-            tally.expect(count)
-            sleep_until(first + 60 * minute)
-            herds.append(system.starts.take(tally).seconds)
-    yield f"schedules: {_listed(herds)}"
-    ratio = median(herds) / median(plain)
-    yield f"medians: {median(herds):.2f} s against {median(plain):.2f} s"
-    yield f"{ratio:.2f} times; twice at most: {verdict(ratio <= 2)}"
+        # The first has no pair, since the planner is busy until shortly before it.
+        yield f"the first herd: {_time_herd(system, count, first):.2f} s"
+        ratios = []
+        for due in range(first + 60, first + 60 * (_RUNS + 1), 60):
+            plain = _time_plain(reference, count, due - _PLAIN_AHEAD_SECONDS)
+            scheduled = _time_herd(system, count, due)
+            ratios.append(scheduled / plain)
+            yield f"{scheduled:.2f} s against {plain:.2f} s"
+    yield f"median {median(ratios):.2f} times; twice at most: {verdict(median(ratios) <= 2)}"
 
 
-def _listed(seconds: list[float]) -> str:
-    return ", ".join(f"{each:.2f} s" for each in seconds)
+def _time_herd(system: Tickwheel, count: int, due: int) -> float:
+    tally = Tally()
+    tally.expect(count)
+    sleep_until(due)
+    return system.starts.take(tally).seconds
+
+
+def _time_plain(system: Tickwheel, count: int, due: int) -> float:
+    tally, numbers = system.new_tally(load := Load(count))
+    system.submit(load, numbers, due * 1000)
+    if time.time() > due:
+        raise BrokenRun("the plain jobs fell due before all were stored")
+    sleep_until(due)
+    return system.starts.take(tally).seconds
