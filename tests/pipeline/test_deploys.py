@@ -1,5 +1,6 @@
 """Draining, and executors that know different types."""
 
+import os
 import signal
 
 from tests.harness import wait_for
@@ -14,6 +15,28 @@ async def brand_new(job):
 
 app.schedule("declared", type="noop", cron_expression="0 9 1 1 *")
 """
+
+# Stands in for a C library whose exit handler is slow: the process lives on after the interpreter has shut down.
+SLOW_EXIT = """
+import ctypes
+
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(1_500_000), None)
+"""
+
+
+def test_no_thread_of_a_stopped_service_runs_into_the_interpreter_after_it_has_gone(new_cluster):
+    cluster = new_cluster()
+    (cluster.directory / "sitecustomize.py").write_text(SLOW_EXIT)
+    env = {"PYTHONPATH": f"{cluster.directory}{os.pathsep}{cluster.env['PYTHONPATH']}"}
+    services = cluster.start(cluster.planner(env=env), cluster.dispatcher(env=env), cluster.executor(env=env))
+    cluster.wait(cluster.submit("noop"))
+
+    for service in services:
+        service.signal(signal.SIGTERM)
+
+    assert {service.name: service.wait(30) for service in services} == {"planner": 0, "dispatcher": 0, "executor": 0}
+    assert not [service.log for service in services if "Traceback" in service.log]
 
 
 def test_a_drain_lets_short_jobs_finish_and_moves_long_ones_at_no_cost(new_cluster):

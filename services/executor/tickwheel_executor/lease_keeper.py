@@ -5,18 +5,19 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import uvloop
 
-from tickwheel.service.loops import Alarm, repeat
+from tickwheel.service.loops import Alarm, cancel_all, repeat
 from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel_executor.attempt import Attempt
 
 _WATCH_SECONDS = 0.1
 _DOZE_SECONDS = 1.0
+_CLOSING_SECONDS = 2.0
 _BATCH = 1000
 # Work stops with this share of its lease left, so that it has ended before anyone else can start the job.
 _LEASE_MARGIN = 0.1
@@ -38,7 +39,7 @@ class LeaseKeeper:
 
     async def outlive(self) -> None:
         """Raise if the keeper dies, since without it no lease would be renewed."""
-        while self._thread.is_alive():
+        while self._thread.is_alive() or self._is_closed:
             await asyncio.sleep(1)
         raise RuntimeError("the lease keeper has died")
 
@@ -55,6 +56,10 @@ class LeaseKeeper:
             yield
         finally:
             self._is_closed = True
+            with suppress(RuntimeError):  # it has woken by itself, and its loop has closed
+                self.rouse()
+            # A uvloop that is still turning when the interpreter shuts down crashes the process.
+            self._thread.join(_CLOSING_SECONDS)
 
     async def _keep(self) -> None:
         store, alarm = Store(self._settings), Alarm()
@@ -69,12 +74,14 @@ class LeaseKeeper:
                     duty.result()
             self._watch()
             await (asyncio.sleep(_WATCH_SECONDS) if self._attempts else self._doze())
+        await cancel_all(duties)
+        await store.close()
 
     async def _doze(self) -> None:
         loop, alarm = asyncio.get_running_loop(), Alarm()
         self._end_doze = partial(loop.call_soon_threadsafe, loop.call_later, _WATCH_SECONDS, alarm.ring)
-        # Asked again, since an attempt may have come before there was anything to rouse.
-        if not self._attempts:
+        # Asked again, since an attempt or the end may have come before there was anything to rouse.
+        if not self._attempts and not self._is_closed:
             await alarm.sleep(_DOZE_SECONDS)
         self._end_doze = None
 

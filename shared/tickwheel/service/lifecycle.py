@@ -15,7 +15,7 @@ from tickwheel.service import metrics
 from tickwheel.service.health import Health
 from tickwheel.service.health_server import serve_health
 from tickwheel.service.joint_health import JointHealth
-from tickwheel.service.loops import persist
+from tickwheel.service.loops import cancel_all, persist
 from tickwheel.service.siblings import Siblings
 from tickwheel.store import Store
 
@@ -71,11 +71,7 @@ class Lifecycle:
             await store.close()
 
     async def cancel_tasks(self) -> None:
-        # Cancelled again until it ends, because a library may swallow a cancellation that meets a timeout.
-        while running := [task for task in self._tasks if not task.done()]:
-            for task in running:
-                task.cancel()
-            await asyncio.wait(running, timeout=0.2)
+        await cancel_all(self._tasks)
 
     def _reap(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

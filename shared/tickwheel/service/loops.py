@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any, TypeVar
 
 from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.service.health import Health
@@ -103,3 +103,11 @@ async def persist(duty: str, attempt: Callable[[], Awaitable[Result]]) -> Result
         except Unavailable as error:
             complaints.note(error)
         await asyncio.sleep(RETRY_SECONDS)
+
+
+async def cancel_all(tasks: Collection[asyncio.Task[Any]]) -> None:
+    # Cancelled again until it ends, because a library may swallow a cancellation that meets a timeout.
+    while running := [task for task in tasks if not task.done()]:
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running, timeout=0.2)
