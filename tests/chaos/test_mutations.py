@@ -67,7 +67,8 @@ def test_without_the_lease_fence_a_stale_attempt_records_for_its_successor(mutan
 
     def is_running_elsewhere():
         starts = [each for each in scene.notes().of(Started) if each.job_id == first.job_id]
-        return starts[-1].pid != first.pid and starts[-1].attempt
+        latest = max(starts, key=lambda each: each.attempt)  # the ledgers are read in no fixed order
+        return latest.pid != first.pid and latest.attempt
 
     frozen.signal(signal.SIGSTOP)
     wait_for(is_running_elsewhere, "the other executor to take the job over")
