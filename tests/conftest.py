@@ -37,6 +37,13 @@ def redis_server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture
+def own_redis(tmp_path):
+    """A Redis that the test may stop, fill or count the commands of."""
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def kafka(pytestconfig, tmp_path_factory):
     """Only its `bootstrap`: other workers use it too, so a test that stops a broker starts its own."""

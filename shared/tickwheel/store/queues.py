@@ -23,6 +23,7 @@ class Queues:
         self._table = Table(shards, "queues", shards.settings.max_queues)
         self._tenants = Table(shards, "tenants")
         self._recent: dict[str, tuple[float, Row]] = {}
+        self._reads: dict[str, asyncio.Task[Row]] = {}
 
     async def of_tenant(self, tenant: str | None) -> dict[str, Row]:
         """The rows of a tenant's queues, or of everyone's, by lane."""
@@ -37,7 +38,13 @@ class Queues:
     async def ensure(self, lane: str) -> Row:
         """A queue's row as it was within the last second. The queue is made if it is new."""
         read_at, row = self._recent.get(lane, (0.0, {}))
-        return row if time.monotonic() - read_at < _FRESH_SECONDS else await self._update(lane, {})
+        if time.monotonic() - read_at < _FRESH_SECONDS:
+            return row
+        # Every request in flight finds the row stale at the same moment, so they share one read.
+        if (read := self._reads.get(lane)) is None:
+            read = self._reads[lane] = asyncio.create_task(self._update(lane, {}), name="queue")
+            read.add_done_callback(lambda _: self._forget_read(lane))
+        return await asyncio.shield(read)
 
     async def configure(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
         """Change settings; None removes one. On return, every claim obeys the new pause and rate limit."""
@@ -60,6 +67,10 @@ class Queues:
             "tokens", 0, name=f"start:{lane}", rate=rate, burst=burst, wanted=wanted
         )
         return taken, wait_ms
+
+    def _forget_read(self, lane: str) -> None:
+        if not (read := self._reads.pop(lane)).cancelled():
+            read.exception()  # or asyncio would log a failure that all its askers have stopped waiting for
 
     async def _update(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
         jobs_topic(self._shards.settings.namespace, lane)  # refuses a name that Kafka could not take
