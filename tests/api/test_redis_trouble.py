@@ -1,8 +1,8 @@
 """What a producer sees when Redis is away, full or unsafe, and how many calls its submits cost."""
 
 import signal
-import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 from tests.api.team import FAR_OFF, ok, refused
 from tests.harness import ADMIN_KEY, wait_for
@@ -66,26 +66,26 @@ def test_concurrent_single_submits_share_script_calls(new_cluster, own_redis):
     cluster = new_cluster(own_redis.url)
     [planner] = cluster.start(cluster.planner())
     cluster.submit("noop", scheduled_at=FAR_OFF)
-    body = f'{{"scheduled_at": "{FAR_OFF}"}}'
-    request = (
-        f"POST /api/v1/jobs HTTP/1.1\r\nHost: planner\r\nAuthorization: Bearer {ADMIN_KEY}\r\n"
-        f"Content-Length: {len(body)}\r\n\r\n{body}"
-    )
+    body, headers = f'{{"scheduled_at": "{FAR_OFF}"}}'.encode(), {"Authorization": f"Bearer {ADMIN_KEY}"}
 
     def script_calls():
         return own_redis.command("INFO", "commandstats")["cmdstat_evalsha"]["calls"]
 
     with ExitStack() as stack:
-        producers = [stack.enter_context(socket.create_connection(("127.0.0.1", planner.port), 60)) for _ in range(120)]
+        producers = [stack.enter_context(closing(HTTPConnection("127.0.0.1", planner.port, 60))) for _ in range(120)]
+        # The event loop accepts one connection a turn, so requests on connections not yet accepted would come singly.
+        for producer in producers:
+            producer.request("GET", "/health/live")
+            producer.getresponse().read()
         # While the planner is frozen the requests pile up, so they are concurrent however slow this process is.
         planner.signal(signal.SIGSTOP)
         for producer in producers:
-            producer.sendall(request.encode())
+            producer.request("POST", "/api/v1/jobs", body, headers)
         before = script_calls()
         planner.signal(signal.SIGCONT)
-        statuses = {producer.recv(12) for producer in producers}
+        statuses = {producer.getresponse().status for producer in producers}
         calls = script_calls() - before
 
-    assert statuses == {b"HTTP/1.1 201"}
+    assert statuses == {201}
     assert cluster.stats()["total"] == 121
     assert calls < 60
