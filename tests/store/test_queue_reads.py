@@ -11,9 +11,9 @@ LANE = "default/default"
 
 
 async def test_a_stale_row_is_read_once_however_many_ask(new_bench, own_redis, monkeypatch):
+    monkeypatch.setattr(queues, "_FRESH_SECONDS", 0)
     store = (await new_bench(redis_url=own_redis.url)).store
     row = await store.queues.ensure(LANE)
-    monkeypatch.setattr(queues, "_FRESH_SECONDS", 0)
     own_redis.command("CONFIG", "RESETSTAT")
 
     for reads in (1, 2):
@@ -40,3 +40,25 @@ async def test_a_refusal_reaches_all_who_asked_and_is_not_remembered(new_bench):
     assert await store.queues.ensure("default/more") == await store.queues.get("default/more")
     with pytest.raises(InvalidInput, match="TICKWHEEL_MAX_QUEUES"):
         await store.queues.ensure("default/most")
+
+
+async def test_a_change_is_seen_at_once_by_whoever_made_it(new_bench, monkeypatch):
+    monkeypatch.setattr(queues, "_FRESH_SECONDS", 3600)
+    store = (await new_bench()).store
+    await store.queues.ensure(LANE)
+
+    await store.queues.configure(LANE, {"max_retries": 7})
+
+    assert (await store.queues.ensure(LANE))["max_retries"] == 7
+
+
+async def test_a_rate_limit_holds_though_the_row_remembered_is_older(new_bench, monkeypatch):
+    monkeypatch.setattr(queues, "_FRESH_SECONDS", 3600)
+    executor = (await new_bench()).store
+    planner = (await new_bench(namespace=executor.settings.namespace)).store
+    await executor.queues.ensure(LANE)
+
+    await planner.queues.configure(LANE, {"rate_limit": 1})
+
+    taken, _ = await executor.queues.take_starts(LANE, 100)
+    assert taken == 1

@@ -12,9 +12,9 @@ from tickwheel.store import Store
 from tickwheel.store.ids import lane_of, split_lane
 from tickwheel.store.listing import add_counts
 from tickwheel.store.new_job import NewJob, new_job
+from tickwheel.store.recent import Recent
 from tickwheel.store.tables import Row
 from tickwheel_planner.pace import Pace
-from tickwheel_planner.recent import Recent
 
 _FRESH_SECONDS = 1.0
 _ANY_TYPE = ""

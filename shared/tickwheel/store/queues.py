@@ -1,12 +1,12 @@
 """Queues: which exist, their settings, and the pause and rate limit that claims obey."""
 
 import asyncio
-import time
 from typing import Any
 
 from tickwheel.errors import InvalidInput, NotFound
 from tickwheel.kafka.names import jobs_topic
 from tickwheel.store.ids import lane_of, split_lane
+from tickwheel.store.recent import Recent
 from tickwheel.store.shards import Shards
 from tickwheel.store.tables import Action, Row, Share, ShareFull, Table, TableFull
 
@@ -22,8 +22,8 @@ class Queues:
         self._shards = shards
         self._table = Table(shards, "queues", shards.settings.max_queues)
         self._tenants = Table(shards, "tenants")
-        self._recent: dict[str, tuple[float, Row]] = {}
-        self._reads: dict[str, asyncio.Task[Row]] = {}
+        self._recent = Recent(lambda lane: self._update(lane, {}), _FRESH_SECONDS)
+        self._seen: set[str] = set()
 
     async def of_tenant(self, tenant: str | None) -> dict[str, Row]:
         """The rows of a tenant's queues, or of everyone's, by lane."""
@@ -37,18 +37,12 @@ class Queues:
 
     async def ensure(self, lane: str) -> Row:
         """A queue's row as it was within the last second. The queue is made if it is new."""
-        read_at, row = self._recent.get(lane, (0.0, {}))
-        if time.monotonic() - read_at < _FRESH_SECONDS:
-            return row
-        # Every request in flight finds the row stale at the same moment, so they share one read.
-        if (read := self._reads.get(lane)) is None:
-            read = self._reads[lane] = asyncio.create_task(self._update(lane, {}), name="queue")
-            read.add_done_callback(lambda _: self._forget_read(lane))
-        return await asyncio.shield(read)
+        return await self._recent.get(lane)
 
     async def configure(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
         """Change settings; None removes one. On return, every claim obeys the new pause and rate limit."""
         row = await self._update(lane, changes, action)
+        self._recent.forget(lane)
         await self.copy_gate(lane, row)
         return row
 
@@ -59,18 +53,15 @@ class Queues:
 
     async def take_starts(self, lane: str, wanted: int) -> tuple[int, int]:
         """How many jobs the rate limit lets start now, and the milliseconds until it lets another."""
-        rate = (await self.ensure(lane)).get("rate_limit") or (await self._update(lane, {})).get("rate_limit")
-        if rate is None:
+        if "rate_limit" not in await self.ensure(lane):
+            self._recent.forget(lane)  # the limit may be newer than the row remembered
+        if (rate := (await self.ensure(lane)).get("rate_limit")) is None:
             return wanted, 0
         burst = 1 + rate * _BURST_SECONDS
         taken, wait_ms = await self._shards.run(
             "tokens", 0, name=f"start:{lane}", rate=rate, burst=burst, wanted=wanted
         )
         return taken, wait_ms
-
-    def _forget_read(self, lane: str) -> None:
-        if not (read := self._reads.pop(lane)).cancelled():
-            read.exception()  # or asyncio would log a failure that all its askers have stopped waiting for
 
     async def _update(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
         jobs_topic(self._shards.settings.namespace, lane)  # refuses a name that Kafka could not take
@@ -83,7 +74,7 @@ class Queues:
 
         # No queue is ever deleted, so one that has been seen needs no room.
         tenant = split_lane(lane)[0]
-        quota = None if lane in self._recent else (await self._tenants.get(tenant) or {}).get("max_queues")
+        quota = None if lane in self._seen else (await self._tenants.get(tenant) or {}).get("max_queues")
         share = Share(lane_of(tenant, ""), quota) if quota else None
         try:
             row = await self._table.update(lane, change, action, share) or {}
@@ -92,5 +83,5 @@ class Queues:
         except TableFull:
             most = self._shards.settings.max_queues
             raise InvalidInput(f"queue_name: the cluster already has {most} queues (TICKWHEEL_MAX_QUEUES)") from None
-        self._recent[lane] = time.monotonic(), row
+        self._seen.add(lane)
         return row

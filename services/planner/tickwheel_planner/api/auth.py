@@ -8,9 +8,9 @@ from starlette.requests import Request
 from tickwheel.errors import Forbidden, Unauthorized
 from tickwheel.models.fields import DEFAULT_TENANT
 from tickwheel.store import Store
+from tickwheel.store.recent import Recent
 from tickwheel.store.tenants import hash_key
 from tickwheel_planner.dashboard.sign_ins import SignIns
-from tickwheel_planner.recent import Recent
 
 Role = Literal["read", "worker", "write", "admin"]
 
