@@ -1,22 +1,25 @@
 """Every submit needs its queue's row, so those who ask at once share one read."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from tickwheel.errors import InvalidInput
-from tickwheel.store import queues
+from tickwheel.store import queues, recent
 
 LANE = "default/default"
 
 
 async def test_a_stale_row_is_read_once_however_many_ask(new_bench, own_redis, monkeypatch):
-    monkeypatch.setattr(queues, "_FRESH_SECONDS", 0)
+    now = 0
+    monkeypatch.setattr(recent, "time", SimpleNamespace(monotonic=lambda: now))
     store = (await new_bench(redis_url=own_redis.url)).store
     row = await store.queues.ensure(LANE)
     own_redis.command("CONFIG", "RESETSTAT")
 
     for reads in (1, 2):
+        now += 2
         assert await asyncio.gather(*(store.queues.ensure(LANE) for _ in range(50))) == [row] * 50
         assert own_redis.command("INFO", "commandstats")["cmdstat_evalsha"]["calls"] == reads
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -19,10 +20,11 @@ class Recent(Generic[Value]):
 
     async def get(self, key: str) -> Value:
         entry = self._entries.get(key)
-        if entry is None or (entry[1].done() and (entry[0] < time.monotonic() or entry[1].exception())):
+        if entry is None or entry[0] < time.monotonic():
             if len(self._entries) >= _MOST_ENTRIES:
                 self._entries.clear()
             entry = self._entries[key] = time.monotonic() + self._seconds, asyncio.ensure_future(self._load(key))
+            entry[1].add_done_callback(partial(self._drop_if_failed, key))
         return entry[1].result() if entry[1].done() else await asyncio.shield(entry[1])
 
     def forget(self, key: str | None = None) -> None:
@@ -30,3 +32,8 @@ class Recent(Generic[Value]):
             self._entries.clear()
         else:
             self._entries.pop(key, None)
+
+    def _drop_if_failed(self, key: str, load: asyncio.Future[Value]) -> None:
+        # A failure's traceback holds its askers' frames, and so their whole requests.
+        if (load.cancelled() or load.exception()) and (entry := self._entries.get(key)) and entry[1] is load:
+            del self._entries[key]
