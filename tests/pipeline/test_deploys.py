@@ -19,9 +19,11 @@ app.schedule("declared", type="noop", cron_expression="0 9 1 1 *")
 # Stands in for a C library whose exit handler is slow: the process lives on after the interpreter has shut down.
 SLOW_EXIT = """
 import ctypes
+import sys
 
 libc = ctypes.CDLL(None)
 libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(1_500_000), None)
+print("the exit will be slow", file=sys.stderr)
 """
 
 
@@ -36,6 +38,7 @@ def test_no_thread_of_a_stopped_service_runs_into_the_interpreter_after_it_has_g
         service.signal(signal.SIGTERM)
 
     assert {service.name: service.wait(30) for service in services} == {"planner": 0, "dispatcher": 0, "executor": 0}
+    assert all("the exit will be slow" in service.log for service in services)
     assert not [service.log for service in services if "Traceback" in service.log]
 
 
