@@ -18,7 +18,6 @@ Row = TypeVar("Row")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]+)?"
 _PART = rf"({_NUMBER}) ?(ms|[smhdw]) ?"
-_MOST_ROWS = 10_000
 
 
 def duration(text: str) -> float:
@@ -74,14 +73,14 @@ def json_option(command: Command) -> Command:
 
 def page_options(command: Command) -> Command:
     return together(
-        click.option("--limit", type=click.IntRange(1, _MOST_ROWS), metavar="N", default=50, help="List at most N."),
-        click.option("--offset", type=click.IntRange(0, _MOST_ROWS), metavar="N", default=0, help="Pass over N first."),
+        click.option("--limit", type=click.IntRange(min=1), metavar="N", default=50, help="List at most N."),
+        click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="Pass over N first."),
     )(command)
 
 
 def read_page(read: Callable[..., list[Row]], limit: int, offset: int, **filters: Any) -> list[Row]:
     """Read one row more than was asked for, to be able to say at the end that there are more."""
-    rows = read(limit=limit + (offset + limit <= _MOST_ROWS), offset=offset, **filters)
+    rows = read(limit=limit + 1, offset=offset, **filters)
     if len(rows) > limit:
         hint = f"There are more: raise --limit, or go on with --offset {offset + limit}."
         click.get_current_context().call_on_close(lambda: remark(hint))

@@ -158,5 +158,5 @@ async def test_a_key_tells_its_holders_and_due_waiters(bench, clock):
     await bench.submit(key="k", delay=60)
     await bench.dispatch()
 
-    assert await bench.store.keys.held(TENANT, 10) == ["k"]
+    assert await bench.store.keys.held(TENANT) == ["k"]
     assert await bench.store.keys.read(TENANT, "k") == ({holder: clock.ms}, waiters, 2)

@@ -38,8 +38,26 @@ async def test_pages_and_counts_match_the_jobs_in_a_random_mix(new_bench, clock)
             page, has_more = await bench.store.listing.page(lanes, indexes, len(listed), 37)
             listed += page
         assert sorted(listed) == sorted(id for id in ids if statuses[id] == status)
-        scores = [score async for score, _ in bench.store.listing.newest(lanes, indexes)]
-        assert scores == sorted(scores, reverse=True)
+        positions = [each async for each in bench.store.listing.newest(lanes, indexes)]
+        assert positions == sorted(positions, reverse=True)
+        for place in range(0, len(positions), 11):
+            rest = [each async for each in bench.store.listing.newest(lanes, indexes, positions[place])]
+            assert rest == positions[place + 1 :]
+
+
+async def test_a_walk_misses_no_job_when_those_that_it_has_passed_end(bench):
+    ids, walked = await bench.submit_many([{"scheduled_at": bench.clock.text(60)}] * 100), []
+    async for _, id in bench.store.listing.newest([f"{TENANT}/default"], ["wheel"]):
+        walked.append(id)
+        await bench.cancel(id)
+    assert walked == sorted(ids, reverse=True)
+
+
+async def test_more_running_jobs_than_one_step_reads_are_all_listed(bench):
+    ids = await bench.submit_many([{}] * 700)
+    await bench.dispatch()
+    await bench.take(limit=500)
+    assert await bench.store.listing.page([f"{TENANT}/default"], ["leased"], 0, 700) == (sorted(ids)[::-1], False)
 
 
 async def test_one_tenants_keyless_jobs_spread_evenly_in_runs(new_bench):

@@ -45,6 +45,7 @@ _LONGEST_PAUSE_SECONDS = 2.0
 _CONNECT_SECONDS = 5.0
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _PAGE = 100
+_LARGEST_OFFSET = 10_000
 _MOST_WARNINGS = 1000
 
 
@@ -87,14 +88,25 @@ class Planner:
     ) -> Steps[list[Model]]:
         """Read up to `limit` rows of a list, or all of them, a page at a time."""
         rows: list[Model] = []
+        ids_seen: set[str] = set()
+        # The API takes no larger offset, so the rest of one is read and passed over.
+        offset, skip = min(offset, _LARGEST_OFFSET), max(0, offset - _LARGEST_OFFSET)
+        start: dict[str, Any] = {"offset": offset}
         while limit is None or len(rows) < limit:
-            size = _PAGE if limit is None else min(_PAGE, limit - len(rows))
-            query = urlencode(given(**filters, limit=size, offset=offset), errors="surrogatepass")
+            size = _PAGE if limit is None else min(_PAGE, skip + limit - len(rows))
+            query = urlencode(given(**filters, limit=size, **start), errors="surrogatepass")
             response = yield from self._exchange("GET", f"{path}?{query}", None, "harmless")
-            rows += [self._as_model(model, row) for row in self._as_json(response)]
+            page = self._as_json(response)
+            if path == "/jobs":
+                # A job that was scheduled far ahead and is then cancelled moves down the list, and is met again.
+                page = [row for row in page if row["id"] not in ids_seen]
+                ids_seen.update(row["id"] for row in page)
+            rows += [self._as_model(model, row) for row in page[skip:]]
             if response.headers.get("X-Has-More") != "true":
                 break
-            offset += size
+            offset, skip = offset + size, max(0, skip - len(page))
+            # A planner of an earlier release gives no cursor.
+            start = {"cursor": cursor} if (cursor := response.headers.get("X-Next-Cursor")) else {"offset": offset}
         return rows
 
     def call(
@@ -167,6 +179,8 @@ class Planner:
 
     def _request(self, method: str, path: str, content: bytes | None, repeat: Repeat) -> httpx.Request:
         headers = {"Authorization": f"Bearer {self.address.api_key}", "User-Agent": f"tickwheel/{__version__}"}
+        if method == "GET":
+            headers["X-Follows-Cursor"] = "true"
         if content is not None:
             headers["Content-Type"] = "application/json"
         if repeat == "keyed":

@@ -20,10 +20,15 @@ class JobKeys:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
 
-    async def held(self, tenant: str, count: int) -> list[str]:
-        """The names of held keys, sorted: all of them, or else at least `count`."""
-        replies = await self._shards.sweep_all("read_keys", tenant=tenant, count=count)
-        return sorted({name.decode() for reply in replies for name in reply})
+    async def held(self, tenant: str) -> list[str]:
+        """The names of all held keys, sorted. Redis keeps them in no order, so a part would not be the first."""
+        found = set()
+        for shard, (cursor, names) in enumerate(await self._shards.sweep_all("read_keys", tenant=tenant, cursor="0")):
+            found.update(names)
+            while cursor != b"0":
+                cursor, names = await self._shards.run("read_keys", shard, tenant=tenant, cursor=cursor)
+                found.update(names)
+        return sorted(map(bytes.decode, found))
 
     async def read(self, tenant: str, key: str, waiters: int = 100) -> KeyState:
         shard = shard_for(tenant, key, self._shards.count)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+from fastapi import Response
 from pydantic import Field
 
 from tickwheel.errors import Conflict
@@ -38,18 +39,18 @@ async def list_dead_letters(
 
 
 @route("POST", "/jobs/dlq/retry", "write", body=DeadLetterFilter)
-async def retry_dead_letters(call: Call) -> DeadLettersRetried:
+async def retry_dead_letters(call: Call, response: Response) -> DeadLettersRetried:
     wanted = await call.read(DeadLetterFilter)
     done = await call.store.jobs.act_on_dead_letters(
-        call.tenant, await _pick(call, wanted), "retry", call.caller.key_id
+        call.tenant, await _pick(call, wanted, response), "retry", call.caller.key_id
     )
     skipped = sorted(set(wanted.job_ids or ()) - set(done))
     return DeadLettersRetried(retried_count=len(done), retried_jobs=done, skipped_jobs=skipped)
 
 
 @route("POST", "/jobs/dlq/purge", "write", body=DeadLetterPurge)
-async def purge_dead_letters(call: Call) -> DeadLettersPurged:
-    ids = await _pick(call, await call.read(DeadLetterPurge))
+async def purge_dead_letters(call: Call, response: Response) -> DeadLettersPurged:
+    ids = await _pick(call, await call.read(DeadLetterPurge), response)
     done = await call.store.jobs.act_on_dead_letters(call.tenant, ids, "purge", call.caller.key_id)
     return DeadLettersPurged(purged_count=len(done))
 
@@ -64,7 +65,7 @@ async def retry_job(call: Call, id: str) -> JobInfo:
     return job
 
 
-async def _pick(call: Call, wanted: DeadLetterFilter) -> list[str]:
+async def _pick(call: Call, wanted: DeadLetterFilter, response: Response) -> list[str]:
     """The ids, oldest first, so that jobs which share a key run again in their first order."""
     limit, picked, unchecked = wanted.limit or _MOST, list[str](), list(wanted.job_ids or ())
 
@@ -81,7 +82,8 @@ async def _pick(call: Call, wanted: DeadLetterFilter) -> list[str]:
             unchecked.append(id)
             if len(unchecked) == _BATCH:
                 await check()
-                if len(picked) >= limit:
+                if len(picked) > limit:
                     break
     await check()
+    response.headers["X-Has-More"] = "true" if len(picked) > limit else "false"
     return sorted(picked[:limit])

@@ -1,6 +1,7 @@
 """Looking at jobs, and cancelling them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
@@ -10,13 +11,11 @@ from tickwheel.models.fields import Name, QueueName
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
 from tickwheel.store.jobs import WHOLE_LOG
 from tickwheel.store.listing import INDEXES_OF_STATUS, add_counts
-from tickwheel_planner.api.routing import Call, Offset, Page, Paging, Routes
+from tickwheel_planner.api.paging import CursorText, Offset, Page, Sieve, requested_page
+from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.job_views import attempts_of, history_of, job_info
 
 route = Routes("Jobs")
-# There is no index by type, so that filter reads through the newest jobs, and no further than this.
-_MOST_SEARCHED = 5000
-_SEARCH_BATCH = 2500
 _MOST_IDS = 100
 
 
@@ -26,7 +25,7 @@ async def list_jobs(
     page: Paging,
     queue_name: QueueName | None = None,
     status: Annotated[str | None, Query(description="One status, or several joined by commas.")] = None,
-    job_type: Annotated[Name | None, Query(description="Searches only the newest 5,000 jobs.")] = None,
+    job_type: Annotated[Name | None, Query(description="It has no index, so this is a search.")] = None,
 ) -> list[JobInfo]:
     statuses = [each.strip().lower() for each in status.split(",")] if status else list(INDEXES_OF_STATUS)
     for each in statuses:
@@ -40,21 +39,18 @@ async def find_jobs(
 ) -> list[JobInfo]:
     store, lanes = call.store, await call.lanes(queue_name)
     indexes = sorted({index for status in statuses for index in INDEXES_OF_STATUS.get(status, ())})
-    if job_type is None:
-        ids, has_more = await store.listing.page(lanes, indexes, page.offset, page.limit)
-        page.note_more(has_more)
-    else:
-        newest, _ = await store.listing.page(lanes, indexes, 0, _MOST_SEARCHED)
-        ids = []
-        for first in range(0, len(newest), _SEARCH_BATCH):
-            ids += await store.jobs.of_type(newest[first : first + _SEARCH_BATCH], job_type)
-            if len(ids) > page.offset + page.limit:
-                break
-        ids = page.cut(ids)
-    jobs = await store.jobs.read(call.tenant, ids)
-    infos = (job_info(jobs[id], store.clock.now()) for id in ids if id in jobs)
-    # A job may have moved on since the index was read.
-    return [info for info in infos if info.status in statuses]
+
+    async def read(ids: list[str]) -> dict[str, JobInfo]:
+        infos = (job_info(job, store.clock.now()) for job in (await store.jobs.read(call.tenant, ids)).values())
+        # A job may have moved on since the index was read.
+        return {info.id: info for info in infos if info.status in statuses}
+
+    return await page.fill(store.listing.newest(lanes, indexes, page.after), read, *sieves_for(call, job_type))
+
+
+def sieves_for(call: Call, job_type: str | None) -> list[Sieve]:
+    """One for each filter that is given and has no index."""
+    return [] if job_type is None else [partial(call.store.jobs.of_type, job_type=job_type)]
 
 
 @route("GET", "/jobs/stats", "read")
@@ -89,9 +85,11 @@ async def get_job_history(
     order_dir: Literal["asc", "desc"] = "asc",
     limit: Annotated[int, Query(ge=1, le=500)] = 500,
     offset: Offset = 0,
+    cursor: CursorText = None,
 ) -> list[JobEvent]:
+    page = await requested_page(call, response, limit, offset, cursor)
     events = history_of(await call.store.jobs.get(call.tenant, id, entries=WHOLE_LOG))
-    return Page(limit, offset, response).cut(events if order_dir == "asc" else events[::-1])
+    return page.cut(events if order_dir == "asc" else events[::-1])
 
 
 @route("GET", "/jobs/{id}/attempts", "read")

@@ -1,11 +1,13 @@
 """Who holds each key, since when, and who waits."""
 
 import asyncio
+from collections.abc import AsyncIterator
 
 from tickwheel.errors import NotFound
 from tickwheel.models.fields import Name, as_datetime
 from tickwheel.replies import KeyHolder, KeyInfo, KeyWaiter
 from tickwheel.store import state as states
+from tickwheel.store.listing import Position
 from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.job_views import status_of
 
@@ -16,9 +18,17 @@ _WAITERS_IN_A_LIST = 10
 @route("GET", "/keys", "read")
 async def list_keys(call: Call, page: Paging) -> list[KeyInfo]:
     """The keys that are held now, by name, each with its first ten waiters."""
-    names = page.cut(await call.store.keys.held(call.tenant, page.offset + page.limit + 1))
-    infos = await asyncio.gather(*(_info(call, name, _WAITERS_IN_A_LIST) for name in names))
-    return [info for info in infos if info.holders or info.waiter_count]
+
+    async def positions() -> AsyncIterator[Position]:
+        for name in await call.store.keys.held(call.tenant):
+            if page.after is None or name > page.after.id:
+                yield Position(0, name)
+
+    async def read(names: list[str]) -> dict[str, KeyInfo]:
+        infos = await asyncio.gather(*(_info(call, name, _WAITERS_IN_A_LIST) for name in names))
+        return {info.key: info for info in infos if info.holders or info.waiter_count}
+
+    return await page.fill(positions(), read)
 
 
 @route("GET", "/keys/{key}", "read")

@@ -35,7 +35,8 @@ class Pause(Body):
 
 @route("GET", "/queues", "read")
 async def list_queues(call: Call, page: Paging) -> list[QueueInfo]:
-    return page.cut([_info(lane, row) for lane, row in (await call.store.queues.of_tenant(call.tenant)).items()])
+    infos = [_info(lane, row) for lane, row in (await call.store.queues.of_tenant(call.tenant)).items()]
+    return page.cut(infos, lambda info: info.queue_name)
 
 
 @route("GET", "/queues/{name}", "read")

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar, get_type_hints
 from urllib.parse import quote, unquote
 
-from fastapi import Depends, FastAPI, Query, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.convertors import Convertor, register_url_convertor
@@ -21,6 +20,7 @@ from tickwheel.store.ids import digest, lane_of
 from tickwheel.values import parse_json
 from tickwheel_planner.api.auth import Caller, Role
 from tickwheel_planner.api.context import Context
+from tickwheel_planner.api.paging import Page, requested_page
 
 Model = TypeVar("Model", bound=BaseModel)
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Awaitable[Any]])
@@ -101,28 +101,7 @@ def validate(model: type[Model], value: Any) -> Model:
         raise invalid_input(error, model) from None
 
 
-@dataclass
-class Page:
-    limit: int
-    offset: int
-    response: Response
-
-    def note_more(self, has_more: bool) -> None:
-        self.response.headers["X-Has-More"] = "true" if has_more else "false"
-
-    def cut(self, everything: list[Any]) -> list[Any]:
-        self.note_more(len(everything) > self.offset + self.limit)
-        return everything[self.offset : self.offset + self.limit]
-
-
-Offset = Annotated[int, Query(ge=0, le=10_000)]
-
-
-async def _page(response: Response, limit: Annotated[int, Query(ge=1, le=100)] = 50, offset: Offset = 0) -> Page:
-    return Page(limit, offset, response)
-
-
-Paging = Annotated[Page, Depends(_page)]
+Paging = Annotated[Page, Depends(requested_page)]
 
 
 class Routes:

@@ -13,7 +13,8 @@ from tickwheel.replies import JobInfo
 from tickwheel.store.jobs import no_such_job
 from tickwheel.values import parse_json
 from tickwheel_planner.api.jobs import cancel_job, find_jobs, get_job, get_job_attempts
-from tickwheel_planner.api.routing import Body, Call, Offset, Page, Routes, validate
+from tickwheel_planner.api.paging import Offset, Page
+from tickwheel_planner.api.routing import Body, Call, Routes, validate
 from tickwheel_planner.api.submitting import submit
 
 route = Routes("Tasks", prefix="")

@@ -179,7 +179,7 @@ async def deregister_worker(call: Call, id: str) -> None:
 async def list_workers(call: Call, page: Paging) -> list[WorkerInfo]:
     """The executors and HTTP workers that serve the tenant."""
     workers = await call.store.members.serving(call.tenant)
-    return page.cut([_worker_info(id, info) for id, info in sorted(workers.items())])
+    return page.cut([_worker_info(id, info) for id, info in sorted(workers.items())], lambda worker: worker.id)
 
 
 @route("GET", "/workers/{id}", "read")

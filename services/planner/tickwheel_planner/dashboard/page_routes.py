@@ -1,11 +1,19 @@
 """What a page needs in one request, where the public API would take one for each row."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
 
-from tickwheel.models.fields import QueueName
+from fastapi import Query, Response
+
+from tickwheel.models.fields import Name, QueueName
 from tickwheel.replies import QueueInfo, Reply, ScheduleInfo, ScheduleRun
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
+from tickwheel.store.listing import Position
+from tickwheel.store.stored_schedule import StoredSchedule
 from tickwheel.timing import Preview, preview
+from tickwheel_planner.api.jobs import sieves_for
+from tickwheel_planner.api.list_schedules import find_schedules
+from tickwheel_planner.api.paging import CursorText, requested_page
 from tickwheel_planner.api.queues import list_queues
 from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.schedule_views import read_history, schedule_info
@@ -27,15 +35,16 @@ class QueueView(Reply):
     workers: int
 
 
+class Death(Reply):
+    id: str
+    died_ms: int
+
+
 @route("GET", "/schedules", "read", include_in_schema=False)
 async def list_schedule_views(
     call: Call, page: Paging, queue_name: QueueName | None = None, is_active: bool | None = None
 ) -> list[ScheduleView]:
-    indexes = ["active", "paused"] if is_active is None else ["active" if is_active else "paused"]
-    ids, has_more = await call.store.listing.page(await call.lanes(queue_name), indexes, page.offset, page.limit)
-    page.note_more(has_more)
-    found = await call.store.schedules.read(ids)
-    listed = [found[id] for id in ids if id in found and _has_name(found[id])]
+    listed = await find_schedules(call, page, queue_name, is_active)
     return await asyncio.gather(*(_view(call, each, _NEXT_IN_A_ROW, _RUNS_IN_A_ROW) for each in listed))
 
 
@@ -60,11 +69,28 @@ async def list_queue_views(call: Call, page: Paging) -> list[QueueView]:
     ]
 
 
-def _has_name(schedule: StoredSchedule) -> bool:
-    try:
-        return bool(schedule.plan.name)
-    except Damaged:
-        return False
+@route("GET", "/dead-letters", "read", include_in_schema=False)
+async def list_deaths(
+    call: Call,
+    response: Response,
+    queue_name: QueueName | None = None,
+    job_type: Name | None = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
+    cursor: CursorText = None,
+) -> list[Death]:
+    """Little enough of each dead letter that a page can count them all, and then act on exactly those."""
+    page = await requested_page(call, response, limit, 0, cursor, x_follows_cursor=True)
+    died_ms: dict[str, int] = {}
+
+    async def positions() -> AsyncIterator[Position]:
+        async for position in call.store.listing.newest(await call.lanes(queue_name), ["dead"], page.after):
+            died_ms[position.id] = int(position.score)
+            yield position
+
+    async def read(ids: list[str]) -> dict[str, Death]:
+        return {id: Death(id=id, died_ms=died_ms[id]) for id in ids}
+
+    return await page.fill(positions(), read, *sieves_for(call, job_type))
 
 
 async def _view(call: Call, schedule: StoredSchedule, next_count: int, run_count: int) -> ScheduleView:

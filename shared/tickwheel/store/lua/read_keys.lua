@@ -1,16 +1,12 @@
 #!lua flags=no-writes
 -- Say who holds keys and who waits for them.
--- args: tenant; waiters, how many to list; and either keys, or count, to get only the names of that many held keys.
--- Returns the names; or for each key { packed holders, ids of waiters, how many wait }.
+-- args: tenant; and either keys, with waiters, how many to list; or cursor, for one step of a walk over the held keys.
+-- Returns for each key { packed holders, ids of waiters, how many wait }; or { the next cursor, names }.
 local hash, found = key_of.holders(args.tenant), {}
 if not args.keys then
-  local cursor = "0"
-  repeat
-    local scan = call("HSCAN", hash, cursor, "COUNT", 500)
-    for i = 1, #scan[2], 2 do found[#found + 1] = scan[2][i] end
-    cursor = scan[1]
-  until cursor == "0" or #found >= args.count
-  return reply(found)
+  local scan = call("HSCAN", hash, args.cursor, "COUNT", 500)
+  for i = 1, #scan[2], 2 do found[#found + 1] = scan[2][i] end
+  return reply({ scan[1], found })
 end
 for i, key in ipairs(args.keys) do
   local line = key_of.line(args.tenant, key)
