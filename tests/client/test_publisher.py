@@ -84,7 +84,8 @@ async def test_with_tls_and_sasl_and_then_a_dead_broker_every_call_ends(tmp_path
 
         async with KafkaPublisher(kafka.bootstrap, config=config) as publisher:
             await publisher.submit("noop")
-            publisher._sender._timeout = 0.3
+            link = await publisher._sender._links.get(None)
+            publisher._sender._timeout = link._timeout = 0.3
             kafka.children[0].kill()
             with pytest.raises(Unavailable, match="may or may not arrive"):
                 await publisher.submit("noop")

@@ -10,6 +10,7 @@ import httpx
 from tickwheel.client.async_pool import AsyncPool
 from tickwheel.client.base import BaseClient
 from tickwheel.client.operations import admin, dead_letters, insights, jobs, queues, schedules, workers
+from tickwheel.client.per_loop import PerLoop
 from tickwheel.client.planner import Planner, Result, Steps
 
 Arguments = ParamSpec("Arguments")
@@ -26,9 +27,14 @@ def _awaiting(
 
 
 class AsyncClient(BaseClient):
-    """`Client` for asyncio, with the same methods. It belongs to the event loop that first uses it."""
+    """`Client` for asyncio, with the same methods. Any number of event loops may use it, in any threads."""
 
-    _http: AsyncPool | None = None
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 30, retry_seconds: float = 15
+    ) -> None:
+        """The arguments are those of `Client`."""
+        super().__init__(url, api_key, timeout=timeout, retry_seconds=retry_seconds)
+        self._pools: PerLoop[AsyncPool] = PerLoop()
 
     submit = _awaiting(jobs.submit)
     submit_many = _awaiting(jobs.submit_many)
@@ -96,8 +102,7 @@ class AsyncClient(BaseClient):
 
     async def close(self) -> None:
         self._closed = True
-        if self._http is not None:
-            await self._http.close()
+        await self._pools.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -105,10 +110,8 @@ class AsyncClient(BaseClient):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _pool(self) -> AsyncPool:
-        if self._http is None:
-            self._http = AsyncPool(**self._http_options())
-        return self._http
+    def _new_pool(self) -> AsyncPool:
+        return AsyncPool(**self._http_options)
 
     async def _run(self, steps: Steps[Result]) -> Result:
         outcome = None
@@ -126,6 +129,6 @@ class AsyncClient(BaseClient):
             return None
         self._refuse_if_closed()
         try:
-            return await self._pool().send(step)
+            return await (await self._pools.get(self._new_pool)).send(step)
         except httpx.RequestError as error:
             return error

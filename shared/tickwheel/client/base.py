@@ -1,5 +1,6 @@
 """What `Client` and `AsyncClient` have in common: their arguments, and the settings of their connections."""
 
+from functools import cached_property
 from typing import Any
 
 import httpx
@@ -31,6 +32,7 @@ class BaseClient:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.url!r})"
 
+    @cached_property
     def _http_options(self) -> dict[str, Any]:
         return {
             "limits": _LIMITS,

@@ -109,7 +109,7 @@ class Client(BaseClient):
     def _pool(self) -> httpx.Client:
         """Made on first use, and again after a fork: on its parent's connections, a child could read their replies."""
         if self._http is None or self._pid != os.getpid():
-            self._http, self._pid = httpx.Client(**self._http_options()), os.getpid()
+            self._http, self._pid = httpx.Client(**self._http_options), os.getpid()
         return self._http
 
     def _run(self, steps: Steps[Result]) -> Result:

@@ -9,6 +9,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, TopicAuthorizationFailedError, UnknownTopicOrPartitionError
 
 from tickwheel.client.kafka_security import security_options
+from tickwheel.client.per_loop import PerLoop
 from tickwheel.errors import Forbidden, SetupError, TickwheelError, Unavailable
 from tickwheel.kafka.config import largest_record, without_secrets
 from tickwheel.settings import Settings
@@ -22,27 +23,48 @@ class Record(NamedTuple):
     value: bytes
 
 
+class _Link:
+    """One event loop's producer."""
+
+    def __init__(self, timeout: float) -> None:
+        self.producer: Any = None
+        self.connecting = asyncio.Lock()
+        self._timeout = timeout
+
+    async def close(self) -> None:
+        async with self.connecting:
+            producer, self.producer = self.producer, None
+            if producer is None:
+                return
+            try:
+                # The end of `asyncio.run` has cancelled the task that would send what is left.
+                if not _has_died(producer):
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(producer.flush(), self._timeout)
+            finally:
+                await _abandon(producer, self._timeout)
+
+
 class KafkaSender:
     def __init__(self, settings: Settings, topic: str, timeout: float) -> None:
         self._settings = settings
         self._topic = topic
         self._timeout = timeout
         self._security = security_options(settings.kafka_config)
-        self._producer: Any = None
-        self._connecting = asyncio.Lock()
+        self._links: PerLoop[_Link] = PerLoop()
         self._closed = False
 
-    async def connect(self) -> None:
+    async def connect(self) -> Any:
+        """Return the running loop's producer."""
         try:
             async with asyncio.timeout(self._timeout):
-                await self._connected()
+                return await self._connected()
         except (KafkaError, TimeoutError) as error:
             raise self._explained(error, "") from None
 
     async def send(self, records: Sequence[Record]) -> None:
         """Return once Kafka has every record."""
-        await self.connect()
-        producer = self._producer
+        producer = await self.connect()
         for start in range(0, len(records), _RECORDS_PER_DEADLINE):
             receipts = []
             try:
@@ -59,22 +81,19 @@ class KafkaSender:
 
     async def close(self) -> None:
         self._closed = True
-        async with self._connecting:
-            producer, self._producer = self._producer, None
-        if producer is not None:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(producer.flush(), self._timeout)
-            await self._abandon(producer)
+        await self._links.close()
 
-    async def _connected(self) -> None:
-        async with self._connecting:
+    async def _connected(self) -> Any:
+        link = await self._links.get(lambda: _Link(self._timeout))
+        async with link.connecting:
             if self._closed:
                 raise SetupError("this publisher has been closed; make a new one")
-            if self._producer is not None and _has_died(self._producer):
-                dead, self._producer = self._producer, None
-                await self._abandon(dead)
-            if self._producer is None:
-                self._producer = await self._start()
+            if link.producer is not None and _has_died(link.producer):
+                dead, link.producer = link.producer, None
+                await _abandon(dead, self._timeout)
+            if link.producer is None:
+                link.producer = await self._start()
+            return link.producer
 
     async def _start(self) -> Any:
         producer = AIOKafkaProducer(
@@ -91,18 +110,9 @@ class KafkaSender:
             await producer.start()
             await producer.partitions_for(self._topic)
         except BaseException:
-            await self._abandon(producer)
+            await _abandon(producer, self._timeout)
             raise
         return producer
-
-    async def _abandon(self, producer: Any) -> None:
-        # aiokafka has no public way to stop without flushing, and its flush has no end while the broker is away.
-        if (sending := producer._sender.sender_task) is not None:
-            while not sending.done():
-                sending.cancel()
-                await asyncio.wait([sending], timeout=self._timeout)
-        producer._closed = True
-        await producer.client.close()
 
     def _explained(self, error: Exception, aftermath: str) -> TickwheelError:
         where = f"Kafka at {self._settings.kafka_bootstrap}"
@@ -115,6 +125,16 @@ class KafkaSender:
         # A refused login or certificate looks to aiokafka like a broker that is away.
         hint = aftermath or "; check the address and the TLS and SASL settings"
         return Unavailable(f"{where} failed: {without_secrets(str(error), self._settings)}{hint}")
+
+
+async def _abandon(producer: Any, timeout: float) -> None:
+    # aiokafka has no public way to stop without flushing, and its flush has no end while the broker is away.
+    if (sending := producer._sender.sender_task) is not None:
+        while not sending.done():
+            sending.cancel()
+            await asyncio.wait([sending], timeout=timeout)
+    producer._closed = True
+    await producer.client.close()
 
 
 def _has_died(producer: Any) -> bool:

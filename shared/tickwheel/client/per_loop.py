@@ -1,0 +1,74 @@
+"""Connections for each event loop, since a socket that one loop opened is of no use to another."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+# Another thread's loop may be blocked, perhaps on the very call that is closing.
+_OTHER_LOOP_SECONDS = 5
+
+
+class Closable(Protocol):
+    async def close(self) -> None:
+        """This may be called again."""
+
+
+Connections = TypeVar("Connections", bound=Closable)
+
+
+class _Kept(NamedTuple, Generic[Connections]):
+    connections: Connections
+    keeper: AsyncGenerator[None, None]
+    pid: int
+
+
+class PerLoop(Generic[Connections]):
+    """Threads may share it: each adds only its own loop's entry, and a single step on a dict is atomic."""
+
+    def __init__(self) -> None:
+        self._kept: dict[asyncio.AbstractEventLoop, _Kept[Connections]] = {}
+
+    async def get(self, make: Callable[[], Connections]) -> Connections:
+        """Those of the running loop. They are closed when it shuts down, as it does at the end of `asyncio.run`."""
+        loop = asyncio.get_running_loop()
+        if (kept := self._kept.get(loop)) is None:
+            for other in self._kept.copy():
+                if other.is_closed():
+                    self._kept.pop(other, None)
+            connections = make()
+            kept = self._kept[loop] = _Kept(connections, _keep(connections), os.getpid())
+            await anext(kept.keeper)
+        return kept.connections
+
+    async def close(self) -> None:
+        """Close each loop's connections on that loop. One that is not running does so when it next runs."""
+        for loop, kept in self._kept.copy().items():
+            if loop is asyncio.get_running_loop():
+                await kept.connections.close()
+            elif kept.pid == os.getpid():  # after a fork, the others are the parent's
+                await _close_on(loop, kept.connections)
+
+
+async def _keep(connections: Closable) -> AsyncGenerator[None, None]:
+    """A loop's only notice of its end is that it closes the async generators which have started on it."""
+    try:
+        yield
+    finally:
+        await connections.close()
+
+
+async def _close_on(loop: asyncio.AbstractEventLoop, connections: Closable) -> None:
+    closed: Future[None] = Future()
+    closed.set_running_or_notify_cancel()  # so that giving up the wait cannot cancel it
+
+    # The coroutine is made there, because one that the loop never got to would warn that it was not awaited.
+    def start() -> None:
+        loop.create_task(connections.close()).add_done_callback(lambda _: closed.set_result(None))
+
+    with suppress(RuntimeError, TimeoutError):  # the first is from a loop that has been closed
+        loop.call_soon_threadsafe(start)
+        if loop.is_running():
+            await asyncio.wait_for(asyncio.wrap_future(closed), _OTHER_LOOP_SECONDS)
