@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tickwheel.errors import (
+    Abort,
     BulkError,
     Conflict,
     Forbidden,
@@ -14,6 +15,7 @@ from tickwheel.errors import (
     LeaseLost,
     NotFound,
     RateLimited,
+    Retry,
     SetupError,
     TickwheelError,
     TooLarge,
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from tickwheel.app import App
     from tickwheel.client.awaiting import AsyncClient
     from tickwheel.client.blocking import Client
-    from tickwheel.job import Abort, Job, Retry
+    from tickwheel.job import Job
     from tickwheel.publisher import KafkaPublisher
 
 __version__ = "0.1.0"
@@ -55,13 +57,11 @@ __all__ = [
 
 # Loaded on first use, so that a program that only submits jobs imports little.
 _MODULES = {
-    "Abort": "job",
     "App": "app",
     "AsyncClient": "client.awaiting",
     "Client": "client.blocking",
     "Job": "job",
     "KafkaPublisher": "publisher",
-    "Retry": "job",
 }
 
 

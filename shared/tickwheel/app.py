@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tickwheel.errors import InvalidInput
-from tickwheel.handler import Handler
+from tickwheel.internal.handlers.handler import Handler
 from tickwheel.models import ScheduleSpec, validate_job, validate_schedule
 
 Function = TypeVar("Function", bound=Callable[..., Any])

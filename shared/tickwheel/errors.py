@@ -1,6 +1,9 @@
 """Every error that Tickwheel raises, grown from one root."""
 
+from datetime import timedelta
 from typing import Any, ClassVar
+
+_LONGEST_RETRY_SECONDS = 3660 * 86_400
 
 
 class TickwheelError(Exception):
@@ -106,3 +109,22 @@ class SetupError(TickwheelError):
     """A setting or server is wrong in a way that waiting will not mend."""
 
     code = "SETUP_ERROR"
+
+
+class Retry(TickwheelError):
+    """Raise in a handler to fail this attempt and choose when the next one starts. It uses one retry."""
+
+    def __init__(self, reason: object = None, *, after: float | timedelta | None = None) -> None:
+        if after is None and isinstance(reason, int | float | timedelta):
+            reason, after = None, reason  # Retry(60) can only mean one thing
+        super().__init__("the handler asked for a retry" if reason is None else str(reason))
+        self.after = after.total_seconds() if isinstance(after, timedelta) else after
+        if self.after is not None and not 0 <= self.after <= _LONGEST_RETRY_SECONDS:
+            raise InvalidInput(f"Retry(after=...) takes seconds from 0 to ten years, not {after!r}")
+
+
+class Abort(TickwheelError):
+    """Raise in a handler to send the job straight to the dead letters."""
+
+    def __init__(self, reason: object = "the handler gave up") -> None:
+        super().__init__(str(reason))

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from tickwheel.errors import Abort, InvalidInput
+from tickwheel.internal.model.failures import ERROR_CHARACTERS, TRACE_CHARACTERS, shortened
 from tickwheel.models import Backoff
 from tickwheel.models.job_spec import DEFAULT_MAX_RETRIES
 
 Outcome = Literal[True] | dict[str, Any]
 
-_ERROR_CHARACTERS = 2048
-_TRACE_CHARACTERS = 8192
 _DEFAULT_BACKOFF = Backoff()
 
 
@@ -29,11 +29,12 @@ def failed(
     give_up: bool = False,
 ) -> Outcome:
     """Decide between a retry and the dead letters, for a job (its stored body) whose latest attempt failed."""
-    error = _storable(error)[:_ERROR_CHARACTERS]
+    error = shortened(_storable(error), ERROR_CHARACTERS)
     details = {"error": error}
-    for name, text in (("traceback", traceback), ("output", output)):
-        if text:
-            details[name] = _storable(text)[-_TRACE_CHARACTERS:]
+    if traceback:
+        details["traceback"] = shortened(_storable(traceback), TRACE_CHARACTERS)
+    if output:
+        details["output"] = _storable(output)[-TRACE_CHARACTERS:]
     outcome: dict[str, Any] = {"kind": "failed", "details": details}
     max_retries = job.get("max_retries", DEFAULT_MAX_RETRIES)
     if give_up:
@@ -46,6 +47,11 @@ def failed(
         backoff = Backoff.model_construct(**job["backoff"]) if "backoff" in job else _DEFAULT_BACKOFF
         outcome["retry_ms"] = backoff.delay_ms(retry_count + 1)
     return outcome
+
+
+def unrecordable_result(error: InvalidInput) -> Abort:
+    """The work is done, so running it again would do more harm than losing its result."""
+    return Abort(f"the handler finished, but {error}")
 
 
 def interrupted(kind: Literal["released", "lost", "stopped"], why: str) -> Outcome:

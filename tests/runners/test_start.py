@@ -8,13 +8,14 @@ from tickwheel import App, InvalidInput, SetupError
 from tickwheel.config import parse_config
 from tickwheel_executor.options import Options, import_app
 from tickwheel_executor.runners import open_runners
+from tickwheel_executor.runners.guard import Guard
 
 HOOK = b"handlers: {notify: {url: 'http://127.0.0.1/unused', secret_env: HOOK_SECRET}}"
 
 
 async def refusal(app, config=None, error=SetupError):
     with pytest.raises(error) as caught:
-        async with open_runners(Options(app, config=config and parse_config(config, "handlers.yaml"))):
+        async with open_runners(Options(app, config=config and parse_config(config, "handlers.yaml")), Guard()):
             pass
     return str(caught.value)
 

@@ -53,12 +53,17 @@ def executor(
     def load() -> Serve:
         from tickwheel.app import App
         from tickwheel.config import load_config
+        from tickwheel.internal.handlers.forks import reset_signals_in_forks
         from tickwheel.models import validate_job
         from tickwheel_executor.options import Options, import_app
+        from tickwheel_executor.runners.descendants import mark_descendants
         from tickwheel_executor.service import serve
 
         for queue in tuning["queues"]:
             validate_job({"queue_name": queue})
+        # An app may start processes as it is imported.
+        mark_descendants()
+        reset_signals_in_forks()
         app = import_app(app_path) if app_path else App()
         return partial(serve, Options(app, app_path, load_config(config_path) if config_path else None, **tuning))
 

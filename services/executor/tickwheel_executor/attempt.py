@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,14 +11,17 @@ import orjson
 from tickwheel import outcomes
 from tickwheel.delivery import Delivery
 from tickwheel.errors import InvalidInput
-from tickwheel.job import Abort, Job, Retry, encode_step_result, unrecordable_result
+from tickwheel.internal.model.failures import describe_failure
+from tickwheel.job import Job
 from tickwheel.outcomes import Outcome
 from tickwheel.service.loops import persist
 from tickwheel.store import Store
-from tickwheel.values import encode_python, encode_value
+from tickwheel.values import encode_result
 from tickwheel_executor.lane import Lane
 
 StopReason = Literal["timeout", "cancel", "drain", "lease"]
+# A handler that a drain has told to stop has this long to save its place.
+DRAIN_GRACE_SECONDS = 5.0
 
 
 @dataclass(slots=True, eq=False)
@@ -84,10 +86,10 @@ class Attempt:
         if result is None or self.stop_reason:
             return self._finish(True)
         try:
-            self._finish(outcomes.completed(self._encode(result, "the result")))
+            self._finish(outcomes.completed(encode_result(result, "the result", self.grant.store.settings)))
         except Exception as error:
             cause = error if isinstance(error, InvalidInput) else InvalidInput(f"encoding its result raised {error!r}")
-            self.fail(unrecordable_result(cause).message, give_up=True)
+            self.fail(outcomes.unrecordable_result(cause).message, give_up=True)
 
     def fail(self, error: str, **details: Any) -> None:
         """`details` are the keyword arguments of `outcomes.failed`."""
@@ -119,7 +121,7 @@ class Attempt:
         return recorded is not None, orjson.loads(recorded or b"null")
 
     async def record_step(self, name: str, result: Any) -> Any:
-        encoded = encode_step_result(name, result, self._encode)
+        encoded = encode_result(result, "its result", self.grant.store.settings)
         # Shielded: work that has been done must be recorded even if the attempt is timing out.
         recording = asyncio.ensure_future(self._step(name, encoded))
         try:
@@ -134,10 +136,6 @@ class Attempt:
         return await persist(
             "recording a step", lambda: grant.store.attempts.step(grant.shard, id, grant.id, name, result)
         )
-
-    def _encode(self, value: Any, what: str) -> bytes:
-        encode_python(value, what)
-        return encode_value(value, what, self.grant.store.settings)
 
     def _finish(self, outcome: Outcome, details: dict[str, Any] | None = None) -> None:
         if not self.is_finished:
@@ -155,17 +153,3 @@ class Attempt:
         if self.stop_reason == "drain":
             return outcomes.interrupted("released", "its executor shut down")
         return outcomes.interrupted("stopped", "it was cancelled")
-
-
-def describe_failure(error: BaseException) -> tuple[str, dict[str, Any]]:
-    """What a handler raised, as the arguments of `Attempt.fail`."""
-    details: dict[str, Any] = {"traceback": "".join(traceback.format_exception(error))}
-    if isinstance(error, Retry):
-        return error.message, details | {"retry_after": error.after}
-    if isinstance(error, Abort):
-        return error.message, details | {"give_up": True}
-    try:
-        text = str(error)
-    except Exception:
-        text = ""
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__, details

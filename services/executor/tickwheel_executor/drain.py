@@ -11,21 +11,23 @@ from typing import NoReturn
 
 from tickwheel.errors import TickwheelError
 from tickwheel.service.lifecycle import Lifecycle
-from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.attempt import DRAIN_GRACE_SECONDS, Attempt
+from tickwheel_executor.runners.guard import Guard
 from tickwheel_executor.work import Work
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.02
-# For work that was told to stop; a command has had its TERM and KILL by then.
-_STOPPING_SECONDS = 3.0
-_UNKILLABLE_SECONDS = 0.5
+# A command or worker is killed as its grace ends, and its outcome follows within this.
+_KILLING_SECONDS = 1.0
 _RECORDING_SECONDS = 3.0
 _LAST_RESORT_SECONDS = 20.0
+_EXITING_SECONDS = 5.0
 
 
 class Drain:
-    def __init__(self, work: Work, lifecycle: Lifecycle, seconds: float) -> None:
+    def __init__(self, work: Work, guard: Guard, lifecycle: Lifecycle, seconds: float) -> None:
+        self._guard = guard
         self._work = work
         self._lifecycle = lifecycle
         self._seconds = seconds
@@ -41,9 +43,7 @@ class Drain:
             )
             self._loop.call_soon_threadsafe(self._lifecycle.stop, "a handler is stuck", error)
             # The handler may be blocking the loop itself. Its lease then runs out once the process has gone.
-            timer = threading.Timer(self._seconds + _LAST_RESORT_SECONDS, exit_now, [error])
-            timer.daemon = True
-            timer.start()
+            _exit_after(self._seconds + _LAST_RESORT_SECONDS, error)
         self._stuck.add(attempt)
 
     async def let_jobs_finish(self) -> None:
@@ -56,16 +56,14 @@ class Drain:
             return work.slots.used <= len(work.attempts & self._stuck)
 
         await _wait(lambda: only_stuck_left() or self._lifecycle.hurried.is_set(), self._seconds)
-        began = time.monotonic()
 
         def has_stopped() -> bool:
             running = [attempt for attempt in work.attempts if not attempt.is_finished]
             for attempt in running:
                 attempt.stop("drain")
-            can_be_stopped = any(attempt.on_stop for attempt in running)
-            return not work.slots.used or (not can_be_stopped and time.monotonic() > began + _UNKILLABLE_SECONDS)
+            return only_stuck_left()
 
-        await _wait(has_stopped, _STOPPING_SECONDS)
+        await _wait(has_stopped, DRAIN_GRACE_SECONDS + _KILLING_SECONDS)
         await _wait(lambda: all(not attempt.is_finished for attempt in work.attempts), _RECORDING_SECONDS)
 
     async def abandon_the_rest(self) -> None:
@@ -74,9 +72,19 @@ class Drain:
             log.warning("releasing %d jobs whose handlers have not returned", len(running))
             for attempt in running:
                 attempt.stop("drain")
+            self._guard.end_descendants()
+            for attempt in running:
                 attempt.abandon()
             await _wait(lambda: not self._work.attempts, _RECORDING_SECONDS, poll=0)
             exit_now(self._lifecycle.failure)
+        # Python would wait for ever for a thread or a child process that a finished handler left behind.
+        _exit_after(_EXITING_SECONDS, self._lifecycle.failure)
+
+
+def _exit_after(seconds: float, failure: BaseException | None) -> None:
+    timer = threading.Timer(seconds, exit_now, [failure])
+    timer.daemon = True
+    timer.start()
 
 
 def exit_now(failure: BaseException | None) -> NoReturn:

@@ -9,7 +9,7 @@ from tickwheel.errors import TickwheelError
 from tickwheel.kafka.topics import Topics
 from tickwheel.service.health_server import serve_health
 from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import Alarm, persist, repeat
+from tickwheel.service.loops import Alarm, on_beat, persist, repeat
 from tickwheel.settings import Settings
 from tickwheel.store import Store
 from tickwheel.store.attempts import Claimer
@@ -24,12 +24,14 @@ from tickwheel_executor.options import Options
 from tickwheel_executor.presence import Presence, set_up
 from tickwheel_executor.rescuer import Rescuer
 from tickwheel_executor.runners import open_runners
+from tickwheel_executor.runners.guard import Guard
 from tickwheel_executor.slots import Slots
 from tickwheel_executor.work import Work
 
 log = logging.getLogger(__name__)
 
 _LEAVING_SECONDS = 2.0
+_GUARD_CHECK_SECONDS = 1.0
 
 
 async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, listener: socket.socket | None) -> None:
@@ -37,8 +39,10 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
     async with AsyncExitStack() as service:
         service.enter_context(serve_health(health.answer, listener))
         store = await service.enter_async_context(lifecycle.opened(Store(settings)))
+        guard = Guard()
+        lifecycle.spawn("guard", _keep_guarded(guard))
         lifespan = await service.enter_async_context(AsyncExitStack())
-        runners = await lifespan.enter_async_context(open_runners(options))
+        runners = await lifespan.enter_async_context(open_runners(options, guard))
         if is_tracing_on():
             from tickwheel_executor.tracing import trace_attempts
 
@@ -57,7 +61,7 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
             feeds,
             lambda lane: Feed(Lane(lane), store, topics, work.thread_types, claims.unreachable, claims.fill_soon),
         )
-        drain = Drain(work, lifecycle, options.drain_seconds)
+        drain = Drain(work, guard, lifecycle, options.drain_seconds)
         keeper = LeaseKeeper(settings, work.attempts, options.lease_seconds, drain.because_of)
         work.on_start = keeper.rouse
         service.enter_context(keeper.running())
@@ -84,3 +88,9 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
             await lifespan.aclose()
         finally:
             await drain.abandon_the_rest()
+
+
+async def _keep_guarded(guard: Guard) -> None:
+    while True:
+        guard.keep_running()
+        await asyncio.sleep(on_beat(_GUARD_CHECK_SECONDS))

@@ -14,6 +14,7 @@ from tickwheel.store.attempts import Claimer
 from tickwheel_executor.attempt import Attempt, Grant
 from tickwheel_executor.finisher import Finisher
 from tickwheel_executor.lane import Lane
+from tickwheel_executor.memory import MemoryWatch
 from tickwheel_executor.runners.base import Runner
 from tickwheel_executor.slots import Slots
 
@@ -40,6 +41,7 @@ class Work:
         self._loop = asyncio.get_running_loop()
         self._ended: defaultdict[Grant, dict[Attempt, Outcome]] = defaultdict(dict)
         self._finisher = Finisher(store, lifecycle, self._recorded)
+        self._memory = MemoryWatch()
 
     @property
     def is_behind(self) -> bool:
@@ -91,6 +93,7 @@ class Work:
         for grant, outcomes in ended.items():
             self.slots.release(grant.lane, len(outcomes), grant.uses_thread)
             self._finisher.add(grant.shard, outcomes)
+        self._memory.check_soon()
 
     def _recorded(self, attempts: Sequence[Attempt]) -> None:
         self.attempts.difference_update(attempts)

@@ -11,6 +11,7 @@ from typing import Any
 import uvloop
 
 from tickwheel.errors import TickwheelError
+from tickwheel.internal.handlers.event_loops import run_despite_exits
 from tickwheel.service import metrics
 from tickwheel.service.health import Health
 from tickwheel.service.health_server import serve_health
@@ -120,6 +121,6 @@ def run_service(service: str, serve: Callable[[Lifecycle], Awaitable[None]], sib
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     with serve_health(joint.answer_sibling, siblings.own) if joint and siblings else nullcontext():
-        failure = uvloop.run(main())
+        failure = run_despite_exits(main(), uvloop.new_event_loop)
     if failure is not None:
         raise failure if isinstance(failure, TickwheelError) else TickwheelError(f"the {service} failed: {failure!r}")

@@ -12,11 +12,13 @@ import orjson
 
 from tickwheel.app import App
 from tickwheel.errors import InvalidInput
-from tickwheel.handler import enter_lifespan, enter_lifespan_blocking, loop_in_thread
-from tickwheel.job import Job, encode_step_result, unrecordable_result
+from tickwheel.internal.handlers.event_loops import loop_in_thread, running_loop
+from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blocking
+from tickwheel.job import Job
 from tickwheel.models.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
+from tickwheel.outcomes import unrecordable_result
 from tickwheel.settings import Settings
-from tickwheel.values import encode_python, encode_value
+from tickwheel.values import encode_python, encode_result, encode_value
 
 _FROM_LIFESPAN: Any = object()
 
@@ -47,12 +49,13 @@ class LocalJob:
             known = ", ".join(map(repr, sorted(app._handlers))) or "none"
             raise InvalidInput(f"the app has no handler for {type!r}; it has {known}")
         self.id = str(uuid.uuid4())
-        self.steps: dict[str, Any] = orjson.loads(encode_python(dict(steps or {}), "steps"))
+        self.steps: dict[str, Any] = orjson.loads(encode_result(dict(steps or {}), "steps"))
         # Set it, before or during a run, to see what the handler does when `job.stopping` is true.
         self.stopping = False
         self._app = app
         self._handler = app._handlers[type]
-        self._payload = _encode(payload, "the payload")
+        self._payload = encode_python(payload, "the payload")
+        encode_value(payload, "the payload", Settings())
         self._next_attempt = attempt
         self._state = state
         self._lifespan = app._lifespan if state is _FROM_LIFESPAN else None
@@ -73,11 +76,7 @@ class LocalJob:
         `process=True`.
         """
         if self._handler.kind == "async":
-            try:
-                asyncio.get_running_loop()
-            except RuntimeError:
-                pass
-            else:
+            if running_loop() is not None:
                 raise InvalidInput("an event loop is running here, so write `await job.run_async()`")
             return asyncio.run(self.run_async())
         with loop_in_thread() as loop, enter_lifespan_blocking(self._lifespan, self._app, loop) as state:
@@ -122,17 +121,12 @@ class _Supervisor:
         return name in self._job.steps, orjson.loads(orjson.dumps(self._job.steps.get(name)))
 
     async def record_step(self, name: str, result: Any) -> Any:
-        self._job.steps.setdefault(name, orjson.loads(encode_step_result(name, result, _encode)))
+        self._job.steps.setdefault(name, orjson.loads(encode_result(result, "its result", Settings())))
         return (await self.read_step(name))[1]
-
-
-def _encode(value: Any, what: str) -> bytes:
-    encode_python(value, what)
-    return encode_value(value, what, Settings())
 
 
 def _as_stored(result: Any) -> Any:
     try:
-        return orjson.loads(_encode(result, "the result"))
+        return orjson.loads(encode_result(result, "the result", Settings()))
     except InvalidInput as error:
         raise unrecordable_result(error) from None

@@ -6,28 +6,31 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from tickwheel.config import CommandHandler, Config, WebhookHandler
 from tickwheel.errors import SetupError
-from tickwheel.handler import Handler, enter_lifespan
+from tickwheel.internal.handlers.handler import Handler
+from tickwheel.internal.handlers.hooks import enter_lifespan
 from tickwheel_executor.options import Options
 from tickwheel_executor.runners.base import Runner
 from tickwheel_executor.runners.command import CommandRunner, inherited_environment
 from tickwheel_executor.runners.coroutine import CoroutineRunner
 from tickwheel_executor.runners.guard import Guard
+from tickwheel_executor.runners.leftovers import Leftovers
 from tickwheel_executor.runners.process import ProcessRunner
 from tickwheel_executor.runners.thread import ThreadRunner, Threads
 
 
 @asynccontextmanager
-async def open_runners(options: Options) -> AsyncIterator[dict[str, Runner]]:
-    """A runner for each type, within the app's lifespan. No process that they start outlasts the block."""
+async def open_runners(options: Options, guard: Guard) -> AsyncIterator[dict[str, Runner]]:
+    """A runner for each type, within the app's lifespan. No command or worker outlasts the block."""
     _check_types(options)
-    guard, threads = Guard(), Threads()
+    threads = Threads()
+    leftovers = Leftovers({handler.package for handler in options.app._handlers.values()}, options.concurrency)
     async with AsyncExitStack() as stack:
-        stack.callback(guard.close)
+        stack.callback(guard.kill_groups)
         runners: dict[str, Runner] = {}
         if options.config is not None:
             runners |= _command_runners(options.config, guard, threads)
-            runners |= await _webhook_runners(options.config, stack)
-        runners |= await _function_runners(options, threads, stack)
+            runners |= await _webhook_runners(options.config, leftovers, stack)
+        runners |= await _function_runners(options, threads, leftovers, stack)
         runners |= _process_runners(options, guard, threads, stack)
         yield runners
 
@@ -52,7 +55,7 @@ def _command_runners(config: Config, guard: Guard, threads: Threads) -> dict[str
     }
 
 
-async def _webhook_runners(config: Config, stack: AsyncExitStack) -> dict[str, Runner]:
+async def _webhook_runners(config: Config, leftovers: Leftovers, stack: AsyncExitStack) -> dict[str, Runner]:
     handlers = {type: handler for type, handler in config.handlers.items() if isinstance(handler, WebhookHandler)}
     if not handlers:
         return {}
@@ -61,19 +64,21 @@ async def _webhook_runners(config: Config, stack: AsyncExitStack) -> dict[str, R
 
     client = await stack.enter_async_context(open_http_client())
     return {
-        type: CoroutineRunner(Handler(type, Webhook(type, handler, client).send, None, False), (), None)
+        type: CoroutineRunner(Handler(type, Webhook(type, handler, client).send, None, False), (), None, leftovers)
         for type, handler in handlers.items()
     }
 
 
-async def _function_runners(options: Options, threads: Threads, stack: AsyncExitStack) -> dict[str, Runner]:
+async def _function_runners(
+    options: Options, threads: Threads, leftovers: Leftovers, stack: AsyncExitStack
+) -> dict[str, Runner]:
     app, runners = options.app, dict[str, Runner]()
     state = await stack.enter_async_context(enter_lifespan(app._lifespan, app))
     for type, handler in app._handlers.items():
         if handler.kind == "async":
-            runners[type] = CoroutineRunner(handler, app._arounds, state)
+            runners[type] = CoroutineRunner(handler, app._arounds, state, leftovers)
         elif handler.kind == "thread":
-            runners[type] = ThreadRunner(handler, app._arounds, state, threads)
+            runners[type] = ThreadRunner(handler, app._arounds, state, threads, leftovers)
     return runners
 
 

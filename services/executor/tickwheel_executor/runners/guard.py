@@ -7,19 +7,30 @@ import sys
 import threading
 from pathlib import Path
 
+from tickwheel_executor.runners.descendants import end_descendants, mark_descendants
+from tickwheel_executor.runners.guard_main import kill_session
+
 log = logging.getLogger(__name__)
 
 _SCRIPT = Path(__file__).with_name("guard_main.py")
 
 
 class Guard:
-    """One process for all of an executor's groups, started on first use. Any thread may call it."""
+    """One process for the whole executor, which outlives it just long enough to end its descendants.
+
+    Any thread may call it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._deadlines: dict[int, float] = {}
         self._process: subprocess.Popen[bytes] | None = None
-        self._is_closed = False
+
+    def keep_running(self) -> None:
+        """Start the process, or start it again if it has died."""
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                self._start()
 
     def kill_at(self, group: int, deadline: float) -> None:
         """Have a process group killed at a time, by `time.monotonic`, in place of any given before."""
@@ -32,25 +43,31 @@ class Guard:
             self._deadlines.pop(group, None)
             self._send(f"{group}\n")
 
-    def close(self) -> None:
-        """Kill every group that is left."""
+    def kill_groups(self) -> None:
+        """Kill every command and worker that is left."""
         with self._lock:
-            self._is_closed = True
-            if self._process is not None:
-                self._process.communicate()
+            for group in self._deadlines:
+                kill_session(group)
+
+    def end_descendants(self) -> None:
+        """Do now what the guard would do once the executor has gone."""
+        with self._lock:
+            end_descendants(mark_descendants(), spared=[self._process.pid] if self._process else [])
 
     def _send(self, line: str) -> None:
-        if self._is_closed:
-            return
+        try:
+            self._start() if self._process is None else self._write(line)
+        except BrokenPipeError:
+            self._start()
+
+    def _start(self) -> None:
         if self._process is not None:
-            try:
-                return self._write(line)
-            except BrokenPipeError:
-                log.warning("the guard process has died; starting another")
-                self._process.communicate()
+            log.warning("the guard process has died; starting another")
+            self._process.communicate()
         self._process = None
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", _SCRIPT, str(os.getpid())],
+            # Without site-packages it starts at once, and takes little memory.
+            [sys.executable, "-E", "-S", _SCRIPT, str(os.getpid()), str(mark_descendants())],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,

@@ -1,7 +1,7 @@
-"""The guard process: it kills process groups at their deadlines, and all of them when its executor has gone.
+"""The guard process: it kills process groups at their deadlines, and all its executor's descendants when that has gone.
 
 It reads lines from a pipe: `GROUP DEADLINE` sets a group's deadline, by `time.monotonic`, and `GROUP` forgets it.
-It is run as a script without site-packages, so it imports only the standard library.
+It is run as a script without site-packages, so it imports only the standard library and descendants.py.
 """
 
 import os
@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from importlib import import_module
 
 _LONGEST_WAIT_SECONDS = 0.5
 
@@ -34,10 +35,10 @@ def guard(executor_pid: int) -> None:
             break  # a child that a handler forked is keeping the pipe open
         else:
             for group in [group for group, deadline in deadlines.items() if deadline <= now + wait]:
-                _kill(group)
+                kill_session(group)
                 del deadlines[group]
     for group in deadlines:
-        _kill(group)
+        kill_session(group)
 
 
 def _obey(line: bytes, deadlines: dict[int, float]) -> None:
@@ -48,7 +49,7 @@ def _obey(line: bytes, deadlines: dict[int, float]) -> None:
         deadlines.pop(int(group), None)
 
 
-def _kill(leader: int) -> None:
+def kill_session(leader: int) -> None:
     # Twice, for a group that was made during the first search.
     for _ in range(2):
         signal_session(leader, signal.SIGKILL)
@@ -77,4 +78,6 @@ def session_members(leader: int) -> dict[int, int]:
 
 
 if __name__ == "__main__":
+    end_descendants = import_module("descendants").end_descendants
     guard(int(sys.argv[1]))
+    end_descendants(int(sys.argv[2]))

@@ -67,7 +67,9 @@ class ProcessRunner:
         try:
             with Tether(attempt, worker.group, _GRACE_SECONDS):
                 ending, *details = worker.run(attempt)
-                is_sound = ending != "unfit" and not attempt.stopping
+                # What a failed handler left running would work on beside the retry.
+                has_leftovers = ending == "failed" and worker.group.has_followers()
+                is_sound = ending != "unfit" and not attempt.stopping and not has_leftovers
                 if not is_sound:
                     worker.dismiss()
             is_reusable = is_sound and not attempt.stopping
@@ -116,8 +118,10 @@ class _Worker:
 
     def dismiss(self) -> None:
         self.connection.close()
-        self.group.wait_until_gone(_LEAVING_SECONDS)
-        self.group.kill()
+        with suppress(subprocess.TimeoutExpired):
+            self.group.leader.wait(_LEAVING_SECONDS)
+        self.group.terminate(_GRACE_SECONDS)
+        self.group.wait_until_gone()
 
     def kill(self) -> None:
         self.connection.close()

@@ -49,6 +49,10 @@ class ProcessGroup:
             return f"was killed by {signal.Signals(-code).name}"
         return f"was killed by signal {-code}"
 
+    def has_followers(self) -> bool:
+        """Whether the leader has started any process that is still running."""
+        return any(_is_alive(pid) for pid in session_members(self.leader.pid) if pid != self.leader.pid)
+
     def begin(self) -> None:
         """Let the program start. Call `live_until` first."""
         with suppress(BrokenPipeError):

@@ -9,17 +9,17 @@ import threading
 import time
 from typing import Self
 
-from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.attempt import DRAIN_GRACE_SECONDS, Attempt
 from tickwheel_executor.runners.process_group import ProcessGroup
 
-# A drain waits only three seconds for work that it has stopped, and a lost lease may already be another's.
-_LONGEST_GRACE_SECONDS = {"drain": 2.0, "lease": 0.5}
+# A drain gives every kind of handler the same time, and a lost lease may already be another's.
+_GRACE_SECONDS = {"drain": DRAIN_GRACE_SECONDS, "lease": 0.5}
 # For the guard to wake, and the kill to take effect, while the lease still holds.
 _KILL_AHEAD_SECONDS = 0.05
 
 
 class Tether:
-    """`grace_seconds` is the time from TERM to KILL."""
+    """`grace_seconds` is the time from TERM to KILL after a timeout or a cancel."""
 
     def __init__(self, attempt: Attempt, group: ProcessGroup, grace_seconds: float) -> None:
         self._grace_seconds = grace_seconds
@@ -57,4 +57,4 @@ class Tether:
     def _stop(self) -> None:
         with self._lock:
             if not self._is_cut and (reason := self._attempt.stop_reason):
-                self._group.terminate(min(self._grace_seconds, _LONGEST_GRACE_SECONDS.get(reason, math.inf)))
+                self._group.terminate(_GRACE_SECONDS.get(reason, self._grace_seconds))

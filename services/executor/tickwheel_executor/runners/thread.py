@@ -7,11 +7,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from tickwheel.handler import Handler, Hook
+from tickwheel.internal.handlers.handler import Handler
+from tickwheel.internal.handlers.hooks import Hook
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.runners.base import report_failure
+from tickwheel_executor.runners.coroutine import await_for_thread
+from tickwheel_executor.runners.leftovers import Leftovers
 
 Work = Callable[[Attempt], Any]
 
@@ -61,14 +65,18 @@ class Threads:
 class ThreadRunner:
     uses_thread = True
 
-    def __init__(self, handler: Handler, arounds: Sequence[Hook], state: Any, threads: Threads) -> None:
+    def __init__(
+        self, handler: Handler, arounds: Sequence[Hook], state: Any, threads: Threads, leftovers: Leftovers
+    ) -> None:
         self._handler = handler
         self._arounds = arounds
         self._state = state
         self._threads = threads
+        self._leftovers = leftovers
 
     def start(self, attempt: Attempt) -> None:
         self._threads.run(attempt, self._call)
 
     def _call(self, attempt: Attempt) -> Any:
-        return self._handler.call_blocking(attempt.make_job(self._state), self._arounds)
+        await_on_loop = partial(await_for_thread, attempt, self._leftovers)
+        return self._handler.call_blocking(attempt.make_job(self._state), self._arounds, await_on_loop)

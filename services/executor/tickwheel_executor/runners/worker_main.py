@@ -17,11 +17,14 @@ from typing import Any
 
 from tickwheel.app import App
 from tickwheel.errors import InvalidInput, TickwheelError
-from tickwheel.handler import enter_lifespan_blocking, loop_in_thread
-from tickwheel.job import Job, encode_step_result, unrecordable_result
+from tickwheel.internal.handlers.event_loops import loop_in_thread
+from tickwheel.internal.handlers.forks import reset_signals_in_forks
+from tickwheel.internal.handlers.hooks import enter_lifespan_blocking
+from tickwheel.internal.model.failures import describe_failure
+from tickwheel.job import Job
+from tickwheel.outcomes import unrecordable_result
 from tickwheel.service.logs import set_up_logs
-from tickwheel.values import encode_python
-from tickwheel_executor.attempt import describe_failure
+from tickwheel.values import encode_result
 from tickwheel_executor.options import import_app
 
 
@@ -34,8 +37,7 @@ class _Executor:
         self._lock = threading.Lock()
         self._is_signalled = self._is_stopping = False
         signal.signal(signal.SIGTERM, self._on_term)
-        # A handler's own multiprocessing pool ends its children with TERM.
-        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+        reset_signals_in_forks()
 
     @property
     def stopping(self) -> bool:
@@ -49,7 +51,7 @@ class _Executor:
         return recorded, result
 
     async def record_step(self, name: str, result: Any) -> Any:
-        return self._ask("record_step", name, encode_step_result(name, result))
+        return self._ask("record_step", name, encode_result(result, "its result"))
 
     def exchange(self, message: tuple[Any, ...]) -> Any:
         with self._lock:
@@ -85,7 +87,7 @@ def _run(app: App, job: Job) -> tuple[Any, ...]:
     try:
         result = None if job.stopping else app._handlers[job.type].call_blocking(job, app._arounds)
         try:
-            return "completed", encode_python(result, "the result")
+            return "completed", encode_result(result, "the result")
         except InvalidInput as error:
             raise unrecordable_result(error) from None
     except BaseException as error:

@@ -1,0 +1,1 @@
+"""Everything that users must not import. It can change in any release."""

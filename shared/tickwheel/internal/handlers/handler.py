@@ -1,0 +1,166 @@
+"""A registered function: which kind of handler it is, and how it is called."""
+
+import asyncio
+import contextvars
+import inspect
+import typing
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, ExitStack
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from tickwheel.errors import Abort, InvalidInput
+from tickwheel.internal.handlers.event_loops import await_from_thread
+from tickwheel.internal.handlers.hooks import Hook, enter_arounds, enter_arounds_blocking
+from tickwheel.job import Job
+from tickwheel.models import invalid_input
+
+# Blocks a handler's thread while the job's event loop awaits what the handler returned.
+AwaitOnLoop = Callable[[Awaitable[Any], asyncio.AbstractEventLoop], Any]
+
+
+class Handler:
+    def __init__(self, type: str, function: Callable[..., Any], queue_name: str | None, process: bool) -> None:
+        self.type = type
+        self.function = function
+        self.queue_name = queue_name
+        if not callable(function) or not _takes_one_argument(function):
+            raise InvalidInput(f"the handler for {type!r} must take one argument, the job")
+        called = list(_layers(function, through_decorators=False))
+        if any(inspect.isgeneratorfunction(each) or inspect.isasyncgenfunction(each) for each in called):
+            raise InvalidInput(f"the handler for {type!r} yields, so calling it would run nothing")
+        self._is_async_def = any(map(inspect.iscoroutinefunction, called))
+        if process and self._is_async_def:
+            raise InvalidInput(f"the handler for {type!r} has process=True, so it must be a plain def")
+        is_async = any(map(inspect.iscoroutinefunction, _layers(function)))
+        self.kind: Literal["async", "thread", "process"] = "process" if process else "async" if is_async else "thread"
+
+    @cached_property
+    def payload_type(self) -> TypeAdapter[Any] | None:
+        """The `Model` of `Job[Model]`. It is looked up late, since it may be defined below the handler."""
+        # A decorator may put arguments of its own before the job.
+        for place, parameter in enumerate(inspect.signature(self.function).parameters.values()):
+            annotation = self._evaluated(parameter.annotation, must_resolve=place == 0)
+            if typing.get_origin(annotation) is typing.Annotated:
+                annotation = typing.get_args(annotation)[0]
+            if typing.get_origin(annotation) is Job and (model := typing.get_args(annotation)[0]) is not Any:
+                return TypeAdapter(model)
+        return None
+
+    @property
+    def package(self) -> str:
+        """The top-level package of the function at the heart of any decorators."""
+        return str(self._globals.get("__name__", "")).partition(".")[0]
+
+    async def call_async(self, job: Job, arounds: Sequence[Hook]) -> Any:
+        if self.payload_type is not None:
+            _check_payload(job, self.payload_type)
+        if not arounds:
+            return await _await_to_the_end(job, self._start(job))
+        async with AsyncExitStack() as stack:
+            await enter_arounds(stack, arounds, job)
+            return await _await_to_the_end(job, self._start(job))
+
+    def call_blocking(self, job: Job, arounds: Sequence[Hook], await_on_loop: AwaitOnLoop = await_from_thread) -> Any:
+        if self.payload_type is not None:
+            _check_payload(job, self.payload_type)
+        if not arounds:
+            return self._call(job, await_on_loop)
+        with ExitStack() as stack:
+            enter_arounds_blocking(stack, arounds, job)
+            return self._call(job, await_on_loop)
+
+    def _start(self, job: Job) -> Awaitable[Any]:
+        started: Awaitable[Any] = self.function(job) if self._is_async_def else self._call_decorator(job)
+        return started
+
+    async def _call_decorator(self, job: Job) -> Any:
+        """A plain decorator over an `async def` gets a thread, since it may block or call `asyncio.run`."""
+        context = contextvars.copy_context()
+        result = await asyncio.get_running_loop().run_in_executor(None, context.run, self.function, job)
+        for variable, value in context.items():
+            variable.set(value)
+        return result
+
+    def _call(self, job: Job, await_on_loop: AwaitOnLoop) -> Any:
+        result = self.function(job)
+        # A lambda, or a decorator without functools.wraps, can hide an `async def`.
+        if result is not None and inspect.isawaitable(result):
+            return await_on_loop(_await_to_the_end(job, result), job._supervisor.loop)
+        if job._steps is not None:
+            _close_steps(job)
+        return result
+
+    @cached_property
+    def _globals(self) -> dict[str, Any]:
+        found = [each.__globals__ for each in _layers(self.function) if hasattr(each, "__globals__")]
+        return found[-1] if found else {}
+
+    def _evaluated(self, annotation: Any, must_resolve: bool) -> Any:
+        if not isinstance(annotation, str):
+            return annotation
+        try:
+            return eval(annotation, {"Job": Job, **self._globals})
+        except NameError as error:
+            if not must_resolve and not annotation.startswith("Job["):
+                return None
+            raise InvalidInput(f"cannot read the annotation of the handler for {self.type!r}: {error}") from None
+
+
+async def _await_to_the_end(job: Job, result: Any) -> Any:
+    try:
+        result = await result
+        # An async decorator may return the coroutine that it wraps.
+        while result is not None and inspect.isawaitable(result):
+            result = await result
+    except BaseException as error:
+        _close_steps(job, error)
+        raise
+    if job._steps is not None:
+        _close_steps(job)
+    return result
+
+
+def _layers(function: Any, through_decorators: bool = True) -> Iterator[Any]:
+    """A callable, and then each one that a call of it leads to."""
+    yield function
+    if isinstance(function, partial):
+        yield from _layers(function.func, through_decorators)
+        return
+    if not inspect.isroutine(function) and inspect.isfunction(call := type(function).__call__):
+        yield from _layers(call, through_decorators)
+    if through_decorators and hasattr(function, "__wrapped__"):
+        yield from _layers(function.__wrapped__)
+
+
+def _takes_one_argument(function: Callable[..., Any]) -> bool:
+    """A decorator that names its own parameters may pass on others. One that takes `*args` passes on what it gets."""
+    signature = inspect.signature(function, follow_wrapped=False)
+    if any(each.kind is each.VAR_POSITIONAL for each in signature.parameters.values()):
+        return bool(inspect.signature(function).parameters)
+    try:
+        signature.bind(None)
+    except TypeError:
+        return False
+    return True
+
+
+def _check_payload(job: Job, payload_type: TypeAdapter[Any]) -> None:
+    try:
+        # This goes by way of JSON, so that strict models accept dates and the like.
+        job.payload = payload_type.validate_json(orjson.dumps(job.payload))
+    except ValidationError as error:
+        raise Abort(f"invalid payload: {invalid_input(error)}") from None
+
+
+def _close_steps(job: Job, failure: BaseException | None = None) -> None:
+    """Raise if the handler misused `job.step`, unless it has failed for a reason of its own."""
+    misuse = job._steps and job._steps.close()
+    # These are what comes of using a step's coroutine as its result.
+    if misuse and (
+        failure is None or (isinstance(failure, TypeError | AttributeError) and "coroutine" in str(failure))
+    ):
+        raise misuse from failure

@@ -1,0 +1,192 @@
+"""The steps of one attempt: running each one, and deciding whether its result may be recorded.
+
+A recorded result is believed by every later attempt. So it is recorded only if the work ran to its end, and any use of
+`job.step` that would complete a job with work left undone fails the attempt instead.
+"""
+
+import asyncio
+import inspect
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from tickwheel.errors import Abort, InvalidInput, Retry
+from tickwheel.internal.handlers.event_loops import CancellationWatch, await_from_thread, running_loop
+
+log = logging.getLogger("tickwheel.steps")
+
+_LONG_BLOCK_SECONDS = 0.5
+# This is recorded in place of a result that cannot be stored. It is JSON, so that backups carry it as they do a result.
+_UNSTORABLE = "\0unstorable"
+
+
+class Supervisor(Protocol):
+    """What a `Job` needs from whatever runs it. The step methods run on `loop`."""
+
+    @property
+    def stopping(self) -> bool: ...
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop: ...
+
+    async def read_step(self, name: str) -> tuple[bool, Any]:
+        """Whether the step is recorded, and its result."""
+
+    async def record_step(self, name: str, result: Any) -> Any:
+        """Record the result, and return it as a later attempt would read it. `InvalidInput` means that it cannot be."""
+
+
+@dataclass(eq=False)
+class _Step:
+    name: str
+    # The steps whose work started this one.
+    within: tuple["_Step", ...]
+    is_cut_short: bool = False
+    # These two are set only for a step that is to be awaited.
+    coroutine: Coroutine[Any, Any, Any] | None = None
+    task: asyncio.Task[Any] | None = None
+
+
+# The steps whose work the running code is part of, outermost first.
+_enclosing: ContextVar[tuple[_Step, ...]] = ContextVar("tickwheel steps", default=())
+
+
+class Steps:
+    def __init__(self, job_id: str, supervisor: Supervisor) -> None:
+        self._job_id = job_id
+        self._supervisor = supervisor
+        self._by_name: dict[str, _Step] = {}
+        self._working: set[_Step] = set()
+        self._cut_short: str | None = None
+        self._repeated: str | None = None
+
+    def run(self, name: str, work: Callable[[], Any]) -> Any:
+        """Return the step's result; or, on the event loop, a coroutine that gives it."""
+        if not isinstance(name, str) or not 1 <= len(name) <= 255:
+            raise InvalidInput("a step's name must be a string of 1 to 255 characters")
+        step = _Step(name, _enclosing.get())
+        if self._by_name.setdefault(name, step) is not step:
+            self._repeated = name
+            raise _repeated_name(name)
+        if running_loop() is self._supervisor.loop:
+            step.coroutine = self._run_async(step, work)
+            return step.coroutine
+        return self._run_blocking(step, work)
+
+    def note_stopping_was_seen(self) -> None:
+        """Code that belongs to no step may pass the news to any of them, as a thread that a step started does."""
+        working = self._working.copy()
+        for step in working.intersection(_enclosing.get()) or working:
+            step.is_cut_short = True
+
+    def close(self) -> Abort | None:
+        """Call it when the handler has ended. Returns the misuse, if any, that must keep the job from completing."""
+        misuse = None if self._repeated is None else _repeated_name(self._repeated)
+        for step in list(self._by_name.values()):
+            if step.coroutine is None:
+                continue
+            state = inspect.getcoroutinestate(step.coroutine)
+            if state == inspect.CORO_CREATED:
+                step.coroutine.close()
+                misuse = misuse or Abort(f"the step {step.name!r} was never awaited; write `await job.step(...)`")
+            elif state != inspect.CORO_CLOSED and step.task and not step.task.cancelling():
+                step.task.cancel()
+                misuse = misuse or Abort(f"the handler returned while the step {step.name!r} was running; await it")
+        return misuse
+
+    def _run_blocking(self, step: _Step, work: Callable[[], Any]) -> Any:
+        loop = self._supervisor.loop
+        with self._freeing_name_on_failure(step):
+            is_recorded, result = await_from_thread(self._read(step), loop)
+            if is_recorded:
+                return result
+            with self._working_on(step):
+                if inspect.isawaitable(result := work()):
+                    result = await_from_thread(result, loop)
+            return await_from_thread(self._record(step, result), loop)
+
+    async def _run_async(self, step: _Step, work: Callable[[], Any]) -> Any:
+        step.task = asyncio.current_task()
+        with self._freeing_name_on_failure(step):
+            is_recorded, result = await self._read(step)
+            if is_recorded:
+                return result
+            with self._working_on(step):
+                if inspect.isawaitable(result := self._call_on_loop(step, work)):
+                    result = await self._await_work(step, result)
+            return await self._record(step, result)
+
+    def _call_on_loop(self, step: _Step, work: Callable[[], Any]) -> Any:
+        began = time.monotonic()
+        try:
+            return work()
+        finally:
+            if (seconds := time.monotonic() - began) > _LONG_BLOCK_SECONDS:
+                log.warning(
+                    "the step %r blocked the event loop, and so other jobs, for %.1f s; "
+                    "write `await job.step(name, asyncio.to_thread, work, ...)`",
+                    step.name,
+                    seconds,
+                    extra={"job_id": self._job_id},
+                )
+
+    async def _await_work(self, step: _Step, work: Awaitable[Any]) -> Any:
+        result = await (watch := CancellationWatch(work))
+        step.is_cut_short |= watch.swallowed_one
+        return result
+
+    async def _read(self, step: _Step) -> tuple[bool, Any]:
+        is_recorded, result = await self._supervisor.read_step(step.name)
+        if isinstance(result, dict) and _UNSTORABLE in result:
+            raise Abort(
+                f"the step {step.name!r} ran in an earlier attempt, but {result[_UNSTORABLE]}; "
+                "to run it again, give it a new name"
+            )
+        if not is_recorded and self._cut_short is not None:
+            # Its work might be handed the partial result.
+            raise Retry(f"the step {step.name!r} was not started, because {self._cut_short!r} was cut short")
+        return is_recorded, result
+
+    async def _record(self, step: _Step, result: Any) -> Any:
+        if step.is_cut_short:
+            for outer in step.within:
+                outer.is_cut_short = True
+            if self._supervisor.stopping:
+                self._cut_short = step.name
+            log.warning("the step %r was cut short, so it is not recorded", step.name, extra={"job_id": self._job_id})
+            return result
+        try:
+            return await self._supervisor.record_step(step.name, result)
+        except InvalidInput as error:
+            await self._supervisor.record_step(step.name, {_UNSTORABLE: error.message[:500]})
+            raise Abort(f"the step {step.name!r} ran, but {error}") from None
+
+    @contextmanager
+    def _working_on(self, step: _Step) -> Iterator[None]:
+        outer = _enclosing.get()
+        self._working.add(step)
+        _enclosing.set((*outer, step))
+        try:
+            yield
+        finally:
+            _enclosing.set(outer)
+            self._working.discard(step)
+
+    @contextmanager
+    def _freeing_name_on_failure(self, step: _Step) -> Iterator[None]:
+        """A handler may try a failed step again, and that tries again the steps within it."""
+        try:
+            yield
+        except BaseException:
+            for each in list(self._by_name.values()):
+                if each is step or step in each.within:
+                    self._by_name.pop(each.name, None)
+            raise
+
+
+def _repeated_name(name: str) -> Abort:
+    return Abort(f"two steps are named {name!r}; give each its own name, such as {name + '-2'!r}")

@@ -1,0 +1,1 @@
+"""What jobs and schedules are made of. Nothing here talks to a server."""

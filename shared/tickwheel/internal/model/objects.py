@@ -1,0 +1,108 @@
+"""The JSON form of a pydantic model or a dataclass, refused if it would hide or change any of the object's values.
+
+This module imports pydantic, which is slow, so it is loaded only when such an object is met.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter
+
+from tickwheel.errors import InvalidInput
+
+
+def json_form(value: Any) -> Any:
+    """A dataclass's fields are left for the caller to encode. orjson would drop those that start with an underscore."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    attributes = getattr(value, "__dict__", {})
+    return {name: each for name, each in attributes.items() if not name.startswith("_")} | (_fields(value) or {})
+
+
+def check_survives(value: Any, encode: Callable[[], bytes], is_read_back: bool) -> None:
+    """Raise if the JSON form lacks a value; or, with `is_read_back`, if it would be validated into another object."""
+    name = type(value).__name__
+    loss = next(_losses(value, value.model_dump(mode="json", by_alias=False), name), None) if _is_model(value) else None
+    if loss is None and not is_read_back:
+        return
+    try:
+        read_back = _adapter(value.__class__).validate_json(encode())
+    except Exception:
+        # A handler that validates it will fail in the open, and one that takes plain JSON gets every value.
+        problem = loss
+    else:
+        changed = next(_changes(value, read_back, name), None)
+        problem = changed and (loss or f"{changed} would be read back as another value")
+    if problem:
+        raise InvalidInput(f"{problem}; send a dict of the values that are meant to travel")
+
+
+def _losses(value: Any, dumped: Any, path: str) -> Iterator[str]:
+    """What a model's dump hides. A shape that a custom serializer made is taken as meant."""
+    if isinstance(value, Secret | SecretStr | SecretBytes):
+        if dumped in (str(value), "**********") and value.get_secret_value():
+            yield f"{path} is a secret, which would arrive as asterisks"
+    elif (fields := _fields(value)) is not None and not _has_own_serializer(value):
+        dumped = {"root": dumped} if getattr(value, "__pydantic_root_model__", False) else dumped
+        for name, field in fields.items() if isinstance(dumped, dict) else ():
+            if name in dumped:
+                yield from _losses(field, dumped[name], f"{path}.{name}")
+            elif not _is_default(value, name, field):
+                yield f"{path}.{name} would be left out, since it is excluded or belongs to a subclass"
+    elif isinstance(value, Mapping) and isinstance(dumped, dict):
+        for (name, each), its_dump in zip(value.items(), dumped.values(), strict=False):
+            yield from _losses(each, its_dump, f"{path}[{name!r}]")
+    elif isinstance(value, list | tuple | set | frozenset) and isinstance(dumped, list):
+        for place, (each, its_dump) in enumerate(zip(value, dumped, strict=False)):
+            yield from _losses(each, its_dump, f"{path}[{place}]")
+
+
+def _changes(sent: Any, read: Any, path: str) -> Iterator[str]:
+    """The paths at which two values differ. Private attributes are no part of a model's value."""
+    if (fields := _fields(sent)) is not None:
+        if not isinstance(read, type(sent)):
+            yield path
+            return
+        for name, field in fields.items():
+            yield from _changes(field, getattr(read, name, None), f"{path}.{name}")
+    elif isinstance(sent, Mapping) and isinstance(read, Mapping) and sent.keys() == read.keys():
+        for name, each in sent.items():
+            yield from _changes(each, read[name], f"{path}[{name!r}]")
+    elif isinstance(sent, list | tuple) and isinstance(read, list | tuple) and len(sent) == len(read):
+        for place, (each, its_copy) in enumerate(zip(sent, read, strict=True)):
+            yield from _changes(each, its_copy, f"{path}[{place}]")
+    elif isinstance(sent, datetime) and isinstance(read, datetime):
+        # In the hour that daylight saving repeats, Python calls no time equal to one in another zone.
+        if sent.isoformat() != read.isoformat() and sent != read:
+            yield path
+    elif (sent == read) is False:
+        yield path
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    if isinstance(value, BaseModel):
+        return {name: each for name, each in value if name in type(value).model_fields} | (value.model_extra or {})
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if hasattr(value, each.name)}
+    return None
+
+
+def _is_model(value: Any) -> bool:
+    return isinstance(value, BaseModel)
+
+
+def _is_default(owner: Any, name: str, value: Any) -> bool:
+    field = type(owner).model_fields.get(name) if _is_model(owner) else None
+    return field is not None and (field.default == value) is True
+
+
+def _has_own_serializer(value: Any) -> bool:
+    return _is_model(value) and bool(value.__pydantic_decorators__.model_serializers)
+
+
+@lru_cache(maxsize=1024)
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
