@@ -129,6 +129,13 @@ class DeadLettersPurged(Reply):
     purged_count: int
 
 
+class DroppedRun(Reply):
+    """A run whose time had come, and which a change to its schedule cancelled or recorded as missed."""
+
+    scheduled_at: datetime
+    job_id: str | None = Field(description="Null for a time that had no job yet.")
+
+
 class ScheduleInfo(Reply):
     id: str
     organization_id: str
@@ -166,12 +173,14 @@ class ScheduleInfo(Reply):
     created_at: datetime
     updated_at: datetime
     error: str | None = Field(description="Set when the stored schedule is damaged and makes no jobs.")
+    dropped_runs: list[DroppedRun] = Field([], description="In the reply to an edit or a pause, the runs it dropped.")
     warnings: list[str] = []
 
 
 class ScheduleBulkSuccess(BulkSuccess):
     job_id: str = Field(description="The same as schedule_id, so that both bulk routes answer alike.")
     schedule_id: str
+    dropped_runs: list[DroppedRun] = []
 
 
 class ScheduleBulkReply(Reply):
@@ -219,6 +228,7 @@ class ScheduleChange(Reply):
     name: str
     action: Literal["create", "update", "delete", "unchanged"]
     changes: list[FieldChange]
+    dropped_runs: list[DroppedRun] = Field([], description="Of an update. A dry run lists those that it would drop.")
 
 
 class Applied(Reply):

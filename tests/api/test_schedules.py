@@ -198,3 +198,46 @@ def test_the_ends_of_the_calendar_are_answered_or_refused(team, timing):
     assert [reply.request.content for reply in replies if reply.status_code not in (200, 422)] == []
     assert team.read("/schedules")[0]["error"] is None
     assert team.read("/schedules/yearly/history")
+
+
+def test_an_edit_gives_a_waiting_run_its_new_payload(team):
+    create(team, payload_template="old")
+    id = ok(team.post("/schedules/yearly/trigger"))["job_id"]
+
+    assert ok(team.put("/schedules/yearly", json={"payload_template": "new"}))["dropped_runs"] == []
+
+    job = team.claim_one()
+    assert (job["id"], job["payload"]) == (id, "new")
+
+
+@pytest.mark.parametrize("door", ["put", "pause", "bulk", "apply"])
+def test_every_reply_lists_the_run_that_its_change_drops(team, door):
+    at = in_seconds(1)
+    create(team, "once", cron_expression="@every 1h", starts_at=at)
+    [run] = wait_for(lambda: ok(team.get("/schedules/once/history")))
+    fields = {**YEARLY, "name": "once", "payload_template": "new"}
+
+    if door == "put":
+        reply = entry = ok(team.put("/schedules/once", json=fields))
+    elif door == "pause":
+        reply = entry = ok(team.post("/schedules/once/pause"))
+    elif door == "bulk":
+        reply = ok(team.post("/schedules/bulk", json={"schedules": [fields]}))
+        [entry] = reply["succeeded"]
+    else:
+        foreseen = ok(team.post("/schedules/apply", json={"schedules": [fields], "dry_run": True}))
+        reply = ok(team.post("/schedules/apply", json={"schedules": [fields]}))
+        [entry] = reply["schedules"]
+        assert foreseen["schedules"] == [entry]
+
+    assert entry["dropped_runs"] == [{"scheduled_at": run["scheduled_at"], "job_id": run["job_id"]}]
+    assert "'once' will not run for" in reply["warnings"][0]
+
+
+def test_an_edit_of_a_version_that_has_been_replaced_can_be_refused(team):
+    seen = {"if_updated_at": create(team)["updated_at"]}
+    ok(team.put("/schedules/yearly", params=seen, json={"max_retries": 1}))
+
+    refused(team.put("/schedules/yearly", params=seen, json={"max_retries": 2}), 409, "has been changed")
+    refused(team.put("/schedules/yearly", params={"if_updated_at": "soon"}, json={}), 422, "if_updated_at")
+    assert ok(team.get("/schedules/yearly"))["max_retries"] == 1

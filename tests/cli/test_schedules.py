@@ -3,6 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 import click
+import pytest
+
+from tests.harness import wait_for
 
 
 def test_a_schedule_from_creation_to_deletion(cli, cluster, name):
@@ -58,3 +61,12 @@ def test_apply_shows_a_diff_and_changes_only_what_it_is_told_to(cli, name, tmp_p
     assert "schedules.yaml:4" in apply("--prune", a="0 9 1 1 *", c="61 * * * *", exits=1)[0]
     assert apply(a="0 0 1 1 *", b="0 0 2 1 *") == ["Nothing to change; 2 unchanged."]
     assert apply("--prune", a="0 0 1 1 *") == ["- b", "1 deleted, 1 unchanged."]
+
+
+@pytest.mark.parametrize("change", [["pause"], ["edit", "--cron", "0 0 1 1 *", "--payload", "1"]])
+def test_a_change_names_the_runs_that_it_drops(cli, name, change):
+    cli("schedules", "create", name, "--every", "1s", "--queue", "unserved", "--overlap", "ordered")
+    wait_for(lambda: cli.json("schedules", "history", name))
+
+    assert f"'{name}' will not run for 20" in cli("schedules", *change, name)
+    cli("schedules", "delete", name)

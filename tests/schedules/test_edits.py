@@ -53,19 +53,16 @@ async def test_an_edit_voids_a_record_that_is_already_at_the_executor(bench, clo
     assert (seconds_of(ran), ran[0].delivery.body["payload"]) == ([10], "new")
 
 
-@pytest.mark.parametrize(
-    ("change", "status"), [({"payload_template": 1}, "cancelled"), ({"max_retries": 9}, "processing")]
-)
-async def test_a_due_run_survives_an_edit_unless_that_changes_its_work(bench, clock, change, status):
+async def test_a_due_run_is_left_alone_by_an_edit_of_its_options(bench, clock):
     await bench.declare(every_seconds=5)
     await bench.plan()
     clock.advance(5)
     [due] = await bench.dispatch()
 
-    await bench.declare(every_seconds=5, **change)
+    await bench.declare(every_seconds=5, max_retries=9)
     await bench.claim(due)
 
-    assert [run.status for run in await bench.history()] == [status]
+    assert [run.status for run in await bench.history()] == ["processing"]
 
 
 async def test_with_executors_stopped_a_deleted_schedule_and_a_cancelled_job_do_not_run(bench, clock):
@@ -169,23 +166,24 @@ async def test_jitter_delays_every_start_alike_and_leaves_the_nominal_time(bench
     assert 0 < offset <= 50_000
 
 
-async def test_an_edit_records_the_times_that_no_planner_reached(bench, clock):
-    await bench.declare(every_seconds=10)
+async def test_an_edit_leaves_the_times_that_no_planner_reached_to_the_misfire_rule(bench, clock):
+    fields = {"every_seconds": 10, "misfire_grace_seconds": 2, "overlap": "ordered"}
+    await bench.declare(**fields)
     clock.advance(35)
-    await bench.declare(every_seconds=10, payload_template=1)
+    await bench.declare(**fields, payload_template=1)
 
-    assert seconds_of(await bench.run_for(5)) == [40]
-    assert [run.status for run in await bench.history()] == ["missed", "missed", "missed", "completed"]
+    assert seconds_of(await bench.run_for(5)) == [30, 40]
+    assert [run.status for run in await bench.history()] == ["missed", "missed", "completed", "completed"]
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_random_edits_never_fire_a_time_twice_or_in_the_past_or_with_an_old_payload(bench, clock, seed):
-    chance, fired, version, edited_ms, is_paused = random.Random(seed), [], 0, clock.ms, False
+async def test_random_edits_never_fire_a_time_twice_or_from_a_pause_or_with_an_old_payload(bench, clock, seed):
+    chance, fired, version, resumed_ms, is_paused = random.Random(seed), [], 0, clock.ms, False
     await bench.declare(cron_expression="* * * * * *", payload_template=version, overlap="allow")
     for _ in range(200):
         action = chance.random()
         if action < 0.2:
-            version, edited_ms = version + 1, clock.ms
+            version += 1
             timing = {
                 "cron_expression": f"*/{chance.randint(1, 3)} * * * * *",
                 "jitter_seconds": chance.choice([0, 0, 2, 5]),
@@ -193,14 +191,14 @@ async def test_random_edits_never_fire_a_time_twice_or_in_the_past_or_with_an_ol
             await bench.declare(**timing, payload_template=version, overlap="allow")
         elif action < 0.3:
             await bench.set_paused(is_paused := not is_paused)
-            edited_ms = clock.ms
+            resumed_ms = clock.ms
         elif action < 0.8:
             await bench.plan()
         clock.advance(ms=chance.choice([0, 1, 500, 999, 1000, 2500]))
         for sent in await bench.run_all():
             assert not is_paused
             assert sent.delivery.body["payload"] == version
-            assert sent.delivery.due_ms > edited_ms
+            assert sent.delivery.due_ms > resumed_ms
             fired.append(sent.delivery.scheduled_ms)
     assert len(set(fired)) == len(fired) > 10
 
@@ -215,9 +213,9 @@ async def test_a_planner_that_froze_while_creating_cannot_make_a_second_schedule
         await bench.schedule()
 
     created = await bench.declare(every_seconds=1)
-    put = edits._put(TENANT, frozen_id, spec, encode_spec(spec, bench.store.settings), None, "frozen")
+    change = edits._change(TENANT, frozen_id, None, spec, encode_spec(spec, bench.store.settings))
 
-    assert await edits._write([put]) == [b"gone"]
+    assert await edits._carry_out([change], "frozen") == [(b"gone", ())]
     assert (await bench.schedule()).id == created.id
     assert len(await bench.run_for(3)) == 3
 
@@ -294,10 +292,8 @@ async def test_a_damaged_schedules_late_job_does_not_keep_a_shared_key(bench, cl
 
 async def test_editing_many_schedules_after_a_long_outage_records_every_missed_time_in_small_batches(new_bench, clock):
     bench = await new_bench(shards=1)
-    for version in (1, 2):
-        specs = [
-            validate_schedule({"name": f"s{n}", "every_seconds": 1, "payload_template": version}) for n in range(6)
-        ]
+    for timing in ({"every_seconds": 1}, {"cron_expression": "0 0 1 1 *"}):
+        specs = [validate_schedule({"name": f"s{n}", **timing}) for n in range(6)]
         await bench.store.shards.run("mark", 0, partition="none")
         await bench.store.schedule_edits.declare(TENANT, specs, "tester")
         clock.advance(900.5)

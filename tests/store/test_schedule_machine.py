@@ -40,6 +40,7 @@ class ScheduleMachine(StoreMachine):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.records, self.claimed, self.endings, self.occurrences = [], [], {}, {}
+        self.work = {}
 
     @initialize(one=schedules, two=schedules)
     def begin(self, one, two):
@@ -48,7 +49,16 @@ class ScheduleMachine(StoreMachine):
 
     @rule(name=names, fields=schedules)
     def declare(self, name, fields):
-        self.run(self.bench.declare(name, type="job", misfire_grace_seconds=5, sla_seconds=10, **fields))
+        before = self.shard().jobs
+        edit = self.run(self.bench.declare(name, type="job", misfire_grace_seconds=5, sla_seconds=10, **fields))
+        self.work[edit.id] = f"{TENANT}/{fields['queue_name']}", fields["payload_template"]
+        after, listed = self.shard().jobs, {run.job_id for run in edit.dropped}
+        for id, job in before.items():
+            if job.status not in states.ENDED and job.due_ms <= self.clock.ms:
+                assert (after[id].status in states.ENDED) == (id in listed), "an edit lists each run that it drops"
+        schedule = self.run(self.bench.schedule(name))
+        for at_ms, _ in edit.dropped:
+            assert schedule.next_after(at_ms - 1).at_ms != at_ms, "a time that the new version has is kept"
 
     @rule(name=names, action=st.sampled_from(["trigger", "backfill", "resume", "pause", "resume", "delete"]))
     def operate(self, name, action):
@@ -146,6 +156,9 @@ class ScheduleMachine(StoreMachine):
         for sent in started:
             assert sent.delivery.due_ms <= self.clock.ms, "never early"
             assert (sent.id, sent.delivery.attempt) not in {(each.id, each.delivery.attempt) for each in self.claimed}
+            body = sent.delivery.body
+            if "schedule_id" in body and sent.delivery.attempt == 1:
+                assert (sent.lane, body["payload"]) == self.work[body["schedule_id"]], "a run starts with the new work"
             self.claimed.append(sent)
 
 

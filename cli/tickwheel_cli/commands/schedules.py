@@ -80,7 +80,7 @@ def list_schedules(queue: str | None, is_active: bool | None, limit: int, offset
 @json_option
 def get(name: str, as_json: bool) -> None:
     """Show a schedule."""
-    print_record(as_json, connect().get_schedule(name))
+    print_record(as_json, connect().get_schedule(name), leave_out=["dropped_runs"])
 
 
 @schedules.command()
@@ -124,7 +124,9 @@ def delete(name: str, as_json: bool) -> None:
 @json_option
 def pause(name: str, as_json: bool) -> None:
     """Stop a schedule from making jobs."""
-    print_outcome(as_json, connect().pause_schedule(name), f"Paused {name}.")
+    paused = connect().pause_schedule(name)
+    print_outcome(as_json, paused, f"Paused {name}.")
+    warn(paused.warnings)
 
 
 @schedules.command()

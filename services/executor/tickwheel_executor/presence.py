@@ -8,6 +8,7 @@ from tickwheel.models.fields import DEFAULT_TENANT
 from tickwheel.service.loops import on_beat
 from tickwheel.store import Store
 from tickwheel.store.ids import lane_of, split_lane
+from tickwheel.store.schedule_change import dropped_warnings
 from tickwheel_executor import metrics
 from tickwheel_executor.feed import Feed
 from tickwheel_executor.options import ALL_TENANTS, Options
@@ -72,5 +73,7 @@ async def set_up(store: Store, options: Options, executor_id: str) -> None:
                 raise SetupError(f"cannot declare the schedule {spec.name!r}: {verdict}")
             if verdict.action != "unchanged":
                 log.info("%sd the schedule %r (%s)", verdict.action, spec.name, spec.expression)
+            for warning in dropped_warnings(spec.name, verdict.dropped):
+                log.warning("%s", warning)
             for warning in spec.warnings():
                 log.warning("schedule %r: %s", spec.name, warning)

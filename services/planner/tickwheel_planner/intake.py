@@ -22,6 +22,7 @@ from tickwheel.models.fields import DEFAULT_TENANT
 from tickwheel.service.loops import Alarm
 from tickwheel.store import Store
 from tickwheel.store.new_job import NewJob
+from tickwheel.store.schedule_change import dropped_warnings
 from tickwheel.values import parse_json
 from tickwheel_planner import metrics
 from tickwheel_planner.admission import Admission
@@ -174,11 +175,12 @@ class Intake:
         [record], store = records, self._store
         mark = partition, record.offset
         if record.kind == "schedule":
-            [verdict] = await store.schedule_edits.declare(
-                tenant, [validate_schedule(record.content)], _ACTOR, mark=mark
-            )
+            spec = validate_schedule(record.content)
+            [verdict] = await store.schedule_edits.declare(tenant, [spec], _ACTOR, mark=mark)
             if isinstance(verdict, TickwheelError):
                 raise verdict
+            for warning in dropped_warnings(spec.name, verdict.dropped):
+                log.warning("tenant %r: %s", tenant, warning)
         elif not isinstance(record.content, str):
             raise InvalidInput("delete_schedule: must be a schedule's name")
         else:

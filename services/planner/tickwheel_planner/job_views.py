@@ -36,6 +36,8 @@ def reason_of(job: StoredJob) -> str | None:
         return _latest(job, _WITH_REASON, "reason")
     if state.status == states.WAITING:
         return f"waiting for the key {state.rules.key!r}"
+    if state.status == states.RETURNED and not state.flags & states.MAY_MISFIRE:
+        return "its schedule was edited, and it is waiting for a planner to give it the new content"
     if state.status == states.RETURNED:
         return "found late, and waiting for a planner to apply its schedule's misfire rule"
     if state.status in (states.PENDING, states.PARKED) and job.gate == "paused":

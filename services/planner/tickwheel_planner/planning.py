@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from tickwheel.store import Store
-from tickwheel.store.stored_schedule import StoredSchedule
+from tickwheel.store.stored_schedule import EDIT_STEP, Damaged, StoredSchedule
 from tickwheel_planner import metrics
 from tickwheel_planner.occurrences import Late, decide, needs_verdict
 
@@ -40,10 +40,15 @@ class Planning:
         """Plan one batch. Returns whether more schedules may be waiting."""
         schedules = self._store.schedules
         batch, now_ms, _ = await schedules.unplanned(shard, _BATCH)
+        failures = await self._store.unstarted_runs.remake([each for each in batch if _may_be_outdated(each)])
         late = await schedules.late_occurrences(shard, [each.id for each in batch if _needs_verdict(each, now_ms)])
         decisions, writes, size = [], 0, 0
         for schedule in batch:
-            decisions.append(decision := self._decide(schedule, now_ms, late.get(schedule.id)))
+            if schedule.id in failures:
+                decision = _damaged(schedule, now_ms, failures[schedule.id])
+            else:
+                decision = self._decide(schedule, now_ms, late.get(schedule.id))
+            decisions.append(decision)
             jobs, verdict = len(decision.get("make", ())) // 4, decision.get("verdict")
             writes += jobs + (len(verdict["times"]) + len(verdict["miss"]) if verdict else 0)
             size += jobs * len(schedule.raw_spec)
@@ -57,16 +62,23 @@ class Planning:
             return decide(schedule, now_ms, late, self._store.settings)
         except Exception as error:
             # Whatever is wrong with one schedule, the others must not stop.
-            if schedule.raw_plan:
-                log.error("the schedule %s is damaged and makes no jobs: %s", schedule.id, error)
-                metrics.SCHEDULES_DAMAGED.inc()
-            damage = str(error) or repr(error)
-            return {
-                "id": schedule.id,
-                "plan": schedule.raw_plan,
-                "damage": damage,
-                "look_at": now_ms + _DAMAGE_RETRY_MS,
-            }
+            return _damaged(schedule, now_ms, error)
+
+
+def _damaged(schedule: StoredSchedule, now_ms: int, error: Exception) -> dict[str, Any]:
+    if schedule.raw_plan:
+        log.error("the schedule %s is damaged and makes no jobs: %s", schedule.id, error)
+        metrics.SCHEDULES_DAMAGED.inc()
+    damage = str(error) or repr(error)
+    return {"id": schedule.id, "plan": schedule.raw_plan, "damage": damage, "look_at": now_ms + _DAMAGE_RETRY_MS}
+
+
+def _may_be_outdated(schedule: StoredSchedule) -> bool:
+    """Whether its jobs may have an earlier version's work: some were returned, or it has made none since an edit."""
+    with suppress(Damaged):
+        plan = schedule.plan
+        return schedule.has_returned or (plan.epoch >= EDIT_STEP and plan.cursor_ms <= plan.floor_ms)
+    return False
 
 
 def _needs_verdict(schedule: StoredSchedule, now_ms: int) -> bool:

@@ -1,14 +1,16 @@
 """A stored schedule and its history, as users see them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from tickwheel.models import ScheduleSpec
 from tickwheel.models.fields import as_datetime
-from tickwheel.replies import ScheduleInfo, ScheduleRun
+from tickwheel.replies import DroppedRun, ScheduleInfo, ScheduleRun
 from tickwheel.store import Store
 from tickwheel.store import state as states
 from tickwheel.store.ids import split_lane
 from tickwheel.store.jobs import StoredJob
+from tickwheel.store.schedule_change import Dropped
 from tickwheel.store.schedules import HistoryRow
 from tickwheel.store.stored_schedule import Damaged, StoredSchedule
 from tickwheel_planner.job_views import backoff_view, last_error_of, reason_of, status_of, when
@@ -46,6 +48,10 @@ def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] |
         error=error,
         warnings=warnings or [],
     )
+
+
+def dropped_view(dropped: Iterable[Dropped]) -> list[DroppedRun]:
+    return [DroppedRun(scheduled_at=as_datetime(at_ms), job_id=job_id) for at_ms, job_id in dropped]
 
 
 async def read_history(

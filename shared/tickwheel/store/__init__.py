@@ -19,6 +19,7 @@ from tickwheel.store.shards import Shards
 from tickwheel.store.submission import Submission
 from tickwheel.store.tables import Row, Table
 from tickwheel.store.tenants import Tenants
+from tickwheel.store.unstarted_runs import UnstartedRuns
 from tickwheel.store.wheel import Wheel
 
 
@@ -50,7 +51,8 @@ class Store:
         self.keys = JobKeys(shards)
         self.outbox = Outbox(shards)
         self.schedules = Schedules(shards)
-        self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues)
+        self.unstarted_runs = UnstartedRuns(shards)
+        self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues, self.unstarted_runs)
         self.schedule_runs = ScheduleRuns(shards)
 
     async def open(self) -> None:

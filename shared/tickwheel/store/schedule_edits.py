@@ -18,29 +18,29 @@ import orjson
 from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, Unavailable
 from tickwheel.models import ScheduleSpec
 from tickwheel.settings import Settings
-from tickwheel.store.ids import lane_of, new_schedule_id, shard_for, shard_of
+from tickwheel.store.ids import id_tail, lane_of, new_schedule_id, shard_for, shard_of
 from tickwheel.store.queues import Queues
+from tickwheel.store.schedule_change import Change, Dropped
 from tickwheel.store.schedules import Schedules
 from tickwheel.store.shards import Shards
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule, look_at, offset_ms
+from tickwheel.store.stored_schedule import Damaged, StoredSchedule
 from tickwheel.store.tables import Action
-from tickwheel.timing import Timing
+from tickwheel.store.unstarted_runs import UnstartedRuns
 from tickwheel.values import encode_python, encode_value
 
 # An intake record's partition and offset.
 Mark = tuple[str, int]
+# What put_schedules.lua says of one schedule.
+_Written = tuple[bytes, tuple[Dropped, ...]]
 
-_TIMING_FIELDS = frozenset(Timing.model_fields)
-_WORK_FIELDS = frozenset({"payload_template", "type", "queue_name"})
-_REMARKS = frozenset({"description", "metadata", "owner"})
 _MOST_TRIES = 20
 _BATCH_WEIGHT = 1000
-_UNMADE_MARGIN_MS = 5_000
 
 
 class Declared(NamedTuple):
     id: str
     action: Literal["create", "update", "unchanged"]
+    dropped: tuple[Dropped, ...] = ()
 
 
 @dataclass
@@ -58,22 +58,6 @@ def encode_spec(spec: ScheduleSpec, settings: Settings) -> bytes:
             encode_value(value, name, settings)
             encode_python(value, name)
     return orjson.dumps(spec.stored_fields())
-
-
-def changed_fields(old: bytes, new: bytes) -> set[str]:
-    before, after = orjson.loads(old), orjson.loads(new)
-
-    # Compared as JSON, since in Python 1 == True.
-    def text(fields: dict[str, Any], name: str) -> bytes:
-        return orjson.dumps(fields.get(name), option=orjson.OPT_SORT_KEYS)
-
-    return {name for name in before.keys() | after.keys() if text(before, name) != text(after, name)}
-
-
-def check_fires(spec: ScheduleSpec, now_ms: int) -> None:
-    """An interval's days depend on when it is created, so validation could not tell."""
-    if spec.calendar and spec.ends_at is None and spec.next_after(now_ms, now_ms) is None:
-        raise InvalidInput("calendar: this never fires, since the calendar closes every day that it is due on")
 
 
 def check_replaceable(stored: StoredSchedule, spec: ScheduleSpec, shards: int) -> None:
@@ -96,10 +80,11 @@ def check_same_key(stored: StoredSchedule, spec: ScheduleSpec, shards: int) -> N
 
 
 class ScheduleEdits:
-    def __init__(self, shards: Shards, schedules: Schedules, queues: Queues) -> None:
+    def __init__(self, shards: Shards, schedules: Schedules, queues: Queues, unstarted: UnstartedRuns) -> None:
         self._shards = shards
         self._schedules = schedules
         self._queues = queues
+        self._unstarted = unstarted
 
     async def declare(
         self, tenant: str, specs: Sequence[ScheduleSpec], actor: str, *, replace: bool = True, mark: Mark | None = None
@@ -122,12 +107,24 @@ class ScheduleEdits:
 
     async def edit(
         self, tenant: str, stored: StoredSchedule, spec: ScheduleSpec, actor: str, *, paused: bool | None = None
-    ) -> bool:
-        """Change a schedule, or pause or resume it. Returns False if it has changed since it was read."""
+    ) -> Declared | None:
+        """Change a schedule, or pause or resume it. Returns None if it has changed since it was read."""
         check_same_key(stored, spec, self._shards.count)
         await self._queues.ensure(lane_of(tenant, spec.queue_name))
-        put = self._put(tenant, stored.id, spec, encode_spec(spec, self._shards.settings), stored, actor, paused)
-        return put is None or await self._write([put]) == [b"ok"]
+        change = self._change(tenant, stored.id, stored, spec, encode_spec(spec, self._shards.settings), paused)
+        if change.is_empty:
+            return Declared(stored.id, "unchanged")
+        [(verdict, dropped)] = await self._carry_out([change], actor)
+        return Declared(stored.id, "update", dropped) if verdict == b"ok" else None
+
+    async def would_drop(
+        self, tenant: str, edits: Sequence[tuple[StoredSchedule, ScheduleSpec]]
+    ) -> list[tuple[Dropped, ...]]:
+        """The runs that each edit would drop if it were made now."""
+        settings = self._shards.settings
+        changes = [self._change(tenant, old.id, old, spec, encode_spec(spec, settings)) for old, spec in edits]
+        jobs = await self._unstarted.read(change.new.id for change in changes if change.may_drop_jobs)
+        return [change.foresee(jobs[change.new.id]) for change in changes]
 
     async def delete(self, tenant: str, id_or_name: str, actor: str, mark: Mark | None = None) -> None:
         stored, name = await self._schedules.get(tenant, id_or_name, durably=True), id_or_name
@@ -156,19 +153,20 @@ class ScheduleEdits:
             try:
                 if stored is not None:
                     check_replaceable(stored, each.spec, self._shards.count)
-                put = self._put(tenant, id, each.spec, each.raw_spec, stored, actor)
-                if put and stored and not replace:
+                change = self._change(tenant, id, stored, each.spec, each.raw_spec)
+                if not change.is_empty and stored and not replace:
                     raise Conflict(f"a different schedule is already named {each.spec.name!r}; edit it with PUT")
             except (Conflict, InvalidInput) as error:
                 each.verdict = error
                 continue
-            if put is None:
+            if change.is_empty:
                 each.verdict = Declared(id, "unchanged")
             else:
-                writes.append((each, {**put, "mark": mark}))
-        for (each, put), verdict in zip(writes, await self._write([put for _, put in writes]), strict=True):
+                writes.append((each, change))
+        replies = await self._carry_out([change for _, change in writes], actor, mark)
+        for (each, change), (verdict, dropped) in zip(writes, replies, strict=True):
             if verdict == b"ok":
-                each.verdict = Declared(each.id, "update" if put["version"] else "create")
+                each.verdict = Declared(each.id, "update" if change.before.version else "create", dropped)
             elif verdict == b"replay":
                 each.verdict = Declared(each.id, "unchanged")
             elif verdict == b"gone":
@@ -182,62 +180,44 @@ class ScheduleEdits:
     def _new_id(self, tenant: str, spec: ScheduleSpec) -> str:
         return new_schedule_id(shard_for(tenant, spec.job_key, self._shards.count), int(self._shards.clock.now()))
 
-    def _put(
+    def _change(
         self,
         tenant: str,
         id: str,
+        stored: StoredSchedule | None,
         spec: ScheduleSpec,
         raw_spec: bytes,
-        stored: StoredSchedule | None,
-        actor: str,
         paused: bool | None = None,
-    ) -> dict[str, Any] | None:
-        """What put_schedules.lua is to do, or None if nothing would change."""
-        now_ms, jitter = int(self._shards.clock.now()), offset_ms(tenant, spec)
-        version, created_ms, was_paused, changed, unmade = 0, now_ms, False, set(_TIMING_FIELDS | _WORK_FIELDS), None
-        # What cannot be read of a damaged schedule counts as changed, so declaring it again mends it.
-        with suppress(Damaged, orjson.JSONDecodeError, AttributeError):
-            if stored is not None:
-                version, created_ms, was_paused = stored.plan.version, stored.plan.created_ms, stored.plan.paused
-                changed = changed_fields(stored.raw_spec, raw_spec)
-                if not was_paused and (changed or paused):
-                    reason = "the schedule was edited or paused before a planner reached this time"
-                    unmade = stored.missed(stored.plan.cursor_ms, now_ms + _UNMADE_MARGIN_MS, reason)
-        paused = was_paused if paused is None else paused
-        if not changed and paused == was_paused:
-            return None
-        first = None if paused else spec.next_after(now_ms - jitter, created_ms)
-        if changed & _TIMING_FIELDS and first is None:
-            check_fires(spec, now_ms)
-        event = "created" if not version else "edited" if changed else "paused" if paused else "resumed"
-        return {
-            "id": id,
-            "version": version,
-            "spec": raw_spec,
-            "lane": lane_of(tenant, spec.queue_name),
-            "owner": spec.owner or "",
-            "name": spec.name,
-            "jitter": jitter,
-            "paused": paused,
-            "restart": bool(changed - _REMARKS) or paused != was_paused,
-            "void": bool(changed & _WORK_FIELDS) or (paused and not was_paused),
-            "look_at": first and look_at(id, first.at_ms + jitter, now_ms),
-            "unmade": unmade,
-            "event": Action(
-                f"schedule_{event}", {"tenant": tenant, "schedule": spec.name, "schedule_id": id, "actor": actor}
-            ),
-        }
+    ) -> Change:
+        change = Change(tenant, id, stored, spec, raw_spec, int(self._shards.clock.now()), paused)
+        change.check()
+        return change
 
-    async def _write(self, puts: list[dict[str, Any]]) -> list[bytes]:
+    async def _carry_out(self, changes: list[Change], actor: str, mark: Mark | None = None) -> list[_Written]:
+        jobs = await self._unstarted.read(change.new.id for change in changes if change.may_drop_jobs)
+        puts = [change.put(jobs[change.new.id], actor, self._shards.settings) | {"mark": mark} for change in changes]
+        replies = await self._write(puts)
+        reworked = [
+            each for each, reply in zip(changes, replies, strict=True) if each.changes_work and reply[0] == b"ok"
+        ]
+        old_lanes = {each.new.id: each.before.lane for each in reworked if each.before.trimmed_ms}
+        # The edits stand, and a planner remakes what is left. A repeat could not tell what they dropped.
+        with suppress(Unavailable):
+            await self._unstarted.remake([each.new for each in reworked], old_lanes)
+        return replies
+
+    async def _write(self, puts: list[dict[str, Any]]) -> list[_Written]:
         of_shard = defaultdict(list)
         for put in puts:
             of_shard[shard_of(put["id"])].append(put)
-        verdicts: dict[str, bytes] = {}
+        verdicts: dict[str, _Written] = {}
 
         async def write(shard: int, puts: list[dict[str, Any]]) -> None:
             for batch in _in_batches(puts):
-                reply = await self._shards.run_durably("put_schedules", shard, schedules=batch)
-                verdicts.update(zip((put["id"] for put in batch), reply, strict=True))
+                reply = await self._shards.run_durably("put_schedules", shard, schedules=batch, id_tail=id_tail(shard))
+                for put, (verdict, runs) in zip(batch, reply, strict=True):
+                    dropped = (Dropped(at_ms, id.decode() if id else None) for at_ms, id in runs)
+                    verdicts[put["id"]] = verdict, tuple(sorted(dropped, key=lambda run: run.scheduled_ms))
 
         await asyncio.gather(*(write(shard, puts) for shard, puts in of_shard.items()))
         return [verdicts[put["id"]] for put in puts]
@@ -250,7 +230,8 @@ def _in_batches(puts: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
         batch.append(put)
         # An edit reads through the schedule's history, and may record many missed times.
         weight += (50 if put["version"] else 5) + len(put["spec"]) // 4096
-        weight += len(put["unmade"]["times"]) if put["unmade"] else 0
+        if restart := put["restart"]:
+            weight += len(restart["times"]) + sum(1 + len(body) // 4096 for _, body in restart["make"])
         if weight >= _BATCH_WEIGHT or put is puts[-1]:
             yield batch
             batch, weight = [], 0

@@ -43,8 +43,7 @@ class ScheduleRuns:
         elif scheduled_ms > now_ms:
             raise InvalidInput("scheduled_at: is the past time to run again, so it cannot be in the future")
         else:
-            real = schedule.next_after(scheduled_ms - 1)
-            occurrence = real if real and real.at_ms == scheduled_ms else Occurrence(scheduled_ms, scheduled_ms)
+            occurrence = schedule.occurrence_at(scheduled_ms)
         event = _action("schedule_triggered", schedule, actor, scheduled_at=occurrence.at_ms)
         runs = await self._run(
             schedule, [occurrence], admit, with_sla=scheduled_ms is None, event=event, request=request

@@ -3,7 +3,7 @@
 import math
 import struct
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import orjson
 
@@ -20,6 +20,8 @@ _BODY_OPTIONS = ("max_retries", "backoff", "timeout_seconds", "sla_seconds", "ta
 SHORTEST_LEAD_MS = 5_000
 _LONGEST_LEAD_MS = 600_000
 MOST_MISSED_LISTED = 1000
+# What an edit of a schedule's work adds to its epoch. A pause adds one.
+EDIT_STEP = 0x10000
 
 
 class Plan(NamedTuple):
@@ -61,6 +63,13 @@ class StoredSchedule:
         self.has_returned = has_returned
         self.progress = progress
 
+    @classmethod
+    def of(cls, id: str, plan: Plan, spec: ScheduleSpec, raw_spec: bytes) -> Self:
+        """A version that is yet to be stored."""
+        schedule = cls(id, b"", raw_spec, False, Progress())
+        schedule.plan, schedule.spec = plan, spec
+        return schedule
+
     @cached_property
     def plan(self) -> Plan:
         try:
@@ -83,6 +92,11 @@ class StoredSchedule:
 
     def next_after(self, after_ms: int) -> Occurrence | None:
         return self.spec.next_after(after_ms, self.plan.created_ms)
+
+    def occurrence_at(self, at_ms: int) -> Occurrence:
+        """An operator may run any time, whether or not it is a due time."""
+        real = self.next_after(at_ms - 1)
+        return real if real and real.at_ms == at_ms else Occurrence(at_ms, at_ms)
 
     def rules(self, *, with_sla: bool = True) -> bytes:
         spec = self.spec

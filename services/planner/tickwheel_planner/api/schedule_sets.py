@@ -12,11 +12,13 @@ from tickwheel.kafka.names import jobs_topic
 from tickwheel.models import ScheduleSpec, validate_schedule
 from tickwheel.models.fields import Name
 from tickwheel.replies import Applied, FieldChange, ScheduleBulkReply, ScheduleChange
-from tickwheel.store.schedule_edits import Declared, changed_fields, check_fires, check_replaceable, encode_spec
+from tickwheel.store.schedule_change import Dropped, changed_fields, check_fires, dropped_warnings
+from tickwheel.store.schedule_edits import Declared, check_replaceable, encode_spec
 from tickwheel.store.stored_schedule import Damaged, StoredSchedule
 from tickwheel_planner.api.routing import Body, Call, Routes
 from tickwheel_planner.api.schedules import warnings_for
 from tickwheel_planner.api.submitting import MOST_IN_BULK, bulk_response
+from tickwheel_planner.schedule_views import dropped_view
 
 route = Routes("Schedules")
 _SLICE = 500
@@ -45,14 +47,14 @@ async def put_schedules(call: Call) -> Response:
     for first in range(0, len(entries), _SLICE):
         checked = [_validate(entry, names) for entry in entries[first : first + _SLICE]]
         specs = [spec for spec in checked if isinstance(spec, ScheduleSpec)]
-        declared = iter(await call.store.schedule_edits.declare(call.tenant, specs, call.caller.key_id))
+        of_specs = await call.store.schedule_edits.declare(call.tenant, specs, call.caller.key_id)
+        for each, verdict in zip(specs, of_specs, strict=True):
+            if isinstance(verdict, Declared):
+                warnings += dropped_warnings(each.name, verdict.dropped)
+        declared = iter(of_specs)
         verdicts += [next(declared) if isinstance(spec, ScheduleSpec) else spec for spec in checked]
         warnings += await warnings_for(call, specs)
-    succeeded = [
-        {"index": index, "job_id": verdict.id, "schedule_id": verdict.id, "created": verdict.action == "create"}
-        for index, verdict in enumerate(verdicts)
-        if isinstance(verdict, Declared)
-    ]
+    succeeded = [_success(index, verdict) for index, verdict in enumerate(verdicts) if isinstance(verdict, Declared)]
     return bulk_response(succeeded, verdicts, list(dict.fromkeys(warnings)))
 
 
@@ -70,15 +72,40 @@ async def apply_schedules(call: Call) -> Applied:
     names = {spec.name for spec in specs}
     pruned = sorted((each.plan.name, each.id) for each in owned if each.plan.name not in names)
 
-    if not wanted.dry_run:
-        for verdict in await store.schedule_edits.declare(call.tenant, specs, call.caller.key_id):
-            if isinstance(verdict, TickwheelError):
-                raise verdict
+    if wanted.dry_run:
+        edits = [(stored[id], spec) for id, spec in zip(ids, specs, strict=True) if id in stored]
+        foreseen = await store.schedule_edits.would_drop(call.tenant, edits)
+        dropped = {spec.name: runs for (_, spec), runs in zip(edits, foreseen, strict=True)}
+    else:
+        dropped = await _declare_all(call, specs)
         for _, id in pruned:
             with suppress(NotFound):
                 await store.schedule_edits.delete(call.tenant, id, call.caller.key_id)
+    warnings = []
+    for change in changes:
+        if runs := dropped.get(change.name):
+            change.dropped_runs = dropped_view(runs)
+            warnings += dropped_warnings(change.name, runs)
     changes += [ScheduleChange(name=name, action="delete", changes=[]) for name, _ in pruned]
-    return Applied(dry_run=wanted.dry_run, schedules=changes, warnings=await warnings_for(call, specs))
+    return Applied(dry_run=wanted.dry_run, schedules=changes, warnings=warnings + await warnings_for(call, specs))
+
+
+def _success(index: int, verdict: Declared) -> dict[str, Any]:
+    success = {"index": index, "job_id": verdict.id, "schedule_id": verdict.id, "created": verdict.action == "create"}
+    if verdict.dropped:
+        success["dropped_runs"] = [run.model_dump(mode="json") for run in dropped_view(verdict.dropped)]
+    return success
+
+
+async def _declare_all(call: Call, specs: list[ScheduleSpec]) -> dict[str, tuple[Dropped, ...]]:
+    """Returns the dropped runs, by the name of their schedule."""
+    dropped = {}
+    verdicts = await call.store.schedule_edits.declare(call.tenant, specs, call.caller.key_id)
+    for spec, verdict in zip(specs, verdicts, strict=True):
+        if isinstance(verdict, TickwheelError):
+            raise verdict
+        dropped[spec.name] = verdict.dropped
+    return dropped
 
 
 def _validate(entry: Any, names: set[str]) -> ScheduleSpec | InvalidInput:

@@ -2,24 +2,26 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Response
+from fastapi import Query, Response
 from pydantic import Field, create_model
 
-from tickwheel.errors import InvalidInput, TickwheelError, Unavailable
+from tickwheel.errors import Conflict, InvalidInput, TickwheelError, Unavailable
 from tickwheel.models import ScheduleSpec, validate_schedule
-from tickwheel.models.fields import QueueName, TimeMs
+from tickwheel.models.fields import TimeMs
 from tickwheel.replies import ScheduleInfo
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
+from tickwheel.store.schedule_change import dropped_warnings
+from tickwheel.store.schedule_edits import Declared
+from tickwheel.store.stored_schedule import StoredSchedule
 from tickwheel.timing import Preview, Timing, preview
-from tickwheel_planner.api.routing import Body, Call, Paging, Routes
-from tickwheel_planner.schedule_views import schedule_info
+from tickwheel_planner.api.routing import Body, Call, Routes
+from tickwheel_planner.schedule_views import dropped_view, schedule_info
 
 route = Routes("Schedules")
 Result = TypeVar("Result")
 _MOST_TRIES = 20
+_SeenAt = Annotated[TimeMs | None, Query(description="Answer 409 unless this is still the schedule's updated_at.")]
 
 _optional_fields: dict[str, Any] = {
     name: (field.rebuild_annotation() | None, None)
@@ -61,20 +63,6 @@ async def create_schedule(call: Call, response: Response) -> ScheduleInfo:
     return await _info(call, verdict.id, await warnings_for(call, [spec]))
 
 
-@route("GET", "/schedules", "read")
-async def list_schedules(
-    call: Call, page: Paging, queue_name: QueueName | None = None, is_active: bool | None = None
-) -> list[ScheduleInfo]:
-    indexes = ["active", "paused"] if is_active is None else ["active" if is_active else "paused"]
-    ids, has_more = await call.store.listing.page(await call.lanes(queue_name), indexes, page.offset, page.limit)
-    page.note_more(has_more)
-    found, infos = await call.store.schedules.read(ids), []
-    for id in filter(found.__contains__, ids):
-        with suppress(Damaged):  # without a plan it has not even a name; the planner's log has its id
-            infos.append(schedule_info(found[id], call.store.clock.now()))
-    return infos
-
-
 @route("GET", "/schedules/{id}", "read")
 async def get_schedule(call: Call, id: str) -> ScheduleInfo:
     """Here and below, `id` may also be the schedule's name."""
@@ -82,24 +70,33 @@ async def get_schedule(call: Call, id: str) -> ScheduleInfo:
 
 
 @route("PUT", "/schedules/{id}", "write", body=SchedulePatch)
-async def edit_schedule(call: Call, id: str) -> ScheduleInfo:
+async def edit_schedule(call: Call, id: str, if_updated_at: _SeenAt = None) -> ScheduleInfo:
+    """A run that is due and has not started gets the new payload, type and queue, or is listed in `dropped_runs`."""
     changes = await call.read_json()
     if not isinstance(changes, dict):
         raise InvalidInput("the body must be a JSON object of the fields to change")
-    id, spec = await _edit(call, id, lambda stored: _patched(stored, changes))
-    return await _info(call, id, await warnings_for(call, [spec]))
+
+    def patch(stored: StoredSchedule) -> ScheduleSpec:
+        if if_updated_at not in (None, stored.plan.updated_ms):
+            raise Conflict("the schedule has been changed since it was read, so this edit was not made; try again")
+        return _patched(stored.spec, changes)
+
+    edit, spec = await _edit(call, id, patch)
+    return await _edited_info(call, edit, await warnings_for(call, [spec]))
 
 
 @route("POST", "/schedules/{id}/pause", "write")
 async def pause_schedule(call: Call, id: str) -> ScheduleInfo:
-    """Runs that have not started are cancelled."""
-    return await _info(call, (await _edit(call, id, lambda stored: stored, paused=True))[0])
+    """Runs that have not started are cancelled, and listed in `dropped_runs`."""
+    edit, _ = await _edit(call, id, lambda stored: stored.spec, paused=True)
+    return await _edited_info(call, edit, [])
 
 
 @route("POST", "/schedules/{id}/resume", "write")
 async def resume_schedule(call: Call, id: str) -> ScheduleInfo:
     """Nothing from the pause is made up."""
-    return await _info(call, (await _edit(call, id, lambda stored: stored, paused=False))[0])
+    edit, _ = await _edit(call, id, lambda stored: stored.spec, paused=False)
+    return await _info(call, edit.id)
 
 
 @route("DELETE", "/schedules/{id}", "write", status_code=204)
@@ -132,13 +129,19 @@ async def _info(call: Call, id: str, warnings: list[str] | None = None) -> Sched
     return schedule_info(await call.store.schedules.get(call.tenant, id), call.store.clock.now(), warnings)
 
 
+async def _edited_info(call: Call, edit: Declared, warnings: list[str]) -> ScheduleInfo:
+    info = await _info(call, edit.id)
+    info.dropped_runs, info.warnings = dropped_view(edit.dropped), dropped_warnings(info.name, edit.dropped) + warnings
+    return info
+
+
 async def _edit(
-    call: Call, id: str, change: Callable[[ScheduleSpec], ScheduleSpec], paused: bool | None = None
-) -> tuple[str, ScheduleSpec]:
-    async def edit(stored: StoredSchedule) -> tuple[str, ScheduleSpec] | None:
-        spec = change(stored.spec)
-        is_done = await call.store.schedule_edits.edit(call.tenant, stored, spec, call.caller.key_id, paused=paused)
-        return (stored.id, spec) if is_done else None
+    call: Call, id: str, change: Callable[[StoredSchedule], ScheduleSpec], paused: bool | None = None
+) -> tuple[Declared, ScheduleSpec]:
+    async def edit(stored: StoredSchedule) -> tuple[Declared, ScheduleSpec] | None:
+        spec = change(stored)
+        done = await call.store.schedule_edits.edit(call.tenant, stored, spec, call.caller.key_id, paused=paused)
+        return (done, spec) if done else None
 
     return await on_latest(call, id, edit, durably=True)
 

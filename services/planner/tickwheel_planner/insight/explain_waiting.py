@@ -43,8 +43,12 @@ async def lacks_owner(store: Store, story: Story, role: str, id: str) -> bool:
 
 async def _missing_service(store: Store, story: Story, job: StoredJob, now_ms: int) -> list[str]:
     if job.state.status == states.RETURNED:
-        story.note("misfire")
         absence = ", and no planner is at work" if await lacks_owner(store, story, "planner", job.id) else ""
+        state = job.state
+        if not (state.flags & states.MAY_MISFIRE and store.clock.now() > state.due_ms + state.rules.grace_ms):
+            story.note("schedule_changed")
+            return [f"its schedule was edited, so a planner must give it the new content{absence}"]
+        story.note("misfire")
         return [f"it was found late, so a planner must apply its schedule's misfire rule{absence}"]
     if job.state.status == states.SCHEDULED and await lacks_owner(store, story, "dispatcher", job.id):
         return ["no dispatcher is at work on its shard"]

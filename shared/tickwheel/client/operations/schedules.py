@@ -72,7 +72,10 @@ def list_schedules(
 
 
 def edit_schedule(planner: Planner, name: str, **fields: Unpack[ScheduleFields]) -> Steps[replies.ScheduleInfo]:
-    """Change the fields given, and keep the rest. None puts a field back to its default."""
+    """Change the fields given, and keep the rest. None puts a field back to its default.
+
+    A due run that has not started gets the new payload, type and queue, or is listed in the reply's `dropped_runs`.
+    """
     return planner.change(replies.ScheduleInfo, "PUT", _path(name), fields, repeat="harmless")
 
 
@@ -82,7 +85,7 @@ def delete_schedule(planner: Planner, name: str) -> Steps[None]:
 
 
 def pause_schedule(planner: Planner, name: str) -> Steps[replies.ScheduleInfo]:
-    """Stop a schedule from making jobs."""
+    """Stop a schedule from making jobs. Runs that have not started are cancelled, and listed in `dropped_runs`."""
     return planner.change(replies.ScheduleInfo, "POST", f"{_path(name)}/pause", repeat="harmless")
 
 

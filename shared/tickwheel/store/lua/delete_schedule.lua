@@ -14,7 +14,8 @@ call("SET", key_of.tombstone(id), 1, "PX", TOMBSTONE_MS)
 if not exists then return reply("absent") end
 
 local plan = load_plan(id)
-void_jobs(id, { cursor = now, made = 0 }, true, { reason = "its schedule was deleted before it started" })
+check_epochs()
+void_jobs(id, { cursor = now, made = 0 }, is_unstarted, { reason = "its schedule was deleted before it started" })
 for _, job in ipairs(load_jobs(call("SMEMBERS", key_of.returned(id)))) do
   end_job(job, CANCELLED, { reason = "its schedule was deleted before it started" })
 end

@@ -6,8 +6,7 @@
 --   make     flat: nominal time, due time, flags, and a body of its own or false
 --   verdict  { judged, run, miss, times, about, earlier }: late jobs to run or to miss, and times that get no job
 -- Returns how many decisions it carried out.
--- include: creation, endings, history, plan
-local stem, place = nil, 0
+-- include: occurrences, endings, plan
 
 local function is_awaiting_verdict(job)
   return job and is_unstarted(job) and has(job, MAY_MISFIRE)
@@ -32,24 +31,10 @@ local function apply_verdict(id, plan, verdict)
   record_missed(id, verdict.times, verdict.about, verdict.earlier)
 end
 
--- An edit moves the cursor back, perhaps over an occurrence that an operator had cancelled.
-local function has_occurrence(history, at)
-  for _, row in ipairs(call("ZRANGE", history, at, at, "BYSCORE")) do
-    if not is_job_row(row) or has(load_job(row), OCCURRENCE) then return true end
-  end
-end
-
 local function make_occurrences(decision, plan)
-  local history, make = key_of.history(decision.id), decision.make
+  local make = decision.make
   for i = 1, #make, 4 do
-    local at = make[i]
-    if not has_occurrence(history, at) then
-      if not stem or place > 0xffff then stem, place = new_id_stem(), 0 end
-      local id = string.format("%s%04x", stem, place)
-      create_job(id, decision.lane, decision.type, decision.rules, make[i + 3] or decision.body, at, make[i + 1], make[i + 2])
-      call("ZADD", history, at, id)
-      place, plan.made = place + 1, plan.made + 1
-    end
+    make_occurrence(decision.id, plan, decision, make[i], make[i + 1], make[i + 2], make[i + 3] or decision.body)
   end
 end
 

@@ -61,7 +61,7 @@ local key_of = {
   owned = function(tenant, owner) return prefix .. "owned:" .. tenant .. "/" .. owner end,
   -- zset: a schedule's runs by nominal time: a job id, or a packed outcome where there is no job
   history = function(schedule) return prefix .. "history:" .. schedule end,
-  -- set: occurrences that were found late and await the planner's verdict
+  -- set: jobs that were found late or outdated, and await the planner
   returned = function(schedule) return prefix .. "returned:" .. schedule end,
   -- string, for a day: this schedule id must not be written again
   tombstone = function(schedule) return prefix .. "tombstone:" .. schedule end,

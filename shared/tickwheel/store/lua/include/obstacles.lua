@@ -9,10 +9,15 @@ local function may_be_void(id)
   return voided_at > 0 and created_at(id) <= voided_at
 end
 
-local function is_void(job, rules)
-  if not may_be_void(job.id) then return false end
+local EDIT_STEP = 0x10000
+
+-- "void" if the job's schedule has been paused or deleted since, "outdated" if its work has been edited, or false.
+local function standing_of(job, rules)
+  if rules.schedule == "" or not may_be_void(job.id) then return false end
   local plan = call("HGET", PLANS, rules.schedule)
-  return not plan or #plan < 4 or unpack_struct("<I4", plan) ~= rules.epoch
+  local epoch = plan and #plan >= 4 and unpack_struct("<I4", plan)
+  if not epoch or epoch % EDIT_STEP ~= rules.epoch % EDIT_STEP then return "void" end
+  return epoch ~= rules.epoch and "outdated"
 end
 
 local function has_misfired(job) return has(job, MAY_MISFIRE) and now > job.due + rules_of(job).grace end
@@ -28,12 +33,13 @@ end
 local function meets_obstacle(job)
   if job.rules == "" or job.attempt > 0 then return false end
   local rules = rules_of(job)
+  local standing = standing_of(job, rules)
   if rules.expires > 0 and now > rules.expires then
     expire(job)
-  elseif rules.schedule ~= "" and is_void(job, rules) then
-    end_job(job, CANCELLED, { reason = "its schedule was edited, paused or deleted before it started" })
-  elseif has_misfired(job) then
-    -- Only the planner judges misfires. The job keeps its key, or its place in line, meanwhile.
+  elseif standing == "void" then
+    end_job(job, CANCELLED, { reason = "its schedule was paused or deleted before it started" })
+  elseif standing == "outdated" or has_misfired(job) then
+    -- Only the planner remakes jobs and judges misfires. The job keeps its key, or its place in line, meanwhile.
     if job.status == PARKED then unshelve(job) end
     move(job, RETURNED, job.due)
     call("SADD", key_of.returned(rules.schedule), job.id)

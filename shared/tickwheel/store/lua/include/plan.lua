@@ -1,5 +1,5 @@
 -- A schedule's plan: how far its occurrences have been made. plan.py reads the same layout.
---   epoch    rises when unstarted jobs become void: on a pause, or an edit of what they would do
+--   epoch    its low 16 bits count pauses, which void unstarted jobs; the rest count edits of what those would do
 --   version  rises on every edit
 --   cursor   every nominal time up to here has a job or is recorded as missed
 --   floor    an edit can move the cursor back, but never past where the last one left it

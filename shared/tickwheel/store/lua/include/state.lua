@@ -6,7 +6,7 @@ local SCHEDULED = "s"  -- in the wheel
 local WAITING = "w"    -- due, in line for its key
 local PENDING = "p"    -- may be claimed once it is due
 local PARKED = "k"     -- due, on a shelf
-local RETURNED = "j"   -- found late, and back with its schedule to be judged
+local RETURNED = "j"   -- found late or outdated, and back with its schedule to be judged or remade
 local PROCESSING = "r"
 local COMPLETED, DEAD, CANCELLED, SKIPPED = "c", "d", "x", "n"
 local ENDED = { [COMPLETED] = true, [DEAD] = true, [CANCELLED] = true, [SKIPPED] = true }

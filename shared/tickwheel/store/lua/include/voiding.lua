@@ -1,11 +1,13 @@
 -- Taking back a schedule's jobs when it is edited, paused or deleted.
 -- include: endings, history, plan
 
--- Occurrences that are not due yet are taken back; with `everything`, so is every job that has not started.
--- Jobs too old for the history are caught by their epoch when they fall due or are claimed.
-local function void_jobs(schedule, plan, everything, details)
-  if everything then note_voiding(tonumber(call("HGET", META, "id_time")) or 0) end
-  local jobs = recent_jobs(schedule)
+-- Have every job that exists now checked against its schedule's epoch, when it falls due or is claimed.
+local function check_epochs() note_voiding(tonumber(call("HGET", META, "id_time")) or 0) end
+
+-- Occurrences beyond the cursor are taken back, and other unstarted jobs are cancelled if `is_dropped(job)`.
+-- Returns the cancelled ones, each as { nominal time, id }. Jobs too old for the history are left to their epoch.
+local function void_jobs(schedule, plan, is_dropped, details)
+  local jobs, dropped = recent_jobs(schedule), {}
   -- Newest first, so that a freed key is not handed to a job that is about to go.
   for i = #jobs, 1, -1 do
     local job = jobs[i]
@@ -14,8 +16,10 @@ local function void_jobs(schedule, plan, everything, details)
       call("ZREM", key_of.history(schedule), job.id)
       withdraw(job, GONE)
       plan.made = plan.made - 1
-    elseif is_unstarted(job) and (everything or job.due > now) then
+    elseif is_unstarted(job) and is_dropped(job) then
       end_job(job, CANCELLED, details)
+      dropped[#dropped + 1] = { job.first_due, job.id }
     end
   end
+  return dropped
 end
