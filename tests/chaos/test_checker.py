@@ -64,6 +64,7 @@ EVERY_TWO = [ScheduleSet("tick", 2, 0.5, 0.6), ScheduleSet("tick", 0, 8.5, 8.6),
 # Edited to every third second, at some time from 3.5 to 6.5: so due at 2, perhaps 4, 6 and 9.
 EDITED = [ScheduleSet("tick", 2, 0.5, 0.6), ScheduleSet("tick", 3, 3.5, 6.5), ScheduleSet("tick", 0, 9.5, 9.6)]
 MISSED = Recorded("missed", "missed", None, None, 9, "it was late", "tick", 6)
+EDITED_AWAY = Recorded("edited", "cancelled", "job", 0, 6.4, "its schedule was edited before it started", "tick", 4)
 SOUND = {
     "a job on time": [accepted(1, due=1), *completed(1, 1, 2)],
     "a job from the intake": [Accepted(1, "", 0, 0), *completed(1, 1, 2)],
@@ -77,6 +78,7 @@ SOUND = {
     "every occurrence": [*EVERY_TWO, fired(6)],
     "an occurrence recorded as missed": [*EVERY_TWO, MISSED],
     "an early edit": [*EDITED, fired(2), fired(6), fired(9)],
+    "a run that the new version lacks": [*EDITED, fired(2), EDITED_AWAY, fired(6), fired(9)],
     "a late edit": [*EDITED, fired(2), fired(4), fired(6), fired(9)],
 }
 BROKEN = {
@@ -110,6 +112,7 @@ BROKEN = {
     "missed with no reason": (OCCURRENCE, [*EVERY_TWO, MISSED._replace(reason=None)]),
     "an occurrence while paused": (OCCURRENCE, [*EVERY_TWO, fired(6), fired(10)]),
     "a time that both versions have": (OCCURRENCE, [*EDITED, fired(2), fired(9)]),
+    "a run lost to an edit": (OCCURRENCE, [*EDITED, fired(2), EDITED_AWAY._replace(scheduled_at=6), fired(9)]),
     "the old version after an edit": (OCCURRENCE, [*EDITED, fired(2), fired(6), fired(8), fired(9)]),
     "a service that exited": (RESTART, [Trouble("executor-1 exited", 1)]),
 }

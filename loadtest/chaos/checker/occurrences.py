@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from loadtest.chaos.checker.history import ENDINGS, MILLISECOND, History
-from loadtest.chaos.ledger import ScheduleSet
+from loadtest.chaos.ledger import Recorded, ScheduleSet
 
 
 def one_job_per_occurrence(history: History) -> Iterator[str]:
@@ -18,6 +18,8 @@ def one_job_per_occurrence(history: History) -> Iterator[str]:
             made[event.schedule, event.scheduled_at].add(event.job_id or event.event_id)
             if not event.reason:
                 yield f"{event.schedule} at {event.scheduled_at} was {event.event} with no reason"
+            elif "schedule was edited" in event.reason and not _is_edited_away(history, event):
+                yield f"{event.schedule} at {event.scheduled_at} was dropped by an edit whose version has that time too"
 
     for name, second, is_certain in due_times(history):
         count = len(made.pop((name, second), ()))
@@ -25,6 +27,15 @@ def one_job_per_occurrence(history: History) -> Iterator[str]:
             yield f"{name} at {second} has {count} jobs or records of being missed"
     for schedule, at in made:
         yield f"{schedule} fired at {at}, when it was not due"
+
+
+def _is_edited_away(history: History, event: Recorded) -> bool:
+    """Whether some version that may have come in at the moment of the event lacks its time."""
+    return any(
+        version.every_seconds and (event.scheduled_at or 0) % version.every_seconds
+        for version in history.notes.of(ScheduleSet)
+        if version.name == event.schedule and version.sent_at - MILLISECOND <= event.at <= version.at + MILLISECOND
+    )
 
 
 def due_times(history: History) -> Iterator[tuple[str, int, bool]]:
