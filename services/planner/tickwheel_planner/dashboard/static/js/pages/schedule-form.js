@@ -1,5 +1,5 @@
 import { go, scheduleHref } from "../address.js";
-import { ApiError, canWrite, get, orError, send, v1 } from "../api.js";
+import { ApiError, canWrite, get, orError, send, v1, withQuery } from "../api.js";
 import { h, patch } from "../dom.js";
 import { sentence } from "../format.js";
 import { toast } from "../ui/actions.js";
@@ -8,6 +8,9 @@ import { card, columns, empty, heading, linkButton, muted, notice } from "../ui/
 import { BLANK, readSchedule, readTiming, scheduleFields } from "./schedule-fields.js";
 
 const TYPING_MS = 200;
+
+// The form of each visit. A refresh leaves it alone, or it would forget what the viewer had seen and typed.
+const forms = new WeakMap();
 
 const load = ({ parts: [, id] }) => (id ? get(v1`schedules/${id}`) : BLANK);
 
@@ -36,9 +39,28 @@ function followTiming(form, panel) {
 const changes = (before, after) =>
   Object.fromEntries(Object.entries(after).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name])));
 
+const formOf = (schedule) => h("form", null, scheduleFields(schedule));
+const valuesIn = (form) => Object.fromEntries(new FormData(form));
+
+/** Bring into `form` what has changed since `seen`. Returns the controls that were also typed in, which stay as typed. */
+function catchUp(form, seen, latest) {
+  const clashes = [];
+  for (const [name, typed] of Object.entries(valuesIn(form))) {
+    if (latest[name] === seen[name] || latest[name] === typed) continue;
+    if (typed === seen[name]) form.elements[name].value = latest[name];
+    else clashes.push(form.elements[name]);
+  }
+  return clashes;
+}
+
+function clashMessage(clashes, latest) {
+  const changed = clashes.map(({ name, labels }) => `${labels[0].textContent} is now ${latest[name] ? `“${latest[name]}”` : "empty"}`);
+  return `Not saved: this schedule was changed while you were editing it. ${changed.join("; ")}. Save again to replace that with what is in the form.`;
+}
+
 /** A refusal that begins with the name of a field is shown under it, and any other above the buttons. */
-function showRefusal(form, trouble, message) {
-  const control = form.elements.namedItem(message.match(/^([\w.]+):/)?.[1].split(".").at(-1) ?? "");
+function showRefusal(form, trouble, message, named = message.match(/^([\w.]+):/)?.[1].split(".").at(-1)) {
+  const control = form.elements.namedItem(named ?? "");
   patch(trouble, notice("bad", sentence(message)));
   if (!control) return form.querySelector(".actions").before(trouble);
   control.parentElement.append(trouble);
@@ -52,34 +74,52 @@ function scheduleForm(schedule, backHref) {
   const trouble = h("div", { role: "alert" });
   const buttons = h("div", { class: "actions" },
     h("button", { class: "button primary" }, schedule.id ? "Save changes" : "Create schedule"), linkButton("Cancel", backHref));
-  const form = h("form", { class: "schedule-form", onsubmit }, columns(scheduleFields(schedule), [card("Preview", panel), buttons]));
-  const before = readSchedule(form);
+  const form = h("form", { class: "schedule-form", key: Math.random(), onsubmit }, columns(scheduleFields(schedule), [card("Preview", panel), buttons]));
+  let seen = valuesIn(form);
+  let isSaving = false;
   followTiming(form, panel);
+
+  /** A calendar or a backoff is sent whole, so the form must first have the latest of every part. */
+  async function saveChanges() {
+    const stored = await get(v1`schedules/${schedule.id}`);
+    const storedForm = formOf(stored);
+    const clashes = catchUp(form, seen, valuesIn(storedForm));
+    seen = valuesIn(storedForm);
+    if (clashes.length) {
+      showRefusal(form, trouble, clashMessage(clashes, seen), clashes[0].name);
+      return null;
+    }
+    const path = withQuery(v1`schedules/${schedule.id}`, { if_updated_at: stored.updated_at });
+    return send("PUT", path, changes(readSchedule(storedForm), readSchedule(form)));
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
+    if (isSaving) return;
+    isSaving = true;
     try {
-      const fields = readSchedule(form);
-      const saved = schedule.id
-        ? await send("PUT", v1`schedules/${schedule.id}`, changes(before, fields))
-        : await send("POST", v1`schedules`, fields);
+      const saved = await (schedule.id ? saveChanges() : send("POST", v1`schedules`, readSchedule(form)));
+      if (!saved) return;
       toast("good", `Saved ${saved.name}.`);
       for (const warning of saved.warnings) toast("warn", sentence(warning));
       go(scheduleHref(saved.id));
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       showRefusal(form, trouble, error.message);
+    } finally {
+      isSaving = false;
     }
   }
   return form;
 }
 
-function render(schedule) {
+function render(schedule, address) {
   const parent = schedule.id ? { name: schedule.name, href: scheduleHref(schedule.id) } : { name: "Schedules", href: "#/schedules" };
+  if (!forms.has(address) && canWrite()) forms.set(address, scheduleForm(schedule, parent.href));
   return [
     heading(schedule.id ? "Edit schedule" : "New schedule", { parent }),
     schedule.owner && notice("warn", `This schedule is declared by ${schedule.owner}, which undoes edits when it next starts or is applied.`),
-    canWrite() ? scheduleForm(schedule, parent.href) : empty("keys", "Your key can only read", "Sign in with a write key to change schedules."),
+    canWrite() ? forms.get(address) : empty("keys", "Your key can only read", "Sign in with a write key to change schedules."),
   ];
 }
 
