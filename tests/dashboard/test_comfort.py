@@ -15,6 +15,7 @@ def tab_to(page, target):
 def test_queue_is_paused_and_resumed_by_keyboard_alone(tab, team):
     team.api.post("/jobs", json={"queue_name": "mail"}).raise_for_status()
     page = tab.page
+    page.clock.install()
     tab.visit("keys", "Keys")
     tab_to(page, tab.link("Queues"))
     page.keyboard.press("Enter")
@@ -30,6 +31,7 @@ def test_queue_is_paused_and_resumed_by_keyboard_alone(tab, team):
     assert team.api.get("/queues/mail").json()["paused"] is True
 
     expect(tab.button("Resume mail")).to_be_focused()
+    page.clock.run_for(1200)  # any sooner, and it would count as the same key press
     page.keyboard.press("Space")
     expect(tab.button("Pause mail")).to_be_focused()
     assert team.api.get("/queues/mail").json()["paused"] is False

@@ -1,6 +1,7 @@
 // Talking to the planner. Paths are relative, so that a proxy may serve it under a prefix.
 
 const TIMEOUT_MS = 15_000;
+const LARGEST_PAGE = 100;
 
 /** Who is signed in: `{tenant, role, csrf_token, version}`, or null. */
 export let viewer = null;
@@ -56,19 +57,41 @@ async function request(method, path, body, headers) {
   }
   // A proxy's error page is not JSON.
   const data = text && response.headers.get("content-type")?.includes("json") ? parseJson(text) : null;
-  if (response.ok) return { data, hasMore: response.headers.get("x-has-more") === "true" };
+  if (response.ok) return { data, cursor: response.headers.get("x-next-cursor") };
   if (response.status === 401 && viewer) dispatchEvent(new Event("signinend"));
   throw new ApiError(response.status, data?.message ?? `The planner cannot be reached (HTTP ${response.status})`);
 }
 
 export const get = async (path, query) => (await request("GET", withQuery(path, query))).data;
-export const send = async (method, path, body, headers) => (await request(method, path, body, headers)).data;
+
+/** How many times `send` has been called, which tells an action that was taken from one that was declined. */
+export let sentCount = 0;
+
+export async function send(method, path, body, headers) {
+  sentCount += 1;
+  return (await request(method, path, body, headers)).data;
+}
+
+/** Up to `most` rows of a list, following its cursor: a step of a search may find few rows, or none. */
+export async function getRows(path, { offset, ...filters } = {}, { most = Infinity, size = LARGEST_PAGE } = {}) {
+  const rows = [];
+  const address = location.hash;
+  let cursor;
+  do {
+    const query = { ...filters, limit: Math.min(size, most - rows.length), ...(cursor ? { cursor } : { offset }) };
+    const reply = await request("GET", withQuery(path, query), undefined, { "X-Follows-Cursor": "true" });
+    rows.push(...reply.data);
+    cursor = reply.cursor;
+    if (cursor && location.hash !== address) throw new ApiError(0, "The page was left before the search ended");
+  } while (cursor && rows.length < most);
+  return rows;
+}
 
 /** One page of a list, at the offset that the address names. */
 export async function getPage(path, { offset, ...filters }, limit = 25) {
   offset = Math.max(0, Number.parseInt(offset, 10) || 0);
-  const { data, hasMore } = await request("GET", withQuery(path, { ...filters, limit, offset }));
-  return { rows: data, hasMore, offset, limit };
+  const rows = await getRows(path, { ...filters, offset }, { most: limit + 1 });
+  return { rows: rows.slice(0, limit), hasMore: rows.length > limit, offset, limit };
 }
 
 /** For a part of a page whose failure should not take the rest with it: the reply, or the ApiError. */

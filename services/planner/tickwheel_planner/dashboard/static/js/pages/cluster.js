@@ -1,4 +1,4 @@
-import { get, v1, viewer } from "../api.js";
+import { get, getRows, v1, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { counted, duration, number, relative } from "../format.js";
 import { table } from "../ui/table.js";
@@ -8,7 +8,7 @@ const OWNING_ROLES = ["planner", "dispatcher"];
 const OWNER_TONES = ["accent", "good", "info", "warn", "quiet"];
 const LARGE_SKEW_MS = 1000;
 
-const load = () => Promise.all([viewer.role === "admin" ? get(v1`cluster`) : null, get(v1`workers`, { limit: 100 })]);
+const load = () => Promise.all([viewer.role === "admin" ? get(v1`cluster`) : null, getRows(v1`workers`)]);
 
 /** 0, 1, 2, 5 as "0–2, 5". */
 function ranges(numbers) {

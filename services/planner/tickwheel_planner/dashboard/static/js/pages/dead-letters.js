@@ -1,40 +1,78 @@
 import { jobHref } from "../address.js";
-import { canWrite, get, getPage, send, v1 } from "../api.js";
-import { counted } from "../format.js";
+import { canWrite, getPage, getRows, own, send, v1 } from "../api.js";
+import { counted, number } from "../format.js";
+import { refresh } from "../live.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
-import { filters, paceOfSearch, queueFilter, typeFilter } from "../ui/fields.js";
+import { applyFilters, filters, paceOfSearch, queueFilter, typeFilter } from "../ui/fields.js";
 import { pager, table } from "../ui/table.js";
 import { card, code, count, empty, heading, link, linkButton, moment, toolbar, twoLines } from "../ui/widgets.js";
 
+const COUNTED_AT_ONCE = 10_000;
+const AT_ONCE = 2000;
+
+const RETRY = {
+  verb: "Retry",
+  kind: "primary",
+  text: "Each runs again with all its retries.",
+  request: async (chosen) => (await send("POST", v1`jobs/dlq/retry`, chosen)).retried_count,
+  report: (done) => `${counted(done, "job")} will run again.`,
+};
+const PURGE = {
+  verb: "Purge",
+  text: "The payload and history of each job are deleted. This cannot be undone.",
+  request: async (chosen) => (await send("POST", v1`jobs/dlq/purge`, { ...chosen, confirm: true })).purged_count,
+  report: (done) => `Purged ${counted(done, "dead letter")}.`,
+};
+
 const load = ({ query: { queue_name, job_type, offset } }) =>
-  Promise.all([getPage(v1`jobs/dlq`, { queue_name, job_type, offset }), get(v1`queues`, { limit: 100 })]);
+  Promise.all([getPage(v1`jobs/dlq`, { queue_name, job_type, offset }), getRows(v1`queues`)]);
 
-async function retry(filter) {
-  const { retried_count: done } = await send("POST", v1`jobs/dlq/retry`, filter);
-  toast("good", `${counted(done, "job")} will run again.`);
-}
-
-async function purge(filter, what) {
-  const text = "The payload and history of each job are deleted. This cannot be undone.";
-  if (!(await confirmed({ title: `Purge ${what}?`, text, verb: "Purge" }))) return;
-  const { purged_count: done } = await send("POST", v1`jobs/dlq/purge`, { ...filter, confirm: true });
-  toast("good", `Purged ${counted(done, "dead letter")}.`);
-}
-
-function bulkActions({ queue_name, job_type: type }) {
-  const filter = { queue_name, type };
-  const what = ["all dead letters", type && `of type ${type}`, queue_name && `on ${queue_name}`].filter(Boolean).join(" ");
-  async function retryAll() {
-    const text = "Each runs again with all its retries, up to 10,000 at a time.";
-    if (await confirmed({ title: `Retry ${what}?`, text, verb: "Retry", kind: "primary" })) await retry(filter);
+/** Each dead letter here is `{id, died_ms}`. Any that has run and died again since is left alone. */
+async function actOn(deadLetters, { request, report }) {
+  const ids = deadLetters.map(({ id }) => id).sort(); // oldest first, so that jobs of one key keep their order
+  const olderThan = new Date(deadLetters.reduce((latest, each) => Math.max(latest, each.died_ms), 0) + 1).toISOString();
+  let done = 0;
+  try {
+    for (let first = 0; first < ids.length; first += AT_ONCE) {
+      done += await request({ job_ids: ids.slice(first, first + AT_ONCE), older_than: olderThan });
+    }
+  } catch (error) {
+    if (done) toast("warn", `${report(done)} A request for more of the ${number(ids.length)} then failed.`);
+    throw error;
   }
-  return [actionButton("Retry all", retryAll), actionButton("Purge all", () => purge(filter, what), { class: "button careful" })];
+  if (done === ids.length) toast("good", report(done));
+  else toast("warn", `${report(done)} ${number(ids.length - done)} had been retried or purged meanwhile.`);
 }
 
-const rowActions = ({ id, type }) => [
-  actionButton("Retry", () => retry({ job_ids: [id] }), { "aria-label": `Retry ${id}` }),
-  actionButton("Purge", () => purge({ job_ids: [id] }, `this ${type} job`), { class: "button careful", "aria-label": `Purge ${id}` }),
+/** The question comes after the count, and the action is on the very jobs that were counted. */
+async function actOnAll(action) {
+  const { queue_name, job_type } = applyFilters();
+  const address = location.hash;
+  const found = await getRows(own`dead-letters`, { queue_name, job_type }, { size: COUNTED_AT_ONCE });
+  await refresh();
+  if (location.hash !== address) return;
+  if (!found.length) return toast("warn", "No dead letter matches.");
+  const filter = [job_type && `of type ${job_type}`, queue_name && `on the queue ${queue_name}`].filter(Boolean);
+  const what = [counted(found.length, "dead letter"), filter.join(" ") || "of every type and queue"].join(" ");
+  const text = `${action.text} Jobs that fail from now on are left alone.`;
+  if (await confirmed({ ...action, title: `${action.verb} ${what}?`, text })) await actOn(found, action);
+}
+
+const bulkActions = () => [
+  actionButton("Retry all", () => actOnAll(RETRY)),
+  actionButton("Purge all", () => actOnAll(PURGE), { class: "button careful" }),
 ];
+
+function rowActions({ id, type, completed_at: diedAt }) {
+  const thisOne = [{ id, died_ms: Date.parse(diedAt) }];
+  async function purge() {
+    if (await confirmed({ ...PURGE, title: `Purge this ${type} job?` })) await actOn(thisOne, PURGE);
+  }
+  return [
+    actionButton("Retry", () => actOn(thisOne, RETRY), { "aria-label": `Retry ${id}` }),
+    actionButton("Purge", purge, { class: "button careful", "aria-label": `Purge ${id}` }),
+  ];
+}
 
 const list = (jobs) =>
   table(jobs, (job) => job.id, [
@@ -53,7 +91,7 @@ function nothing(query) {
 
 function render([page, queues], { query }) {
   return [
-    heading("Dead letters", { lead: "Jobs that failed for good.", actions: canWrite() && page.rows.length > 0 && bulkActions(query) }),
+    heading("Dead letters", { lead: "Jobs that failed for good.", actions: canWrite() && page.rows.length > 0 && bulkActions() }),
     toolbar(filters(queueFilter(queues, query.queue_name), typeFilter(query.job_type))),
     page.rows.length ? card(null, list(page.rows)) : nothing(query),
     pager(page),

@@ -1,5 +1,5 @@
 import { jobsHref, scheduleHref } from "../address.js";
-import { canWrite, get, orError, send, v1 } from "../api.js";
+import { canWrite, get, getRows, orError, send, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { between, dateTime } from "../format.js";
 import { REFRESH_MS } from "../live.js";
@@ -10,10 +10,12 @@ import { nameOf, statusPill, toneOf } from "../ui/status.js";
 import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
 
 const PARENT = { name: "Jobs", href: "#/jobs" };
+const EVENTS_AT_ONCE = 500;
 
 async function load({ parts: [, id] }) {
-  const paths = [v1`jobs/${id}`, v1`jobs/${id}/history`, v1`jobs/${id}/attempts`, v1`jobs/${id}/explain`];
-  const [job, events, attempts, explanation] = await Promise.all(paths.map((path) => orError(get(path))));
+  const history = getRows(v1`jobs/${id}/history`, {}, { size: EVENTS_AT_ONCE });
+  const requests = [get(v1`jobs/${id}`), history, get(v1`jobs/${id}/attempts`), get(v1`jobs/${id}/explain`)];
+  const [job, events, attempts, explanation] = await Promise.all(requests.map(orError));
   if (job.status === 404 && !(explanation instanceof Error)) return { id, explanation };
   const failure = [job, events, attempts].find((reply) => reply instanceof Error);
   if (failure) throw failure;

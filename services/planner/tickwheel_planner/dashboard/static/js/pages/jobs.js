@@ -1,5 +1,5 @@
 import { hrefWith, jobHref } from "../address.js";
-import { get, getPage, v1 } from "../api.js";
+import { get, getPage, getRows, v1 } from "../api.js";
 import { between } from "../format.js";
 import { filters, lookUp, paceOfSearch, queueFilter, typeFilter } from "../ui/fields.js";
 import { nameOf, statusPill } from "../ui/status.js";
@@ -14,7 +14,7 @@ const load = ({ query: { status, queue_name, job_type, offset } }) =>
   Promise.all([
     getPage(v1`jobs`, { status: status ?? RECENT, queue_name, job_type, offset }),
     get(v1`jobs/stats`, { queue_name }),
-    get(v1`queues`, { limit: 100 }),
+    getRows(v1`queues`),
   ]);
 
 const hasRun = (job) => job.started_at && (job.completed_at || job.status === "processing");
@@ -37,7 +37,7 @@ function nothing(query, stats) {
   if (!Object.keys(query).length) {
     return empty("jobs", "No jobs yet", "Submit one from a terminal, from Python or over HTTP.", command("tickwheel submit TYPE '{}' --wait"));
   }
-  const advice = query.job_type ? "A type must match exactly, and only the newest 5,000 jobs are searched." : "Try another filter.";
+  const advice = query.job_type ? "A type must match exactly." : "Try another filter.";
   return empty("search", "No job matches", advice, linkButton("Clear the filters", "#/jobs"));
 }
 

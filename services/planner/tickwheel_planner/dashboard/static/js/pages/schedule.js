@@ -13,6 +13,8 @@ import { card, code, columns, facts, heading, json, link, linkButton, muted, not
 
 const STRIP_LENGTH = 60;
 const RUNS_A_PAGE = 15;
+// The planner sends no more than this.
+const MOST_RUNS = 100;
 
 /** `at` in the address is a time with an offset, or one that was typed in the viewer's zone. */
 const asked = (query) => (Number.isNaN(Date.parse(query.at)) ? null : new Date(query.at).toISOString());
@@ -40,7 +42,7 @@ function history(runs, query) {
       ["Explain", (run) => h("a", { href: hrefWith({ at: run.scheduled_at, offset: query.offset }), onclick: showExplanation }, "Why?"), "buttons"],
     ]),
     pager({ rows, offset, limit: RUNS_A_PAGE, hasMore: runs.length > offset + RUNS_A_PAGE }),
-  ]);
+  ], runs.length === MOST_RUNS && `The latest ${MOST_RUNS} runs`);
 }
 
 const details = (schedule) =>

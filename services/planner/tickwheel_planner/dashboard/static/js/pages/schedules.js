@@ -1,5 +1,5 @@
 import { scheduleHref } from "../address.js";
-import { canWrite, get, getPage, own, v1 } from "../api.js";
+import { canWrite, getPage, getRows, own, v1 } from "../api.js";
 import { filters, lookUp, queueFilter } from "../ui/fields.js";
 import { icon } from "../ui/icons.js";
 import { pauseButton, triggerButton } from "../ui/schedule-actions.js";
@@ -11,7 +11,7 @@ const STRIP_LENGTH = 16;
 const STATES = [["", "All"], ["true", "Active"], ["false", "Paused"]];
 
 const load = ({ query: { is_active, queue_name, offset } }) =>
-  Promise.all([getPage(own`schedules`, { is_active, queue_name, offset }), get(v1`queues`, { limit: 100 })]);
+  Promise.all([getPage(own`schedules`, { is_active, queue_name, offset }), getRows(v1`queues`)]);
 
 const list = (views) =>
   table(views, ({ schedule }) => schedule.id, [

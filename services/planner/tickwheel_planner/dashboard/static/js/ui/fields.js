@@ -1,6 +1,6 @@
 // Form fields. A value is set as the field's default, so that a refresh leaves alone what has been typed over it.
 
-import { go, hrefWith } from "../address.js";
+import { currentAddress, go, hrefWith } from "../address.js";
 import { h } from "../dom.js";
 import { REFRESH_MS } from "../live.js";
 import { icon } from "./icons.js";
@@ -27,13 +27,21 @@ export function filters(...controls) {
   return h("form", { class: "filters", role: "search", key: "filters", onchange: apply, onsubmit: apply }, controls);
 }
 
+/** Put what the filters hold into the address, though Enter was never pressed. Returns the address's query. */
+export function applyFilters() {
+  const values = Object.fromEntries(new FormData(document.querySelector("form.filters")));
+  const { query } = currentAddress();
+  if (Object.entries(values).some(([name, value]) => value !== (query[name] ?? ""))) go(hrefWith(values));
+  return currentAddress().query;
+}
+
 export function queueFilter(queues, chosen = "") {
   const names = [...new Set([...queues.map((queue) => queue.queue_name), chosen])].filter(Boolean).sort();
   return select("queue_name", chosen, [["", "All queues"], ...names.map((name) => [name, name])], { "aria-label": "Queue" });
 }
 
 export const typeFilter = (chosen) =>
-  input("job_type", chosen, { type: "search", placeholder: "Type", "aria-label": "Type", title: "Searches the newest 5,000 jobs" });
+  input("job_type", chosen, { type: "search", placeholder: "Type", "aria-label": "Type" });
 
 /** Filtering by type reads through many jobs, so it is repeated less often. */
 export const paceOfSearch = (_, { query }) => (query.job_type ? 5 * REFRESH_MS : REFRESH_MS);

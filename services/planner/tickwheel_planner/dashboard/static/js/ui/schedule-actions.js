@@ -5,9 +5,16 @@ import { send, v1 } from "../api.js";
 import { actionButton, confirmed, toast } from "./actions.js";
 import { link } from "./widgets.js";
 
+// Browsers offer randomUUID only over HTTPS.
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
 export function triggerButton({ id, name }) {
   async function trigger() {
-    const { job_id: jobId, status, reason } = await send("POST", v1`schedules/${id}/trigger`);
+    // The key is kept until a reply comes, even over a reload, so that a click after a lost one finds the same run.
+    const unanswered = `trigger:${id}`;
+    const headers = { "Idempotency-Key": (sessionStorage[unanswered] ??= newKey()) };
+    const { job_id: jobId, status, reason } = await send("POST", v1`schedules/${id}/trigger`, undefined, headers);
+    sessionStorage.removeItem(unanswered);
     const outcome = status === "skipped" ? `The run of ${name} was skipped` : `Triggered ${name}`;
     toast(reason ? "warn" : "good", outcome, reason ? `: ${reason}. ` : ". ", link("See the job", jobHref(jobId)));
   }
