@@ -71,3 +71,16 @@ def test_it_works_and_leaves_nothing_open(cluster, client, name, sender, program
 
     assert (run.returncode, run.stderr) == (0, "")
     wait_for(lambda: len(client.list_jobs(queue_name=name)) == 4)
+
+
+def test_loops_that_are_closed_without_a_shutdown_leave_their_sockets_to_the_collector(cluster, name):
+    program = """
+for _ in range(4):
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(submit())
+    loop.close()
+asyncio.run(sender.close())
+gc.collect()
+assert not sockets()
+"""
+    subprocess.run([sys.executable, "-c", START + program, "AsyncClient", name], env=cluster.env, check=True)

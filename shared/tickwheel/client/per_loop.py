@@ -35,9 +35,7 @@ class PerLoop(Generic[Connections]):
         """Those of the running loop. They are closed when it shuts down, as it does at the end of `asyncio.run`."""
         loop = asyncio.get_running_loop()
         if (kept := self._kept.get(loop)) is None:
-            for other in self._kept.copy():
-                if other.is_closed():
-                    self._kept.pop(other, None)
+            self._forget_closed_loops()
             connections = make()
             kept = self._kept[loop] = _Kept(connections, _keep(connections), os.getpid())
             await anext(kept.keeper)
@@ -45,11 +43,18 @@ class PerLoop(Generic[Connections]):
 
     async def close(self) -> None:
         """Close each loop's connections on that loop. One that is not running does so when it next runs."""
+        self._forget_closed_loops()
         for loop, kept in self._kept.copy().items():
             if loop is asyncio.get_running_loop():
                 await kept.connections.close()
             elif kept.pid == os.getpid():  # after a fork, the others are the parent's
                 await _close_on(loop, kept.connections)
+
+    def _forget_closed_loops(self) -> None:
+        """If one was closed without being shut down, only the garbage collector can close its sockets now."""
+        for loop in self._kept.copy():
+            if loop.is_closed():
+                self._kept.pop(loop, None)
 
 
 async def _keep(connections: Closable) -> AsyncGenerator[None, None]:
