@@ -22,7 +22,7 @@ def cluster(redis_server, kafka, tmp_path_factory):
 @pytest.fixture
 def own_executor(cluster, request):
     """An executor that the test may end, and the only queue that it serves."""
-    queue = request.node.name[:90]
+    queue = request.node.name[-90:]
     [executor] = cluster.start(cluster.executor("--queue", queue, "--drain-seconds", 0, app=APP))
     yield executor, queue
     executor.kill()
@@ -119,17 +119,18 @@ def test_exceptions_in_cycles_do_not_make_the_executor_grow(cluster, how):
     wait_for(lambda: executor.memory_info().rss - before < 100_000_000, what="the memory to be freed")
 
 
-def test_a_drain_gives_every_kind_of_handler_time_to_save_its_place(cluster, own_executor):
+@pytest.mark.parametrize("kinds", [["thread"], ["async", "process"]], ids=["alone", "others"])
+def test_a_drain_gives_every_kind_of_handler_time_to_save_its_place(cluster, own_executor, kinds):
     executor, queue = own_executor
-    ids = [cluster.submit(f"save.{kind}", queue_name=queue) for kind in KINDS]
+    ids = [cluster.submit(f"save.{kind}", queue_name=queue) for kind in kinds]
     for id in ids:
         pids_of(cluster, id)
 
     executor.signal(signal.SIGTERM)
 
     assert executor.wait(60) == 0
-    assert [noted(cluster, f"saved-{id}") for id in ids] == [["1"]] * 3
-    assert [attempts(cluster, id)[0]["status"] for id in ids] == ["released"] * 3
+    assert [noted(cluster, f"saved-{id}") for id in ids] == [["1"]] * len(ids)
+    assert [attempts(cluster, id)[0]["status"] for id in ids] == ["released"] * len(ids)
 
 
 def test_a_drain_ends_threads_and_programs_that_will_not_stop_before_it_releases_their_jobs(cluster, own_executor):

@@ -1,6 +1,7 @@
 """Pausing, editing and deleting schedules, and planners that die or freeze half way."""
 
 import random
+from decimal import Decimal
 
 import pytest
 
@@ -300,3 +301,9 @@ async def test_editing_many_schedules_after_a_long_outage_records_every_missed_t
 
     assert len((await bench.store.outbox.read(0)).events) < 1100
     assert sum(event.name == "missed" for event in await bench.events()) == 6 * 900
+
+
+async def test_a_declared_payload_may_hold_a_decimal(bench):
+    await bench.declare(every_seconds=1, payload_template={"fee": Decimal("9.90")})
+
+    assert [sent.delivery.body["payload"] for sent in await bench.run_for(1)] == [{"fee": "9.90"}]

@@ -57,7 +57,7 @@ def encode_spec(spec: ScheduleSpec, settings: Settings) -> bytes:
         if (value := getattr(spec, name)) is not None:
             encode_value(value, name, settings)
             encode_python(value, name)
-    return orjson.dumps(spec.stored_fields())
+    return encode_python(spec.stored_fields(), "the schedule")
 
 
 def check_replaceable(stored: StoredSchedule, spec: ScheduleSpec, shards: int) -> None:

@@ -2,6 +2,7 @@
 
 import { go, jobHref } from "../address.js";
 import { send, v1 } from "../api.js";
+import { sentence } from "../format.js";
 import { actionButton, confirmed, toast } from "./actions.js";
 import { link } from "./widgets.js";
 
@@ -24,8 +25,9 @@ export function triggerButton({ id, name }) {
 export function pauseButton({ id, name, is_active: isActive }) {
   const verb = isActive ? "Pause" : "Resume";
   async function toggle() {
-    await send("POST", v1`schedules/${id}/${verb.toLowerCase()}`);
+    const { warnings } = await send("POST", v1`schedules/${id}/${verb.toLowerCase()}`);
     toast("good", isActive ? `Paused ${name}.` : `Resumed ${name}. Runs from the pause are not made up.`);
+    for (const warning of warnings) toast("warn", sentence(warning));
   }
   return actionButton(verb, toggle, { "aria-label": `${verb} ${name}` });
 }
