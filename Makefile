@@ -20,10 +20,10 @@ suite: browser servers
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile
 
 browser: system-browser $(VENV)/.dev
-	$(BIN)/python -m tests.dashboard.ensure_browser
+	$(BIN)/python -m tests.planner.dashboard.ensure_browser
 
 system-browser: | $(BIN)/pip
-	$(BIN)/python -m tests.dashboard.system_browser
+	$(BIN)/python -m tests.planner.dashboard.system_browser
 
 servers: $(VENV)/.dev
 	$(BIN)/python -m tests.harness.fetch_servers

@@ -8,11 +8,11 @@ import pytest
 
 from tests.harness import Cluster, new_namespace, parallel
 from tests.harness.bench import Bench, Clock
-from tickwheel.settings import Settings
-from tickwheel.store import Store
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store import Store
 from tickwheel_cli.local import KafkaCluster, RedisServer
 
-pytest.register_assert_rewrite("tests.store.machine")
+pytest.register_assert_rewrite("tests.store.machine", "tests.formats.scene")
 
 
 def pytest_configure(config):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from tickwheel.errors import InvalidInput
-from tickwheel.values import parse_json
+from tickwheel.internal.model.values import parse_json
 from tickwheel_cli.output import remark
 
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -18,7 +18,7 @@ from loadtest.chaos.topics import Topics
 from loadtest.chaos.topologies import Servers
 from loadtest.chaos.waiting import PATIENCE_SECONDS, GaveUp, wait_for
 from loadtest.chaos.workload import Workload
-from tickwheel.store.ids import shard_for
+from tickwheel.internal.store.ids import shard_for
 
 _UNFINISHED = ("scheduled", "pending", "processing")
 

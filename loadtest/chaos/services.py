@@ -18,7 +18,7 @@ from loadtest.chaos.ledger import Gone, Leasing, Ledger, Trouble, now
 from loadtest.chaos.proxy import Proxy
 from loadtest.chaos.topologies import Servers
 from loadtest.chaos.waiting import PATIENCE_SECONDS, wait_for
-from tickwheel.settings import Settings
+from tickwheel.internal.model.settings import Settings
 from tickwheel_cli.local import Child, RedisServer, free_port
 
 ROLES = ("planner", "dispatcher", "executor")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from loadtest.compare.results import Results
 from loadtest.harness.cluster import SERVICES, TICKWHEEL
-from tickwheel.settings import Settings
+from tickwheel.internal.model.settings import Settings
 
 # Each rate, and the steady work nearest below it. Batches grow with the rate, so a job's cost falls.
 BASES = {1000: "1k", 10_000: "5k", 100_000: "15k"}

@@ -17,7 +17,7 @@ from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import sleep_until, wait_for
 from loadtest.harness.system import Load, System
 from tickwheel import Client
-from tickwheel.timing import format_utc
+from tickwheel.internal.model.fields import format_utc
 from tickwheel_cli.local import KafkaCluster, free_port
 
 TICKWHEEL = "Tickwheel"

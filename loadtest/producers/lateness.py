@@ -13,7 +13,7 @@ from locust import events
 from loadtest.harness.checks import Tally
 from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import Starts
-from tickwheel.timing import format_utc
+from tickwheel.internal.model.fields import format_utc
 
 _PATIENCE_SECONDS = 60
 

@@ -11,7 +11,7 @@ import orjson
 from locust import FastHttpUser, User
 
 from loadtest.producers.lateness import excuse
-from tickwheel.kafka.names import intake_topic
+from tickwheel.internal.model.topic_names import intake_topic
 
 Jobs = list[dict[str, Any]]
 

@@ -13,7 +13,7 @@ from loadtest.harness.output import new_folder, save_json
 from loadtest.soak import report
 from loadtest.soak.periods import Period, Soak
 from tickwheel import TickwheelError
-from tickwheel.settings import Settings
+from tickwheel.internal.model.settings import Settings
 
 
 @click.command()

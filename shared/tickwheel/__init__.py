@@ -1,6 +1,6 @@
 """Tickwheel, a distributed job scheduler on Redis and Kafka.
 
-Public are the names in `__all__`, `tickwheel.replies` and `tickwheel.testing`; every other module is internal.
+The names in `__all__` are public, and so are `tickwheel.replies`, `tickwheel.insights` and `tickwheel.testing`.
 """
 
 from importlib import import_module

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.handlers.handler import Handler
-from tickwheel.models import ScheduleSpec, validate_job, validate_schedule
+from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

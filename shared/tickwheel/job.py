@@ -10,7 +10,7 @@ from typing_extensions import TypeVar
 
 from tickwheel.errors import Abort, Retry
 from tickwheel.internal.handlers.steps import Steps, Supervisor
-from tickwheel.models.fields import as_datetime
+from tickwheel.internal.model.fields import as_datetime
 
 __all__ = ["Abort", "Job", "Retry"]
 

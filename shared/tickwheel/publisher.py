@@ -11,13 +11,14 @@ from pydantic import TypeAdapter, ValidationError
 from tickwheel.client.fields import Delay, JobFields, ScheduleFields, encode_job, encode_schedule
 from tickwheel.client.kafka_sender import KafkaSender, Record
 from tickwheel.errors import InvalidInput, SetupError
-from tickwheel.kafka.names import intake_topic, jobs_topic
-from tickwheel.models import explain_errors, validate_job, validate_schedule
-from tickwheel.models.fields import DEFAULT_TENANT, Name, TenantName
-from tickwheel.settings import Settings
-from tickwheel.store.ids import lane_of
-from tickwheel.store.new_job import new_job
-from tickwheel.store.schedule_edits import encode_spec
+from tickwheel.internal.model.fields import DEFAULT_TENANT, Name, TenantName
+from tickwheel.internal.model.job_body import encode_body
+from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.problems import explain_errors
+from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.topic_names import intake_topic, jobs_topic
+from tickwheel.internal.runtime.environment import load_settings
+from tickwheel.internal.timing.schedule_spec import encode_spec, validate_schedule
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _TENANT: TypeAdapter[str] = TypeAdapter(TenantName)
@@ -43,7 +44,7 @@ class KafkaPublisher:
 
         `config` holds TLS and SASL properties under librdkafka's names. `timeout` is the seconds to wait for Kafka.
         """
-        settings = Settings.from_env()
+        settings = load_settings()
         self._settings = settings = replace(
             settings,
             kafka_bootstrap=bootstrap or settings.kafka_bootstrap,
@@ -99,7 +100,8 @@ class KafkaPublisher:
         # What is checked is the JSON that the planner will read, not the Python that it was made from.
         encoded = encode_job(job, delay)
         spec = validate_job(orjson.loads(encoded))
-        jobs_topic(self._settings.namespace, new_job(self._tenant, spec, self._settings).lane)
+        queue_name, _, _ = encode_body(spec, self._settings)
+        jobs_topic(self._settings.namespace, lane_of(self._tenant, queue_name))
         return self._record("job", encoded, spec.get("key"))
 
     def _record(self, kind: str, encoded: bytes, ordered_by: str | None) -> Record:

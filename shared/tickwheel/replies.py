@@ -396,3 +396,18 @@ class ClusterInfo(Reply):
     services: list[ServiceInfo]
     shards: list[ShardInfo]
     topics: list[TopicInfo] = []
+
+
+class Note(BaseModel):
+    """A remark about the run whose UTC time is `at`."""
+
+    at: str
+    note: str
+
+
+class Preview(BaseModel):
+    description: str
+    next: list[str]
+    local: list[str]
+    notes: list[Note]
+    warnings: list[str]

@@ -9,7 +9,7 @@ import pytest
 
 from tickwheel import AsyncClient, Client, SetupError
 from tickwheel.client.address import Address, find_address
-from tickwheel.discovery import RunningUp, announce
+from tickwheel.internal.runtime.discovery import RunningUp, announce
 
 UP = Address("http://127.0.0.1:18080", "key-of-up")
 OTHER_URL = "http://127.0.0.1:18081"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.local.secure_servers import make_security
+from tests.cli.local.secure_servers import make_security
 from tickwheel import SetupError
 from tickwheel.client.kafka_security import security_options
 

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
+from tests.cli.local.helpers import create_topic
+from tests.cli.local.secure_servers import secure_kafka
 from tests.harness import wait_for
-from tests.local.helpers import create_topic
-from tests.local.secure_servers import secure_kafka
 from tickwheel import InvalidInput, KafkaPublisher, SetupError, TooLarge, Unavailable
 
 

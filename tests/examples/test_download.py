@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.examples.scaled import copy_example, edit_config
+from tests.executor.helpers import attempts, seconds_between
 from tests.harness import Cluster, wait_for
-from tests.runners.helpers import attempts, seconds_between
 
 RETRY_SECONDS = 1
 PRICES = b"rice,420\n" * 1000

@@ -7,8 +7,8 @@ from datetime import datetime
 from types import SimpleNamespace
 
 from tests.examples.scaled import copy_example, edit_config
+from tests.executor.helpers import is_alive
 from tests.harness import wait_for
-from tests.runners.helpers import is_alive
 from tickwheel import Client
 
 DAILY, WEEKLY, KEY = "daily-rollup", "weekly-report", "database-memory"

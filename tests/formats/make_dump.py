@@ -12,10 +12,10 @@ from pathlib import Path
 from tests.formats.scene import SCENE_MS, SETTINGS, Scene
 from tests.harness.bench import Bench, Clock
 from tests.harness.redis_values import read_values
-from tickwheel.backup.export import back_up
-from tickwheel.delivery import FORMAT_VERSION
-from tickwheel.settings import Settings
-from tickwheel.store import Store
+from tickwheel.internal.model.delivery import FORMAT_VERSION
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.backup.export import back_up
 from tickwheel_cli.local import RedisServer
 
 INTAKE = [

@@ -6,10 +6,10 @@ It is set in the past and its schedules end, so the outcome is the same on any l
 from collections import defaultdict
 
 from tests.harness.bench import TENANT, Sent
-from tickwheel import outcomes
-from tickwheel.delivery import decode_record
-from tickwheel.store.attempts import Claimer
-from tickwheel.store.ids import shard_of, shard_prefix
+from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.delivery import decode_record
+from tickwheel.internal.store.ids import shard_of, shard_prefix
+from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_dispatcher.audit_records import audit_records
 from tickwheel_dispatcher.forwarder import records_by_lane
 

@@ -10,12 +10,12 @@ from tests.harness import wait_for
 from tests.harness.bench import Sent
 from tests.harness.redis_values import write_value
 from tests.store.machine.layout import read_shards
-from tickwheel.backup.file import Reader
-from tickwheel.backup.restore import restore
-from tickwheel.delivery import decode_record
-from tickwheel.kafka.topics import JOBS_RETENTION_MS, Topics
-from tickwheel.store import Store
-from tickwheel.store.state import STATUS_NAMES
+from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Topics
+from tickwheel.internal.model.delivery import decode_record
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.backup.file import Reader
+from tickwheel.internal.store.backup.restore import restore
+from tickwheel.internal.store.jobs.state import STATUS_NAMES
 
 FOLDER = Path(__file__).with_name("format-1")
 NAMES = json.loads((FOLDER / "names.json").read_text())

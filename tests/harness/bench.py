@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from tickwheel import outcomes
-from tickwheel.delivery import Delivery, decode_record
-from tickwheel.models import validate_job, validate_schedule
-from tickwheel.store.attempts import Claimer
-from tickwheel.store.ids import lane_of, new_lease_id, shard_of
-from tickwheel.store.listing import add_counts
-from tickwheel.store.new_job import new_job
-from tickwheel.timing import format_utc
+from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.delivery import Delivery, decode_record
+from tickwheel.internal.model.fields import format_utc
+from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.store.ids import new_lease_id, shard_of
+from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.store.jobs.new_job import new_job
+from tickwheel.internal.store.queries.listing import add_counts
+from tickwheel.internal.timing.schedule_spec import validate_schedule
 from tickwheel_dispatcher.forwarder import records_by_lane
 from tickwheel_planner.job_views import job_info
 from tickwheel_planner.planning import Planning

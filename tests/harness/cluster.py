@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.forked import Forked
 from tests.harness.waiting import wait_for
-from tickwheel.settings import Settings
-from tickwheel.store import Store
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store import Store
 from tickwheel_cli.local import Child, free_port
 from tickwheel_cli.local.ports import is_listening
 

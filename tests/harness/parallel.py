@@ -9,25 +9,27 @@ from xdist.scheduler import LoadFileScheduling
 from tickwheel_cli.local import KafkaCluster
 
 # One worker takes all of these, so that their browser and their cluster start once.
-_DASHBOARD = "tests/dashboard/"
+_DASHBOARD = "tests/planner/dashboard/"
 # A long file that started last would keep one worker busy while the others had nothing to do.
 _LONGEST_FIRST = (
     _DASHBOARD,
-    "tests/chaos/",
+    "tests/loadtest/chaos/",
     "tests/pipeline/",
-    "tests/local/",
-    "tests/runners/",
+    "tests/cli/local/",
+    "tests/executor/",
     "tests/examples/",
     "tests/loadtest/",
-    "tests/api/test_connections.py",
-    "tests/api/test_document.py",
+    "tests/planner/api/test_connections.py",
+    "tests/planner/api/test_document.py",
     "tests/client/test_publisher.py",
     "tests/store/",
-    "tests/operations/",
-    "tests/insight/",
+    "tests/infra/",
+    "tests/runtime/",
+    "tests/cli/test_doctor.py",
+    "tests/planner/insight/",
     "tests/testing/",
     "tests/formats/",
-    "tests/api/",
+    "tests/planner/api/",
 )
 _BOOTSTRAP = pytest.StashKey[str]()
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tickwheel import Abort, Retry, outcomes
+from tickwheel import Abort, Retry
+from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.failures import describe_failure
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tickwheel.service.logs import set_up_logs
+from tickwheel.internal.runtime.logs import set_up_logs
 
 FORGERY = "bad\n12:00:00 error   planner    forged \x1b[31m"
 

@@ -7,8 +7,8 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.cli.local.helpers import is_gone
 from tests.harness import wait_for
-from tests.local.helpers import is_gone
 
 
 def processes_of(service):

@@ -8,7 +8,7 @@ import psutil
 
 from tests.harness import wait_for
 from tickwheel import Client
-from tickwheel.discovery import running_up
+from tickwheel.internal.runtime.discovery import running_up
 from tickwheel_cli.local import Child, free_port
 
 MY_APP = """

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.harness.bench import LEASE_MS, TENANT
-from tickwheel import outcomes
 from tickwheel.errors import Conflict, LeaseLost
-from tickwheel.store.attempts import DROPPED
-from tickwheel.store.ids import shard_of
+from tickwheel.internal.model import outcomes
+from tickwheel.internal.store.ids import shard_of
+from tickwheel.internal.store.jobs.attempts import DROPPED
 from tickwheel_planner.occurrences import decide
 
 

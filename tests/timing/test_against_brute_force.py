@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from tickwheel.timing import Occurrence, Timing, describe, load_zone, to_ms
+from tickwheel.internal.timing import Occurrence, Timing, describe, load_zone, to_ms
 
 MINUTE = timedelta(minutes=1)
 DAY = timedelta(days=1)

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from tickwheel.timing import Timing, parse_time, preview, to_ms
+from tickwheel.internal.timing import Timing, parse_time, preview, to_ms
 
 
 def local_times(expression: str, zone: str, after: str, count: int) -> list[str]:

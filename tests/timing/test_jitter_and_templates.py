@@ -1,4 +1,4 @@
-from tickwheel.timing import Occurrence, fill_template, has_placeholders, jitter_ms, parse_time, to_ms
+from tickwheel.internal.timing import Occurrence, fill_template, has_placeholders, jitter_ms, parse_time, to_ms
 
 
 def test_jitter_never_changes_between_releases():

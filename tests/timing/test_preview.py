@@ -1,6 +1,6 @@
 import pytest
 
-from tickwheel.timing import Timing, describe, parse_time, preview, to_ms
+from tickwheel.internal.timing import Timing, describe, parse_time, preview, to_ms
 
 
 @pytest.mark.parametrize(

@@ -27,12 +27,12 @@ def backup(file: Path) -> None:
     """
     import asyncio
 
-    from tickwheel.backup.export import back_up
-    from tickwheel.settings import Settings
+    from tickwheel.internal.runtime.environment import load_settings
+    from tickwheel.internal.store.backup.export import back_up
 
     if str(file) == "-":
         raise click.UsageError("FILE must be a file, not standard output.")
-    summary = asyncio.run(back_up(Settings.from_env(), file))
+    summary = asyncio.run(back_up(load_settings(), file))
     warn(summary.warnings)
     say(f"Saved {_describe(summary.counts)} from {counted(summary.shards, 'shard')} to {file}.")
 
@@ -49,13 +49,13 @@ def restore(file: Path, replace: bool) -> None:
     from collections import Counter
     from contextlib import ExitStack
 
-    from tickwheel.backup.file import Reader, replacing
-    from tickwheel.backup.restore import check_backup
-    from tickwheel.backup.restore import restore as write_backup
-    from tickwheel.settings import Settings
-    from tickwheel.store import Store
+    from tickwheel.internal.runtime.environment import load_settings
+    from tickwheel.internal.store import Store
+    from tickwheel.internal.store.backup.file import Reader, replacing
+    from tickwheel.internal.store.backup.restore import check_backup
+    from tickwheel.internal.store.backup.restore import restore as write_backup
 
-    settings, id_map, changed = Settings.from_env(), file.with_name(f"{file.name}.ids.csv"), 0
+    settings, id_map, changed = load_settings(), file.with_name(f"{file.name}.ids.csv"), 0
 
     async def load(reader: Reader) -> Counter[str]:
         store = Store(settings)

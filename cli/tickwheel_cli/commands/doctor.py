@@ -14,10 +14,10 @@ def doctor(as_json: bool) -> None:
     """Check Redis, Kafka and the services, and say how to mend what is wrong. Exits 1 on a danger."""
     import asyncio
 
-    from tickwheel.settings import Settings
+    from tickwheel.internal.runtime.environment import load_settings
     from tickwheel_cli.doctor.examination import examine
 
-    findings = asyncio.run(examine(Settings.from_env()))
+    findings = asyncio.run(examine(load_settings()))
     dangers, warnings = (sum(each.level == level for each in findings) for level in ("danger", "warning"))
     if as_json:
         print_json({"dangers": dangers, "warnings": warnings, "findings": findings})

@@ -52,9 +52,9 @@ def executor(
 
     def load() -> Serve:
         from tickwheel.app import App
-        from tickwheel.config import load_config
+        from tickwheel.internal.config_file import load_config
         from tickwheel.internal.handlers.forks import reset_signals_in_forks
-        from tickwheel.models import validate_job
+        from tickwheel.internal.model.job_spec import validate_job
         from tickwheel_executor.options import Options, import_app
         from tickwheel_executor.runners.descendants import mark_descendants
         from tickwheel_executor.service import serve

@@ -6,10 +6,10 @@ import sys
 import click
 from tzlocal import get_localzone_name
 
-from tickwheel.config import parse_config
-from tickwheel.config.text import decode_lines, read_lines
 from tickwheel.errors import InvalidInput
-from tickwheel.timing import canonical_zone
+from tickwheel.internal.config_file import parse_config
+from tickwheel.internal.config_file.text import decode_lines, read_lines
+from tickwheel.internal.timing import canonical_zone
 from tickwheel_cli.crontab.reader import Entry, Remark, commands_of, is_crontab, read_crontab
 from tickwheel_cli.crontab.user_column import guess_user_column
 from tickwheel_cli.crontab.writer import one_line, write_config

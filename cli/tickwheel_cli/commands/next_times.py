@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from tabulate import tabulate
 
 from tickwheel.errors import InvalidInput
-from tickwheel.models import explain_errors
-from tickwheel.timing import Preview, Timing, parse_time, preview, to_ms
+from tickwheel.internal.model.problems import explain_errors
+from tickwheel.internal.timing import Timing, parse_time, preview, to_ms
+from tickwheel.replies import Preview
 
 
 @click.command("next")

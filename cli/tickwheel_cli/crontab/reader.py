@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from tickwheel.errors import InvalidInput
-from tickwheel.models import explain_errors
-from tickwheel.timing import Timing, canonical_zone
+from tickwheel.internal.model.problems import explain_errors
+from tickwheel.internal.timing import Timing, canonical_zone
 
 _VARIABLE = re.compile(r"""(["']?)([A-Za-z_][\w.-]*)\1\s*=\s*(.*)""")
 _ENTRY = re.compile(r"-?(@\S+|[0-9*]\S*(?:\s+\S+){4})\s+(.+)")

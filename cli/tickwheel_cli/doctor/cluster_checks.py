@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from tickwheel import __version__
-from tickwheel.delivery import FORMAT_VERSION
-from tickwheel.store import Store
-from tickwheel.store.ids import split_lane
-from tickwheel.store.members import workers_of
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
-from tickwheel.store.tables import Row, Table
-from tickwheel.store.vitals import ShardVitals, read_members, read_vitals
+from tickwheel.internal.model.delivery import FORMAT_VERSION
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.cluster.members import workers_of
+from tickwheel.internal.store.cluster.shard_status import ShardVitals, read_members, read_vitals
+from tickwheel.internal.store.cluster.tables import Row, Table
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 from tickwheel_cli.doctor.findings import Finding, listed
 from tickwheel_cli.output import counted
 

@@ -11,11 +11,11 @@ from redis.asyncio.cluster import RedisCluster
 from redis.exceptions import ResponseError
 
 from tickwheel.client.address import find_address
-from tickwheel.discovery import running_up
 from tickwheel.errors import SetupError, TickwheelError
-from tickwheel.settings import Settings
-from tickwheel.store import Store
-from tickwheel.store.shards import REDIS_ERRORS, Shards
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.runtime.discovery import running_up
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.redis.shards import REDIS_ERRORS, Shards
 from tickwheel_cli.doctor.cluster_checks import examine_cluster
 from tickwheel_cli.doctor.findings import Finding, listed
 from tickwheel_cli.doctor.kafka_checks import examine_kafka

@@ -7,9 +7,9 @@ from confluent_kafka import KafkaException, libversion
 from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
 
 from tickwheel.errors import SetupError
-from tickwheel.kafka import config
-from tickwheel.kafka.topics import Topics
-from tickwheel.settings import Settings
+from tickwheel.internal.kafka import config
+from tickwheel.internal.kafka.topics import Topics
+from tickwheel.internal.model.settings import Settings
 from tickwheel_cli.doctor.findings import Finding, listed
 from tickwheel_cli.output import counted
 

@@ -4,8 +4,8 @@ import os
 import re
 from urllib.parse import unquote
 
-from tickwheel.kafka.config import without_secrets
-from tickwheel.settings import Settings
+from tickwheel.internal.kafka.config import without_secrets
+from tickwheel.internal.model.settings import Settings
 
 # Patterns rather than a parser, since a URL that cannot be parsed is just when a password turns up in a message.
 _LOGIN = re.compile(r"://[^:]*:(.*)@", re.DOTALL)

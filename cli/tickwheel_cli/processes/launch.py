@@ -4,11 +4,12 @@ import socket
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from tickwheel.service.health_server import listen_on
-from tickwheel.service.lifecycle import Lifecycle, run_service
-from tickwheel.service.logs import set_up_logs
-from tickwheel.service.siblings import Siblings
-from tickwheel.settings import Settings
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.runtime.environment import load_settings
+from tickwheel.internal.runtime.health_server import listen_on
+from tickwheel.internal.runtime.lifecycle import Lifecycle, run_service
+from tickwheel.internal.runtime.logs import set_up_logs
+from tickwheel.internal.runtime.siblings import Siblings
 
 # The last is the listening socket, or None for a service with no port.
 Serve = Callable[[Lifecycle, Settings, Any], Awaitable[None]]
@@ -29,6 +30,6 @@ def launch(
 
         Parent(service, processes, listen(), drain_seconds).run()
         return
-    serve, settings = load(), Settings.from_env()
+    serve, settings = load(), load_settings()
     listener = siblings.shared if siblings else listen()
     run_service(service, lambda lifecycle: serve(lifecycle, settings, listener), siblings)

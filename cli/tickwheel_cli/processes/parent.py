@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 
 from tickwheel.errors import TickwheelError
-from tickwheel.service.health_server import listen_on
-from tickwheel.service.joint_health import LOOPBACK, has_started
-from tickwheel.service.siblings import Siblings
+from tickwheel.internal.runtime.health_server import listen_on
+from tickwheel.internal.runtime.joint_health import LOOPBACK, has_started
+from tickwheel.internal.runtime.siblings import Siblings
 from tickwheel_cli.local.child import Child, stop_together
 from tickwheel_cli.processes.stop_signals import StopRequested, StopSignals
 from tickwheel_cli.processes.supervisor import Supervisor

@@ -6,12 +6,12 @@ from typing import Any
 
 import orjson
 
-from tickwheel.delivery import FORMAT_VERSION
-from tickwheel.kafka.producer import Record
-from tickwheel.models.fields import as_datetime
-from tickwheel.store.ids import created_ms
-from tickwheel.store.outbox import Event
-from tickwheel.values import trimmed
+from tickwheel.internal.kafka.producer import Record
+from tickwheel.internal.model.delivery import FORMAT_VERSION
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.model.values import trimmed
+from tickwheel.internal.store.events.outbox import Event
+from tickwheel.internal.store.ids import created_ms
 
 _TIMES = ("scheduled_at", "next_attempt_at")
 # Kept with the job, where they expire with it.

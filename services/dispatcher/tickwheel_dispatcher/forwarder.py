@@ -6,17 +6,17 @@ from collections import defaultdict
 from contextlib import nullcontext
 from zlib import crc32
 
-from tickwheel.delivery import record_template
 from tickwheel.errors import Unavailable
-from tickwheel.kafka.names import jobs_topic
-from tickwheel.kafka.producer import ConfirmingProducer, Record
-from tickwheel.kafka.topics import JOBS_RETENTION_MS, Refused
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import Alarm, Complaints
-from tickwheel.service.ownership import Ownership
-from tickwheel.store import Store
-from tickwheel.store.state import PENDING, STATE_HEAD, key_in, split_names
-from tickwheel.store.wheel import START, Dispatched
+from tickwheel.internal.kafka.producer import ConfirmingProducer, Record
+from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Refused
+from tickwheel.internal.model.delivery import record_template
+from tickwheel.internal.model.topic_names import jobs_topic
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import Alarm, Complaints
+from tickwheel.internal.runtime.ownership import Ownership
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.state import PENDING, STATE_HEAD, key_in, split_names
+from tickwheel.internal.store.jobs.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
 from tickwheel_dispatcher.rush import Rush
 

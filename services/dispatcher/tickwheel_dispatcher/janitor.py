@@ -1,8 +1,8 @@
 """Retention: deleting ended jobs when they are old, too many, or in the way."""
 
-from tickwheel.service.loops import on_beat
-from tickwheel.service.ownership import Ownership
-from tickwheel.store import Store
+from tickwheel.internal.runtime.loops import on_beat
+from tickwheel.internal.runtime.ownership import Ownership
+from tickwheel.internal.store import Store
 from tickwheel_dispatcher import metrics
 
 _PASS_SECONDS = 5.0

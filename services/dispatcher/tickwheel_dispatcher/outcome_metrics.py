@@ -3,8 +3,8 @@
 from prometheus_client import Counter
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from tickwheel.store import Store
-from tickwheel.store.tallies import EVERY_TENANT, recent_sla_misses
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.events.counters import EVERY_TENANT, recent_sla_misses
 from tickwheel_dispatcher.totals import Totals
 
 _OUTCOMES = (

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from tickwheel.kafka.names import jobs_topic
-from tickwheel.kafka.producer import ConfirmingProducer
-from tickwheel.kafka.topics import JOBS_RETENTION_MS, Refused
-from tickwheel.service.loops import on_beat
-from tickwheel.store import Store
+from tickwheel.internal.kafka.producer import ConfirmingProducer
+from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Refused
+from tickwheel.internal.model.topic_names import jobs_topic
+from tickwheel.internal.runtime.loops import on_beat
+from tickwheel.internal.store import Store
 
 _PASS_SECONDS = 2.0
 

@@ -2,9 +2,9 @@
 
 import logging
 
-from tickwheel.service.loops import on_beat
-from tickwheel.service.ownership import Ownership
-from tickwheel.store import Store
+from tickwheel.internal.runtime.loops import on_beat
+from tickwheel.internal.runtime.ownership import Ownership
+from tickwheel.internal.store import Store
 from tickwheel_dispatcher import metrics
 
 log = logging.getLogger(__name__)

@@ -2,12 +2,12 @@
 
 import asyncio
 
-from tickwheel.kafka.names import events_topic
-from tickwheel.kafka.producer import ConfirmingProducer
-from tickwheel.kafka.topics import EVENTS_RETENTION_MS
-from tickwheel.service.loops import on_beat
-from tickwheel.service.ownership import Ownership
-from tickwheel.store import Store
+from tickwheel.internal.kafka.producer import ConfirmingProducer
+from tickwheel.internal.kafka.topics import EVENTS_RETENTION_MS
+from tickwheel.internal.model.topic_names import events_topic
+from tickwheel.internal.runtime.loops import on_beat
+from tickwheel.internal.runtime.ownership import Ownership
+from tickwheel.internal.store import Store
 from tickwheel_dispatcher import metrics
 from tickwheel_dispatcher.audit_records import audit_records
 from tickwheel_dispatcher.outcome_metrics import count_outcomes

@@ -4,15 +4,15 @@ import logging
 import socket
 from contextlib import closing
 
-from tickwheel.kafka.lag import LagWatch
-from tickwheel.kafka.producer import ConfirmingProducer
-from tickwheel.service.cluster_gauges import export_cluster_gauges
-from tickwheel.service.health_server import serve_health
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import Complaints, repeat
-from tickwheel.service.ownership import Ownership
-from tickwheel.settings import Settings
-from tickwheel.store import Store
+from tickwheel.internal.kafka.lag import LagWatch
+from tickwheel.internal.kafka.producer import ConfirmingProducer
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.runtime.cluster_gauges import export_cluster_gauges
+from tickwheel.internal.runtime.health_server import serve_health
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import Complaints, repeat
+from tickwheel.internal.runtime.ownership import Ownership
+from tickwheel.internal.store import Store
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge

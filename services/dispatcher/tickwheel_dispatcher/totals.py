@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from tickwheel.store import tallies
-from tickwheel.store.outbox import Event, Tally
-from tickwheel.store.state import ENDED, State
-from tickwheel.store.tallies import DAY_MS, LATENESS_BOUNDS_MS, MINUTE_MS, STEP_MS
-from tickwheel.timing.instants import to_local
+from tickwheel.internal.store.events import counters as tallies
+from tickwheel.internal.store.events.counters import DAY_MS, LATENESS_BOUNDS_MS, MINUTE_MS, STEP_MS
+from tickwheel.internal.store.events.outbox import Event, Tally
+from tickwheel.internal.store.jobs.state import ENDED, State
+from tickwheel.internal.timing.instants import to_local
 
 # An event's name -> the counter that it raises, in the overview and in the reports.
 _IN_BOTH = {name: name for name in ("completed", "deadlettered", "skipped", "missed", "sla_missed")}

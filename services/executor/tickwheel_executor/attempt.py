@@ -8,15 +8,15 @@ from typing import Any, Literal
 
 import orjson
 
-from tickwheel import outcomes
-from tickwheel.delivery import Delivery
 from tickwheel.errors import InvalidInput
+from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.failures import describe_failure
+from tickwheel.internal.model.outcomes import Outcome
+from tickwheel.internal.model.values import encode_result
+from tickwheel.internal.runtime.loops import persist
+from tickwheel.internal.store import Store
 from tickwheel.job import Job
-from tickwheel.outcomes import Outcome
-from tickwheel.service.loops import persist
-from tickwheel.store import Store
-from tickwheel.values import encode_result
 from tickwheel_executor.lane import Lane
 
 StopReason = Literal["timeout", "cancel", "drain", "lease"]

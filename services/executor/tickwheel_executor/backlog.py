@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict, deque
 from collections.abc import Container
 
-from tickwheel.delivery import Delivery
+from tickwheel.internal.model.delivery import Delivery
 from tickwheel_executor.lane import Lane
 
 

@@ -4,13 +4,13 @@ import asyncio
 import math
 import time
 
-from tickwheel.delivery import Delivery
 from tickwheel.errors import Unavailable
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import RETRY_SECONDS, Complaints, persist
-from tickwheel.store import Store
-from tickwheel.store.attempts import DROPPED, PAUSED
-from tickwheel.store.ids import new_lease_id
+from tickwheel.internal.model.delivery import Delivery
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import RETRY_SECONDS, Complaints, persist
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.ids import new_lease_id
+from tickwheel.internal.store.jobs.attempts import DROPPED, PAUSED
 from tickwheel_executor import metrics
 from tickwheel_executor.backlog import Backlog
 from tickwheel_executor.feed import Feed

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from tickwheel.errors import TickwheelError
-from tickwheel.service.lifecycle import Lifecycle
+from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel_executor.attempt import DRAIN_GRACE_SECONDS, Attempt
 from tickwheel_executor.runners.guard import Guard
 from tickwheel_executor.work import Work

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Container
 from contextlib import suppress
 
-from tickwheel.delivery import Delivery, UnreadableRecord, decode_record
-from tickwheel.kafka.consumer import GroupConsumer, Received
-from tickwheel.kafka.names import jobs_topic
-from tickwheel.kafka.topics import JOBS_RETENTION_MS, Topics
-from tickwheel.store import Store
+from tickwheel.internal.kafka.consumer import GroupConsumer, Received
+from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Topics
+from tickwheel.internal.model.delivery import Delivery, UnreadableRecord, decode_record
+from tickwheel.internal.model.topic_names import jobs_topic
+from tickwheel.internal.store import Store
 from tickwheel_executor import metrics
 from tickwheel_executor.backlog import Backlog
 from tickwheel_executor.lane import Lane

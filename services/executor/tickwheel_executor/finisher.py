@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from tickwheel.outcomes import Outcome
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import Alarm, persist
-from tickwheel.store import Store
+from tickwheel.internal.model.outcomes import Outcome
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import Alarm, persist
+from tickwheel.internal.store import Store
 from tickwheel_executor.attempt import Attempt
 
 log = logging.getLogger(__name__)

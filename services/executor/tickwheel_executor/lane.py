@@ -1,6 +1,6 @@
 """One tenant's queue, as this executor serves it."""
 
-from tickwheel.store.ids import split_lane
+from tickwheel.internal.model.queue_ids import split_lane
 from tickwheel_executor import metrics
 
 

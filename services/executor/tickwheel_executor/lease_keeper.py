@@ -10,9 +10,9 @@ from functools import partial
 
 import uvloop
 
-from tickwheel.service.loops import Alarm, cancel_all, repeat
-from tickwheel.settings import Settings
-from tickwheel.store import Store
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.runtime.loops import Alarm, cancel_all, repeat
+from tickwheel.internal.store import Store
 from tickwheel_executor.attempt import Attempt
 
 _WATCH_SECONDS = 0.1

@@ -7,10 +7,10 @@ from importlib import import_module
 from pathlib import Path
 
 from tickwheel.app import App
-from tickwheel.config import Config
 from tickwheel.errors import SetupError, TickwheelError
-from tickwheel.models import ScheduleSpec
-from tickwheel.models.fields import DEFAULT_QUEUE, DEFAULT_TENANT
+from tickwheel.internal.config_file import Config
+from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT
+from tickwheel.internal.timing.schedule_spec import ScheduleSpec
 
 ALL_TENANTS = "*"
 

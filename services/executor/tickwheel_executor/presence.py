@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable
 
 from tickwheel.errors import SetupError, TickwheelError
-from tickwheel.models.fields import DEFAULT_TENANT
-from tickwheel.service.loops import on_beat
-from tickwheel.store import Store
-from tickwheel.store.ids import lane_of, split_lane
-from tickwheel.store.schedule_change import dropped_warnings
+from tickwheel.internal.model.fields import DEFAULT_TENANT
+from tickwheel.internal.model.queue_ids import lane_of, split_lane
+from tickwheel.internal.runtime.loops import on_beat
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.schedules.change import dropped_warnings
 from tickwheel_executor import metrics
 from tickwheel_executor.feed import Feed
 from tickwheel_executor.options import ALL_TENANTS, Options

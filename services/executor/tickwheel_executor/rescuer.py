@@ -4,11 +4,11 @@ import time
 from functools import partial
 
 from tickwheel.errors import Unavailable
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import persist
-from tickwheel.store import Store
-from tickwheel.store.attempts import Taken
-from tickwheel.store.ids import new_lease_id
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import persist
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.ids import new_lease_id
+from tickwheel.internal.store.jobs.attempts import Taken
 from tickwheel_executor import metrics
 from tickwheel_executor.feed import Feed
 from tickwheel_executor.lane import Lane

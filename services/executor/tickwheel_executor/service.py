@@ -6,15 +6,15 @@ import socket
 from contextlib import AsyncExitStack, suppress
 
 from tickwheel.errors import TickwheelError
-from tickwheel.kafka.topics import Topics
-from tickwheel.service.health_server import serve_health
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import Alarm, on_beat, persist, repeat
-from tickwheel.settings import Settings
-from tickwheel.store import Store
-from tickwheel.store.attempts import Claimer
-from tickwheel.store.members import new_member_id
-from tickwheel.tracing import is_tracing_on
+from tickwheel.internal.kafka.topics import Topics
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.runtime.health_server import serve_health
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import Alarm, on_beat, persist, repeat
+from tickwheel.internal.runtime.tracing import is_tracing_on
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.cluster.members import new_member_id
+from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_executor.claims import Claims
 from tickwheel_executor.drain import Drain
 from tickwheel_executor.feed import Feed

@@ -8,9 +8,9 @@ from opentelemetry import trace
 
 from tickwheel import __version__
 from tickwheel.app import App
+from tickwheel.internal.model.outcomes import Outcome
+from tickwheel.internal.runtime.tracing.provider import exporting_provider, parent_in
 from tickwheel.job import Job
-from tickwheel.outcomes import Outcome
-from tickwheel.tracing.provider import exporting_provider, parent_in
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.runners.base import Runner
 

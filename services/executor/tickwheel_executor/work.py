@@ -6,11 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from tickwheel.delivery import Delivery
-from tickwheel.outcomes import Outcome
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.store import Store
-from tickwheel.store.attempts import Claimer
+from tickwheel.internal.model.delivery import Delivery
+from tickwheel.internal.model.outcomes import Outcome
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_executor.attempt import Attempt, Grant
 from tickwheel_executor.finisher import Finisher
 from tickwheel_executor.lane import Lane

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tickwheel.errors import InvalidInput, RateLimited
-from tickwheel.models import validate_job
-from tickwheel.models.fields import DEFAULT_QUEUE
-from tickwheel.store import Store
-from tickwheel.store.ids import lane_of, split_lane
-from tickwheel.store.listing import add_counts
-from tickwheel.store.new_job import NewJob, new_job
-from tickwheel.store.recent import Recent
-from tickwheel.store.tables import Row
+from tickwheel.internal.model.fields import DEFAULT_QUEUE
+from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.queue_ids import lane_of, split_lane
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.cluster.tables import Row
+from tickwheel.internal.store.cluster.ttl_cache import Recent
+from tickwheel.internal.store.jobs.new_job import NewJob, new_job
+from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel_planner.pace import Pace
 
 _FRESH_SECONDS = 1.0

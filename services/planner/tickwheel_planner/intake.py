@@ -13,17 +13,17 @@ from itertools import chain, groupby, takewhile
 from typing import Any
 
 from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, TooLarge
-from tickwheel.kafka.consumer import GroupConsumer, Received
-from tickwheel.kafka.names import intake_topic, rejected_topic
-from tickwheel.kafka.producer import ConfirmingProducer
-from tickwheel.kafka.topics import EVENTS_RETENTION_MS, INTAKE_RETENTION_MS, Topics
-from tickwheel.models import validate_schedule
-from tickwheel.models.fields import DEFAULT_TENANT
-from tickwheel.service.loops import Alarm
-from tickwheel.store import Store
-from tickwheel.store.new_job import NewJob
-from tickwheel.store.schedule_change import dropped_warnings
-from tickwheel.values import parse_json
+from tickwheel.internal.kafka.consumer import GroupConsumer, Received
+from tickwheel.internal.kafka.producer import ConfirmingProducer
+from tickwheel.internal.kafka.topics import EVENTS_RETENTION_MS, INTAKE_RETENTION_MS, Topics
+from tickwheel.internal.model.fields import DEFAULT_TENANT
+from tickwheel.internal.model.topic_names import intake_topic, rejected_topic
+from tickwheel.internal.model.values import parse_json
+from tickwheel.internal.runtime.loops import Alarm
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.new_job import NewJob
+from tickwheel.internal.store.schedules.change import dropped_warnings
+from tickwheel.internal.timing.schedule_spec import validate_schedule
 from tickwheel_planner import metrics
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.pace import Pace

@@ -3,14 +3,15 @@
 from datetime import datetime
 from typing import Any
 
-from tickwheel.models import Backoff
-from tickwheel.models.fields import as_datetime
-from tickwheel.models.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.internal.model.backoff import Backoff
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store.ids import created_ms
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.state import LogEntry
+from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo
-from tickwheel.store import state as states
-from tickwheel.store.ids import created_ms, split_lane
-from tickwheel.store.jobs import StoredJob
-from tickwheel.store.state import LogEntry
 
 _ATTEMPT_ENDINGS = ("failed", "lease_lost", "released")
 _WITH_REASON = ("deadlettered", "cancelled", "skipped", "missed", "cancel_requested")

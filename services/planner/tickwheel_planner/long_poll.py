@@ -5,10 +5,10 @@ import time
 from collections.abc import Awaitable, Callable
 from weakref import WeakValueDictionary
 
-from tickwheel.delivery import Delivery
 from tickwheel.errors import Unavailable
-from tickwheel.store import Store
-from tickwheel.store.attempts import Claimer
+from tickwheel.internal.model.delivery import Delivery
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.attempts import Claimer
 
 _POLL_SECONDS = 0.05
 _SLOWEST_POLL_SECONDS = 0.2

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from tickwheel.settings import Settings
-from tickwheel.store.state import CATCH_UP, MAY_MISFIRE, OCCURRENCE
-from tickwheel.store.stored_schedule import SHORTEST_LEAD_MS, StoredSchedule, look_at
-from tickwheel.timing import Occurrence
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store.jobs.state import CATCH_UP, MAY_MISFIRE, OCCURRENCE
+from tickwheel.internal.store.schedules.stored_schedule import SHORTEST_LEAD_MS, StoredSchedule, look_at
+from tickwheel.internal.timing import Occurrence
 
 _HORIZON_MS = 2 * SHORTEST_LEAD_MS
 _MOST_PER_LOOK = 100

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
-from tickwheel.store import Store
-from tickwheel.store.stored_schedule import EDIT_STEP, Damaged, StoredSchedule
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.schedules.stored_schedule import EDIT_STEP, Damaged, StoredSchedule
 from tickwheel_planner import metrics
 from tickwheel_planner.occurrences import Late, decide, needs_verdict
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tickwheel.models import ScheduleSpec
-from tickwheel.models.fields import as_datetime
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.stored_jobs import StoredJob
+from tickwheel.internal.store.schedules.change import Dropped
+from tickwheel.internal.store.schedules.schedules import HistoryRow
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
+from tickwheel.internal.timing.schedule_spec import ScheduleSpec
 from tickwheel.replies import DroppedRun, ScheduleInfo, ScheduleRun
-from tickwheel.store import Store
-from tickwheel.store import state as states
-from tickwheel.store.ids import split_lane
-from tickwheel.store.jobs import StoredJob
-from tickwheel.store.schedule_change import Dropped
-from tickwheel.store.schedules import HistoryRow
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
 from tickwheel_planner.job_views import backoff_view, last_error_of, reason_of, status_of, when
 
 

@@ -9,15 +9,15 @@ from contextlib import ExitStack, closing, contextmanager
 import uvicorn
 
 from tickwheel.errors import SetupError
-from tickwheel.kafka.producer import ConfirmingProducer
-from tickwheel.kafka.topics import Topics
-from tickwheel.service.cluster_gauges import export_cluster_gauges
-from tickwheel.service.lifecycle import Lifecycle
-from tickwheel.service.loops import Alarm, repeat
-from tickwheel.service.ownership import Ownership
-from tickwheel.settings import Settings
-from tickwheel.store import Store
-from tickwheel.tracing import is_tracing_on
+from tickwheel.internal.kafka.producer import ConfirmingProducer
+from tickwheel.internal.kafka.topics import Topics
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.runtime.cluster_gauges import export_cluster_gauges
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import Alarm, repeat
+from tickwheel.internal.runtime.ownership import Ownership
+from tickwheel.internal.runtime.tracing import is_tracing_on
+from tickwheel.internal.store import Store
 from tickwheel_planner.api import create_app
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.intake import Intake

@@ -9,11 +9,11 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tickwheel import __version__
-from tickwheel.store import Store
-from tickwheel.store.new_job import NewJob
-from tickwheel.store.submission import Request, Submission, Verdict
-from tickwheel.tracing import current_trace
-from tickwheel.tracing.provider import exporting_provider, parent_in
+from tickwheel.internal.runtime.tracing import current_trace
+from tickwheel.internal.runtime.tracing.provider import exporting_provider, parent_in
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.new_job import NewJob
+from tickwheel.internal.store.jobs.submission import Request, Submission, Verdict
 
 _SUBMIT_PATHS = ("/api/v1/jobs", "/api/v1/jobs/bulk", "/tasks")
 

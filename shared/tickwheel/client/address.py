@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from tickwheel.discovery import running_up
 from tickwheel.errors import SetupError
+from tickwheel.internal.runtime.discovery import running_up
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, TypedDict
 
 from tickwheel.errors import InvalidInput
-from tickwheel.values import encode_python
+from tickwheel.internal.model.values import encode_python
 
 Time = datetime | str
 Delay = float | timedelta

@@ -11,8 +11,8 @@ from aiokafka.errors import KafkaError, TopicAuthorizationFailedError, UnknownTo
 from tickwheel.client.kafka_security import security_options
 from tickwheel.client.per_loop import PerLoop
 from tickwheel.errors import Forbidden, SetupError, TickwheelError, Unavailable
-from tickwheel.kafka.config import largest_record, without_secrets
-from tickwheel.settings import Settings
+from tickwheel.internal.kafka.config import largest_record, without_secrets
+from tickwheel.internal.model.settings import Settings
 
 # The deadline is for this many records, so that it bounds a stall and not the size of a call.
 _RECORDS_PER_DEADLINE = 2000

@@ -18,8 +18,8 @@ from tickwheel import __version__
 from tickwheel.client.address import Address
 from tickwheel.client.refusals import error_of_response, retry_after
 from tickwheel.errors import InvalidInput, NotFound, RateLimited, TickwheelError, Unavailable
-from tickwheel.tracing import current_trace
-from tickwheel.values import encode_python
+from tickwheel.internal.model.values import encode_python
+from tickwheel.internal.runtime.tracing import current_trace
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -14,11 +14,11 @@ from tickwheel.app import App
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.handlers.event_loops import loop_in_thread, running_loop
 from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blocking
+from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
+from tickwheel.internal.model.outcomes import unrecordable_result
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.values import encode_python, encode_result, encode_value
 from tickwheel.job import Job
-from tickwheel.models.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
-from tickwheel.outcomes import unrecordable_result
-from tickwheel.settings import Settings
-from tickwheel.values import encode_python, encode_result, encode_value
 
 _FROM_LIFESPAN: Any = object()
 

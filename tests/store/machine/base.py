@@ -9,8 +9,8 @@ from hypothesis.stateful import RuleBasedStateMachine, run_state_machine_as_test
 
 from tests.harness.bench import Bench, Clock
 from tests.store.machine.layout import read_shards
-from tickwheel.settings import Settings
-from tickwheel.store import Store
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store import Store
 from tickwheel_cli.local import RedisServer
 
 # MACHINE_EXAMPLES=2000 runs that many examples, chosen at random. Add `--timeout 0`.

@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 
 from tests.harness.redis_values import read_values
-from tickwheel.store import state as states
-from tickwheel.store.ids import split_lane
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store.jobs import state as states
 
 ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 HOLDS_KEY, IN_LINE, HAS_EXTRAS, TIMED_OUT = 1, 2, 8, 512

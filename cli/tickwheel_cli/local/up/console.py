@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 
 import tickwheel_cli
-from tickwheel.discovery import RunningUp
+from tickwheel.internal.runtime.discovery import RunningUp
 from tickwheel_cli.local.ports import LOOPBACK
 from tickwheel_cli.local.up.options import UpOptions
 

@@ -5,7 +5,7 @@ import sys
 
 import httpx
 
-from tickwheel.discovery import RunningUp
+from tickwheel.internal.runtime.discovery import RunningUp
 from tickwheel_cli.local.child import Child
 from tickwheel_cli.local.ports import LOOPBACK
 from tickwheel_cli.local.up.options import UpOptions

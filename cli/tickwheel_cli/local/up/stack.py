@@ -7,9 +7,9 @@ from contextlib import ExitStack, suppress
 
 import httpx
 
-from tickwheel.discovery import RunningUp, announce
 from tickwheel.errors import SetupError
-from tickwheel.settings import Settings
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.runtime.discovery import RunningUp, announce
 from tickwheel_cli.local.child import Child, stop_together
 from tickwheel_cli.local.kafka_cluster import KafkaCluster
 from tickwheel_cli.local.ports import is_free, reserve
@@ -95,7 +95,7 @@ class Stack:
             namespace=os.environ.get("TICKWHEEL_NAMESPACE") or "tickwheel",
             data_dir=self._folder.path,
             ports=ports,
-            shards=Settings.from_env({**os.environ, "TICKWHEEL_REDIS_URL": redis_url}).shards,
+            shards=Settings.from_env(os.environ).shards,
         )
 
     def _start_services(self, up: RunningUp) -> None:

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from tickwheel.config import CommandHandler, Config, WebhookHandler
 from tickwheel.errors import SetupError
+from tickwheel.internal.config_file import CommandHandler, Config, WebhookHandler
 from tickwheel.internal.handlers.handler import Handler
 from tickwheel.internal.handlers.hooks import enter_lifespan
 from tickwheel_executor.options import Options

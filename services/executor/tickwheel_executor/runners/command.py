@@ -11,8 +11,8 @@ from typing import Any
 
 import orjson
 
-from tickwheel.config import CommandHandler
-from tickwheel.timing import format_utc
+from tickwheel.internal.config_file import CommandHandler
+from tickwheel.internal.model.fields import format_utc
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.runners.base import Failure
 from tickwheel_executor.runners.guard import Guard

@@ -15,10 +15,10 @@ import orjson
 from standardwebhooks import Webhook as Signer
 
 from tickwheel import __version__
-from tickwheel.config import WebhookHandler
 from tickwheel.errors import SetupError
+from tickwheel.internal.config_file import WebhookHandler
+from tickwheel.internal.model.fields import format_utc
 from tickwheel.job import Job
-from tickwheel.timing import format_utc
 from tickwheel_executor.runners.base import Failure
 
 _CONNECT_SECONDS = 10

@@ -21,10 +21,10 @@ from tickwheel.internal.handlers.event_loops import loop_in_thread
 from tickwheel.internal.handlers.forks import reset_signals_in_forks
 from tickwheel.internal.handlers.hooks import enter_lifespan_blocking
 from tickwheel.internal.model.failures import describe_failure
+from tickwheel.internal.model.outcomes import unrecordable_result
+from tickwheel.internal.model.values import encode_result
+from tickwheel.internal.runtime.logs import set_up_logs
 from tickwheel.job import Job
-from tickwheel.outcomes import unrecordable_result
-from tickwheel.service.logs import set_up_logs
-from tickwheel.values import encode_result
 from tickwheel_executor.options import import_app
 
 

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from starlette.types import ASGIApp
 
 from tickwheel import __version__
-from tickwheel.service.health import PATHS
+from tickwheel.internal.runtime.health import PATHS
 from tickwheel_planner.api import (
     cluster,
     dead_letters,

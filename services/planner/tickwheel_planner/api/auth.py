@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 from starlette.requests import Request
 
 from tickwheel.errors import Forbidden, Unauthorized
-from tickwheel.models.fields import DEFAULT_TENANT
-from tickwheel.store import Store
-from tickwheel.store.recent import Recent
-from tickwheel.store.tenants import hash_key
+from tickwheel.internal.model.fields import DEFAULT_TENANT
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.cluster.tenants import hash_key
+from tickwheel.internal.store.cluster.ttl_cache import Recent
 from tickwheel_planner.dashboard.sign_ins import SignIns
 
 Role = Literal["read", "worker", "write", "admin"]

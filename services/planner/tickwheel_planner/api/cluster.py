@@ -4,12 +4,12 @@ import asyncio
 from typing import Any
 
 from tickwheel import __version__
-from tickwheel.kafka.lag import Lags, total_lag
-from tickwheel.kafka.names import jobs_topic
-from tickwheel.models.fields import as_datetime
+from tickwheel.internal.kafka.lag import Lags, total_lag
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.topic_names import jobs_topic
+from tickwheel.internal.store import Store
 from tickwheel.replies import ClusterInfo, ServiceInfo, ShardInfo, TopicInfo, TopicReader
-from tickwheel.store import Store
-from tickwheel.store.ids import split_lane
 from tickwheel_planner.api.routing import Call, Routes
 
 route = Routes("Cluster")

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from tickwheel.kafka.lag import LagWatch
-from tickwheel.service.health import Health
-from tickwheel.store import Store
+from tickwheel.internal.kafka.lag import LagWatch
+from tickwheel.internal.runtime.health import Health
+from tickwheel.internal.store import Store
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.api.auth import Authenticator
 from tickwheel_planner.long_poll import LongPoll

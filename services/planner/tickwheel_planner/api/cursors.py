@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, TypeAdapter
 
 from tickwheel.errors import InvalidInput
-from tickwheel.store.listing import Position
+from tickwheel.internal.store.queries.listing import Position
 
 _FIELDS: TypeAdapter[tuple[tuple[float, str] | None, int]] = TypeAdapter(
     tuple[tuple[Annotated[float, Field(allow_inf_nan=False)], str] | None, Annotated[int, Field(ge=0, le=2**31)]]

@@ -6,9 +6,9 @@ from fastapi import Response
 from pydantic import Field
 
 from tickwheel.errors import Conflict
-from tickwheel.models.fields import Name, QueueName, TimeMs
+from tickwheel.internal.model.fields import Name, QueueName, TimeMs
+from tickwheel.internal.model.queue_ids import split_lane
 from tickwheel.replies import DeadLettersPurged, DeadLettersRetried, JobInfo
-from tickwheel.store.ids import split_lane
 from tickwheel_planner.api.jobs import find_jobs, get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 

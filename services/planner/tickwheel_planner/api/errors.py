@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tickwheel.errors import Conflict, InvalidInput, RateLimited, TickwheelError, Unauthorized, Unavailable
-from tickwheel.models.problems import explain_details, refusal
-from tickwheel.store.stored_schedule import Damaged
+from tickwheel.internal.model.problems import explain_details, refusal
+from tickwheel.internal.store.schedules.stored_schedule import Damaged
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from fastapi import Query
 
 from tickwheel.errors import InvalidInput
 from tickwheel.insights import AuditPage, Explanation, Forecast, Overview, ReliabilityReport
-from tickwheel.models.fields import Name, as_datetime
-from tickwheel.store.ids import is_id
-from tickwheel.timing import parse_time, to_ms
+from tickwheel.internal.model.fields import Name, as_datetime
+from tickwheel.internal.store.ids import is_id
+from tickwheel.internal.timing import parse_time, to_ms
 from tickwheel_planner.api.routing import Call, Routes
 from tickwheel_planner.insight import explain_job as jobs
 from tickwheel_planner.insight import explain_schedule as schedules

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 
 from tickwheel.errors import InvalidInput
-from tickwheel.models.fields import Name, QueueName
+from tickwheel.internal.model.fields import Name, QueueName
+from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG
+from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
-from tickwheel.store.jobs import WHOLE_LOG
-from tickwheel.store.listing import INDEXES_OF_STATUS, add_counts
 from tickwheel_planner.api.paging import CursorText, Offset, Page, Sieve, requested_page
 from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.job_views import attempts_of, history_of, job_info

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from tickwheel.errors import NotFound
-from tickwheel.models.fields import Name, as_datetime
+from tickwheel.internal.model.fields import Name, as_datetime
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.queries.listing import Position
 from tickwheel.replies import KeyHolder, KeyInfo, KeyWaiter
-from tickwheel.store import state as states
-from tickwheel.store.listing import Position
 from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.job_views import status_of
 

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from tickwheel.models.fields import QueueName
+from tickwheel.internal.model.fields import QueueName
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 from tickwheel.replies import ScheduleInfo
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
 from tickwheel_planner.api.paging import Page
 from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.schedule_views import schedule_info

@@ -14,7 +14,7 @@ from typing import Annotated, TypeVar
 from fastapi import Header, Query, Request, Response
 
 from tickwheel.errors import InvalidInput
-from tickwheel.store.listing import Position
+from tickwheel.internal.store.queries.listing import Position
 from tickwheel_planner.api.cursors import Cursor, read_cursor, write_cursor
 
 Row = TypeVar("Row")

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
 
-from tickwheel.models.fields import QueueName, Retries, Seconds, as_datetime
-from tickwheel.models.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.internal.model.fields import QueueName, Retries, Seconds, as_datetime
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.values import encode_value
+from tickwheel.internal.store.cluster.tables import Action, Row
 from tickwheel.replies import QueueInfo, QueuePaused, QueueResumed, QueueStats
-from tickwheel.store.ids import split_lane
-from tickwheel.store.tables import Action, Row
-from tickwheel.values import encode_value
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 from tickwheel_planner.job_views import when
 

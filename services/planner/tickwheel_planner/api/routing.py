@@ -12,12 +12,12 @@ from starlette.convertors import Convertor, register_url_convertor
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tickwheel.errors import InvalidInput, TooLarge, Unavailable
-from tickwheel.models import invalid_input
-from tickwheel.models.problems import unknown_name
+from tickwheel.internal.model.problems import invalid_input, unknown_name
+from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.values import parse_json
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.ids import digest
 from tickwheel.replies import ErrorReply
-from tickwheel.store import Store
-from tickwheel.store.ids import digest, lane_of
-from tickwheel.values import parse_json
 from tickwheel_planner.api.auth import Caller, Role
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.api.paging import Page, requested_page

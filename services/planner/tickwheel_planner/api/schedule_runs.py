@@ -4,10 +4,10 @@ from functools import partial
 
 from pydantic import Field
 
-from tickwheel.models.fields import TimeMs, as_datetime
+from tickwheel.internal.model.fields import TimeMs, as_datetime
+from tickwheel.internal.store.ids import digest
+from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.replies import Backfilled, ScheduleRun, Triggered
-from tickwheel.store.ids import digest
-from tickwheel.store.stored_schedule import StoredSchedule
 from tickwheel_planner.api.jobs import get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 from tickwheel_planner.api.schedules import on_latest

@@ -8,13 +8,13 @@ from fastapi import Response
 from pydantic import Field, SkipValidation
 
 from tickwheel.errors import InvalidInput, NotFound, TickwheelError
-from tickwheel.kafka.names import jobs_topic
-from tickwheel.models import ScheduleSpec, validate_schedule
-from tickwheel.models.fields import Name
+from tickwheel.internal.model.fields import Name
+from tickwheel.internal.model.topic_names import jobs_topic
+from tickwheel.internal.store.schedules.change import Dropped, changed_fields, check_fires, dropped_warnings
+from tickwheel.internal.store.schedules.edits import Declared, check_replaceable
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
+from tickwheel.internal.timing.schedule_spec import ScheduleSpec, encode_spec, validate_schedule
 from tickwheel.replies import Applied, FieldChange, ScheduleBulkReply, ScheduleChange
-from tickwheel.store.schedule_change import Dropped, changed_fields, check_fires, dropped_warnings
-from tickwheel.store.schedule_edits import Declared, check_replaceable, encode_spec
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
 from tickwheel_planner.api.routing import Body, Call, Routes
 from tickwheel_planner.api.schedules import warnings_for
 from tickwheel_planner.api.submitting import MOST_IN_BULK, bulk_response

@@ -8,13 +8,13 @@ from fastapi import Query, Response
 from pydantic import Field, create_model
 
 from tickwheel.errors import Conflict, InvalidInput, TickwheelError, Unavailable
-from tickwheel.models import ScheduleSpec, validate_schedule
-from tickwheel.models.fields import TimeMs
-from tickwheel.replies import ScheduleInfo
-from tickwheel.store.schedule_change import dropped_warnings
-from tickwheel.store.schedule_edits import Declared
-from tickwheel.store.stored_schedule import StoredSchedule
-from tickwheel.timing import Preview, Timing, preview
+from tickwheel.internal.model.fields import TimeMs
+from tickwheel.internal.store.schedules.change import dropped_warnings
+from tickwheel.internal.store.schedules.edits import Declared
+from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
+from tickwheel.internal.timing import Timing, preview
+from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
+from tickwheel.replies import Preview, ScheduleInfo
 from tickwheel_planner.api.routing import Body, Call, Routes
 from tickwheel_planner.schedule_views import dropped_view, schedule_info
 

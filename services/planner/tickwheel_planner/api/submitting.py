@@ -8,12 +8,13 @@ from fastapi import Response
 from pydantic import Field, SkipValidation
 
 from tickwheel.errors import RateLimited, TickwheelError
-from tickwheel.models import Backoff, JobSpec
-from tickwheel.models.fields import Name, NoPriority, QueueName, Retries, Seconds
+from tickwheel.internal.model.backoff import Backoff
+from tickwheel.internal.model.fields import Name, NoPriority, QueueName, Retries, Seconds
+from tickwheel.internal.model.job_spec import JobSpec
+from tickwheel.internal.model.values import parse_json
+from tickwheel.internal.store.jobs.new_job import NewJob
+from tickwheel.internal.store.jobs.submission import Request, Verdict
 from tickwheel.replies import BulkReply, Submitted
-from tickwheel.store.new_job import NewJob
-from tickwheel.store.submission import Request, Verdict
-from tickwheel.values import parse_json
 from tickwheel_planner import metrics
 from tickwheel_planner.api.errors import json_response
 from tickwheel_planner.api.routing import Body, Call, Routes, validate

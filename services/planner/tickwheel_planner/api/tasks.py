@@ -8,10 +8,10 @@ from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
 from tickwheel.errors import Conflict, TickwheelError
-from tickwheel.models.fields import DEFAULT_QUEUE, Name, TimeMs, as_datetime
+from tickwheel.internal.model.fields import DEFAULT_QUEUE, Name, TimeMs, as_datetime
+from tickwheel.internal.model.values import parse_json
+from tickwheel.internal.store.jobs.stored_jobs import no_such_job
 from tickwheel.replies import JobInfo
-from tickwheel.store.jobs import no_such_job
-from tickwheel.values import parse_json
 from tickwheel_planner.api.jobs import cancel_job, find_jobs, get_job, get_job_attempts
 from tickwheel_planner.api.paging import Offset, Page
 from tickwheel_planner.api.routing import Body, Call, Routes, validate

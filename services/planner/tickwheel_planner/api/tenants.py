@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from tickwheel.models.fields import Name, TenantName, as_datetime
+from tickwheel.internal.model.fields import Name, TenantName, as_datetime
+from tickwheel.internal.store.cluster.tables import Row
 from tickwheel.replies import ApiKeyInfo, NewApiKey, TenantInfo
-from tickwheel.store.tables import Row
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 
 route = Routes("Tenants")

@@ -5,18 +5,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from tickwheel import outcomes
 from tickwheel.errors import LeaseLost, NotFound
-from tickwheel.models.fields import Name, QueueName, Seconds, as_datetime
-from tickwheel.models.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
-from tickwheel.outcomes import Outcome
+from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.fields import Name, QueueName, Seconds, as_datetime
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.internal.model.outcomes import Outcome
+from tickwheel.internal.model.values import encode_value
+from tickwheel.internal.store.cluster.members import workers_of
+from tickwheel.internal.store.ids import new_lease_id, shard_of
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.replies import Claimed, ClaimedJob, Success, WorkerInfo, WorkerRegistered
-from tickwheel.store import state as states
-from tickwheel.store.attempts import Claimer
-from tickwheel.store.ids import new_lease_id, shard_of
-from tickwheel.store.jobs import StoredJob
-from tickwheel.store.members import workers_of
-from tickwheel.values import encode_value
 from tickwheel_planner import metrics
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 

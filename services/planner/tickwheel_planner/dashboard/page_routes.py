@@ -6,11 +6,11 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from tickwheel.models.fields import Name, QueueName
-from tickwheel.replies import QueueInfo, Reply, ScheduleInfo, ScheduleRun
-from tickwheel.store.listing import Position
-from tickwheel.store.stored_schedule import StoredSchedule
-from tickwheel.timing import Preview, preview
+from tickwheel.internal.model.fields import Name, QueueName
+from tickwheel.internal.store.queries.listing import Position
+from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
+from tickwheel.internal.timing import preview
+from tickwheel.replies import Preview, QueueInfo, Reply, ScheduleInfo, ScheduleRun
 from tickwheel_planner.api.jobs import sieves_for
 from tickwheel_planner.api.list_schedules import find_schedules
 from tickwheel_planner.api.paging import CursorText, requested_page

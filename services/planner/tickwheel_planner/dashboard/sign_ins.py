@@ -12,9 +12,9 @@ from typing import Literal
 from starlette.requests import Request
 
 from tickwheel.errors import Forbidden, Unauthorized, Unavailable
-from tickwheel.store import Store
-from tickwheel.store.ids import digest
-from tickwheel.store.tenants import hash_key
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.cluster.tenants import hash_key
+from tickwheel.internal.store.ids import digest
 
 Kind = Literal["cookie", "link"]
 

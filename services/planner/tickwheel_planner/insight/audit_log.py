@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import orjson
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition, murmur2
 
-from tickwheel.audit_order import event_order
 from tickwheel.errors import InvalidInput, Unavailable
-from tickwheel.kafka.config import make_client
-from tickwheel.kafka.names import events_topic
-from tickwheel.settings import Settings
-from tickwheel.store.ids import created_ms
-from tickwheel.timing.instants import DAY_MS, parse_time, to_ms
+from tickwheel.internal.kafka.config import make_client
+from tickwheel.internal.model.audit_order import event_order
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.topic_names import events_topic
+from tickwheel.internal.store.ids import created_ms
+from tickwheel.internal.timing.instants import DAY_MS, parse_time, to_ms
 
 Record = dict[str, Any]
 # A partition -> the next offset to read, and the offset at which to stop.

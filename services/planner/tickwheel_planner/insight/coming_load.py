@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tickwheel.insights import ComingLoad, MinuteLoad
-from tickwheel.models.fields import as_datetime
-from tickwheel.store import Store
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
-from tickwheel.store.surveys import Surveys
-from tickwheel.store.tallies import MINUTE_MS
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.events.counters import MINUTE_MS
+from tickwheel.internal.store.queries.surveys import Surveys
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 
 _MINUTES = 60
 _MOST_SCHEDULES, _BATCH = 1000, 100

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tickwheel.store.state import LogEntry
-from tickwheel.timing import parse_time, to_ms
+from tickwheel.internal.store.jobs.state import LogEntry
+from tickwheel.internal.timing import parse_time, to_ms
 from tickwheel_planner.insight.audit_log import Record
 from tickwheel_planner.insight.explain_past import LATE_MS, tell_ending, tell_setbacks
 from tickwheel_planner.insight.story import Story

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tickwheel.store import Store
-from tickwheel.store import state as states
-from tickwheel.store.ids import created_ms, is_id, split_lane
-from tickwheel.store.jobs import WHOLE_LOG, StoredJob, no_such_job
-from tickwheel.store.state import LogEntry
-from tickwheel.store.stored_schedule import Damaged
-from tickwheel.store.surveys import Surveys
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.ids import created_ms, is_id
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.state import LogEntry
+from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG, StoredJob, no_such_job
+from tickwheel.internal.store.queries.surveys import Surveys
+from tickwheel.internal.store.schedules.stored_schedule import Damaged
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.audit_log import Search, search_audit_log
 from tickwheel_planner.insight.explain_audited import is_final, tell_audited

@@ -4,8 +4,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from tickwheel.store.state import LogEntry
-from tickwheel.timing import format_utc
+from tickwheel.internal.model.fields import format_utc
+from tickwheel.internal.store.jobs.state import LogEntry
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.story import Story
 

@@ -2,13 +2,14 @@
 
 import shlex
 
-from tickwheel.store import Store
-from tickwheel.store.jobs import WHOLE_LOG
-from tickwheel.store.schedules import HistoryRow
-from tickwheel.store.state import LogEntry
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
-from tickwheel.timing import Occurrence, describe, format_utc, parse_time, to_ms
-from tickwheel.timing.instants import DAY_MS, to_date, to_day, to_local
+from tickwheel.internal.model.fields import format_utc
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.state import LogEntry
+from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG
+from tickwheel.internal.store.schedules.schedules import HistoryRow
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
+from tickwheel.internal.timing import Occurrence, describe, parse_time, to_ms
+from tickwheel.internal.timing.instants import DAY_MS, to_date, to_day, to_local
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.audit_log import Record, Search, search_audit_log
 from tickwheel_planner.insight.explain_audited import is_final, tell_audited

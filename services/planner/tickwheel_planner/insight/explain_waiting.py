@@ -3,10 +3,11 @@
 import shlex
 from typing import Any
 
-from tickwheel.store import Store
-from tickwheel.store import state as states
-from tickwheel.store.ids import shard_of, split_lane
-from tickwheel.store.jobs import StoredJob
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.ids import shard_of
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.story import Story
 

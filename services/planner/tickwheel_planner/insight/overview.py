@@ -5,11 +5,17 @@ from collections import Counter
 from collections.abc import Mapping
 
 from tickwheel.insights import Activity, Overview, SlaMiss
-from tickwheel.models.fields import as_datetime
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.events.counters import (
+    ACTIVITY_STEPS,
+    LATENESS_BOUNDS_MS,
+    STEP_MS,
+    activity_tally,
+    recent_sla_misses,
+)
+from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
 from tickwheel.replies import JobStats
-from tickwheel.store import Store
-from tickwheel.store.listing import INDEXES_OF_STATUS, add_counts
-from tickwheel.store.tallies import ACTIVITY_STEPS, LATENESS_BOUNDS_MS, STEP_MS, activity_tally, recent_sla_misses
 from tickwheel_planner.insight.coming_load import coming_load
 
 _COUNTERS = ("completed", "failed", "deadlettered", "skipped", "missed", "sla_missed")

@@ -9,9 +9,9 @@ from datetime import date
 from typing import Literal
 
 from tickwheel.insights import ReliabilityReport, ReliabilityRow
-from tickwheel.store import Store
-from tickwheel.store.tallies import scan_tallies, schedules_tally, types_tally
-from tickwheel.timing.instants import to_day
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.events.counters import scan_tallies, schedules_tally, types_tally
+from tickwheel.internal.timing.instants import to_day
 
 _COUNTERS = (
     *("completed", "on_time", "sla_missed", "retries", "retries_succeeded", "lost_lease_reruns"),

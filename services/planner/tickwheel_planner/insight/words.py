@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tickwheel.timing.instants import to_local
+from tickwheel.internal.timing.instants import to_local
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _LONGEST_QUOTE = 300

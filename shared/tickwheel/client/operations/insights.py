@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any, Literal
 from urllib.parse import urlencode
 
-from tickwheel.audit_order import event_order
 from tickwheel.client.lazy import insights
 from tickwheel.client.planner import Planner, Steps, given, segment
+from tickwheel.internal.model.audit_order import event_order
 
 _REPORT_ROWS = 50_000
 

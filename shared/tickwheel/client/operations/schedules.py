@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from tickwheel.client.bulk import Bulk
 from tickwheel.client.fields import ScheduleFields, Time, TimingFields, encode_schedule
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, given, segment
 from tickwheel.errors import BulkError
-
-if TYPE_CHECKING:
-    from tickwheel.timing import Preview
 
 
 def put_schedule(planner: Planner, name: str, **fields: Unpack[ScheduleFields]) -> Steps[str]:
@@ -117,12 +114,10 @@ def schedule_history(
 
 def preview_schedule(
     planner: Planner, *, after: Time | None = None, count: int = 5, **timing: Unpack[TimingFields]
-) -> Steps[Preview]:
+) -> Steps[replies.Preview]:
     """Return the next times of a cron expression or interval, and what it means in words. Nothing is stored."""
-    from tickwheel.timing import Preview  # slow to import
-
     body = given(**timing, after=after, count=count)
-    return planner.change(Preview, "POST", "/schedules/preview", body, repeat="harmless")
+    return planner.change(replies.Preview, "POST", "/schedules/preview", body, repeat="harmless")
 
 
 def _path(name: str) -> str:

@@ -15,8 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 from tickwheel.errors import Abort, InvalidInput
 from tickwheel.internal.handlers.event_loops import await_from_thread
 from tickwheel.internal.handlers.hooks import Hook, enter_arounds, enter_arounds_blocking
+from tickwheel.internal.model.problems import invalid_input
 from tickwheel.job import Job
-from tickwheel.models import invalid_input
 
 # Blocks a handler's thread while the job's event loop awaits what the handler returned.
 AwaitOnLoop = Callable[[Awaitable[Any], asyncio.AbstractEventLoop], Any]

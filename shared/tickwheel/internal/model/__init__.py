@@ -1,1 +1,1 @@
-"""What jobs and schedules are made of. Nothing here talks to a server."""
+"""What jobs are made of: their fields, values, outcomes and records, and the settings. Nothing here calls a server."""

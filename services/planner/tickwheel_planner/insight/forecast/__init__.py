@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from tickwheel.insights import Finding, Forecast, ForecastRun, ForecastSchedule
-from tickwheel.models.fields import as_datetime
-from tickwheel.store import Store
-from tickwheel.store.stored_schedule import StoredSchedule
-from tickwheel.store.surveys import Surveys
-from tickwheel.timing.instants import DAY_MS
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.queries.surveys import Surveys
+from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
+from tickwheel.internal.timing.instants import DAY_MS
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.forecast.clashes import collision_finding, retry_finding
 from tickwheel_planner.insight.forecast.herds import find_herds

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from tickwheel.insights import Finding
-from tickwheel.models.fields import as_datetime
-from tickwheel.store.tallies import MINUTE_MS
-from tickwheel.timing.instants import to_local
+from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.store.events.counters import MINUTE_MS
+from tickwheel.internal.timing.instants import to_local
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.forecast.key_plan import Clash, KeyPlan, retry_delay_ms
 from tickwheel_planner.insight.forecast.recurrence import recurrence

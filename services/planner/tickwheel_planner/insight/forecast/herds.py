@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from tickwheel.insights import Finding
-from tickwheel.models.fields import as_datetime
+from tickwheel.internal.model.fields import as_datetime
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.forecast.clashes import MOST_TIMES
 from tickwheel_planner.insight.forecast.recurrence import recurrence

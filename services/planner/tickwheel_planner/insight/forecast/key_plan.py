@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from tickwheel.models import Backoff
+from tickwheel.internal.model.backoff import Backoff
 from tickwheel_planner.insight.forecast.runs import Course, Run
 
 _RETRIES_FOLLOWED = 3

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import pairwise
 
-from tickwheel.timing.instants import to_local, to_ms
+from tickwheel.internal.timing.instants import to_local, to_ms
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.forecast.runs import Run
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tickwheel.store.stored_schedule import Damaged, StoredSchedule
-from tickwheel.store.tallies import MINUTE_MS
+from tickwheel.internal.store.events.counters import MINUTE_MS
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 
 _MOST_RUNS = 50_000
 # A schedule that is alone on its key repeats itself. One that shares it is followed every minute for a week.

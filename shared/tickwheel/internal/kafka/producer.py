@@ -1,0 +1,159 @@
+"""A Kafka producer that tells asyncio when a whole batch is safe."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from tickwheel.errors import Unavailable
+from tickwheel.internal.kafka.config import largest_record, make_client
+from tickwheel.internal.kafka.topics import Refused, Topics, kafka_failure
+from tickwheel.internal.model.settings import Settings
+
+# A record's key, or None for one that may go to any partition, and its value.
+Record = tuple[bytes | None, bytes]
+
+_DELIVERY_TIMEOUT_MS = 10_000
+_POLL_SECONDS = 0.01
+_FULL_BATCH = 500
+
+
+class _Receipt:
+    """Counts a batch's delivery reports."""
+
+    def __init__(self, records: int) -> None:
+        self.future: asyncio.Future[KafkaError | None] = asyncio.get_running_loop().create_future()
+        self._outstanding = records
+
+    def report(self, error: KafkaError | None, _: Any) -> None:
+        self._outstanding -= 1
+        if (error is not None or not self._outstanding) and not self.future.done():
+            self.future.set_result(error)
+
+
+class ConfirmingProducer:
+    """Idempotent, with `acks=all`. It makes each topic on first use."""
+
+    def __init__(self, settings: Settings, *, linger_ms: float = 1, compression: str = "none") -> None:
+        self._settings = settings
+        self._tuning = {
+            "linger.ms": linger_ms,
+            "compression.type": compression,
+            "message.timeout.ms": _DELIVERY_TIMEOUT_MS,
+            "message.max.bytes": largest_record(settings) + 32_768,
+            "queue.buffering.max.kbytes": 256 * 1024,
+            "allow.auto.create.topics": False,
+        }
+        self._topics = Topics(settings)
+        self._lookups: dict[str, asyncio.Task[Any]] = {}
+        self._dealt = 0
+        self._producer = self._make_producer()
+        self._next_poll: asyncio.TimerHandle | None = None
+
+    async def prepare(self, topic: str, retention_ms: int) -> int:
+        """Make sure of a topic, and return how many partitions it has."""
+        if topic not in self._lookups:
+            self._lookups[topic] = asyncio.create_task(self._look_up(topic, retention_ms))
+        lookup = self._lookups[topic]
+        try:
+            partitions: int = lookup.result() if lookup.done() else await asyncio.shield(lookup)
+        except Unavailable:
+            self._lookups.pop(topic, None)
+            raise
+        return partitions
+
+    async def send(
+        self,
+        topic: str,
+        retention_ms: int,
+        records: Sequence[Record],
+        headers: list[tuple[str, Any]] | None = None,
+        hash_key: Callable[[bytes], int] | None = None,
+    ) -> None:
+        """Return once Kafka has every record. After `Unavailable`, it may have any of them.
+
+        `hash_key` stands in for Kafka's own hash in choosing a keyed record's partition.
+        """
+        partitions = await self.prepare(topic, retention_ms)
+        producer, receipt = self._producer, _Receipt(len(records))
+        produce = partial(producer.produce, topic, headers=headers) if headers else partial(producer.produce, topic)
+        report, give_up_at = receipt.report, time.monotonic() + _DELIVERY_TIMEOUT_MS / 1000
+        try:
+            self._poll_soon()
+            for (key, value), partition in zip(records, self._place(records, partitions, hash_key), strict=True):
+                while True:
+                    try:
+                        produce(value, key, partition, report)
+                        break
+                    except BufferError:
+                        await self._wait_for_room(producer, give_up_at)
+            error = await receipt.future if records else None
+        except KafkaException as refusal:
+            error = refusal.args[0]
+        if error is not None:
+            # The topic may have been deleted. A producer remembers that, as it does a fatal error, so start afresh.
+            self._lookups.pop(topic, None)
+            failure = kafka_failure(f"Kafka did not confirm records for {topic}", error)
+            is_producer_sound = isinstance(failure, Refused) or error.code() == KafkaError._MSG_TIMED_OUT
+            if producer is self._producer and not is_producer_sound:
+                self._producer = self._make_producer()
+                # Fail what the old one still holds, so that nobody waits for it.
+                with suppress(KafkaException):
+                    producer.purge()
+                    producer.flush(0.1)
+            raise failure
+
+    def close(self) -> None:
+        if self._next_poll is not None:
+            self._next_poll.cancel()
+        for lookup in self._lookups.values():
+            lookup.cancel()
+
+    def _place(self, records: Sequence[Record], partitions: int, hash_key: Callable[[bytes], int] | None) -> list[int]:
+        """Each record's partition. Keyless ones are dealt out, and -1 leaves a keyed one to Kafka's own hash."""
+        # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
+        # A full batch has others behind it, which even out larger pieces.
+        share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 2 if len(records) >= _FULL_BATCH else 1)
+        first, self._dealt = self._dealt, (self._dealt + math.ceil(len(records) / share)) % partitions
+        return [
+            (first + place // share) % partitions if key is None else hash_key(key) % partitions if hash_key else -1
+            for place, (key, _) in enumerate(records)
+        ]
+
+    async def _wait_for_room(self, producer: Producer, give_up_at: float) -> None:
+        """Giving up at once would never get through a batch that is larger than the buffer."""
+        await asyncio.sleep(_POLL_SECONDS)
+        # Nobody collects the reports of a producer that has been replaced.
+        if time.monotonic() > give_up_at or producer is not self._producer:
+            raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None
+        self._poll_soon()
+
+    async def _look_up(self, topic: str, retention_ms: int) -> int:
+        found = await self._topics.ensure(topic, retention_ms)
+        # Fetch the topic's metadata now, or its first records would wait for it.
+        with suppress(KafkaException):
+            await asyncio.to_thread(self._producer.list_topics, topic, 2)
+        return found.partitions
+
+    def _make_producer(self) -> Producer:
+        # murmur2 is what Java's and aiokafka's producers use.
+        return make_client(
+            Producer, self._settings, self._tuning, enable_idempotence=True, partitioner="murmur2_random"
+        )
+
+    def _poll_soon(self) -> None:
+        if self._next_poll is None:
+            self._next_poll = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+
+    def _poll(self) -> None:
+        """Collect reports on the event loop. A thread would fight it for the interpreter at every record."""
+        self._next_poll = None
+        with suppress(KafkaException):  # a fatal error also fails the records, which is where it is handled
+            self._producer.poll(0)
+        if len(self._producer):
+            self._poll_soon()

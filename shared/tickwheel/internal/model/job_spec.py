@@ -1,0 +1,70 @@
+"""A job as its producer describes it."""
+
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from tickwheel.internal.model.backoff import Backoff
+from tickwheel.internal.model.fields import (
+    KeyLimit,
+    Name,
+    NoParent,
+    NoPriority,
+    NoWebhook,
+    Overlap,
+    QueueName,
+    Retries,
+    Seconds,
+    Tags,
+    TimeMs,
+)
+from tickwheel.internal.model.problems import invalid_input
+
+DEFAULT_MAX_RETRIES = 3
+DEFAULT_MAX_LOST_LEASES = 5
+DEFAULT_TIMEOUT_SECONDS = 14_400
+
+
+# A TypedDict rather than a model, so that a bulk of 10,000 jobs builds no objects.
+@with_config(ConfigDict(extra="forbid"))
+class JobSpec(TypedDict, total=False):
+    """A job to run. Every field is optional, and null means the default."""
+
+    type: Name | None
+    queue_name: QueueName | None
+    payload: Any
+    scheduled_at: TimeMs | None
+    expires_at: TimeMs | None
+    idempotency_key: Name | None
+    key: Name | None
+    key_limit: KeyLimit | None
+    overlap: Overlap | None
+    max_retries: Retries | None
+    max_lost_leases: Retries | None
+    backoff: Backoff | None
+    timeout_seconds: Seconds | None
+    sla_seconds: Seconds | None
+    tags: Tags | None
+    priority: NoPriority
+    parent_job_id: NoParent
+    completion_webhook: NoWebhook
+    completion_webhook_secret: NoWebhook
+
+
+_validate = TypeAdapter(JobSpec).validator.validate_python
+
+
+def validate_job(fields: object) -> JobSpec:
+    """Check a job's fields, or raise `InvalidInput`. Times come back as epoch milliseconds."""
+    try:
+        job: JobSpec = _validate(fields)
+    except ValidationError as error:
+        raise invalid_input(error, JobSpec) from None
+    return job
+
+
+def default_type(payload: Any, queue_name: str) -> str:
+    """The type of a job that names none, as Spooled's producers expect it."""
+    named = payload.get("job_type") if isinstance(payload, dict) else None
+    return named if isinstance(named, str) and named else queue_name

@@ -1,0 +1,63 @@
+"""How an attempt ended, and what should become of its job. The forms are those that finish.lua takes."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from tickwheel.errors import Abort, InvalidInput
+from tickwheel.internal.model.backoff import Backoff
+from tickwheel.internal.model.failures import ERROR_CHARACTERS, TRACE_CHARACTERS, shortened
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES
+
+Outcome = Literal[True] | dict[str, Any]
+
+_DEFAULT_BACKOFF = Backoff()
+
+
+def completed(result: bytes | None = None) -> Outcome:
+    return True if result is None else {"kind": "completed", "result": result}
+
+
+def failed(
+    job: Mapping[str, Any],
+    retry_count: int,
+    error: str,
+    *,
+    traceback: str | None = None,
+    output: str | None = None,
+    retry_after: float | None = None,
+    give_up: bool = False,
+) -> Outcome:
+    """Decide between a retry and the dead letters, for a job (its stored body) whose latest attempt failed."""
+    error = shortened(_storable(error), ERROR_CHARACTERS)
+    details = {"error": error}
+    if traceback:
+        details["traceback"] = shortened(_storable(traceback), TRACE_CHARACTERS)
+    if output:
+        details["output"] = _storable(output)[-TRACE_CHARACTERS:]
+    outcome: dict[str, Any] = {"kind": "failed", "details": details}
+    max_retries = job.get("max_retries", DEFAULT_MAX_RETRIES)
+    if give_up:
+        outcome["reason"] = f"aborted: {error}"
+    elif retry_count >= max_retries:
+        outcome["reason"] = f"failed with no retry left (max_retries is {max_retries}): {error}"
+    elif retry_after is not None:
+        outcome["retry_ms"] = math.ceil(retry_after * 1000)
+    else:
+        backoff = Backoff.model_construct(**job["backoff"]) if "backoff" in job else _DEFAULT_BACKOFF
+        outcome["retry_ms"] = backoff.delay_ms(retry_count + 1)
+    return outcome
+
+
+def unrecordable_result(error: InvalidInput) -> Abort:
+    """The work is done, so running it again would do more harm than losing its result."""
+    return Abort(f"the handler finished, but {error}")
+
+
+def interrupted(kind: Literal["released", "lost", "stopped"], why: str) -> Outcome:
+    """An ending that is not the job's failure: its executor drained, lost the lease, or obeyed a cancel."""
+    return {"kind": kind, "details": {"error" if kind == "lost" else "reason": why}}
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

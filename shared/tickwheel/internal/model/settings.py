@@ -1,0 +1,80 @@
+"""Settings of the services. Each field is read from the environment as TICKWHEEL_<NAME>."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from tickwheel.errors import SetupError
+
+MAX_SHARDS = 1024
+_DAY = 86_400
+_MAY_BE_ZERO = {"replication", "redis_wait_replicas"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    redis_url: str = field(default="", repr=False)
+    # An acknowledgement waits until this many replicas have the write.
+    redis_wait_replicas: int = 0
+    kafka_bootstrap: str = ""
+    kafka_config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    namespace: str = "tickwheel"
+    shards: int = 16
+    partitions: int = 16
+    # 0 means the smaller of 3 and the number of brokers.
+    replication: int = 0
+    admin_key: str = field(default="", repr=False)
+
+    max_payload_bytes: int = 256 * 1024
+    max_nesting: int = 64
+    max_request_bytes: int = 16 * 1024 * 1024
+    max_queues: int = 1000
+    max_unrelayed_events: int = 2_000_000
+
+    keep_finished_seconds: int = _DAY
+    keep_finished_jobs: int = 1_000_000
+    keep_dead_letters_seconds: int = 30 * _DAY
+    keep_idempotency_keys_seconds: int = _DAY
+    keep_schedule_runs: int = 100
+    # How long a handler that was told to stop may keep running before its executor gives up on it.
+    stuck_seconds: int = 60
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", self.namespace):
+            raise SetupError("TICKWHEEL_NAMESPACE must be 1 to 40 letters, digits, '-' or '_'")
+        if self.shards > MAX_SHARDS:
+            raise SetupError(f"TICKWHEEL_SHARDS must be at most {MAX_SHARDS}")
+
+    @classmethod
+    def from_env(cls, environ: Mapping[str, str]) -> Self:
+        values: dict[str, Any] = {}
+        for setting in fields(cls):
+            variable = f"TICKWHEEL_{setting.name.upper()}"
+            if not (text := environ.get(variable, "").strip()):
+                continue
+            if setting.name == "kafka_config":
+                values[setting.name] = _json_object(variable, text)
+            elif setting.type is int:
+                values[setting.name] = _whole_number(variable, text, least=int(setting.name not in _MAY_BE_ZERO))
+            else:
+                values[setting.name] = text
+        return cls(**values)
+
+
+def _whole_number(variable: str, text: str, least: int) -> int:
+    if not re.fullmatch(r"[0-9]+(_[0-9]+)*", text) or int(text) < least:
+        raise SetupError(f"{variable} must be a whole number of at least {least}, not {text!r}")
+    return int(text)
+
+
+def _json_object(variable: str, text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        # The text is left out because it may hold a password.
+        raise SetupError(f'{variable} must be a JSON object, such as {{"security.protocol": "SSL"}}')
+    return value

@@ -1,0 +1,88 @@
+"""Whether a service is making progress, and the routes that say so."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import orjson
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from tickwheel import __version__
+from tickwheel.internal.runtime.metrics import CLUSTER_REGISTRY
+
+PATHS = ("/health/live", "/health/ready", "/health", "/metrics")
+# How late a duty's next pass may be before the service counts as stuck.
+_SLACK_SECONDS = 3.0
+
+
+class Answer(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes
+
+
+class Health:
+    """Ready means that every duty has had a recent successful pass, not merely that the process runs."""
+
+    asks_others = False
+
+    def __init__(self, service: str) -> None:
+        self.service = service
+        self.is_stopping = False
+        self._started = time.monotonic()
+        self._deadlines: dict[str, float] = {}
+        self._conditions: dict[str, Callable[[], bool]] = {}
+
+    def expect(self, duty: str) -> None:
+        self._deadlines.setdefault(duty, 0.0)
+
+    def progressed(self, duty: str, next_in_seconds: float) -> None:
+        self._deadlines[duty] = time.monotonic() + next_in_seconds + _SLACK_SECONDS
+
+    def failed(self, duty: str) -> None:
+        """However long its last pass meant to rest, it now has only the slack in which to succeed."""
+        self._deadlines[duty] = min(self._deadlines[duty], time.monotonic() + _SLACK_SECONDS)
+
+    def require(self, name: str, condition: Callable[[], bool]) -> None:
+        self._conditions[name] = condition
+
+    def checks(self) -> dict[str, bool]:
+        now = time.monotonic()
+        checks = {duty: now < deadline for duty, deadline in self._deadlines.copy().items()}
+        checks |= {name: condition() for name, condition in self._conditions.copy().items()}
+        return checks or {"start": False}
+
+    def is_ready(self) -> bool:
+        return not self.is_stopping and all(self.checks().values())
+
+    def reported_checks(self) -> dict[str, bool]:
+        return self.checks()
+
+    def reported_metrics(self) -> bytes:
+        return generate_latest()
+
+    def may_block(self, path: str) -> bool:
+        """Whether the answer must be made off the event loop, which a scrape needs to read the cluster's gauges."""
+        return path == "/metrics" or (self.asks_others and path != "/health/live")
+
+    def answer(self, path: str) -> Answer:
+        if path == "/metrics":
+            return Answer(200, CONTENT_TYPE_LATEST, self.reported_metrics() + generate_latest(CLUSTER_REGISTRY))
+        if path == "/health/live":
+            return _json(200, {"status": "ok"})
+        if path not in PATHS:
+            return _json(404, {"code": "NOT_FOUND", "message": f"this port serves {', '.join(PATHS)}", "details": None})
+        checks = self.reported_checks()
+        status = "stopping" if self.is_stopping else "ok" if all(checks.values()) else "unavailable"
+        report = {
+            "status": status,
+            "service": self.service,
+            "version": __version__,
+            "uptime_seconds": int(time.monotonic() - self._started),
+            "checks": checks,
+        }
+        return _json(200 if status == "ok" else 503, report)
+
+
+def _json(status: int, body: dict[str, Any]) -> Answer:
+    return Answer(status, "application/json", orjson.dumps(body))

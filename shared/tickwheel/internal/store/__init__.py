@@ -1,0 +1,83 @@
+"""Everything that Tickwheel keeps in Redis. Each transition is one script in lua/, called through one method here."""
+
+from collections.abc import Callable
+
+from tickwheel.errors import SetupError
+from tickwheel.internal.model.delivery import FORMAT_VERSION
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store.cluster.members import Members
+from tickwheel.internal.store.cluster.queues import Queues
+from tickwheel.internal.store.cluster.tables import Row, Table
+from tickwheel.internal.store.cluster.tenants import Tenants
+from tickwheel.internal.store.events.outbox import Outbox
+from tickwheel.internal.store.jobs.attempts import Attempts
+from tickwheel.internal.store.jobs.stored_jobs import Jobs
+from tickwheel.internal.store.jobs.submission import Submission
+from tickwheel.internal.store.jobs.wheel import Wheel
+from tickwheel.internal.store.queries.job_keys import JobKeys
+from tickwheel.internal.store.queries.listing import Listing
+from tickwheel.internal.store.redis.shards import Shards
+from tickwheel.internal.store.schedules.edits import ScheduleEdits
+from tickwheel.internal.store.schedules.runs import ScheduleRuns
+from tickwheel.internal.store.schedules.schedules import Schedules
+from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
+
+
+def check_format(stored: Row) -> None:
+    if stored["version"] != FORMAT_VERSION:
+        raise SetupError(
+            f"the data in Redis has format {stored['version']}, and this release reads format {FORMAT_VERSION}; "
+            "upgrade Tickwheel"
+        )
+    if "restoring" in stored:
+        raise SetupError("the data in Redis is half restored; let `tickwheel restore` finish, or run it again")
+
+
+class Store:
+    """Belongs to the event loop that first uses it."""
+
+    def __init__(self, settings: Settings, test_clock: Callable[[], float] | None = None) -> None:
+        self.settings = settings
+        self.shards = shards = Shards(settings, test_clock)
+        self.clock = shards.clock
+        self.tenants = Tenants(shards)
+        self.queues = Queues(shards)
+        self.members = Members(shards)
+        self.submission = Submission(shards)
+        self.wheel = Wheel(shards)
+        self.attempts = Attempts(shards, self.queues)
+        self.jobs = Jobs(shards)
+        self.listing = Listing(shards)
+        self.keys = JobKeys(shards)
+        self.outbox = Outbox(shards)
+        self.schedules = Schedules(shards)
+        self.unstarted_runs = UnstartedRuns(shards)
+        self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues, self.unstarted_runs)
+        self.schedule_runs = ScheduleRuns(shards)
+
+    async def open(self) -> None:
+        """Refuse a Redis that could lose jobs, or data that this service would misread. The first start sets it up."""
+        await self.check_servers()
+        ours = {"version": FORMAT_VERSION, "shards": self.settings.shards}
+        stored = await Table(self.shards, "format").update("format", lambda row: row or ours) or ours
+        check_format(stored)
+        if stored["shards"] != self.settings.shards:
+            raise SetupError(
+                f"the data in Redis has {stored['shards']} shards, but TICKWHEEL_SHARDS is {self.settings.shards}; "
+                f"set it to {stored['shards']}, or change the count with `tickwheel backup` and `tickwheel restore` "
+                "(docs/backup.md)"
+            )
+        await self.tenants.ensure_default()
+
+    async def check_servers(self) -> None:
+        for name, info in (await self.shards.server_info()).items():
+            if int(str(info.get("redis_version", "7")).partition(".")[0]) < 7:
+                raise SetupError(f"Redis at {name} is version {info['redis_version']}; Tickwheel needs 7.0 or later")
+            if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+                raise SetupError(
+                    f"Redis at {name} has maxmemory-policy {policy}, which deletes data when memory is short; "
+                    "set maxmemory-policy noeviction"
+                )
+
+    async def close(self) -> None:
+        await self.shards.close()

@@ -1,0 +1,196 @@
+"""Between what the scripts read and write, and a backup's records."""
+
+from typing import Any, cast
+
+import msgpack
+import orjson
+
+from tickwheel.internal.model.queue_ids import lane_of, split_lane
+from tickwheel.internal.store.backup.records import Event, Job, Mark, Run, Schedule
+from tickwheel.internal.store.ids import shard_of
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.state import Rules, unpack_log_entry, unpack_state
+from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
+from tickwheel.internal.timing.schedule_spec import ScheduleSpec
+
+TABLES = {"tenant": "tenants", "api_key": "api-keys", "queue": "queues"}
+
+_HOLDS_KEY = 1
+_FLAGS: dict[Mark, int] = {
+    "stopping": states.STOP,
+    "may_misfire": states.MAY_MISFIRE,
+    "catch_up": states.CATCH_UP,
+    "occurrence": states.OCCURRENCE,
+}
+_ENDING_CODES = {states.STATUS_NAMES[code]: code for code in states.ENDED}
+# The cluster may have run on after the backup, and Kafka may still hold the records that it sent.
+_DISPATCH_GAP = 10_000
+
+
+def on_shard(id: str, shard: int) -> str:
+    """Only the shard's digits change, so ids keep their order and their time of creation."""
+    return f"{id[:20]}{shard:03x}{id[23:]}"
+
+
+def schedule_record(stored: StoredSchedule, outcomes: list[list[bytes]]) -> Schedule:
+    """Raises `Damaged` for one that could not be restored."""
+    plan, _ = stored.plan, stored.spec
+    return {
+        "kind": "schedule",
+        "id": stored.id,
+        "tenant": stored.tenant,
+        "definition": orjson.Fragment(stored.raw_spec),
+        "paused": plan.paused,
+        "epoch": plan.epoch,
+        "version": plan.version,
+        "cursor_ms": plan.cursor_ms,
+        "floor_ms": plan.floor_ms,
+        "judged_ms": plan.judged_ms,
+        "trimmed_ms": plan.trimmed_ms,
+        "made": plan.made,
+        "created_ms": plan.created_ms,
+        "updated_ms": plan.updated_ms,
+        "jitter_ms": plan.jitter_ms,
+        "history": [_run_record(*outcome) for outcome in outcomes],
+    }
+
+
+def schedule_arguments(saved: Schedule, spec: ScheduleSpec, shard: int) -> dict[str, Any]:
+    plan = {name.removesuffix("_ms"): value for name, value in saved.items() if isinstance(value, int)}
+    names = {"lane": lane_of(saved["tenant"], spec.queue_name), "owner": spec.owner or "", "name": spec.name}
+    return {
+        "id": on_shard(saved["id"], shard),
+        "spec": orjson.dumps(saved["definition"]),
+        "plan": plan | names,
+        "history": [_run_arguments(run) for run in saved["history"]],
+    }
+
+
+def job_record(row: list[Any]) -> Job:
+    """From a row of lua/include/export.lua."""
+    (id, packed, body), log, steps, place, sla_open, keep_until = row
+    state = unpack_state(packed)
+    rules, (tenant, queue_name) = state.rules, split_lane(state.lane)
+    job: Job = {
+        "kind": "job",
+        "id": id.decode(),
+        "tenant": tenant,
+        "queue_name": queue_name,
+        "type": state.type,
+        "status": cast(Any, states.STATUS_NAMES[state.status]),
+        "job": cast(Any, orjson.Fragment(body)),
+        "scheduled_ms": state.first_due_ms,
+        "due_ms": state.due_ms,
+        "dispatch": state.dispatch,
+        "attempts": state.attempt,
+        "retry_count": state.retries,
+        "lost_leases": state.lost,
+        "max_lost_leases": rules.max_lost_leases,
+    }
+    if state.attempt:
+        job["started_ms"], job["worker"] = state.started_ms, state.worker
+    if state.status == states.DEAD:
+        job["ended_ms"] = state.at_ms
+    if rules.expires_ms:
+        job["expires_ms"] = rules.expires_ms
+    if rules.sla_ms >= 0:
+        job["sla_ms"], job["sla_open"] = rules.sla_ms, sla_open
+    if marks := [mark for mark, flag in _FLAGS.items() if state.flags & flag]:
+        job["marks"] = marks
+    if rules.key:
+        job["key"] = {
+            "name": rules.key,
+            "overlap": cast(Any, rules.overlap),
+            "limit": rules.key_limit,
+            "turn": "holds" if state.flags & _HOLDS_KEY else None if place is False else "waits" if place else "next",
+        }
+    if rules.schedule_id:
+        job["schedule"] = {
+            "id": rules.schedule_id,
+            "name": rules.schedule_name,
+            "timezone": rules.timezone,
+            "epoch": rules.epoch,
+            "grace_ms": rules.grace_ms,
+            "supersedes": bool(rules.supersedes),
+        }
+    if rules.marker:
+        job["idempotency"] = {"digest": rules.marker, "keep_until_ms": None if keep_until is False else keep_until}
+    if steps:
+        job["steps"] = dict(zip(map(bytes.decode, steps[::2]), map(orjson.Fragment, steps[1::2]), strict=True))
+    if log:
+        job["events"] = [cast(Event, unpack_log_entry(entry)._asdict()) for entry in log]
+    return job
+
+
+def job_arguments(saved: Job, shard: int) -> dict[str, Any]:
+    body = saved["job"]
+    if shard != shard_of(saved["id"]) and "schedule" not in saved:
+        # A handler's idempotency key is the job's id unless it has one, and must not change.
+        # An occurrence's comes from the schedule id in its body, which is left as it was for the same reason.
+        body = {"idempotency_key": saved["id"], **body}
+    return {
+        "id": on_shard(saved["id"], shard),
+        "lane": lane_of(saved["tenant"], saved["queue_name"]),
+        "type": saved["type"],
+        "rules": _rules(saved, shard),
+        "body": orjson.dumps(body),
+        "first_due": saved["scheduled_ms"],
+        "due": saved["due_ms"],
+        "flags": sum({_FLAGS[mark] for mark in saved.get("marks", ())}),
+        "dispatch": (saved["dispatch"] + _DISPATCH_GAP) % 2**31,
+        "attempt": saved["attempts"],
+        "retries": saved["retry_count"],
+        "lost": saved["lost_leases"],
+        "started": saved.get("started_ms", 0),
+        "worker": saved.get("worker", ""),
+        "running": saved["status"] == "processing",
+        "ended": saved.get("ended_ms"),
+        "sla_open": saved.get("sla_open"),
+        "turn": saved["key"]["turn"] if "key" in saved else None,
+        "keep_until": saved["idempotency"]["keep_until_ms"] if "idempotency" in saved else None,
+        "steps": [part for name, result in saved.get("steps", {}).items() for part in (name, orjson.dumps(result))],
+        "log": [_log_entry(event) for event in saved.get("events", ())],
+    }
+
+
+def _rules(saved: Job, shard: int) -> bytes:
+    rules = Rules(
+        max_lost_leases=saved["max_lost_leases"],
+        expires_ms=saved.get("expires_ms", 0),
+        sla_ms=saved.get("sla_ms", -1),
+        marker=saved["idempotency"]["digest"] if "idempotency" in saved else "",
+    )
+    if key := saved.get("key"):
+        rules = rules._replace(key=key["name"], overlap=key["overlap"], key_limit=key["limit"])
+    if schedule := saved.get("schedule"):
+        rules = rules._replace(
+            schedule_id=on_shard(schedule["id"], shard),
+            schedule_name=schedule["name"],
+            timezone=schedule["timezone"],
+            epoch=schedule["epoch"],
+            grace_ms=schedule["grace_ms"],
+            supersedes=schedule["supersedes"],
+        )
+    return b"" if rules == Rules() else rules.pack()
+
+
+def _log_entry(event: Event) -> bytes:
+    values = event["event"], event["at_ms"], event["attempt"], event["worker"], event["started_ms"]
+    return msgpack.packb([*values, event["details"] or False], use_bin_type=False)
+
+
+def _run_record(scheduled_ms: bytes, row: bytes) -> Run:
+    id, status, reason, started_ms, ended_ms = msgpack.unpackb(row)
+    return {
+        "scheduled_ms": int(float(scheduled_ms)),
+        "job_id": id or None,
+        "status": cast(Any, states.STATUS_NAMES.get(status.encode(), status)),
+        "reason": reason or "",
+        "started_ms": started_ms,
+        "ended_ms": ended_ms,
+    }
+
+
+def _run_arguments(run: Run) -> list[Any]:
+    status = _ENDING_CODES.get(run["status"], run["status"])
+    return [run["scheduled_ms"], run["job_id"] or "", status, run["reason"], run["started_ms"], run["ended_ms"]]

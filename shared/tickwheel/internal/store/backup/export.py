@@ -1,0 +1,138 @@
+"""Making a backup. Services may be running."""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, cast
+
+from tickwheel import __version__
+from tickwheel.errors import SetupError
+from tickwheel.internal.model.fields import format_utc
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store import Store, check_format
+from tickwheel.internal.store.backup.conversions import TABLES, job_record, schedule_record
+from tickwheel.internal.store.backup.file import writing
+from tickwheel.internal.store.backup.keyspace import scan_keys
+from tickwheel.internal.store.backup.records import BACKUP_FORMAT, Header, Record
+from tickwheel.internal.store.cluster.tables import Table
+from tickwheel.internal.store.ids import shard_prefix
+from tickwheel.internal.store.redis.connection import address
+from tickwheel.internal.store.schedules.stored_schedule import Damaged, Progress, StoredSchedule
+
+
+@dataclass
+class Summary:
+    """`counts` is by kind of record, with dead letters counted apart from jobs."""
+
+    shards: int
+    counts: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+
+async def running_services(store: Store) -> list[str]:
+    return [role for role in ("planner", "dispatcher", "executor") if await store.members.alive(role)]
+
+
+async def back_up(settings: Settings, path: Path, test_clock: Callable[[], float] | None = None) -> Summary:
+    store = Store(replace(settings, shards=await _stored_shards(settings)), test_clock)
+    try:
+        summary = Summary(store.shards.count)
+        if await running_services(store):
+            summary.warnings.append(
+                "services are running, so a restore would lose what is submitted from now on and repeat what runs; "
+                "to move the data, stop them and back up again"
+            )
+        header: Header = {
+            "tickwheel_backup": BACKUP_FORMAT,
+            "release": __version__,
+            "created_at": format_utc(int(store.clock.now())),
+            "namespace": settings.namespace,
+            "shards": store.shards.count,
+        }
+        with writing(path, header) as write:
+            async for record in _records(store, summary.warnings):
+                write(record)
+                summary.counts["dead_letter" if record.get("status") == "deadletter" else record["kind"]] += 1
+        return summary
+    finally:
+        await store.close()
+
+
+async def _stored_shards(settings: Settings) -> int:
+    """TICKWHEEL_SHARDS may already be the count to come."""
+    store = Store(settings)
+    try:
+        stored = await Table(store.shards, "format").get("format")
+    finally:
+        await store.close()
+    if stored is None:
+        raise SetupError(
+            f"Redis at {address(settings.redis_url)} has nothing in the namespace {settings.namespace!r}; "
+            "check TICKWHEEL_REDIS_URL and TICKWHEEL_NAMESPACE"
+        )
+    check_format(stored)
+    return int(stored["shards"])
+
+
+async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
+    """Marks come first, so that none covers a job that the file lacks. Tables come last, to cover every job."""
+    async for names in _scan(store, 0, "marks"):
+        for partition in (name.decode().removesuffix(":all") for name in names if name.endswith(b":all")):
+            offset = await store.submission.intake_mark(partition)
+            yield {"kind": "intake_mark", "partition": partition, "offset": offset}
+    for shard in store.shards.all:
+        async for (id, plan, spec), outcomes, jobs in _export(store, shard, "schedules"):
+            try:
+                yield schedule_record(StoredSchedule(id.decode(), plan, spec, False, Progress()), outcomes)
+            except Damaged as damage:
+                warnings.append(f"the schedule {id.decode()} is left out, since {damage}; declare it again")
+            for job in jobs:
+                yield job_record(job)
+        async for job in _export(store, shard, "jobs"):
+            yield job_record(job)
+    async for record in _used_keys(store):
+        yield record
+    for kind, table in TABLES.items():
+        for name, fields in (await Table(store.shards, table).read()).items():
+            yield {"kind": cast(Any, kind), "name": name, "fields": fields}
+
+
+async def _scan(store: Store, shard: int, of: str) -> AsyncIterator[list[bytes]]:
+    cursor = None
+    while cursor != b"0":
+        cursor, names = await store.shards.run("scan_fields", shard, of=of, cursor=cursor or b"0")
+        yield names
+
+
+async def _export(store: Store, shard: int, of: str) -> AsyncIterator[Any]:
+    async for ids in _scan(store, shard, of):
+        while ids:
+            done, rows = await store.shards.run(f"export_{of}", shard, ids=ids)
+            del ids[:done]
+            for row in rows:
+                yield row
+
+
+async def _used_keys(store: Store) -> AsyncIterator[Record]:
+    shards, start = store.shards, b"idempotency:"
+    shard_at = {shard_prefix(store.settings.namespace, shard, shards.count).encode(): shard for shard in shards.all}
+    async for page in scan_keys(shards, "idempotency:*"):
+        digests = defaultdict(list)
+        for prefix, name in page:
+            if name.startswith(start):
+                digests[shard_at[prefix]].append(name.removeprefix(start))
+        for shard, batch in digests.items():
+            for digest, id, lane, kind, keep_until in await shards.run("export_markers", shard, digests=batch):
+                tenant, queue_name = split_lane(lane.decode())
+                yield {
+                    "kind": "idempotency_key",
+                    "digest": digest.decode(),
+                    "shard": shard,
+                    "job_id": id.decode(),
+                    "tenant": tenant,
+                    "queue_name": queue_name,
+                    "type": kind.decode(),
+                    "keep_until_ms": keep_until,
+                }

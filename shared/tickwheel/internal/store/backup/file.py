@@ -1,0 +1,122 @@
+"""A backup file is JSON Lines: a header, the records, and a last line with the SHA-256 of those before it."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated, Any
+
+import orjson
+from pydantic import Field, TypeAdapter, ValidationError
+
+from tickwheel.errors import InvalidInput
+from tickwheel.internal.store.backup.records import BACKUP_FORMAT, Header, Record
+
+_LONGEST_HEADER = 4096
+_BOM = b"\xef\xbb\xbf"
+_HEADER = TypeAdapter(Header)
+_RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that takes the place of `path` once it is whole and on disk."""
+    if path.exists() and not path.is_file():
+        raise InvalidInput(f"cannot write {path}: it is not a regular file")
+    target = path.resolve()
+    try:
+        descriptor, partial = tempfile.mkstemp(prefix=f".{target.name[:100]}.", suffix=".partial", dir=target.parent)
+        try:
+            with open(descriptor, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(descriptor)
+            os.replace(partial, target)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def writing(path: Path, header: Header) -> Iterator[Callable[[Record], None]]:
+    with replacing(path) as file:
+        checksum = hashlib.sha256()
+
+        def write(record: object) -> None:
+            line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+            checksum.update(line)
+            file.write(line)
+
+        write(header)
+        yield write
+        write({"kind": "end", "sha256": checksum.hexdigest()})
+
+
+class Reader:
+    """Can be read more than once. Only a reading that reaches the end shows that the file is whole."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        if not file.seekable():
+            raise InvalidInput(f"{name} is read twice, so it cannot be a pipe; save it as a file")
+        self._file, self.name = file, name
+        self._first_line = file.readline(_LONGEST_HEADER).removeprefix(_BOM).strip()
+        self._start = file.tell()
+        self.header = self._read_header()
+
+    def __iter__(self) -> Iterator[Record]:
+        self._file.seek(self._start)
+        # Line endings and blank lines are left out of the checksum, since copying a text file may change them.
+        checksum = hashlib.sha256(self._first_line + b"\n")
+        lines = ((number, line, line.strip()) for number, line in enumerate(self._file, 2) if not line.isspace())
+        for number, whole, line in lines:
+            try:
+                record = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                if whole.endswith(b"\n"):
+                    raise self._damaged(f"line {number} is not JSON") from None
+                break
+            if isinstance(record, dict) and record.get("kind") == "end":
+                if record.get("sha256") != checksum.hexdigest():
+                    raise self._damaged("its checksum does not match, so it has changed since it was written")
+                if extra := next(lines, None):
+                    raise self._damaged(f"line {extra[0]} comes after its end")
+                return
+            checksum.update(line + b"\n")
+            yield self._validate(_RECORD, record, number)
+        raise InvalidInput(f"{self.name} is cut short: its last line is missing; copy it again")
+
+    def _read_header(self) -> Header:
+        try:
+            header = orjson.loads(self._first_line)
+            version = header["tickwheel_backup"]
+        except (orjson.JSONDecodeError, KeyError, TypeError):
+            raise InvalidInput(
+                f"{self.name} does not start as a Tickwheel backup does; give the file as `tickwheel backup` wrote it: "
+                "uncompressed, unedited and in UTF-8"
+            ) from None
+        if isinstance(version, int) and version != BACKUP_FORMAT:
+            raise InvalidInput(
+                f"{self.name} has backup format {version!r:.20}, and this release reads format {BACKUP_FORMAT}; "
+                "upgrade Tickwheel"
+            )
+        checked: Header = self._validate(_HEADER, header, 1)
+        return checked
+
+    def _validate(self, adapter: TypeAdapter[Any], value: Any, number: int) -> Any:
+        try:
+            return adapter.validate_python(value, strict=True)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            field = ".".join(map(str, problem["loc"])) or "kind"
+            raise self._damaged(f"line {number}, {field:.100}: {problem['msg']:.200}") from None
+
+    def _damaged(self, why: str) -> InvalidInput:
+        return InvalidInput(f"{self.name} is damaged: {why}")

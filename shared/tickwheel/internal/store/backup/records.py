@@ -1,0 +1,145 @@
+"""The records of a backup file, in format 1. They are independent of how Redis holds things. Times are epoch ms."""
+
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field, StringConstraints
+from typing_extensions import TypedDict
+
+from tickwheel.internal.model.fields import KeyLimit, Name, Overlap, QueueName, TenantName
+
+BACKUP_FORMAT = 1
+
+Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}$")]
+Count = Annotated[int, Field(ge=0, lt=2**32)]
+Mark = Literal["stopping", "may_misfire", "catch_up", "occurrence"]
+
+
+class Header(TypedDict):
+    tickwheel_backup: int
+    release: str
+    created_at: str
+    namespace: str
+    shards: Annotated[int, Field(ge=1)]
+
+
+class TableRow(TypedDict):
+    """An API key is named by its hash, and a queue by "<tenant>/<queue>"."""
+
+    kind: Literal["tenant", "api_key", "queue"]
+    name: str
+    fields: dict[str, Any]
+
+
+class IntakeMark(TypedDict):
+    kind: Literal["intake_mark"]
+    partition: str
+    offset: int
+
+
+class Run(TypedDict):
+    scheduled_ms: int
+    job_id: Id | None
+    status: Literal["completed", "deadletter", "cancelled", "skipped", "missed"]
+    reason: str
+    started_ms: int
+    ended_ms: int
+
+
+class Schedule(TypedDict):
+    """lua/include/plan.lua explains the numbers. `history` has the runs whose jobs are not in the file."""
+
+    kind: Literal["schedule"]
+    id: Id
+    tenant: TenantName
+    definition: Any
+    paused: bool
+    epoch: Count
+    version: Count
+    cursor_ms: int
+    floor_ms: int
+    judged_ms: int
+    trimmed_ms: int
+    made: int
+    created_ms: int
+    updated_ms: int
+    jitter_ms: int
+    history: list[Run]
+
+
+class Key(TypedDict):
+    name: Name
+    overlap: Overlap
+    limit: KeyLimit
+    # "next" is ahead of those that wait. None is a job that has not met its key.
+    turn: Literal["holds", "next", "waits"] | None
+
+
+class MadeBy(TypedDict):
+    id: Id
+    name: Name
+    timezone: Name
+    epoch: Count
+    grace_ms: int
+    supersedes: bool
+
+
+class Idempotency(TypedDict):
+    digest: str
+    # None once the key has lapsed, or passed to another job.
+    keep_until_ms: int | None
+
+
+class Event(TypedDict):
+    event: str
+    at_ms: int
+    attempt: int
+    worker: str
+    started_ms: int
+    details: dict[str, Any]
+
+
+class Job(TypedDict):
+    """`job` is what a Kafka record carries under that name: the payload, and the options that executors act on."""
+
+    kind: Literal["job"]
+    id: Id
+    tenant: TenantName
+    queue_name: QueueName
+    type: Name
+    status: Literal["scheduled", "pending", "processing", "deadletter"]
+    job: dict[str, Any]
+    scheduled_ms: int
+    due_ms: int
+    dispatch: Count
+    attempts: Count
+    retry_count: Annotated[int, Field(ge=0, lt=2**16)]
+    lost_leases: Annotated[int, Field(ge=0, lt=2**16)]
+    max_lost_leases: Annotated[int, Field(ge=0, lt=2**16)]
+    started_ms: NotRequired[int]
+    worker: NotRequired[str]
+    ended_ms: NotRequired[int]
+    expires_ms: NotRequired[int]
+    sla_ms: NotRequired[int]
+    sla_open: NotRequired[bool]
+    marks: NotRequired[list[Mark]]
+    key: NotRequired[Key]
+    schedule: NotRequired[MadeBy]
+    idempotency: NotRequired[Idempotency]
+    steps: NotRequired[dict[str, Any]]
+    events: NotRequired[list[Event]]
+
+
+class UsedKey(TypedDict):
+    """The idempotency key of a job that has finished. Only its digest is known, and the shard that it was on."""
+
+    kind: Literal["idempotency_key"]
+    digest: str
+    shard: Count
+    job_id: Id
+    tenant: TenantName
+    queue_name: QueueName
+    type: Name
+    keep_until_ms: int
+
+
+Record = TableRow | IntakeMark | Schedule | Job | UsedKey

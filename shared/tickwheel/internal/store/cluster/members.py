@@ -1,0 +1,69 @@
+"""Who is alive, and who owns which shard."""
+
+import os
+import socket
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import orjson
+
+from tickwheel import __version__
+from tickwheel.internal.store.redis.shards import Shards
+
+
+class Standing(NamedTuple):
+    owner: str | None
+    unrelayed_events: int
+    has_work: bool
+
+
+def new_member_id() -> str:
+    return f"{socket.gethostname().partition('.')[0][:40]}-{os.getpid()}-{os.urandom(2).hex()}"
+
+
+def workers_of(tenant: str) -> str:
+    """The group of a tenant's HTTP workers. The other groups are planner, dispatcher and executor."""
+    return f"worker:{tenant}"
+
+
+class Members:
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    async def announce(
+        self, group: str, id: str, info: dict[str, Any], keep_ms: int, *, list: bool = False
+    ) -> dict[str, dict[str, Any]]:
+        """Count as alive for `keep_ms` more. With `list`, return the group's members."""
+        clock = self._shards.clock
+        stamped = {
+            "hostname": socket.gethostname(),
+            "version": __version__,
+            "clock_skew_ms": clock.skew_ms(),
+            **info,
+            "seen_ms": int(clock.now()),
+        }
+        return await self._run(group=group, id=id, info=orjson.dumps(stamped), keep_ms=keep_ms, list=list)
+
+    async def withdraw(self, group: str, id: str) -> None:
+        await self._run(group=group, id=id)
+
+    async def alive(self, group: str) -> dict[str, dict[str, Any]]:
+        return await self._run(group=group, list=True)
+
+    async def find(self, group: str, id: str) -> dict[str, Any] | None:
+        return (await self._run(group=group, find=id)).get(id)
+
+    async def serving(self, tenant: str) -> dict[str, dict[str, Any]]:
+        """The executors and HTTP workers of a tenant. Each has `queues`."""
+        executors = await self.alive("executor")
+        ours = {id: info for id, info in executors.items() if {tenant, "*"} & set(info["tenants"])}
+        return ours | await self.alive(workers_of(tenant))
+
+    async def own(self, role: str, shards: Iterable[int], id: str | None, lease_ms: int | None) -> dict[int, Standing]:
+        """Take or keep shards for `lease_ms`; give them up with 0; or with None only look."""
+        replies = await self._shards.sweep("own", shards, role=role, id=id, lease_ms=lease_ms)
+        return {shard: Standing(owner.decode() if owner else None, *rest) for shard, (owner, *rest) in replies.items()}
+
+    async def _run(self, **args: Any) -> dict[str, dict[str, Any]]:
+        flat = await self._shards.run("members", 0, **args)
+        return {id.decode(): orjson.loads(info) for id, info in zip(flat[::2], flat[1::2], strict=True)}

@@ -1,0 +1,83 @@
+"""Small cluster-wide tables of JSON rows, changed by compare-and-set."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from tickwheel.internal.store.redis.shards import Shards
+
+Row = dict[str, Any]
+
+
+class Action(NamedTuple):
+    """An operator's action, for the audit log."""
+
+    event: str
+    details: dict[str, Any]
+
+
+class Share(NamedTuple):
+    """A limit on the rows whose fields start alike."""
+
+    prefix: str
+    most: int
+
+
+class TableFull(Exception):
+    pass
+
+
+class ShareFull(Exception):
+    pass
+
+
+class Table:
+    def __init__(self, shards: Shards, name: str, most: int | None = None) -> None:
+        self._shards = shards
+        self._name = name
+        self._most = most
+
+    async def read(self, fields: Sequence[str] | None = None) -> dict[str, Row]:
+        return {field: orjson.loads(value) for field, value in (await self._read(fields)).items()}
+
+    async def get(self, field: str) -> Row | None:
+        return (await self.read([field])).get(field)
+
+    async def update(
+        self,
+        field: str,
+        change: Callable[[Row | None], Row | None],
+        action: Action | None = None,
+        share: Share | None = None,
+    ) -> Row | None:
+        """Replace a row by what `change` makes of it, and return that. None is no row."""
+        while True:
+            # An action may be the repeat of one that no replica has yet, and would then write nothing.
+            seen = (await self._read([field], durably=action is not None)).get(field)
+            row = change(None if seen is None else orjson.loads(seen))
+            value = None if row is None else orjson.dumps(row)
+            if value == seen:
+                return row
+            verdict = await self._shards.run_durably(
+                "table",
+                0,
+                table=self._name,
+                field=field,
+                seen=seen,
+                value=value,
+                most=self._most,
+                event=action,
+                share=share,
+            )
+            if verdict == b"full":
+                raise TableFull
+            if verdict == b"share full":
+                raise ShareFull
+            if verdict == b"ok":
+                return row
+
+    async def _read(self, fields: Sequence[str] | None, durably: bool = False) -> dict[str, bytes]:
+        run = self._shards.run_durably if durably else self._shards.run
+        flat = await run("table", 0, table=self._name, fields=fields)
+        return dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))

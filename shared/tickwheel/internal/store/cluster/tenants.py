@@ -1,0 +1,90 @@
+"""Tenants, their quotas and their API keys. Only a hash of each key is stored."""
+
+import hashlib
+import secrets
+from typing import Any
+
+from tickwheel.errors import Conflict, NotFound
+from tickwheel.internal.model.fields import DEFAULT_TENANT
+from tickwheel.internal.store.cluster.tables import Action, Row, Table
+from tickwheel.internal.store.redis.shards import Shards
+
+
+def hash_key(key: str) -> str:
+    """A key holds 256 random bits, so it needs no slow hash."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+class Tenants:
+    """A tenant's row has `created_ms` and any quotas; a key's has `id`, `tenant`, `role`, `name` and `created_ms`."""
+
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+        self._tenants = Table(shards, "tenants")
+        self._keys = Table(shards, "api-keys")
+        # When the cluster first started; known once the store is open.
+        self.founded_ms = 0
+
+    async def ensure_default(self) -> None:
+        row = await self._tenants.update(DEFAULT_TENANT, lambda row: row or {"created_ms": self._now()}) or {}
+        self.founded_ms = row["created_ms"]
+
+    async def all(self) -> dict[str, Row]:
+        return await self._tenants.read()
+
+    async def get(self, name: str) -> Row:
+        if (row := await self._tenants.get(name)) is None:
+            raise NotFound(f"there is no tenant named {name!r}")
+        return row
+
+    async def create(self, name: str, quotas: dict[str, Any], actor: str) -> Row:
+        def add(row: Row | None) -> Row:
+            if row is not None:
+                raise Conflict(f"the tenant {name!r} already exists")
+            return {"created_ms": self._now(), **quotas}
+
+        return await self._tenants.update(name, add, Action("tenant_created", {"tenant": name, "actor": actor})) or {}
+
+    async def set_quotas(self, name: str, quotas: dict[str, Any], actor: str) -> Row:
+        await self.get(name)
+        action = Action("tenant_updated", {"tenant": name, "actor": actor})
+        return await self._tenants.update(name, lambda row: {**(row or {}), **quotas}, action) or {}
+
+    async def take_submits(self, name: str, rate: int, jobs: int) -> int:
+        """Count jobs against a submit rate. Returns 0, or the milliseconds until they would be allowed."""
+        reply = await self._shards.run(
+            "tokens", 0, name=f"submit:{name}", rate=rate, burst=rate, wanted=jobs, whole=True
+        )
+        return 0 if reply[0] else max(1, int(reply[1]))
+
+    async def create_key(self, tenant: str, role: str, name: str | None, actor: str) -> tuple[str, Row]:
+        await self.get(tenant)
+        key = f"tw_{secrets.token_urlsafe(32)}"
+        row = {
+            "id": f"key_{secrets.token_hex(8)}",
+            "tenant": tenant,
+            "role": role,
+            "name": name,
+            "created_ms": self._now(),
+        }
+        action = Action("api_key_created", {"tenant": tenant, "actor": actor, "api_key_id": row["id"], "role": role})
+        await self._keys.update(hash_key(key), lambda _: row, action)
+        return key, row
+
+    async def find_key(self, key_hash: str) -> Row | None:
+        return await self._keys.get(key_hash)
+
+    async def keys_of(self, tenant: str) -> dict[str, Row]:
+        await self.get(tenant)
+        return {key_hash: row for key_hash, row in (await self._keys.read()).items() if row["tenant"] == tenant}
+
+    async def revoke_key(self, tenant: str, id: str, actor: str) -> None:
+        for key_hash, row in (await self.keys_of(tenant)).items():
+            if row["id"] == id:
+                action = Action("api_key_revoked", {"tenant": tenant, "actor": actor, "api_key_id": id})
+                await self._keys.update(key_hash, lambda _: None, action)
+                return
+        raise NotFound(f"the tenant {tenant!r} has no API key with the id {id!r}")
+
+    def _now(self) -> int:
+        return int(self._shards.clock.now())

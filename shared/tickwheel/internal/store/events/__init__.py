@@ -1,0 +1,1 @@
+"""The outbox of audit events, and the counters that are made from it."""

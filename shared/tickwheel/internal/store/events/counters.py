@@ -1,0 +1,91 @@
+"""The tallies that are made from events: their names, their fields, and bounded ways to read them.
+
+activity:TENANT:STEP     a counter, or a bucket of lateness -> count, for ten seconds
+types:TENANT:DAY         "TYPE<tab>COUNTER" -> count, for a UTC day
+schedules:TENANT:MONTH   "NAME<tab>COUNTER" -> count, for a month in the schedule's own time zone
+sla:TENANT:MINUTE        "TENANT<tab>NAME" -> a schedule's missed SLAs; under the tenant *, everyone's
+"""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from typing import NamedTuple
+
+from tickwheel.internal.store.redis.shards import Shards
+
+STEP_MS, MINUTE_MS, DAY_MS = 10_000, 60_000, 86_400_000
+ACTIVITY_STEPS = 90
+KEEP_ACTIVITY_MS = (ACTIVITY_STEPS + 6) * STEP_MS
+# Counted from a month's first day, so that all of it is there 13 months after its last.
+KEEP_TOTALS_MS = 14 * 31 * DAY_MS
+SLA_MINUTES = 60
+KEEP_SLA_MS = (SLA_MINUTES + 1) * MINUTE_MS
+MOST_SLA_MISSES = 100
+EVERY_TENANT = "*"
+
+# Bucket n holds lateness from bound n - 1 up to but not including bound n. The last bound is about 25 days.
+LATENESS_BOUNDS_MS = sorted({round(2 ** (half / 2)) for half in range(63)})
+
+_SCAN_FIELDS = 1000
+
+
+def activity_tally(tenant: str, step: int) -> str:
+    return f"activity:{tenant}:{step}"
+
+
+def types_tally(tenant: str, day: int) -> str:
+    return f"types:{tenant}:{day}"
+
+
+def schedules_tally(tenant: str, month: str) -> str:
+    return f"schedules:{tenant}:{month}"
+
+
+def sla_tally(tenant: str, minute: int) -> str:
+    return f"sla:{tenant}:{minute}"
+
+
+class MissedSla(NamedTuple):
+    tenant: str
+    schedule: str
+    times: int
+    last_minute_ms: int
+
+
+async def scan_tallies(shards: Shards, names: Sequence[str]) -> AsyncIterator[tuple[str, int]]:
+    """Every field of the tallies, shard by shard, in calls that are small however many there are."""
+    firsts = await shards.sweep_all("scan_tallies", names=names, count=_SCAN_FIELDS // 4, place=1, cursor="0")
+    for shard, (parts, place, cursor) in enumerate(firsts):
+        seen: set[tuple[int, bytes]] = set()  # a scan can return a field twice
+        while True:
+            for number, flat in parts:
+                for field, count in zip(flat[::2], flat[1::2], strict=True):
+                    if (number, field) not in seen:
+                        seen.add((number, field))
+                        yield field.decode(), int(count)
+            if place > len(names):
+                break
+            parts, place, cursor = await shards.run(
+                "scan_tallies", shard, names=names, count=_SCAN_FIELDS, place=place, cursor=cursor
+            )
+
+
+async def recent_sla_misses(shards: Shards, tenant: str, now_ms: int) -> list[MissedSla]:
+    """Up to 100 schedules that missed an SLA in the last hour, latest first."""
+    minutes = [now_ms // MINUTE_MS - age for age in range(SLA_MINUTES + 1)]
+    names = [sla_tally(tenant, minute) for minute in minutes]
+    times: Counter[bytes] = Counter()
+    latest: dict[bytes, int] = {}
+    # A schedule has a field in each minute in which it missed, so this is more than 100.
+    replies = await shards.sweep(
+        "scan_tallies", shards.all, names=names, count=5 * MOST_SLA_MISSES, place=1, cursor="0"
+    )
+    for parts, _, _ in replies.values():
+        for place, flat in parts:
+            for field, count in zip(flat[::2], flat[1::2], strict=True):
+                times[field] += int(count)
+                latest[field] = max(latest.get(field, 0), minutes[place - 1])
+    found = []
+    for field in sorted(latest, key=lambda field: (-latest[field], field))[:MOST_SLA_MISSES]:
+        owner, _, schedule = field.decode().partition("\t")
+        found.append(MissedSla(owner, schedule, times[field], latest[field] * MINUTE_MS))
+    return found

@@ -1,0 +1,1 @@
+"""A job's transitions, from its submit to its deletion."""

@@ -1,0 +1,51 @@
+"""Turning a validated job into what the store keeps."""
+
+import math
+from typing import NamedTuple
+
+from tickwheel.internal.model.job_body import OPTIONS, encode_body
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_LOST_LEASES, JobSpec
+from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store.ids import digest, shard_for
+from tickwheel.internal.store.jobs.state import Rules
+
+
+class NewJob(NamedTuple):
+    """The first five fields are what submit.lua takes. `shard` is None for a job that may go on any."""
+
+    lane: str
+    type: str
+    scheduled_ms: int
+    rules: bytes
+    body: bytes
+    shard: int | None
+
+
+def new_job(tenant: str, spec: JobSpec, settings: Settings) -> NewJob:
+    queue_name, job_type, body = encode_body(spec, settings)
+    rules, shard = b"", None
+    if not OPTIONS.isdisjoint(spec):
+        rules = _rules(tenant, spec)
+        if placed_by := spec.get("key") or spec.get("idempotency_key"):
+            shard = shard_for(tenant, placed_by, settings.shards)
+    return NewJob(lane_of(tenant, queue_name), job_type, spec.get("scheduled_at") or 0, rules, body, shard)
+
+
+def sla_ms(seconds: float | None) -> int:
+    return -1 if seconds is None else math.ceil(seconds * 1000)
+
+
+def _rules(tenant: str, spec: JobSpec) -> bytes:
+    key, overlap, limit = spec.get("key") or "", spec.get("overlap") or "wait", spec.get("key_limit") or 1
+    max_lost, idempotency_key = spec.get("max_lost_leases"), spec.get("idempotency_key")
+    rules = Rules(
+        overlap=overlap if key else "allow",
+        key_limit=limit,
+        max_lost_leases=DEFAULT_MAX_LOST_LEASES if max_lost is None else max_lost,
+        expires_ms=spec.get("expires_at") or 0,
+        sla_ms=sla_ms(spec.get("sla_seconds")),
+        key=key,
+        marker=digest(tenant, key, idempotency_key) if idempotency_key else "",
+    )
+    return b"" if rules == Rules() else rules.pack()

@@ -1,0 +1,104 @@
+"""Reading stored jobs, and an operator's transitions on them."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import orjson
+
+from tickwheel.errors import Conflict, NotFound
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store.ids import is_id, shard_of
+from tickwheel.internal.store.jobs.state import (
+    PROCESSING,
+    STATUS_NAMES,
+    LogEntry,
+    State,
+    unpack_log_entry,
+    unpack_state,
+)
+from tickwheel.internal.store.redis.shards import Shards
+
+WHOLE_LOG = 5000
+_BATCH = 500
+
+
+class StoredJob(NamedTuple):
+    id: str
+    state: State
+    body: dict[str, Any]
+    result: Any
+    log: list[LogEntry]
+    # "paused", "limited" or ""
+    gate: str
+
+
+def no_such_job(id: str) -> NotFound:
+    return NotFound(f"there is no job {id[:80]!r}; a finished job is kept for a limited time")
+
+
+class Jobs:
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    async def get(self, tenant: str, id: str, *, entries: int = 10) -> StoredJob:
+        if found := await self.read(tenant, [id], entries=entries):
+            return found[id]
+        raise no_such_job(id)
+
+    async def read(
+        self, tenant: str, ids: Iterable[str], *, entries: int = 10, brief: bool = False
+    ) -> dict[str, StoredJob]:
+        """Those of the jobs that exist and are the tenant's, with the newest entries of their logs."""
+        found = {}
+        for batch, rows in await self._on_shards("read_jobs", ids, entries=entries, brief=brief):
+            for id, row in zip(batch, rows, strict=True):
+                if row and split_lane((state := unpack_state(row[0])).lane)[0] == tenant:
+                    body, result, log = orjson.loads(row[1] or b"{}"), orjson.loads(row[2] or b"null"), row[3]
+                    found[id] = StoredJob(
+                        id, state, body, result, list(map(unpack_log_entry, log)), (row[4] or b"").decode()
+                    )
+        return found
+
+    async def of_type(self, ids: Sequence[str], job_type: str) -> list[str]:
+        """Those of the ids whose jobs have this type, in the order given."""
+        found = {id.decode() for _, reply in await self._on_shards("of_type", ids, type=job_type) for id in reply}
+        return [id for id in ids if id in found]
+
+    async def cancel(self, tenant: str, id: str, actor: str, *, force: bool = False) -> None:
+        if not is_id(id, self._shards.count):
+            raise no_such_job(id)
+        details = {"reason": f"cancelled with the API key {actor}", "actor": actor}
+        verdict = await self._shards.run_durably(
+            "cancel", shard_of(id), tenant=tenant, id=id, force=force, details=details
+        )
+        if verdict == b"missing":
+            raise no_such_job(id)
+        if verdict == PROCESSING:
+            raise Conflict(f"job {id} has started; cancel it with force to stop it")
+        if verdict in STATUS_NAMES:
+            raise Conflict(f"job {id} has already ended as {STATUS_NAMES[verdict]}")
+
+    async def act_on_dead_letters(
+        self, tenant: str, ids: Sequence[str], action: Literal["retry", "purge"], actor: str
+    ) -> list[str]:
+        """Returns those of the ids that were the tenant's dead letters."""
+        args = {"tenant": tenant, "action": action, "details": {"actor": actor}}
+        batches = batches_by_shard(ids, self._shards.count)
+        calls = (self._shards.run_durably("dead_letters", shard, ids=ids, **args) for shard, ids in batches)
+        return [id.decode() for done in await asyncio.gather(*calls) for id in done]
+
+    async def _on_shards(self, script: str, ids: Iterable[str], **args: Any) -> list[tuple[list[str], Any]]:
+        batches = batches_by_shard(ids, self._shards.count)
+        replies = await asyncio.gather(*(self._shards.run(script, shard, ids=ids, **args) for shard, ids in batches))
+        return [(ids, reply) for (_, ids), reply in zip(batches, replies, strict=True)]
+
+
+def batches_by_shard(ids: Iterable[str], shards: int) -> list[tuple[int, list[str]]]:
+    """Group ids for scripts, leaving out repeats and whatever is not an id."""
+    of_shard = defaultdict(list)
+    for id in dict.fromkeys(ids):
+        if is_id(id, shards):
+            of_shard[shard_of(id)].append(id)
+    return [(shard, ids[at : at + _BATCH]) for shard, ids in of_shard.items() for at in range(0, len(ids), _BATCH)]

@@ -1,0 +1,62 @@
+"""The dispatcher's transitions: turning the wheel, reclaiming leases, and retention."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from tickwheel.internal.store.redis.shards import Shards
+
+BATCH = 1000
+# Fewer, since every shard's first call of a burst comes at once, and larger ones cost Redis more for each job.
+_DISPATCHED = 500
+START = b"0"
+# However busy other queues are, each keeps this many of its newest finished jobs until they are old.
+_NEWEST_KEPT = 1000
+
+
+class Dispatched(NamedTuple):
+    batch_ids: list[bytes]
+    ids: list[bytes]
+    # A job may have moved on since its batch was made, and both are False once it has been deleted.
+    states: list[bytes]
+    bodies: list[bytes]
+    next_ms: int | None
+    # Whether jobs that were already due are still in the wheel.
+    is_behind: bool
+
+
+class Wheel:
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    async def dispatch(
+        self, shard: int, owner: str, *, after: bytes | None = START, confirmed: Sequence[bytes] = ()
+    ) -> Dispatched | None:
+        """Make due jobs pending, and return the unconfirmed batches that follow `after`. None means not the owner."""
+        reply = await self._shards.run(
+            "dispatch", shard, owner=owner, after=after, confirmed=confirmed, limit=_DISPATCHED
+        )
+        if reply is False:
+            return None
+        batch_ids, ids, states, bodies, next_ms, is_behind = reply
+        return Dispatched(batch_ids, ids, states, bodies, next_ms or None, is_behind)
+
+    async def reclaim(self, shards: Collection[int], longest_gap_ms: int) -> tuple[int, bool]:
+        """Act on expired leases, jobs and SLAs. Returns the leases reclaimed, and whether more may be left."""
+        # The shards share one batch, since a sweep may be one script.
+        limit = max(1, BATCH // max(1, len(shards)))
+        replies = await self._shards.sweep("reclaim", shards, limit=limit, longest_gap=longest_gap_ms)
+        return sum(count for count, _ in replies.values()), any(more for _, more in replies.values())
+
+    async def purge(self, shard: int, *, make_room: bool = False) -> int:
+        """Delete a batch of jobs that are past retention, or with `make_room` any that have finished."""
+        settings = self._shards.settings
+        purged: int = await self._shards.run(
+            "purge",
+            shard,
+            limit=BATCH,
+            keep_ms=0 if make_room else settings.keep_finished_seconds * 1000,
+            keep_dead_ms=settings.keep_dead_letters_seconds * 1000,
+            keep_jobs=settings.keep_finished_jobs // settings.shards,
+            floor=_NEWEST_KEPT,
+        )
+        return purged

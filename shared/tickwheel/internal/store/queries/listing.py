@@ -1,0 +1,155 @@
+"""Counting and listing, from the indexes that the transitions keep anyway."""
+
+import asyncio
+import heapq
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tickwheel.internal.store.redis.shards import Shards
+
+INDEXES_OF_STATUS = {
+    "scheduled": ("wheel", "early"),
+    "pending": ("pending", "waiting"),
+    "processing": ("leased",),
+    "completed": ("completed",),
+    "deadletter": ("dead",),
+    "cancelled": ("cancelled",),
+    "skipped": ("skipped",),
+}
+_DAY_MS = 86_400_000
+_FIRST_PAGE, _LARGEST_PAGE = 8, 1024
+# Each renewal of a lease changes a running job's score, so it is listed under this one, which is above every time.
+_RUNNING = 1e15
+
+
+class Position(NamedTuple):
+    """A place in a list. Unlike a rank, it means the same whatever has come or gone since."""
+
+    score: float
+    id: str
+
+
+class Counts(NamedTuple):
+    scheduled: int = 0
+    pending: int = 0
+    processing: int = 0
+    completed: int = 0
+    deadletter: int = 0
+    cancelled: int = 0
+    skipped: int = 0
+    # Of the pending jobs: those that wait for a key, for an executor that knows their type, or for a misfire verdict.
+    held_back: int = 0
+    completed_today: int = 0
+    dead_today: int = 0
+    oldest_pending_ms: int = 0
+
+    @property
+    def unfinished(self) -> int:
+        return self.scheduled + self.pending + self.processing
+
+
+def add_counts(counts: Iterable[Sequence[int]]) -> Counts:
+    *summed, ages = zip(Counts(), *counts, strict=True)
+    return Counts._make([*map(sum, summed), max(ages)])
+
+
+@dataclass
+class _Source:
+    shard: int
+    lane: str
+    index: str
+    # Lowest score first, so that the next row is at the end.
+    rows: list[Position]
+    read: int
+    is_exhausted: bool
+
+
+class Listing:
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    async def count(self, lanes: Sequence[str]) -> dict[str, Counts]:
+        since = int(self._shards.clock.now()) - _DAY_MS
+        parts: dict[str, list[Sequence[int]]] = {lane: [] for lane in lanes}
+        for reply in await self._shards.sweep_all("count", lanes=lanes, since=since):
+            for lane, counts in reply:
+                parts[lane.decode()].append(counts)
+        return {lane: add_counts(counts) for lane, counts in parts.items()}
+
+    async def newest(
+        self, lanes: Sequence[str], indexes: Sequence[str], after: Position | None = None
+    ) -> AsyncIterator[Position]:
+        """Merge indexes, highest first, from below `after`. Running jobs come before all others."""
+        if "leased" in indexes and (after is None or after.score == _RUNNING):
+            for id in sorted(await self._running(lanes), reverse=True):
+                if after is None or id < after.id:
+                    yield Position(_RUNNING, id)
+        if others := [index for index in indexes if index != "leased"]:
+            async for position in self._merge(lanes, others, after):
+                yield position
+
+    async def page(
+        self, lanes: Sequence[str], indexes: Sequence[str], offset: int, limit: int
+    ) -> tuple[list[str], bool]:
+        """The ids of one page, and whether there are more."""
+        ids: dict[str, None] = {}  # a job that moves meanwhile can turn up twice
+        async for _, id in self.newest(lanes, indexes):
+            ids[id] = None
+            if len(ids) > offset + limit:
+                break
+        return list(ids)[offset : offset + limit], len(ids) > offset + limit
+
+    async def _merge(
+        self, lanes: Sequence[str], indexes: Sequence[str], after: Position | None
+    ) -> AsyncIterator[Position]:
+        """This reads no further into each index than the caller goes."""
+        count = _FIRST_PAGE if len(lanes) < 20 else 1
+        replies = await self._shards.sweep_all("page", lanes=lanes, indexes=indexes, after=after, count=count)
+        sources = [
+            _Source(shard, lane.decode(), index.decode(), _rows(flat), count, len(flat) < count * 2)
+            for shard, reply in enumerate(replies)
+            for lane, index, flat in reply
+        ]
+        heads = [(_rank(source), number) for number, source in enumerate(sources)]
+        heapq.heapify(heads)
+        while heads:
+            number = heapq.heappop(heads)[1]
+            source = sources[number]
+            yield (position := source.rows.pop())
+            if not source.rows and not source.is_exhausted:
+                await self._read_on(source, position)
+            if source.rows:
+                heapq.heappush(heads, (_rank(source), number))
+
+    async def _read_on(self, source: _Source, after: Position) -> None:
+        count = min(max(source.read * 3, _FIRST_PAGE), _LARGEST_PAGE)
+        reply = await self._shards.run(
+            "page", source.shard, lanes=[source.lane], indexes=[source.index], after=after, count=count
+        )
+        source.rows = _rows(reply[0][2]) if reply else []
+        source.read, source.is_exhausted = source.read + count, len(source.rows) < count
+
+    async def _running(self, lanes: Sequence[str]) -> set[str]:
+        """All of them, which is no more than the workers have slots."""
+        found: set[str] = set()
+
+        async def walk(shard: int, steps: list[Any]) -> None:
+            while steps:
+                lane, cursor, ids = steps.pop()
+                found.update(map(bytes.decode, ids))
+                if cursor != b"0":
+                    steps += await self._shards.run("scan_leased", shard, lanes=[lane], cursor=cursor)
+
+        replies = await self._shards.sweep_all("scan_leased", lanes=lanes, cursor="0")
+        await asyncio.gather(*(walk(shard, steps) for shard, steps in enumerate(replies) if steps))
+        return found
+
+
+def _rows(flat: list[bytes]) -> list[Position]:
+    return [Position(float(flat[place + 1]), flat[place].decode()) for place in range(len(flat) - 2, -1, -2)]
+
+
+def _rank(source: _Source) -> tuple[float, int]:
+    score, id = source.rows[-1]
+    return -score, -int.from_bytes(id.encode())

@@ -1,0 +1,1 @@
+"""Reaching Redis: connections, shards, the script loader and the clock."""

@@ -1,0 +1,1 @@
+"""Storing and changing schedules, and making their jobs."""

@@ -1,0 +1,121 @@
+"""A schedule as its author describes it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, ValidationError, field_validator, model_validator
+
+from tickwheel.errors import InvalidInput
+from tickwheel.internal.model.backoff import Backoff
+from tickwheel.internal.model.fields import (
+    DEFAULT_QUEUE,
+    KeyLimit,
+    Name,
+    NoPriority,
+    Overlap,
+    QueueName,
+    Retries,
+    Seconds,
+    Tags,
+)
+from tickwheel.internal.model.job_spec import (
+    DEFAULT_MAX_LOST_LEASES,
+    DEFAULT_MAX_RETRIES,
+    DEFAULT_TIMEOUT_SECONDS,
+    default_type,
+    validate_job,
+)
+from tickwheel.internal.model.problems import invalid_input
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.values import encode_python, encode_value
+from tickwheel.internal.timing.templates import placeholder_warnings
+from tickwheel.internal.timing.timing_spec import Timing
+
+
+class ScheduleSpec(Timing):
+    """When to make jobs, and what they are. Null means the default."""
+
+    name: Name
+    description: Annotated[str, StringConstraints(max_length=2000)] | None = None
+    metadata: dict[str, Any] | None = None
+    owner: Name | None = Field(None, description="The app or config file that declares this schedule.")
+    payload_template: Any = None
+
+    type: Name | None = None
+    queue_name: QueueName = DEFAULT_QUEUE
+    key: Name | None = Field(None, description="By default the schedule's own name. It cannot be edited.")
+    key_limit: KeyLimit = 1
+    overlap: Overlap = "skip"
+    max_retries: Retries = DEFAULT_MAX_RETRIES
+    max_lost_leases: Retries = DEFAULT_MAX_LOST_LEASES
+    backoff: Backoff | None = None
+    timeout_seconds: Seconds = DEFAULT_TIMEOUT_SECONDS
+    sla_seconds: Seconds | None = None
+    tags: Tags | None = None
+    priority: NoPriority = Field(None, exclude=True)
+
+    misfire: Literal["latest", "all", "skip"] = "latest"
+    misfire_grace_seconds: Annotated[Seconds, Field(ge=1)] = 60
+    misfire_limit: Annotated[int, Field(strict=True, ge=1, le=1000)] = 100
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_default(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        return {name: value for name, value in data.items() if value is not None or name not in cls.model_fields}
+
+    @field_validator("name")
+    @classmethod
+    def _fits_in_a_url(cls, name: str) -> str:
+        if name in (".", ".."):
+            raise InvalidInput("cannot be '.' or '..', which a URL cannot carry")
+        return name
+
+    @model_validator(mode="after")
+    def _key_needs_overlap(self) -> Self:
+        if self.key is not None and "overlap" not in self.model_fields_set:
+            message = "naming a key requires naming overlap: skip, wait, ordered, replace or allow"
+            raise self._timing_error("overlap", None, message)
+        if self.type is None and self.job_type != self.queue_name:
+            validate_job({"type": self.job_type})
+        return self
+
+    @property
+    def job_type(self) -> str:
+        return self.type or default_type(self.payload_template, self.queue_name)
+
+    @property
+    def job_key(self) -> str:
+        return self.key or self.name
+
+    def warnings(self) -> list[str]:
+        return super().warnings() + placeholder_warnings(self.payload_template)
+
+    def stored_fields(self) -> dict[str, Any]:
+        """The fields that differ from their defaults, as JSON values from which the same spec can be made again."""
+        fields = self.model_dump(mode="json", exclude_defaults=True, exclude={"payload_template"})
+        # Left as it is, so that a value that JSON cannot carry is refused rather than converted.
+        if self.payload_template is not None:
+            fields["payload_template"] = self.payload_template
+        if self.key is not None:
+            fields["overlap"] = self.overlap
+        return fields
+
+
+def validate_schedule(fields: object) -> ScheduleSpec:
+    """Check a schedule's fields, or raise `InvalidInput`."""
+    try:
+        return ScheduleSpec.model_validate(fields)
+    except ValidationError as error:
+        raise invalid_input(error, ScheduleSpec) from None
+
+
+def encode_spec(spec: ScheduleSpec, settings: Settings) -> bytes:
+    """The schedule as it is stored. Raises `InvalidInput` if a value is past a limit or cannot travel."""
+    # These are checked first, since pydantic cannot dump what is nested very deeply.
+    for name in ("payload_template", "metadata", "tags"):
+        if (value := getattr(spec, name)) is not None:
+            encode_value(value, name, settings)
+            encode_python(value, name)
+    return encode_python(spec.stored_fields(), "the schedule")

@@ -1,0 +1,415 @@
+"""Drives the transitions of jobs against a model, repeated and stale calls included, and compares after each."""
+
+import pickle
+from collections import Counter
+from itertools import permutations
+
+from hypothesis import strategies as st
+from hypothesis.stateful import initialize, invariant, precondition, rule
+
+from tests.store.machine.base import StoreMachine, run_machine
+from tests.store.machine.model import DAY_MS, DROPPED, ENDED, Job, Model
+from tickwheel.errors import Conflict, LeaseLost, NotFound
+from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.delivery import decode_record
+from tickwheel.internal.model.fields import format_utc
+from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.store.jobs.new_job import new_job
+from tickwheel.internal.store.jobs.submission import Request
+from tickwheel.internal.store.jobs.wheel import START
+from tickwheel_dispatcher.forwarder import records_by_lane
+
+LANES = ("default/a", "default/b", "other/a")
+STATUSES = states.STATUS_NAMES | {states.WAITING: "waiting", states.PARKED: "parked"}
+ANY_TYPE, PICKY = Claimer("any", 30_000), Claimer("picky", 20_000, {"job": True})
+RETRY_NOW, RETRY_LATER = (outcomes.failed({}, 0, "it broke", retry_after=seconds) for seconds in (0, 1))
+GIVE_UP = outcomes.failed({}, 0, "it broke", give_up=True)
+LOST, RELEASED, STOPPED = (outcomes.interrupted(kind, "why") for kind in ("lost", "released", "stopped"))
+
+
+def one_of(*values):
+    return st.sampled_from(values)
+
+
+lanes = one_of(*LANES[:2], *LANES)
+claimers = one_of(ANY_TYPE, ANY_TYPE, PICKY)
+# Counts back from the newest, which is the likeliest to be live.
+picks = one_of(0, 0, 1, 1, 2, 3, 4, 6, 9, 14)
+endings = one_of(True, RETRY_NOW, LOST, RELEASED, GIVE_UP, RETRY_LATER, LOST, STOPPED, outcomes.completed(b"7"))
+# Each example keeps to one mix, or the long lines of `wait` would hide what the other rules do.
+mixes = one_of(
+    ("wait", "ordered", "replace", "skip", "ordered", "allow"),
+    ("replace", "replace", "skip"),
+    ("wait", "ordered"),
+    ("replace", "wait"),
+    ("allow", "skip", "replace"),
+)
+specs = st.fixed_dictionaries(
+    {
+        "lane": lanes,
+        "key": one_of("k", "k", "k", "j", "i", None, None),
+        "overlap": one_of(0, 1, 2, 3, 4, 5),
+        "key_limit": one_of(1, 2, 2, 3),
+        "delay": one_of(0, 0, 0, 0, -5, 50, 50, 130, 1000, 40_000),
+        "extra": one_of(
+            {},
+            {},
+            {"type": "rare"},
+            {"expires": 1000},
+            {"expires": 50, "type": "rare"},
+            {"sla_seconds": 1},
+            {"max_lost_leases": 0},
+            {"max_lost_leases": 2, "sla_seconds": 30},
+            {"idempotency_key": "once"},
+        ),
+    }
+)
+
+
+def pick(items, back):
+    return items[-1 - back % len(items)]
+
+
+def in_model(job):
+    return job.status, job.dispatch, job.attempt, job.retries, job.lost, job.due, job.stopping
+
+
+def in_store(job):
+    return (
+        STATUSES[job.status],
+        job.dispatch,
+        job.attempt,
+        job.retries,
+        job.lost,
+        job.due_ms,
+        job.flags & states.STOP > 0,
+    )
+
+
+class JobMachine(StoreMachine):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.model = Model(self.clock.ms)
+        self.run(self.store.members.own("dispatcher", [0], "owner", 10**12))
+        # All that there has ever been, so that any can come again: ids, Kafka records, (job, lease) and calls.
+        self.ids, self.records, self.attempts = [], [], []
+        self.submits, self.claims, self.takes, self.finishes = [], [], [], []
+        # The dispatcher's unconfirmed batches and their records; and the records that Kafka has confirmed.
+        self.batches, self.in_hand, self.confirmed = [], set(), set()
+        self.payloads = {}
+
+    @initialize(mix=mixes, batch=st.lists(specs, min_size=4, max_size=8))
+    def begin(self, mix, batch):
+        self.mix = mix
+        self.submit(batch, "claim")
+
+    @rule(batch=st.lists(specs, min_size=2, max_size=4), then=one_of("claim", "dispatch", "nothing"))
+    def submit(self, batch, then):
+        jobs, expected = zip(*(self._new_job(**spec) for spec in batch), strict=True)
+        request = Request(f"{len(self.submits):08x}", "body")
+        verdicts = self.run(self.store.submission.submit(jobs, request))
+        for verdict, (job, payload) in zip(verdicts, expected, strict=True):
+            if isinstance(verdict, Conflict):
+                assert self.model.submit(job) == "conflict"
+                continue
+            job.id = verdict.id if verdict.created else "a repeat"
+            assert self.model.submit(job) == verdict.id
+            if verdict.created:
+                assert all(verdict.id > id for id in self.ids), "ids sort in order of arrival"
+                self.ids.append(verdict.id)
+                self.payloads[verdict.id] = payload
+        self.submits.append((jobs, request, [getattr(verdict, "id", None) for verdict in verdicts]))
+        if then == "dispatch":
+            self.dispatch("confirms")
+        elif then == "claim":
+            self.dispatch_and_claim(ANY_TYPE, 9)
+
+    @rule(batch=st.lists(specs, min_size=3, max_size=6))
+    def submit_a_burst(self, batch):
+        self.submit(batch, "claim")
+
+    @rule(spec=specs, keys=st.lists(one_of(*"kjihgfe"), min_size=2, max_size=5), finish=st.booleans())
+    def submit_twins(self, spec, keys, finish):
+        self.submit([spec | {"key": spec["key"] and key, "delay": 0} for key in keys], "claim")
+        if finish:
+            self._finish([(*attempt, True) for attempt in self._running()[-len(keys) :]])
+
+    @rule(spec=specs, lines=st.lists(one_of("kji", "kji", "kj", "ijh", "hgf"), min_size=2, max_size=3))
+    def submit_lines_of_twins(self, spec, lines):
+        for keys in lines:
+            self.submit([spec | {"key": key, "delay": 0} for key in keys], "claim")
+        self._finish([(*attempt, True) for attempt in self._running()[-6:]])
+
+    @rule(kafka=one_of("confirms", "is slow", "hears from a new owner"))
+    def dispatch(self, kafka):
+        after, confirmed = self.batches[-1] if self.batches else START, []
+        if kafka == "confirms":
+            confirmed, self.confirmed = self.batches, self.confirmed | self.in_hand
+        if kafka != "is slow":
+            after, self.batches, self.in_hand = START, [], set()
+        due = self.run(self.store.wheel.dispatch(0, "owner", after=after, confirmed=confirmed))
+        self._in_some_order(self.model.due_lanes(), Model.dispatch)
+
+        sent = [
+            (lane.decode(), decode_record(value, 1)) for lane, all in records_by_lane(due).items() for _, value in all
+        ]
+        for lane, record in sent:
+            assert lane == self.model.jobs[record.id].lane
+            self._check_delivery(record, started=0)
+        numbers = {(record.id, record.dispatch) for _, record in sent}
+        pending = {(job.id, job.dispatch) for job in self.model.having("pending")}
+        assert numbers == pending - self.confirmed - self.in_hand, "whatever Kafka has not confirmed is sent"
+        assert due.next_ms == min((job.leaves for job in self.model.having("scheduled")), default=None)
+        self.batches, self.in_hand, self.records = (
+            self.batches + due.batch_ids,
+            self.in_hand | numbers,
+            self.records + sent,
+        )
+
+    @rule(claimer=claimers, most=one_of(9, 9, 1, 2))
+    def dispatch_and_claim(self, claimer, most):
+        self.dispatch("confirms")
+        pending = {(job.id, job.dispatch) for job in self.model.having("pending")}
+        live = [(lane, record) for lane, record in self.records if (record.id, record.dispatch) in pending][:most]
+        for lane in dict.fromkeys(lane for lane, _ in live):
+            self._claim(lane, claimer, self._new_lease(), [record for its, record in live if its == lane])
+
+    @precondition(lambda self: self.records)
+    @rule(backs=st.lists(picks, min_size=1, max_size=4), claimer=claimers)
+    def claim_any_records(self, backs, claimer):
+        chosen = [pick(self.records, back) for back in backs]
+        self._claim(chosen[0][0], claimer, self._new_lease(), [record for _, record in chosen])
+
+    @rule(
+        lane=lanes, claimer=claimers, limit=one_of(9, 1, 2), age=one_of(0, 0, 1000), suspects=one_of(True, True, False)
+    )
+    def rescue(self, lane, claimer, limit, age, suspects):
+        self.dispatch("confirms")
+        self._take(lane, claimer, self._new_lease(), limit, self.clock.ms - age, suspects)
+
+    @rule(chosen=st.lists(endings, min_size=1, max_size=4), oldest_first=st.booleans())
+    def finish(self, chosen, oldest_first):
+        if not self._running():
+            self.dispatch_and_claim(ANY_TYPE, 9)
+        running = self._running()[:: 1 if oldest_first else -1]
+        self._finish([(*attempt, outcome) for attempt, outcome in zip(running, chosen, strict=False)])
+
+    @precondition(lambda self: self.attempts)
+    @rule(chosen=st.lists(st.tuples(picks, endings), min_size=1, max_size=3))
+    def finish_any_attempts(self, chosen):
+        self._finish([(*pick(self.attempts, back), outcome) for back, outcome in chosen])
+
+    @precondition(lambda self: self.attempts)
+    @rule(back=picks, name=one_of("a", "b"), result=one_of(b"1", b"2", None))
+    def renew_and_step(self, back, name, result):
+        id, lease = pick(self.attempts, back)
+        ids, leases = zip(*self.attempts[-1 - back :], strict=True)
+        verdicts = self.run(self.store.attempts.renew(0, ids, leases, 30_000))
+        for place, attempt in enumerate(zip(ids, leases, strict=True)):
+            assert verdicts.get(place) == self.model.renew(*attempt, 30_000)
+        try:
+            recorded = self.run(self.store.attempts.step(0, id, lease, name, result))
+        except LeaseLost:
+            recorded = "lost"
+        assert recorded == self.model.step(id, lease, name, result)
+
+    @precondition(lambda self: self.attempts)
+    @rule(back=picks, failure=one_of(RETRY_LATER, GIVE_UP))
+    def time_out(self, back, failure):
+        self.run(self.store.attempts.time_out(0, *pick(self.attempts, back), failure))
+        self.model.time_out(*pick(self.attempts, back), failure)
+
+    @rule(back=picks, among=one_of("unfinished", "running", "all"), force=one_of(True, True, False))
+    def cancel(self, back, among, force):
+        unfinished = [job.id for job in self.model.jobs.values() if job.status not in ENDED]
+        ids = {"unfinished": unfinished, "running": [id for id, _ in self._running()]}.get(among) or self.ids
+        id, refusal = pick(ids, back), None
+        try:
+            self.run(self.store.jobs.cancel("default", id, "tester", force=force))
+        except (Conflict, NotFound) as error:
+            refusal = "conflict" if isinstance(error, Conflict) else "missing"
+        assert refusal == self.model.cancel("default", id, force)
+
+    @precondition(lambda self: self.model.having("deadletter"))
+    @rule(back=picks, action=one_of("retry", "retry", "purge"))
+    def act_on_dead_letters(self, back, action):
+        ids = list(dict.fromkeys([pick(self.model.having("deadletter"), back).id, pick(self.ids, back)]))
+        for _ in range(2):
+            done = self.run(self.store.jobs.act_on_dead_letters("default", ids, action, "tester"))
+            assert done == [id for id in ids if self.model.act_on_dead_letter("default", id, action)]
+
+    @rule(back=picks, call=one_of("submit", "claim", "take", "finish", "dispatch"))
+    def repeat_an_earlier_call(self, back, call):
+        if call == "submit":
+            jobs, request, ids = pick(self.submits, back)
+            assert [getattr(each, "id", None) for each in self.run(self.store.submission.submit(jobs, request))] == ids
+        elif call == "dispatch":
+            assert self.run(self.store.wheel.dispatch(0, "a former owner", confirmed=self.batches)) is None
+        elif calls := {"claim": self.claims, "take": self.takes, "finish": self.finishes}[call]:
+            getattr(self, f"_{call}")(*pick(calls, back))
+
+    @rule(ms=one_of(1000, 30_000, 50, 1, 29, 999, 19_999, 20_000, 29_999, 30_000, 2 * DAY_MS), reclaim=one_of(1, 1, 0))
+    def wait(self, ms, reclaim):
+        self.clock.advance(ms=ms)
+        self.model.now = self.clock.ms
+        if ms >= DAY_MS:
+            self.run(self._let_keys_expire())
+        if reclaim:
+            self._in_some_order(self.model.lapsed_lanes(), Model.reclaim, self.run(self.bench.reclaim()))
+
+    @rule(paused=one_of(None, None, "default/a"), make_room=st.booleans())
+    def pause_and_purge(self, paused, make_room):
+        self.run(self.store.queues.configure("default/a", {"paused_ms": 1 if paused else None}))
+        self.model.paused = {paused}
+        self.run(self.bench.purge(make_room=make_room))
+        self.model.purge(0 if make_room else 60_000, 30 * DAY_MS)
+
+    @invariant()
+    def the_store_agrees_with_the_model(self):
+        shard, jobs = self.shard(), self.model.jobs
+        assert self._seen_in_store(shard) == self._seen_in_model(self.model)
+        shard.check()
+        leased = {id: ends for leases in shard.named("leased").values() for id, ends in leases.items()}
+        assert leased == {job.id: job.lease_ends for job in self.model.having("processing")}
+        assert shard["deadlines"] == {id: job.deadline for id, job in jobs.items() if job.deadline}
+        assert shard["results"] == {id: job.result for id, job in jobs.items() if job.result}
+        assert shard.named("steps") == {id: job.steps for id, job in jobs.items() if job.steps}
+
+        events = [(event.job_id, event.name) for event in self.run(self.bench.events())]
+        assert sorted(events, key=lambda each: each[0]) == sorted(self.model.events, key=lambda each: each[0])
+        self.model.events.clear()
+
+        for lane, counts in self.run(self.store.listing.count(LANES)).items():
+            shown = Counter(self._shown_status(job) for job in jobs.values() if job.lane == lane)
+            assert Counter(dict(zip(counts._fields[:7], counts, strict=False))) == shown
+
+    def end_every_job(self):
+        self.pause_and_purge(None, False)
+        self.wait(2 * DAY_MS, reclaim=True)
+        self.wait(1000, reclaim=False)
+        while unfinished := len(self.model.jobs) - len(self.model.having(*ENDED)):
+            self.dispatch("confirms")
+            for lane in {job.lane for job in self.model.having("pending", "parked")}:
+                self._take(lane, ANY_TYPE, self._new_lease(), 1000, self.clock.ms, True)
+            self._finish([(*attempt, True) for attempt in self._running()])
+            assert len(self.model.jobs) - len(self.model.having(*ENDED)) < unfinished, "nothing accepted is stuck"
+        self.the_store_agrees_with_the_model()
+
+    def _new_job(self, lane, key, overlap, key_limit, delay, extra):
+        (tenant, queue), now, payload = split_lane(lane), self.clock.ms, [len(self.submits), delay]
+        spec = {"type": "job", "queue_name": queue, "payload": payload, **extra}
+        overlap = self.mix[overlap % len(self.mix)]
+        if delay:
+            spec["scheduled_at"] = format_utc(now + delay)
+        if expires := spec.pop("expires", None):
+            spec["expires_at"] = format_utc(expires := now + expires)
+        if key:
+            spec |= {"key": key, "overlap": overlap, "key_limit": key_limit}
+        job = Job(
+            id="",
+            lane=lane,
+            type=spec["type"],
+            due=now + delay,
+            key=(tenant, key) if key and overlap != "allow" else None,
+            overlap=overlap,
+            limit=key_limit,
+            max_lost=spec.get("max_lost_leases", 5),
+            expires=expires,
+            deadline=now + delay + spec["sla_seconds"] * 1000 if "sla_seconds" in spec else None,
+            marker=(tenant, key) if "idempotency_key" in spec else None,
+        )
+        return new_job(tenant, validate_job(spec), self.store.settings), (job, payload)
+
+    def _new_lease(self):
+        return f"lease-{len(self.claims)}-{len(self.takes)}"
+
+    def _running(self):
+        return [(job.id, job.lease) for job in self.model.having("processing")]
+
+    def _claim(self, lane, claimer, lease, records):
+        self.claims.append((lane, claimer, lease, records))
+        refusals = self.run(self.store.attempts.claim(0, lane, claimer, lease, records))
+        granted = set()  # a copy of a record in the same claim must not start its job again
+        for place, record in enumerate(records):
+            expected = self.model.claim(record.id, record.dispatch, lane, lease, claimer.lease_ms, claimer.types)
+            assert refusals.get(place) == (DROPPED if record.id in granted else expected)
+            if expected is None:
+                granted.add(record.id)
+                self.attempts.append((record.id, lease))
+
+    def _take(self, lane, claimer, lease, limit, due_by, suspects):
+        self.takes.append((lane, claimer, lease, limit, due_by, suspects))
+        shelves, pending = self.model.shelves(lane, claimer.types, suspects), self.model.having("pending")
+        has_work = shelves or any(job.lane == lane and job.due <= due_by for job in pending)
+        found = self.run(self.store.attempts.peek({lane: due_by}, claimer, suspects))
+        assert bool(found) == (bool(has_work) and lane not in self.model.paused)
+
+        taken = self.run(
+            self.store.attempts.take(0, lane, claimer, lease, limit=limit, due_by=due_by, suspects=suspects)
+        )
+        ids, arguments = (
+            [each.id for each in taken.deliveries],
+            (lane, lease, claimer.lease_ms, claimer.types, limit, due_by),
+        )
+        self._in_some_order(shelves, lambda model, order: model.take(order, *arguments), ids)
+        assert taken.suspects == {id for id in ids if self.model.jobs[id].lost >= 2}
+        for delivery in taken.deliveries:
+            self._check_delivery(delivery, started=1)
+            self.attempts.append((delivery.id, lease))
+
+    def _finish(self, reports):
+        if reports:
+            self.finishes.append((reports,))
+            verdicts = self.run(self.store.attempts.finish(0, *zip(*reports, strict=True)))
+            assert [verdicts.get(at) for at in range(len(reports))] == [self.model.finish(*each) for each in reports]
+
+    def _check_delivery(self, delivery, started):
+        job = self.model.jobs[delivery.id]
+        assert (delivery.attempt, delivery.retry_count, delivery.due_ms) == (
+            job.attempt + 1 - started,
+            job.retries,
+            job.due,
+        )
+        assert (delivery.body["type"], delivery.body["payload"]) == (job.type, self.payloads[job.id])
+
+    def _in_some_order(self, parts, transition, reply=None):
+        """A script visits lanes and shelves in no fixed order, so the model follows any that explains the store."""
+        if len(parts) > 1:
+            before, seen = pickle.dumps(self.model), self._seen_in_store(self.shard())
+            for order in permutations(parts):
+                model = pickle.loads(before)
+                if transition(model, order) == reply and self._seen_in_model(model) == seen:
+                    self.model = model
+                    return
+        assert transition(self.model, parts) == reply
+
+    def _seen_in_store(self, shard):
+        lines = {key: list(line) for key, line in shard.lines.items()}
+        return {id: in_store(job) for id, job in shard.jobs.items()}, shard.holders, lines
+
+    def _seen_in_model(self, model):
+        keys = {job.key for job in model.jobs.values()}
+        holders, lines = (
+            {key: [job.id for job in jobs] for key in keys if (jobs := read(key))}
+            for read in (model.holders, model.line)
+        )
+        return {id: in_model(job) for id, job in model.jobs.items()}, holders, lines
+
+    def _shown_status(self, job):
+        if job.status in ("pending", "waiting", "parked"):
+            return "scheduled" if job.due > self.clock.ms else "pending"
+        return job.status
+
+    async def _let_keys_expire(self):
+        """Redis expires keys by its own clock, which has not moved."""
+        redis = self.store.shards.redis
+        for key in await redis.keys("*:idempotency:*"):
+            if await redis.ttl(key) >= 0:
+                await redis.delete(key)
+
+
+def test_jobs_do_what_the_model_says(tmp_path):
+    run_machine(JobMachine, tmp_path, examples=35, steps=50)
