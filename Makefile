@@ -7,7 +7,7 @@ TEST_WORKERS ?= 4
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test suite browser system-browser servers lint chaos bench bench-scale loadtest soak clean
+.PHONY: demo test suite browser system-browser servers lint chaos bench bench-scale bench-versions loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -31,11 +31,12 @@ servers: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/python -m tests.harness.lint_lua
 	$(BIN)/mypy
 	$(BIN)/mypy examples/shared_key examples/download examples/payments
 	$(BIN)/lint-imports
 
-# These five take options, as in `make bench ARGS=--help`. Given none, bench and soak redraw the docs' charts.
+# These take options, as in `make bench ARGS=--help`. Given none, bench and soak redraw the docs' charts.
 chaos: $(VENV)/.local
 	$(BIN)/python -m loadtest.chaos $(ARGS)
 
@@ -44,6 +45,9 @@ bench: $(VENV)/.bench $(PEERS_VENV)/.installed loadtest/peers/node_modules
 
 bench-scale: $(VENV)/.local
 	$(BIN)/python -m loadtest.scale $(ARGS)
+
+bench-versions: $(VENV)/.local
+	$(BIN)/python -m loadtest.versions $(ARGS)
 
 loadtest: $(VENV)/.bench
 	$(BIN)/python -m loadtest.producers $(ARGS)

@@ -15,7 +15,7 @@ from tickwheel.internal.model.fields import DEFAULT_TENANT, Name, TenantName
 from tickwheel.internal.model.job_body import encode_body
 from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.problems import explain_errors
-from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.topic_names import intake_topic, jobs_topic
 from tickwheel.internal.runtime.environment import load_settings
 from tickwheel.internal.timing.schedule_spec import encode_spec, validate_schedule
@@ -79,7 +79,7 @@ class KafkaPublisher:
         encoded = encode_schedule({"name": name, **fields})
         spec = validate_schedule(orjson.loads(encoded))
         encode_spec(spec, self._settings)
-        jobs_topic(self._settings.namespace, lane_of(self._tenant, spec.queue_name))
+        jobs_topic(self._settings.namespace, queue_id_of(self._tenant, spec.queue_name))
         await self._sender.send([self._record("schedule", encoded, name)])
 
     async def delete_schedule(self, name: str) -> None:
@@ -101,7 +101,7 @@ class KafkaPublisher:
         encoded = encode_job(job, delay)
         spec = validate_job(orjson.loads(encoded))
         queue_name, _, _ = encode_body(spec, self._settings)
-        jobs_topic(self._settings.namespace, lane_of(self._tenant, queue_name))
+        jobs_topic(self._settings.namespace, queue_id_of(self._tenant, queue_name))
         return self._record("job", encoded, spec.get("key"))
 
     def _record(self, kind: str, encoded: bytes, ordered_by: str | None) -> Record:

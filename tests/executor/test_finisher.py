@@ -9,7 +9,7 @@ from tickwheel.internal.store.ids import shard_of
 from tickwheel_executor import finisher as finisher_module
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.finisher import Finisher
-from tickwheel_executor.lane import Lane
+from tickwheel_executor.served_queue import ServedQueue
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ async def scene(new_bench, monkeypatch):
     async def complete(count, **options):
         ids = await bench.submit_many([{"type": "job", **options}] * count)
         for sent in await bench.start():
-            grant = SimpleNamespace(id=sent.lease, lane=Lane(sent.lane))
-            finisher.add(shard_of(sent.id), {Attempt(sent.delivery, grant, 0): True})
+            lease = SimpleNamespace(id=sent.lease, queue=ServedQueue(sent.queue_id))
+            finisher.add(shard_of(sent.id), {Attempt(sent.delivery, lease, 0): True})
         return ids
 
     yield SimpleNamespace(bench=bench, complete=complete, next_call=lambda: asyncio.wait_for(calls.get(), 30))

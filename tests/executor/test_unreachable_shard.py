@@ -10,10 +10,11 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.store.ids import shard_for
 from tickwheel_executor.backlog import Backlog
 from tickwheel_executor.claims import Claims
-from tickwheel_executor.lane import Lane
 from tickwheel_executor.rescuer import Rescuer
+from tickwheel_executor.running_jobs import RunningJobs
+from tickwheel_executor.served_queue import ServedQueue
 from tickwheel_executor.slots import Slots
-from tickwheel_executor.work import Work
+from tickwheel_executor.unreachable_shards import UnreachableShards
 
 AWAY, THERE = 0, 1
 
@@ -26,19 +27,19 @@ class Executor:
     def __init__(self, bench):
         self.bench, self.store, self.lifecycle = bench, bench.store, Lifecycle("executor")
         self.started, self.lost_replies, self.is_away = [], 0, True
-        self.work = Work(self.store, bench.claimer, {"job": self}, Slots(1, None), self.lifecycle)
-        feeds = {}
-        self.claims = Claims(self.store, self.work, feeds, self.lifecycle)
-        self.rescuer = Rescuer(self.store, self.work, feeds, self.lifecycle)
-        self.backlog = Backlog(lane := Lane("default/default"), False, self.claims.unreachable)
-        feeds[lane.name] = SimpleNamespace(
-            lane=lane,
+        self.running_jobs = RunningJobs(self.store, bench.claimer, {"job": self}, Slots(1, None), self.lifecycle)
+        consumers, self.unreachable = {}, UnreachableShards(self.running_jobs, self.lifecycle)
+        self.claims = Claims(self.store, self.running_jobs, consumers, self.unreachable, self.lifecycle)
+        self.rescuer = Rescuer(self.store, self.running_jobs, consumers, self.unreachable, self.lifecycle)
+        self.backlog = Backlog(queue := ServedQueue("default/default"), False, self.unreachable)
+        consumers[queue.id] = SimpleNamespace(
+            queue=queue,
             backlogs=[self.backlog],
             note_room=lambda: None,
             is_flowing=False,
             oldest_due_ms=self.backlog.oldest_due_ms,
         )
-        self.work.slots.on_free = self.claims.fill_soon
+        self.running_jobs.slots.on_free = self.claims.fill_soon
         self._run = self.store.shards.run_durably
         self.store.shards.run_durably, self.store.shards.is_cluster = self._run_and_lose_reply, True
 
@@ -64,7 +65,7 @@ class Executor:
 
     async def _run_and_lose_reply(self, script, shard, /, **args):
         reply = await self._run(script, shard, **args)
-        if self.is_away and shard == AWAY and script in ("claim", "take"):
+        if self.is_away and shard == AWAY and script.startswith("jobs/claim_"):
             self.lost_replies += 1
             raise Unavailable("its primary is away")
         return reply
@@ -92,7 +93,7 @@ async def test_a_claim_that_cannot_reach_its_shard_keeps_no_slot_and_is_not_forg
     executor.started[0].succeed()
     executor.is_away = False
     assert await executor.has_started(other, stuck)
-    assert executor.work.slots.used == 1
+    assert executor.running_jobs.slots.used == 1
 
 
 async def test_a_rescue_that_cannot_reach_its_shard_keeps_no_slot_and_is_not_forgotten(executor, clock):
@@ -106,7 +107,7 @@ async def test_a_rescue_that_cannot_reach_its_shard_keeps_no_slot_and_is_not_for
     executor.started[0].succeed()
     executor.is_away = False
     assert await executor.has_started(other, stuck)
-    assert executor.work.slots.used == 1
+    assert executor.running_jobs.slots.used == 1
 
 
 async def test_a_shard_that_comes_back_to_a_full_executor_starts_nothing_beyond_its_slots(executor):
@@ -117,12 +118,12 @@ async def test_a_shard_that_comes_back_to_a_full_executor_starts_nothing_beyond_
 
     executor.is_away = False
     await until(lambda: executor.backlog.size)
-    assert await executor.has_started(other) and executor.work.slots.used == 1
+    assert await executor.has_started(other) and executor.running_jobs.slots.used == 1
 
 
 async def test_a_shard_that_comes_back_to_a_stopping_executor_starts_nothing(executor):
     await executor.receive(AWAY)
-    await until(lambda: executor.claims.unreachable)
+    await until(lambda: AWAY in executor.unreachable)
     executor.lifecycle.stop("a test")
 
     executor.is_away = False
@@ -138,7 +139,7 @@ async def test_on_one_server_a_rescue_keeps_its_slots_until_it_hears(executor, c
     await executor.bench.counts()
     rescuing = executor.lifecycle.spawn("rescue", executor.rescuer.run_once())
     await until(lambda: executor.lost_replies > 1)
-    assert executor.work.slots.used == 1
+    assert executor.running_jobs.slots.used == 1
 
     executor.is_away = False
     await rescuing

@@ -11,7 +11,7 @@ from tickwheel.internal.model.delivery import decode_record
 from tickwheel.internal.store.ids import shard_of, shard_prefix
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_dispatcher.audit_records import audit_records
-from tickwheel_dispatcher.forwarder import records_by_lane
+from tickwheel_dispatcher.forwarder import records_by_queue
 
 # Monday 2026-01-05, 00:00 UTC.
 SCENE_MS = 1_767_571_200_000
@@ -74,7 +74,7 @@ class Scene:
         self.api_key, _ = await self.store.tenants.create_key("billing", "write", "shop", "tester")
         await self.store.queues.configure("default/held", {"paused_ms": SCENE_MS})
         await self.store.queues.configure("billing/default", {"rate_limit": 50})
-        await self.store.submission.intake_mark("an-old-topic:3", 41)
+        await self.store.submission.intake_offset("an-old-topic:3", 41)
         await self._ended_jobs()
         self.topics["events"] = audit_records(await self.bench.events())
         await self._twins(TWINS[:2])
@@ -115,7 +115,7 @@ class Scene:
         ids = await self.bench.submit_many([{"type": "echo", "payload": name, **fields} for name in names])
         self.ids |= zip(names, ids, strict=True)
         sent, shard = [each.delivery for each in await self._dispatch() if each.id in ids], shard_of(ids[0])
-        await self.store.attempts.claim(shard, "default/default", self.bench.claimer, "twins", sent)
+        await self.store.attempts.claim_delivered(shard, "default/default", self.bench.claimer, "twins", sent)
         await self.store.attempts.finish(shard, ids, ["twins"] * 2, [True] * 2)
 
     async def _started_jobs(self):
@@ -170,9 +170,11 @@ class Scene:
             due = await self.store.wheel.dispatch(shard, "dispatcher-1")
             if confirm:
                 await self.store.wheel.dispatch(shard, "dispatcher-1", after=None, confirmed=due.batch_ids)
-                for lane, records in records_by_lane(due).items():
-                    self.topics[f"jobs.{lane.decode().replace('/', '.')}"] += records
-                    sent += [Sent(lane.decode(), decode_record(value, len(self.bench.shards))) for _, value in records]
+                for queue_id, records in records_by_queue(due).items():
+                    self.topics[f"jobs.{queue_id.decode().replace('/', '.')}"] += records
+                    sent += [
+                        Sent(queue_id.decode(), decode_record(value, len(self.bench.shards))) for _, value in records
+                    ]
         return sent
 
 

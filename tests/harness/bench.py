@@ -6,13 +6,13 @@ from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.delivery import Delivery, decode_record
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.model.job_spec import validate_job
-from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.store.ids import new_lease_id, shard_of
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel.internal.store.jobs.new_job import new_job
 from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel.internal.timing.schedule_spec import validate_schedule
-from tickwheel_dispatcher.forwarder import records_by_lane
+from tickwheel_dispatcher.forwarder import records_by_queue
 from tickwheel_planner.job_views import job_info
 from tickwheel_planner.planning import Planning
 from tickwheel_planner.schedule_views import read_history
@@ -42,7 +42,7 @@ class Clock:
 class Sent:
     """A record as Kafka would deliver it, and the lease on it once it has been claimed."""
 
-    lane: str
+    queue_id: str
     delivery: Delivery
     lease: str = ""
 
@@ -66,8 +66,8 @@ class Bench:
 
     async def submit_many(self, jobs, tenant=TENANT):
         prepared = [new_job(tenant, validate_job(job), self.store.settings) for job in jobs]
-        for lane in {job.lane for job in prepared}:
-            await self.store.queues.ensure(lane)
+        for queue_id in {job.queue_id for job in prepared}:
+            await self.store.queues.ensure(queue_id)
         verdicts = await self.store.submission.submit(prepared)
         for verdict in verdicts:
             if isinstance(verdict, Exception):
@@ -82,8 +82,8 @@ class Bench:
             confirmed = []
             while True:
                 due = await self.store.wheel.dispatch(shard, "dispatcher-1", confirmed=confirmed)
-                for lane, records in records_by_lane(due).items():
-                    sent += [Sent(lane.decode(), decode_record(value, len(self.shards))) for _, value in records]
+                for queue_id, records in records_by_queue(due).items():
+                    sent += [Sent(queue_id.decode(), decode_record(value, len(self.shards))) for _, value in records]
                 if not (confirmed := due.batch_ids) and (due.next_ms or float("inf")) > self.clock.ms:
                     break
         return sorted(sent, key=lambda each: (each.delivery.due_ms, each.id))
@@ -91,8 +91,8 @@ class Bench:
     async def claim(self, sent, claimer=None, lease=None):
         """None if the claim was granted, else its refusal."""
         lease = lease or new_lease_id()
-        refusals = await self.store.attempts.claim(
-            shard_of(sent.id), sent.lane, claimer or self.claimer, lease, [sent.delivery]
+        refusals = await self.store.attempts.claim_delivered(
+            shard_of(sent.id), sent.queue_id, claimer or self.claimer, lease, [sent.delivery]
         )
         if not refusals:
             sent.lease = lease
@@ -102,15 +102,21 @@ class Bench:
         """Dispatch, and claim all that can be claimed."""
         return [sent for sent in await self.dispatch() if await self.claim(sent) is None]
 
-    async def take(self, queue="default", claimer=None, limit=100, suspects=True):
+    async def take(self, queue="default", claimer=None, limit=100, may_take_quarantined=True):
         """Claim straight from Redis."""
-        lane, taken = lane_of(TENANT, queue), []
+        queue_id, taken = queue_id_of(TENANT, queue), []
         for shard in self.shards:
             lease = new_lease_id()
-            reply = await self.store.attempts.take(
-                shard, lane, claimer or self.claimer, lease, limit=limit, due_by=self.clock.ms, suspects=suspects
+            reply = await self.store.attempts.claim_direct(
+                shard,
+                queue_id,
+                claimer or self.claimer,
+                lease,
+                limit=limit,
+                due_by=self.clock.ms,
+                may_take_quarantined=may_take_quarantined,
             )
-            taken += [Sent(lane, delivery, lease) for delivery in reply.deliveries]
+            taken += [Sent(queue_id, delivery, lease) for delivery in reply.deliveries]
         return taken
 
     async def finish(self, sent, outcome=True):
@@ -137,7 +143,7 @@ class Bench:
 
     async def purge(self, **options):
         for shard in self.shards:
-            while await self.store.wheel.purge(shard, **options):
+            while await self.store.wheel.apply_retention(shard, **options):
                 pass
 
     async def cancel(self, id, force=False):
@@ -167,7 +173,9 @@ class Bench:
         return {key.decode().partition("}:")[2] async for key in self.store.shards.redis.scan_iter(pattern, 10_000)}
 
     async def declare(self, name="report", tenant=TENANT, **fields):
-        await self.store.shards.run("mark", 0, partition="none")  # any reply tells the store the test's time
+        await self.store.shards.run(
+            "jobs/intake_offset", 0, partition="none"
+        )  # any reply tells the store the test's time
         [verdict] = await self.store.schedule_edits.declare(
             tenant, [validate_schedule({"name": name, **fields})], "tester"
         )

@@ -14,7 +14,7 @@ from tickwheel.internal.runtime.loops import Complaints
 from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs.attempts import DROPPED
 from tickwheel_dispatcher import forwarder
-from tickwheel_dispatcher.rush import Rush
+from tickwheel_dispatcher.bursts import Bursts
 
 
 async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_bench, monkeypatch):
@@ -32,7 +32,7 @@ async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_b
 
     await bench.store.members.own("dispatcher", [0], "owner", 1000)
     ownership, producer = SimpleNamespace(id="owner", shards={0}), SimpleNamespace(send=send)
-    shard = forwarder.Forwarder(0, bench.store, ownership, producer, lifecycle, Complaints("sending"), Rush())
+    shard = forwarder.Forwarder(0, bench.store, ownership, producer, lifecycle, Complaints("sending"), Bursts())
     for _ in range(3):
         await bench.submit()
         await turn()
@@ -47,9 +47,9 @@ async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_b
 async def test_a_record_and_its_copy_in_one_claim_start_one_attempt(bench):
     await bench.submit()
     [sent] = await bench.dispatch()
-    claim = shard_of(sent.id), sent.lane, bench.claimer, "lease", [sent.delivery] * 2
+    claim = shard_of(sent.id), sent.queue_id, bench.claimer, "lease", [sent.delivery] * 2
     for _ in ("first try", "repeat after a lost reply"):
-        assert await bench.store.attempts.claim(*claim) == {1: DROPPED}
+        assert await bench.store.attempts.claim_delivered(*claim) == {1: DROPPED}
 
 
 class AdminWhoseControllerDied:

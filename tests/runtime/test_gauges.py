@@ -3,20 +3,20 @@
 import httpx
 
 from tests.harness import wait_for
-from tickwheel.internal.store.cluster.shard_status import read_vitals
+from tickwheel.internal.store.cluster.shard_status import read_shard_statuses
 from tickwheel_cli.local import RedisServer, free_port
 
 
 def test_planners_and_dispatchers_report_each_others_absence(new_cluster):
     cluster = new_cluster()
     planner, dispatcher = cluster.start(cluster.planner(), cluster.dispatcher())
-    lane = {"tenant": "default", "queue": "unserved"}
+    queue_id = {"tenant": "default", "queue": "unserved"}
     cluster.submit_many([{"type": "noop", "queue_name": "unserved"}] * 3)
 
-    wait_for(lambda: planner.metric("tickwheel_consumer_lag", **lane) == 3)
+    wait_for(lambda: planner.metric("tickwheel_consumer_lag", **queue_id) == 3)
     for service in (planner, dispatcher):
-        assert service.metric("tickwheel_jobs", status="pending", **lane) == 3
-        assert service.metric("tickwheel_oldest_pending_age_seconds", **lane) > 0
+        assert service.metric("tickwheel_jobs", status="pending", **queue_id) == 3
+        assert service.metric("tickwheel_oldest_pending_age_seconds", **queue_id) > 0
         wait_for(lambda service=service: service.metric("tickwheel_ready", role=service.name) == 1)
 
     dispatcher.stop()
@@ -55,12 +55,12 @@ async def test_overdue_work_is_measured_by_the_stores_clock(new_bench, clock):
     await bench.plan()
     await bench.submit(delay=10)
     [look_ms] = (await bench.store.schedules.next_looks([0])).values()
-    [vitals] = (await read_vitals(bench.store.shards)).values()
-    assert (vitals.planning_overdue_ms, vitals.dispatch_overdue_ms) == (0, 0)
+    [statuses] = (await read_shard_statuses(bench.store.shards)).values()
+    assert (statuses.planning_overdue_ms, statuses.dispatch_overdue_ms) == (0, 0)
 
     waited_ms = look_ms + 1500 - clock.ms
     clock.advance(ms=waited_ms)
-    [vitals] = (await read_vitals(bench.store.shards)).values()
+    [statuses] = (await read_shard_statuses(bench.store.shards)).values()
 
-    assert vitals.planning_overdue_ms == 1500
-    assert vitals.dispatch_overdue_ms >= waited_ms - 10_000
+    assert statuses.planning_overdue_ms == 1500
+    assert statuses.dispatch_overdue_ms >= waited_ms - 10_000

@@ -139,7 +139,8 @@ from tickwheel.internal.runtime.tracing import current_trace
 assert current_trace() == {}
 assert not [name for name in sys.modules if name.startswith("opentelemetry")]
 import tickwheel_planner.service, tickwheel_executor.service
-assert not [name for name in sys.modules if name.startswith(("opentelemetry.exporter", "tickwheel.internal.runtime.tracing."))]
+heavy = ("opentelemetry.exporter", "tickwheel.internal.runtime.tracing.")
+assert not [name for name in sys.modules if name.startswith(heavy)]
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

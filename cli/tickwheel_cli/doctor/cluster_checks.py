@@ -6,10 +6,10 @@ from typing import Any
 
 from tickwheel import __version__
 from tickwheel.internal.model.delivery import FORMAT_VERSION
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.members import workers_of
-from tickwheel.internal.store.cluster.shard_status import ShardVitals, read_members, read_vitals
+from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_members, read_shard_statuses
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 from tickwheel_cli.doctor.findings import Finding, listed
@@ -34,10 +34,10 @@ async def examine_cluster(store: Store) -> AsyncIterator[Finding]:
     yield _versions(services)
     yield _clocks({"this host": store.clock.skew_ms()} | {name: it["clock_skew_ms"] for name, it in services.items()})
 
-    shards = await read_vitals(store.shards, _DAMAGED_PER_SHARD)
+    shards = await read_shard_statuses(store.shards, _DAMAGED_PER_SHARD)
     if any(by_role[role] and _unowned(shards, role) for role in ("planner", "dispatcher")):
         await asyncio.sleep(_HANDOVER_SECONDS)
-        shards = await read_vitals(store.shards, _DAMAGED_PER_SHARD)
+        shards = await read_shard_statuses(store.shards, _DAMAGED_PER_SHARD)
     for finding in _shards(shards, store.shards.count):
         yield finding
     yield _outbox(shards, store)
@@ -83,11 +83,11 @@ def _clocks(skews_ms: dict[str, int]) -> Finding:
     )
 
 
-def _unowned(shards: dict[int, ShardVitals], role: str) -> list[str]:
-    return [str(shard) for shard, vitals in shards.items() if not getattr(vitals, f"has_{role}")]
+def _unowned(shards: dict[int, ShardStatus], role: str) -> list[str]:
+    return [str(shard) for shard, statuses in shards.items() if not getattr(statuses, f"has_{role}")]
 
 
-def _shards(shards: dict[int, ShardVitals], count: int) -> Iterator[Finding]:
+def _shards(shards: dict[int, ShardStatus], count: int) -> Iterator[Finding]:
     if away := [str(shard) for shard in range(count) if shard not in shards]:
         found = f"these shards cannot be reached: {listed(away)}"
         yield Finding("shards", "danger", found, "Bring back the Cluster's missing primary, or promote its replica.")
@@ -95,12 +95,12 @@ def _shards(shards: dict[int, ShardVitals], count: int) -> Iterator[Finding]:
         if unowned := _unowned(shards, role):
             found = f"{len(unowned)} of {count} have no {role}, so {effect}: {listed(unowned)}"
             yield Finding("shards", "danger", found, f"Start `tickwheel {role}`; if one runs, read its log.")
-    if not away and all(vitals.has_planner and vitals.has_dispatcher for vitals in shards.values()):
+    if not away and all(statuses.has_planner and statuses.has_dispatcher for statuses in shards.values()):
         yield Finding("shards", "ok", "every shard has a planner and a dispatcher")
 
 
-def _outbox(shards: dict[int, ShardVitals], store: Store) -> Finding:
-    waiting = [vitals.unrelayed_events for vitals in shards.values()]
+def _outbox(shards: dict[int, ShardStatus], store: Store) -> Finding:
+    waiting = [statuses.unrelayed_events for statuses in shards.values()]
     share = max(waiting) / max(1, store.settings.max_unrelayed_events // store.shards.count)
     found = f"{counted(sum(waiting), 'event')} waiting for Kafka"
     if share < 0.5:
@@ -109,10 +109,10 @@ def _outbox(shards: dict[int, ShardVitals], store: Store) -> Finding:
     return Finding("audit log", "warning" if share < 1 else "danger", found, "Bring back Kafka and the dispatchers.")
 
 
-def _schedules(shards: dict[int, ShardVitals]) -> Finding:
-    if not (total := sum(vitals.damaged_count for vitals in shards.values())):
+def _schedules(shards: dict[int, ShardStatus]) -> Finding:
+    if not (total := sum(statuses.damaged_count for statuses in shards.values())):
         return Finding("schedules", "ok", "planners have found none damaged")
-    names = sorted(_name_damaged(schedule) for vitals in shards.values() for schedule in vitals.damaged)
+    names = sorted(_name_damaged(schedule) for statuses in shards.values() for schedule in statuses.damaged)
     remedy = "Declare each again (`tickwheel apply`), or delete it; then backfill what it missed."
     return Finding("schedules", "danger", f"these are damaged and make no jobs: {listed(names, total)}", remedy)
 
@@ -127,19 +127,23 @@ def _name_damaged(schedule: StoredSchedule) -> str:
 
 async def _queues(store: Store, executors: Members) -> AsyncIterator[Finding]:
     rows = await store.queues.of_tenant(None)
-    workers = await read_members(store.shards, sorted({workers_of(split_lane(lane)[0]) for lane in rows}))
+    workers = await read_members(store.shards, sorted({workers_of(split_queue_id(queue_id)[0]) for queue_id in rows}))
 
     def is_served(tenant: str, queue_name: str) -> bool:
         ours = [info for info in executors.values() if {tenant, "*"} & set(info["tenants"])]
         return any(queue_name in info["queues"] for info in (*ours, *workers[workers_of(tenant)].values()))
 
-    unserved = [lane for lane, row in rows.items() if "paused_ms" not in row and not is_served(*split_lane(lane))]
+    unserved = [
+        queue_id
+        for queue_id, row in rows.items()
+        if "paused_ms" not in row and not is_served(*split_queue_id(queue_id))
+    ]
     counts = await store.listing.count(unserved)
-    stuck = [f"{lane} ({count.pending:,} due)" for lane, count in counts.items() if count.pending]
+    stuck = [f"{queue_id} ({count.pending:,} due)" for queue_id, count in counts.items() if count.pending]
     expecting = [
-        lane
-        for lane, count in counts.items()
-        if not count.pending and (count.scheduled or (await store.listing.page([lane], ["active"], 0, 1))[0])
+        queue_id
+        for queue_id, count in counts.items()
+        if not count.pending and (count.scheduled or (await store.listing.page([queue_id], ["active"], 0, 1))[0])
     ]
     remedy = "Start `tickwheel executor --tenant TENANT --queue QUEUE` or an HTTP worker, or correct the queue's name."
     if stuck:

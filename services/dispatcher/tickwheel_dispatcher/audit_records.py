@@ -42,7 +42,7 @@ def _shared_fields(event: Event) -> dict[str, Any]:
     if (state := event.state) is None:
         record |= _ABOUT_NO_JOB
     else:
-        tenant, _, queue_name = state.lane.partition("/")
+        tenant, _, queue_name = state.queue_id.partition("/")
         record |= {
             "tenant": tenant,
             "job_id": None,

@@ -18,7 +18,7 @@ from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs.state import PENDING, STATE_HEAD, key_in, split_names
 from tickwheel.internal.store.jobs.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
-from tickwheel_dispatcher.rush import Rush
+from tickwheel_dispatcher.bursts import Bursts
 
 # Hints say when to look sooner, and so does each renewal of the shard's lease.
 _POLL_SECONDS = 60.0
@@ -39,7 +39,7 @@ class Forwarder:
         producer: ConfirmingProducer,
         lifecycle: Lifecycle,
         complaints: Complaints,
-        rush: Rush,
+        bursts: Bursts,
     ) -> None:
         self.alarm = Alarm()
         self._shard = shard
@@ -48,7 +48,7 @@ class Forwarder:
         self._producer = producer
         self._lifecycle = lifecycle
         self._complaints = complaints
-        self._rush = rush
+        self._bursts = bursts
         self._sent_up_to = START
         self._restarts = 0
         self._confirmed: list[bytes] = []
@@ -68,12 +68,12 @@ class Forwarder:
         can_send = self._unconfirmed_bytes < _MOST_UNCONFIRMED_BYTES and time.monotonic() >= self._send_from
         confirmed, restarts = self._confirmed[:1000], self._restarts
         after, was_behind, self._is_behind = self._sent_up_to if can_send else None, self._is_behind, False
-        async with self._rush.turn if was_behind else nullcontext():
+        async with self._bursts.turn if was_behind else nullcontext():
             due = await self._store.wheel.dispatch(self._shard, self._ownership.id, after=after, confirmed=confirmed)
         if due is None:
             return _RESEND_SECONDS
         self._is_behind = due.is_behind
-        self._rush.sightings += due.is_behind
+        self._bursts.sightings += due.is_behind
         del self._confirmed[: len(confirmed)]
         if due.batch_ids:
             if restarts == self._restarts:
@@ -85,7 +85,7 @@ class Forwarder:
         return pause if due.next_ms is None else min(pause, self._store.clock.seconds_until(due.next_ms))
 
     async def _send(self, due: Dispatched, size: int, restarts: int) -> None:
-        sends = [self._send_lane(lane.decode(), records) for lane, records in records_by_lane(due).items()]
+        sends = [self._send_to_queue(queue_id.decode(), records) for queue_id, records in records_by_queue(due).items()]
         try:
             await (sends[0] if len(sends) == 1 else asyncio.gather(*sends))
         except Unavailable as error:
@@ -102,8 +102,8 @@ class Forwarder:
             self.alarm.ring()
         self._unconfirmed_bytes -= size
 
-    async def _send_lane(self, lane: str, records: list[Record]) -> None:
-        topic = jobs_topic(self._store.settings.namespace, lane)
+    async def _send_to_queue(self, queue_id: str, records: list[Record]) -> None:
+        topic = jobs_topic(self._store.settings.namespace, queue_id)
         try:
             await self._producer.send(topic, JOBS_RETENTION_MS, records, hash_key=self._hash_key)
         except Refused as error:
@@ -118,7 +118,7 @@ class Forwarder:
         return self._shard + self._store.shards.count * crc32(key)
 
 
-def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:
+def records_by_queue(due: Dispatched) -> dict[bytes, list[Record]]:
     records: defaultdict[bytes, list[Record]] = defaultdict(list)
     stem = None
     for id, state, body in zip(due.ids, due.states, due.bodies, strict=True):
@@ -127,9 +127,9 @@ def records_by_lane(due: Dispatched) -> dict[bytes, list[Record]]:
         # Jobs that fall due together mostly have the same state, up to their keys.
         if stem is None or not state.startswith(stem):
             _, _, dispatch, attempts, retries, _, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
-            _, _, lane, _, rules = split_names(state)
-            stem, of_lane = state[: len(state) - len(rules)], records[lane]
+            _, _, queue_id, _, rules = split_names(state)
+            stem, of_queue = state[: len(state) - len(rules)], records[queue_id]
             template = record_template(dispatch, attempts + 1, retries, due_ms, first_due_ms)
         key = None if state == stem else key_in(state[len(stem) :]) or None
-        of_lane.append((key, template % (id, body)))
+        of_queue.append((key, template % (id, body)))
     return records

@@ -31,7 +31,7 @@ class Janitor:
                 self._untidy, self._resting = [], self._resting - 1
         purged = 0
         if self._untidy:
-            purged = await self._store.wheel.purge(self._untidy.pop(), make_room=self._make_room)
+            purged = await self._store.wheel.apply_retention(self._untidy.pop(), make_room=self._make_room)
             metrics.PURGED.inc(purged)
             self._purged = max(self._purged, purged)
             self._resting = (

@@ -21,11 +21,11 @@ class QueueKeeper:
 
     async def run_once(self) -> float:
         queues = await self._store.queues.of_tenant(None)
-        for lane, row in queues.items():
-            if self._copied_versions.get(lane, 0) != row["version"]:
-                await self._store.queues.copy_gate(lane, row)
-                self._copied_versions[lane] = row["version"]
-        for lane in queues:
+        for queue_id, row in queues.items():
+            if self._copied_versions.get(queue_id, 0) != row["version"]:
+                await self._store.queues.copy_mode(queue_id, row)
+                self._copied_versions[queue_id] = row["version"]
+        for queue_id in queues:
             with suppress(Refused):  # one queue's trouble, reported when its jobs are sent
-                await self._producer.prepare(jobs_topic(self._store.settings.namespace, lane), JOBS_RETENTION_MS)
+                await self._producer.prepare(jobs_topic(self._store.settings.namespace, queue_id), JOBS_RETENTION_MS)
         return on_beat(_PASS_SECONDS)

@@ -10,8 +10,8 @@ from tickwheel.internal.runtime.ownership import Ownership
 from tickwheel.internal.store import Store
 from tickwheel_dispatcher import metrics
 from tickwheel_dispatcher.audit_records import audit_records
+from tickwheel_dispatcher.bursts import Bursts
 from tickwheel_dispatcher.outcome_metrics import count_outcomes
-from tickwheel_dispatcher.rush import Rush
 from tickwheel_dispatcher.totals import Totals
 
 _PASS_SECONDS = 0.5
@@ -24,14 +24,14 @@ _HURRY_SHARE = 0.1
 
 
 class Relay:
-    def __init__(self, store: Store, ownership: Ownership, producer: ConfirmingProducer, rush: Rush) -> None:
+    def __init__(self, store: Store, ownership: Ownership, producer: ConfirmingProducer, bursts: Bursts) -> None:
         self._store = store
         self._ownership = ownership
         self._producer = producer
         self._topic = events_topic(store.settings.namespace)
         self._backlog: dict[int, int] = {}
         self._is_waiting = False
-        self._rush = rush
+        self._bursts = bursts
         self._sightings = 0
 
     async def run_once(self) -> float:
@@ -54,8 +54,8 @@ class Relay:
         if backlog is not self._backlog:
             settings, growth = self._store.settings, sum(backlog.values()) - sum(self._backlog.values())
             has_room = max(backlog.values(), default=0) < settings.max_unrelayed_events / settings.shards * _HURRY_SHARE
-            is_burst = self._rush.sightings > self._sightings or (self._is_waiting and growth > _BURST_EVENTS)
-            self._backlog, self._sightings, self._is_waiting = backlog, self._rush.sightings, is_burst and has_room
+            is_burst = self._bursts.sightings > self._sightings or (self._is_waiting and growth > _BURST_EVENTS)
+            self._backlog, self._sightings, self._is_waiting = backlog, self._bursts.sightings, is_burst and has_room
         return self._is_waiting
 
     async def _relay(self, shard: int) -> int:
@@ -64,7 +64,7 @@ class Relay:
             await asyncio.sleep(0)  # due jobs come first
             await self._producer.send(self._topic, EVENTS_RETENTION_MS, audit_records(unrelayed.events))
             totals = Totals(unrelayed.events)
-            if await self._store.outbox.confirm(shard, unrelayed, totals.tallies):
+            if await self._store.outbox.confirm(shard, unrelayed, totals.counters):
                 count_outcomes(totals)
             metrics.EVENTS_RELAYED.inc(len(unrelayed.events))
         return len(unrelayed.events)

@@ -13,13 +13,13 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Complaints, repeat
 from tickwheel.internal.runtime.ownership import Ownership
 from tickwheel.internal.store import Store
+from tickwheel_dispatcher.bursts import Bursts
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
 from tickwheel_dispatcher.reclaimer import Reclaimer
 from tickwheel_dispatcher.relay import Relay
-from tickwheel_dispatcher.rush import Rush
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,9 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 forwarders[shard].alarm.ring()
 
             ownership = Ownership(store, "dispatcher", lambda shard: forwarders[shard].start_over(), on_work=wake)
-            complaints, rush = Complaints("sending jobs"), Rush()
+            complaints, bursts = Complaints("sending jobs"), Bursts()
             forwarders: list[Forwarder] = [
-                Forwarder(shard, store, ownership, job_producer, lifecycle, complaints, rush)
+                Forwarder(shard, store, ownership, job_producer, lifecycle, complaints, bursts)
                 for shard in store.shards.all
             ]
             for shard, forwarder in enumerate(forwarders):
@@ -51,7 +51,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 "reclaiming": Reclaimer(store, ownership).run_once,
                 "retention": Janitor(store, ownership).run_once,
                 "topics": QueueKeeper(store, job_producer).run_once,
-                "audit relay": Relay(store, ownership, event_producer, rush).run_once,
+                "audit relay": Relay(store, ownership, event_producer, bursts).run_once,
             }.items():
                 lifecycle.spawn(duty, repeat(duty, run_once, health))
             log.info("dispatcher %s started", ownership.id)

@@ -1,4 +1,4 @@
-"""What a batch of events adds to the tallies."""
+"""What a batch of events adds to the counters."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from tickwheel.internal.store.events import counters as tallies
+from tickwheel.internal.store.events import counters
 from tickwheel.internal.store.events.counters import DAY_MS, LATENESS_BOUNDS_MS, MINUTE_MS, STEP_MS
-from tickwheel.internal.store.events.outbox import Event, Tally
+from tickwheel.internal.store.events.outbox import CounterSet, Event
 from tickwheel.internal.store.jobs.state import ENDED, State
 from tickwheel.internal.timing.instants import to_local
 
@@ -43,23 +43,23 @@ class Totals:
             if state is None:
                 self._add_jobless(event)
             elif name == "completed" and state.attempt == 1 and state.rules.sla_ms < 0 and not state.rules.schedule_id:
-                plain.append((state.lane, state.type, at_ms // STEP_MS, _lateness_bucket(state)))
+                plain.append((state.queue_id, state.type, at_ms // STEP_MS, _lateness_bucket(state)))
             else:
                 self._add_of_job(name, at_ms, state)
-        for (lane, type, step, bucket), count in Counter(plain).items():
-            subject = _Subject(lane.partition("/")[0], type, step)
+        for (queue_id, type, step, bucket), count in Counter(plain).items():
+            subject = _Subject(queue_id.partition("/")[0], type, step)
             self.events["completed"] += count
             self._add(subject, "completed", count)
             self._add_activity(subject, str(bucket), count)
 
     @property
-    def tallies(self) -> list[Tally]:
-        return [Tally(name, keep_ms, increases) for (name, keep_ms), increases in self._increases.items()]
+    def counters(self) -> list[CounterSet]:
+        return [CounterSet(name, keep_ms, increases) for (name, keep_ms), increases in self._increases.items()]
 
     def _add_of_job(self, name: str, at_ms: int, state: State) -> None:
         rules = state.rules
         month = _month(state.first_due_ms // _QUARTER_MS, rules.timezone) if rules.schedule_name else ""
-        subject = _Subject(state.lane.partition("/")[0], state.type, at_ms // STEP_MS, rules.schedule_name, month)
+        subject = _Subject(state.queue_id.partition("/")[0], state.type, at_ms // STEP_MS, rules.schedule_name, month)
         self.events[name] += 1
         self._add(subject, name)
         if name == "completed":
@@ -89,19 +89,21 @@ class Totals:
             self._add_reported(subject, counter, count)
         if event_name == "sla_missed":
             self.sla_missed += count
-            for tenant in (subject.tenant, tallies.EVERY_TENANT) if subject.schedule else ():
-                tally = tallies.sla_tally(tenant, subject.step * STEP_MS // MINUTE_MS)
-                self._increases[tally, tallies.KEEP_SLA_MS][f"{subject.tenant}\t{subject.schedule}"] += count
+            for tenant in (subject.tenant, counters.EVERY_TENANT) if subject.schedule else ():
+                counter_set = counters.sla_counters(tenant, subject.step * STEP_MS // MINUTE_MS)
+                self._increases[counter_set, counters.KEEP_SLA_MS][f"{subject.tenant}\t{subject.schedule}"] += count
 
     def _add_activity(self, subject: _Subject, field: str, count: int = 1) -> None:
-        self._increases[tallies.activity_tally(subject.tenant, subject.step), tallies.KEEP_ACTIVITY_MS][field] += count
+        self._increases[counters.activity_counters(subject.tenant, subject.step), counters.KEEP_ACTIVITY_MS][field] += (
+            count
+        )
 
     def _add_reported(self, subject: _Subject, counter: str, count: int = 1) -> None:
-        tally = tallies.types_tally(subject.tenant, subject.step * STEP_MS // DAY_MS)
-        self._increases[tally, tallies.KEEP_TOTALS_MS][f"{subject.type}\t{counter}"] += count
+        counter_set = counters.type_counters(subject.tenant, subject.step * STEP_MS // DAY_MS)
+        self._increases[counter_set, counters.KEEP_TOTALS_MS][f"{subject.type}\t{counter}"] += count
         if subject.schedule:
-            tally = tallies.schedules_tally(subject.tenant, subject.month)
-            self._increases[tally, tallies.KEEP_TOTALS_MS][f"{subject.schedule}\t{counter}"] += count
+            counter_set = counters.schedule_counters(subject.tenant, subject.month)
+            self._increases[counter_set, counters.KEEP_TOTALS_MS][f"{subject.schedule}\t{counter}"] += count
 
 
 def _lateness_bucket(state: State) -> int:

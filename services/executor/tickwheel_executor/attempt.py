@@ -17,7 +17,7 @@ from tickwheel.internal.model.values import encode_result
 from tickwheel.internal.runtime.loops import persist
 from tickwheel.internal.store import Store
 from tickwheel.job import Job
-from tickwheel_executor.lane import Lane
+from tickwheel_executor.served_queue import ServedQueue
 
 StopReason = Literal["timeout", "cancel", "drain", "lease"]
 # A handler that a drain has told to stop has this long to save its place.
@@ -25,15 +25,15 @@ DRAIN_GRACE_SECONDS = 5.0
 
 
 @dataclass(slots=True, eq=False)
-class Grant:
+class Lease:
     """The lease that one claim took, shared by all its jobs. `ends` is by `time.monotonic`, and errs early."""
 
     id: str
     shard: int
-    lane: Lane
+    queue: ServedQueue
     ends: float
     uses_thread: bool
-    is_suspect: bool
+    is_quarantined: bool
     store: Store
     loop: asyncio.AbstractEventLoop
     on_finish: Callable[["Attempt", Outcome], None]
@@ -45,11 +45,11 @@ class Attempt:
     It may set `on_stop` and `on_renew`, which are called on any thread, so they work while the loop is blocked.
     """
 
-    __slots__ = ("delivery", "grant", "is_finished", "on_renew", "on_stop", "started", "stop_reason", "stopped")
+    __slots__ = ("delivery", "is_finished", "lease", "on_renew", "on_stop", "started", "stop_reason", "stopped")
 
-    def __init__(self, delivery: Delivery, grant: Grant, started: float) -> None:
+    def __init__(self, delivery: Delivery, lease: Lease, started: float) -> None:
         self.delivery = delivery
-        self.grant = grant
+        self.lease = lease
         self.started = started
         self.is_finished = False
         self.stop_reason: StopReason | None = None
@@ -58,13 +58,13 @@ class Attempt:
         self.on_renew: Callable[[], None] | None = None
 
     def make_job(self, state: Any) -> Job:
-        delivery, lane = self.delivery, self.grant.lane
+        delivery, queue = self.delivery, self.lease.queue
         body = delivery.body
         return Job(
             delivery.id,
             body["type"],
-            lane.tenant,
-            lane.queue_name,
+            queue.tenant,
+            queue.name,
             body.get("payload"),
             delivery.attempt,
             body.get("key"),
@@ -86,7 +86,7 @@ class Attempt:
         if result is None or self.stop_reason:
             return self._finish(True)
         try:
-            self._finish(outcomes.completed(encode_result(result, "the result", self.grant.store.settings)))
+            self._finish(outcomes.completed(encode_result(result, "the result", self.lease.store.settings)))
         except Exception as error:
             cause = error if isinstance(error, InvalidInput) else InvalidInput(f"encoding its result raised {error!r}")
             self.fail(outcomes.unrecordable_result(cause).message, give_up=True)
@@ -113,7 +113,7 @@ class Attempt:
 
     @property
     def loop(self) -> asyncio.AbstractEventLoop:
-        return self.grant.loop
+        return self.lease.loop
 
     async def read_step(self, name: str) -> tuple[bool, Any]:
         # Shielded, because redis-py can swallow a cancellation that meets its reply.
@@ -121,26 +121,26 @@ class Attempt:
         return recorded is not None, orjson.loads(recorded or b"null")
 
     async def record_step(self, name: str, result: Any) -> Any:
-        encoded = encode_result(result, "its result", self.grant.store.settings)
+        encoded = encode_result(result, "its result", self.lease.store.settings)
         # Shielded: work that has been done must be recorded even if the attempt is timing out.
         recording = asyncio.ensure_future(self._step(name, encoded))
         try:
             recorded = await asyncio.shield(recording)
         except asyncio.CancelledError:
-            await asyncio.wait([recording], timeout=max(0, self.grant.ends - time.monotonic()))
+            await asyncio.wait([recording], timeout=max(0, self.lease.ends - time.monotonic()))
             raise
         return orjson.loads(recorded or b"null")
 
     async def _step(self, name: str, result: bytes | None) -> bytes | None:
-        grant, id = self.grant, self.delivery.id
+        lease, id = self.lease, self.delivery.id
         return await persist(
-            "recording a step", lambda: grant.store.attempts.step(grant.shard, id, grant.id, name, result)
+            "recording a step", lambda: lease.store.attempts.step(lease.shard, id, lease.id, name, result)
         )
 
     def _finish(self, outcome: Outcome, details: dict[str, Any] | None = None) -> None:
         if not self.is_finished:
             self.is_finished, self.on_stop, self.on_renew = True, None, None
-            self.grant.on_finish(self, outcome if self.stop_reason is None else self._stopped_outcome(details or {}))
+            self.lease.on_finish(self, outcome if self.stop_reason is None else self._stopped_outcome(details or {}))
 
     def _stopped_outcome(self, details: dict[str, Any]) -> Outcome:
         delivery = self.delivery

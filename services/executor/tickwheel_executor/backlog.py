@@ -5,14 +5,14 @@ from collections import defaultdict, deque
 from collections.abc import Container
 
 from tickwheel.internal.model.delivery import Delivery
-from tickwheel_executor.lane import Lane
+from tickwheel_executor.served_queue import ServedQueue
 
 
 class Backlog:
-    """Holds each record of a lane until its time, and then sorts it by shard, since a claim is for one shard."""
+    """Holds each record of a queue until its time, and then sorts it by shard, since a claim is for one shard."""
 
-    def __init__(self, lane: Lane, uses_threads: bool, unreachable: Container[int]) -> None:
-        self.lane = lane
+    def __init__(self, queue: ServedQueue, uses_threads: bool, unreachable: Container[int]) -> None:
+        self.queue = queue
         self.uses_threads = uses_threads
         self.size = 0
         # While the queue is paused or throttled: when to try it again.
@@ -52,11 +52,11 @@ class Backlog:
 
     def take(self, shard: int, most: int) -> list[Delivery]:
         ready = self._ready[shard]
-        taken = [ready.popleft() for _ in range(min(most, len(ready)))]
-        self.size -= len(taken)
+        claimed = [ready.popleft() for _ in range(min(most, len(ready)))]
+        self.size -= len(claimed)
         if not ready:
             del self._ready[shard]
-        return taken
+        return claimed
 
     def wakes_at_ms(self, now_ms: float) -> float | None:
         """When time alone will next give it something to claim."""

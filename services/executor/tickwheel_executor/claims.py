@@ -7,14 +7,15 @@ import time
 from tickwheel.errors import Unavailable
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.runtime.lifecycle import Lifecycle
-from tickwheel.internal.runtime.loops import RETRY_SECONDS, Complaints, persist
+from tickwheel.internal.runtime.loops import RETRY_SECONDS, Complaints
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import new_lease_id
 from tickwheel.internal.store.jobs.attempts import DROPPED, PAUSED
 from tickwheel_executor import metrics
 from tickwheel_executor.backlog import Backlog
-from tickwheel_executor.feed import Feed
-from tickwheel_executor.work import Work
+from tickwheel_executor.queue_consumer import QueueConsumer
+from tickwheel_executor.running_jobs import RunningJobs
+from tickwheel_executor.unreachable_shards import UnreachableShards
 
 _MOST_PER_CLAIM = 500
 # A batch of this size takes long enough to start that the next should let its calls to Redis out first.
@@ -28,15 +29,22 @@ _LONGEST_BLOCK_MS = 1000
 class Claims:
     """Each shard has one claim under way at most; whatever falls due meanwhile goes in its next."""
 
-    def __init__(self, store: Store, work: Work, feeds: dict[str, Feed], lifecycle: Lifecycle) -> None:
+    def __init__(
+        self,
+        store: Store,
+        running_jobs: RunningJobs,
+        consumers: dict[str, QueueConsumer],
+        unreachable: UnreachableShards,
+        lifecycle: Lifecycle,
+    ) -> None:
         self._store = store
-        self._work = work
-        self._feeds = feeds
+        self._running_jobs = running_jobs
+        self._consumers = consumers
         self._lifecycle = lifecycle
         self._loop = asyncio.get_running_loop()
         self._busy_shards: set[int] = set()
         self._complaints = Complaints("claiming")
-        self.unreachable: set[int] = set()
+        self._unreachable = unreachable
         self._starting = asyncio.Lock()
         self._is_filling = False
         self._timer: asyncio.TimerHandle | None = None
@@ -50,45 +58,47 @@ class Claims:
         self._is_filling = False
         if self._timer is not None:
             self._timer.cancel()
-        if self._lifecycle.stopping.is_set() or self._work.slots.is_spoken_for or self._work.is_behind:
+        if self._lifecycle.stopping.is_set() or self._running_jobs.slots.is_spoken_for or self._running_jobs.is_behind:
             return
         now_ms = self._store.clock.now()
-        backlogs = [backlog for feed in self._feeds.values() for backlog in feed.backlogs if backlog.size]
-        while self._work.slots.free(False) and self._claim_fairest(backlogs, now_ms):
+        backlogs = [backlog for consumer in self._consumers.values() for backlog in consumer.backlogs if backlog.size]
+        while self._running_jobs.slots.free(False) and self._claim_fairest(backlogs, now_ms):
             pass
         wakes = [at_ms for backlog in backlogs if (at_ms := backlog.wakes_at_ms(now_ms)) is not None]
-        if wakes and self._work.slots.free(False):
+        if wakes and self._running_jobs.slots.free(False):
             self._timer = self._loop.call_later(max(0.001, self._store.clock.seconds_until(min(wakes))), self.fill_soon)
 
     def _claim_fairest(self, backlogs: list[Backlog], now_ms: float) -> bool:
-        """Give free slots to the lane that has fewest, counting a lane as wanting them even if its shard is busy."""
-        slots = self._work.slots
+        """Give free slots to the queue that has fewest, counting a queue as wanting them even if its shard is busy."""
+        slots = self._running_jobs.slots
         wanting = [
             each
             for each in backlogs
-            if each.next_shard(now_ms, self.unreachable) is not None and slots.free(each.uses_threads)
+            if each.next_shard(now_ms, self._unreachable) is not None and slots.free(each.uses_threads)
         ]
         share = math.ceil(slots.total / max(1, len(wanting)))
-        for backlog in sorted(wanting, key=lambda each: each.lane.running):
+        for backlog in sorted(wanting, key=lambda each: each.queue.running):
             shard = backlog.next_shard(now_ms, self._busy_shards)
             if shard is None:
-                if backlog.lane.running < share:
+                if backlog.queue.running < share:
                     return False  # its turn comes when that claim returns
                 continue
             most = min(math.ceil(slots.free(backlog.uses_threads) / len(wanting)), _MOST_PER_CLAIM)
             deliveries = backlog.take(shard, most)
-            slots.reserve(backlog.lane, len(deliveries), backlog.uses_threads)
+            slots.reserve(backlog.queue, len(deliveries), backlog.uses_threads)
             self._busy_shards.add(shard)
             self._lifecycle.spawn("claim", self._claim(backlog, shard, deliveries))
             return True
         return False
 
     async def _claim(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> None:
-        lane, lease_id = backlog.lane, new_lease_id()
+        queue, lease_id = backlog.queue, new_lease_id()
         while True:
             sent = time.monotonic()
             try:
-                refusals = await self._store.attempts.claim(shard, lane.name, self._work.claimer, lease_id, deliveries)
+                refusals = await self._store.attempts.claim_delivered(
+                    shard, queue.id, self._running_jobs.claimer, lease_id, deliveries
+                )
                 break
             except Unavailable as error:
                 self._complaints.note(error)
@@ -99,7 +109,7 @@ class Claims:
         self._busy_shards.discard(shard)
         granted = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
         async with self._starting:
-            self._work.start(granted, lane, shard, lease_id, sent, backlog.uses_threads)
+            self._running_jobs.start(granted, queue, shard, lease_id, sent, backlog.uses_threads)
             # Or Redis and Python would take turns, each idle while the other works through every batch.
             for _ in range(_TURNS_TO_SEND if len(granted) >= _LARGE_BATCH else 0):
                 await asyncio.sleep(0)
@@ -108,23 +118,19 @@ class Claims:
         for delivery in granted:
             delivery.unsettled.discard(delivery.offset)
         if refusals:
-            self._work.slots.release(lane, len(refusals), backlog.uses_threads)
+            self._running_jobs.slots.release(queue, len(refusals), backlog.uses_threads)
             self._handle_refusals(backlog, shard, [(deliveries[place], refusal) for place, refusal in refusals.items()])
-        self._feeds[lane.name].note_room()
+        self._consumers[queue.id].note_room()
         self.fill_soon()
 
     async def _wait_for_shard(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> bool:
-        """Lend a failed claim's slots to other shards until this one answers. Returns whether it has them back.
-
-        If not, the records wait their turn again, and any that the failed claim did lease run when that lease ends.
-        """
-        work, lane, count = self._work, backlog.lane, len(deliveries)
-        self.unreachable.add(shard)
-        work.slots.release(lane, count, backlog.uses_threads)
-        await persist("claiming", lambda: self._store.attempts.claim(shard, lane.name, work.claimer, "", []))
-        self.unreachable.discard(shard)
-        threads = count if backlog.uses_threads else 0
-        if not self._lifecycle.stopping.is_set() and await work.slots.regain(lane, count, threads):
+        """Lend a failed claim's slots to other shards until this one answers. Returns whether it has them back."""
+        queue, claimer = backlog.queue, self._running_jobs.claimer
+        self._running_jobs.slots.release(queue, len(deliveries), backlog.uses_threads)
+        await self._unreachable.wait_for(
+            shard, lambda: self._store.attempts.claim_delivered(shard, queue.id, claimer, "", [])
+        )
+        if await self._unreachable.regain_slots(queue, deliveries):
             return True
         backlog.put_back(shard, deliveries)
         self._busy_shards.discard(shard)

@@ -13,7 +13,7 @@ from tickwheel.errors import TickwheelError
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel_executor.attempt import DRAIN_GRACE_SECONDS, Attempt
 from tickwheel_executor.runners.guard import Guard
-from tickwheel_executor.work import Work
+from tickwheel_executor.running_jobs import RunningJobs
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +26,9 @@ _EXITING_SECONDS = 5.0
 
 
 class Drain:
-    def __init__(self, work: Work, guard: Guard, lifecycle: Lifecycle, seconds: float) -> None:
+    def __init__(self, running_jobs: RunningJobs, guard: Guard, lifecycle: Lifecycle, seconds: float) -> None:
         self._guard = guard
-        self._work = work
+        self._running_jobs = running_jobs
         self._lifecycle = lifecycle
         self._seconds = seconds
         self._loop = asyncio.get_running_loop()
@@ -48,34 +48,34 @@ class Drain:
 
     async def let_jobs_finish(self) -> None:
         """Give running jobs their time, and then tell the rest to stop."""
-        work = self._work
-        if work.slots.used:
-            log.info("waiting up to %g s for %d running jobs", self._seconds, work.slots.used)
+        running_jobs = self._running_jobs
+        if running_jobs.slots.used:
+            log.info("waiting up to %g s for %d running jobs", self._seconds, running_jobs.slots.used)
 
         def only_stuck_left() -> bool:
-            return work.slots.used <= len(work.attempts & self._stuck)
+            return running_jobs.slots.used <= len(running_jobs.attempts & self._stuck)
 
         await _wait(lambda: only_stuck_left() or self._lifecycle.hurried.is_set(), self._seconds)
 
         def has_stopped() -> bool:
-            running = [attempt for attempt in work.attempts if not attempt.is_finished]
+            running = [attempt for attempt in running_jobs.attempts if not attempt.is_finished]
             for attempt in running:
                 attempt.stop("drain")
             return only_stuck_left()
 
         await _wait(has_stopped, DRAIN_GRACE_SECONDS + _KILLING_SECONDS)
-        await _wait(lambda: all(not attempt.is_finished for attempt in work.attempts), _RECORDING_SECONDS)
+        await _wait(lambda: all(not attempt.is_finished for attempt in running_jobs.attempts), _RECORDING_SECONDS)
 
     async def abandon_the_rest(self) -> None:
         """Release the jobs that are still running, and end the process at once, so that their reruns meet none."""
-        if running := [attempt for attempt in self._work.attempts if not attempt.is_finished]:
+        if running := [attempt for attempt in self._running_jobs.attempts if not attempt.is_finished]:
             log.warning("releasing %d jobs whose handlers have not returned", len(running))
             for attempt in running:
                 attempt.stop("drain")
             self._guard.end_descendants()
             for attempt in running:
                 attempt.abandon()
-            await _wait(lambda: not self._work.attempts, _RECORDING_SECONDS, poll=0)
+            await _wait(lambda: not self._running_jobs.attempts, _RECORDING_SECONDS, poll=0)
             exit_now(self._lifecycle.failure)
         # Python would wait for ever for a thread or a child process that a finished handler left behind.
         _exit_after(_EXITING_SECONDS, self._lifecycle.failure)

@@ -49,7 +49,7 @@ class Finisher:
         del self._waiting[shard]
 
     async def _record(self, shard: int, attempts: list[Attempt], outcomes: list[Outcome]) -> None:
-        ids, leases = [each.delivery.id for each in attempts], [each.grant.id for each in attempts]
+        ids, leases = [each.delivery.id for each in attempts], [each.lease.id for each in attempts]
         refused = await persist(
             "recording outcomes", partial(self._store.attempts.finish, shard, ids, leases, outcomes)
         )
@@ -60,8 +60,8 @@ class Finisher:
             )
             for place in lost:
                 kinds[place] = "lost"
-        for (lane, kind), count in Counter(zip([each.grant.lane for each in attempts], kinds, strict=True)).items():
-            lane.outcomes[kind].inc(count)
+        for (queue, kind), count in Counter(zip([each.lease.queue for each in attempts], kinds, strict=True)).items():
+            queue.outcomes[kind].inc(count)
         self._on_recorded(attempts)
 
 

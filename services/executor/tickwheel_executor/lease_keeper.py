@@ -93,7 +93,7 @@ class LeaseKeeper:
             if attempt.stop_reason:
                 if now > attempt.stopped + self._settings.stuck_seconds:
                     self._on_stuck(attempt)
-            elif now > attempt.grant.ends - margin:
+            elif now > attempt.lease.ends - margin:
                 attempt.stop("lease")
             elif 0 < attempt.delivery.timeout_seconds < now - attempt.started:
                 attempt.stop("timeout")
@@ -101,7 +101,7 @@ class LeaseKeeper:
     async def _renew_all(self, store: Store) -> float:
         began, of_shard = time.monotonic(), defaultdict(list)
         for attempt in self._attempts.copy():
-            of_shard[attempt.grant.shard].append(attempt)
+            of_shard[attempt.lease.shard].append(attempt)
         renewals = (self._renew(store, shard, attempts) for shard, attempts in of_shard.items())
         for failure in await asyncio.gather(*renewals, return_exceptions=True):
             if failure is not None:
@@ -112,13 +112,13 @@ class LeaseKeeper:
         sent, verdicts = time.monotonic(), dict[Attempt, str]()
         for first in range(0, len(attempts), _BATCH):
             batch = attempts[first : first + _BATCH]
-            ids, leases = [each.delivery.id for each in batch], [each.grant.id for each in batch]
+            ids, leases = [each.delivery.id for each in batch], [each.lease.id for each in batch]
             exceptions = await store.attempts.renew(shard, ids, leases, round(self._lease_seconds * 1000))
             verdicts |= {batch[place]: verdict for place, verdict in exceptions.items()}
         for attempt in attempts:
             verdict = verdicts.get(attempt)
             if verdict != "lost":
-                attempt.grant.ends = max(attempt.grant.ends, sent + self._lease_seconds)
+                attempt.lease.ends = max(attempt.lease.ends, sent + self._lease_seconds)
                 if (on_renew := attempt.on_renew) is not None:
                     on_renew()
             if verdict:

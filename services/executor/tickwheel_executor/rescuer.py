@@ -8,11 +8,12 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import persist
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import new_lease_id
-from tickwheel.internal.store.jobs.attempts import Taken
+from tickwheel.internal.store.jobs.attempts import Claimed
 from tickwheel_executor import metrics
-from tickwheel_executor.feed import Feed
-from tickwheel_executor.lane import Lane
-from tickwheel_executor.work import Work
+from tickwheel_executor.queue_consumer import QueueConsumer
+from tickwheel_executor.running_jobs import RunningJobs
+from tickwheel_executor.served_queue import ServedQueue
+from tickwheel_executor.unreachable_shards import UnreachableShards
 
 # How much longer than any record in hand a job must have been pending.
 _OVERDUE_MS = 1000
@@ -21,75 +22,101 @@ _BUSY_SECONDS = 0.05
 
 
 class Rescuer:
-    def __init__(self, store: Store, work: Work, feeds: dict[str, Feed], lifecycle: Lifecycle) -> None:
+    def __init__(
+        self,
+        store: Store,
+        running_jobs: RunningJobs,
+        consumers: dict[str, QueueConsumer],
+        unreachable: UnreachableShards,
+        lifecycle: Lifecycle,
+    ) -> None:
         self._store = store
-        self._work = work
-        self._feeds = feeds
+        self._running_jobs = running_jobs
+        self._consumers = consumers
         self._lifecycle = lifecycle
-        self._unreachable: set[int] = set()
+        self._unreachable = unreachable
 
     async def run_once(self) -> float:
-        work, now_ms = self._work, int(self._store.clock.now())
-        due_by = {name: min(feed.oldest_due_ms() or now_ms, now_ms) - _OVERDUE_MS for name, feed in self._feeds.items()}
-        found = await self._store.attempts.peek(due_by, work.claimer, not work.has_suspect)
-        if not found or work.is_behind or not await work.slots.wait_for_any(work.has_thread_limit, _PASS_SECONDS):
-            return _BUSY_SECONDS if found else _PASS_SECONDS
+        running_jobs, now_ms = self._running_jobs, int(self._store.clock.now())
+        due_by = {
+            queue_id: min(consumer.oldest_due_ms() or now_ms, now_ms) - _OVERDUE_MS
+            for queue_id, consumer in self._consumers.items()
+        }
+        may_take_quarantined = not running_jobs.has_quarantined
+        found = await self._store.attempts.find_claimable(due_by, running_jobs.claimer, may_take_quarantined)
+        if not found:
+            return _PASS_SECONDS
+        if running_jobs.is_behind or not await running_jobs.slots.wait_for_any(self._needs_threads, _PASS_SECONDS):
+            return _BUSY_SECONDS
+        return await self._claim_found(found, due_by)
 
+    @property
+    def _needs_threads(self) -> bool:
+        """The types of the jobs are not known before the claim, so each is assumed to need a thread."""
+        return self._running_jobs.has_thread_limit
+
+    async def _claim_found(self, found: list[tuple[int, int, str]], due_by: dict[str, int]) -> float:
+        """Returns the seconds until the next pass."""
         pause, throttled = _PASS_SECONDS, set()
-        # The lane with the fewest slots first, and within it the oldest jobs.
-        for _, shard, name in sorted(found, key=lambda each: self._feeds[each[2]].lane.running):
-            if self._lifecycle.stopping.is_set() or not (free := work.slots.free(work.has_thread_limit)):
+        # The queue that fills the fewest slots goes first, and within it the oldest jobs.
+        for _, shard, queue_id in sorted(found, key=lambda each: self._consumers[each[2]].queue.running):
+            free = self._running_jobs.slots.free(self._needs_threads)
+            if self._lifecycle.stopping.is_set() or not free:
                 break
-            if name not in throttled and shard not in self._unreachable:
-                feed = self._feeds[name]
-                taken = await self._take(feed.lane, shard, free, due_by[name])
-                if taken.wait_ms:
-                    throttled.add(name)
-                elif taken.deliveries and not feed.is_flowing:
+            if queue_id not in throttled and shard not in self._unreachable:
+                consumer = self._consumers[queue_id]
+                claimed = await self._claim(consumer.queue, shard, free, due_by[queue_id])
+                if claimed.wait_ms:
+                    throttled.add(queue_id)
+                elif claimed.deliveries and not consumer.is_flowing:
                     pause = _BUSY_SECONDS
         return pause
 
-    async def _take(self, lane: Lane, shard: int, limit: int, due_by: int) -> Taken:
-        work, lease_id = self._work, new_lease_id()
-        take = partial(self._call, lane, shard, lease_id, limit, due_by, not work.has_suspect)
-        # Their types are not known yet, so each is assumed to need a thread.
-        work.slots.reserve(lane, limit, work.has_thread_limit)
+    async def _claim(self, queue: ServedQueue, shard: int, limit: int, due_by: int) -> Claimed:
+        running_jobs, lease_id = self._running_jobs, new_lease_id()
+        claim = partial(self._call, queue, shard, lease_id, limit, due_by, not running_jobs.has_quarantined)
+        running_jobs.slots.reserve(queue, limit, self._needs_threads)
         try:
             # Only on a Cluster could other shards use the slots meanwhile.
-            taken, sent = await (take() if self._store.shards.is_cluster else persist("rescuing", take))
+            claimed, sent = await (claim() if self._store.shards.is_cluster else persist("rescuing", claim))
         except Unavailable:
-            self._unreachable.add(shard)
-            self._lifecycle.spawn("rescue", self._recover(lane, shard, lease_id))
-            return Taken([], set(), 0)
+            self._lifecycle.spawn("rescue", self._recover(queue, shard, lease_id))
+            return Claimed([], set(), 0)
         finally:
-            work.slots.release(lane, limit, work.has_thread_limit)
-        for delivery in taken.deliveries:
-            work.slots.reserve(lane, 1, delivery.body["type"] in work.thread_types)
-        self._start(taken, lane, shard, lease_id, sent)
-        return taken
+            running_jobs.slots.release(queue, limit, self._needs_threads)
+        for delivery in claimed.deliveries:
+            running_jobs.slots.reserve(queue, 1, delivery.body["type"] in running_jobs.thread_types)
+        self._start(claimed, queue, shard, lease_id, sent)
+        return claimed
 
-    async def _recover(self, lane: Lane, shard: int, lease_id: str) -> None:
-        """Once the shard answers, start whatever a failed call did lease. With no room, that waits out its lease."""
-        taken, sent = await persist("rescuing", partial(self._call, lane, shard, lease_id, 0, 0, False))
-        self._unreachable.discard(shard)
-        if self._lifecycle.stopping.is_set() or not taken.deliveries:
-            return
-        threads = sum(delivery.body["type"] in self._work.thread_types for delivery in taken.deliveries)
-        if await self._work.slots.regain(lane, len(taken.deliveries), threads):
-            self._start(taken, lane, shard, lease_id, sent)
+    async def _recover(self, queue: ServedQueue, shard: int, lease_id: str) -> None:
+        """Once the shard answers, start whatever a failed call did lease."""
+        claimed, sent = await self._unreachable.wait_for(
+            shard, partial(self._call, queue, shard, lease_id, 0, 0, False)
+        )
+        if await self._unreachable.regain_slots(queue, claimed.deliveries):
+            self._start(claimed, queue, shard, lease_id, sent)
 
     async def _call(
-        self, lane: Lane, shard: int, lease_id: str, limit: int, due_by: int, suspects: bool
-    ) -> tuple[Taken, float]:
-        """What was taken, and when it was asked for."""
+        self, queue: ServedQueue, shard: int, lease_id: str, limit: int, due_by: int, may_take_quarantined: bool
+    ) -> tuple[Claimed, float]:
+        """What was claimed, and when it was asked for."""
         sent, attempts = time.monotonic(), self._store.attempts
-        taken = await attempts.take(
-            shard, lane.name, self._work.claimer, lease_id, limit=limit, due_by=due_by, suspects=suspects
+        claimed = await attempts.claim_direct(
+            shard,
+            queue.id,
+            self._running_jobs.claimer,
+            lease_id,
+            limit=limit,
+            due_by=due_by,
+            may_take_quarantined=may_take_quarantined,
         )
-        return taken, sent
+        return claimed, sent
 
-    def _start(self, taken: Taken, lane: Lane, shard: int, lease_id: str, sent: float) -> None:
-        for delivery in taken.deliveries:
-            uses_thread = delivery.body["type"] in self._work.thread_types
-            self._work.start([delivery], lane, shard, lease_id, sent, uses_thread, delivery.id in taken.suspects)
-        metrics.CLAIMS_VIA_RESCUE.inc(len(taken.deliveries))
+    def _start(self, claimed: Claimed, queue: ServedQueue, shard: int, lease_id: str, sent: float) -> None:
+        for delivery in claimed.deliveries:
+            uses_thread = delivery.body["type"] in self._running_jobs.thread_types
+            self._running_jobs.start(
+                [delivery], queue, shard, lease_id, sent, uses_thread, delivery.id in claimed.quarantined_ids
+            )
+        metrics.CLAIMS_VIA_RESCUE.inc(len(claimed.deliveries))

@@ -17,16 +17,17 @@ from tickwheel.internal.store.cluster.members import new_member_id
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_executor.claims import Claims
 from tickwheel_executor.drain import Drain
-from tickwheel_executor.feed import Feed
-from tickwheel_executor.lane import Lane
 from tickwheel_executor.lease_keeper import LeaseKeeper
 from tickwheel_executor.options import Options
 from tickwheel_executor.presence import Presence, set_up
+from tickwheel_executor.queue_consumer import QueueConsumer
 from tickwheel_executor.rescuer import Rescuer
 from tickwheel_executor.runners import open_runners
 from tickwheel_executor.runners.guard import Guard
+from tickwheel_executor.running_jobs import RunningJobs
+from tickwheel_executor.served_queue import ServedQueue
 from tickwheel_executor.slots import Slots
-from tickwheel_executor.work import Work
+from tickwheel_executor.unreachable_shards import UnreachableShards
 
 log = logging.getLogger(__name__)
 
@@ -50,40 +51,41 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
         await lifecycle.unless_stopped(persist("declaring schedules", lambda: set_up(store, options, executor_id)))
 
         claimer = Claimer(executor_id, round(options.lease_seconds * 1000), dict.fromkeys(runners, True))
-        work = Work(store, claimer, runners, Slots(options.concurrency, options.threads), lifecycle)
-        feeds: dict[str, Feed] = {}
-        claims, rescue_alarm = Claims(store, work, feeds, lifecycle), Alarm()
-        work.slots.on_free, work.on_suspect_done = claims.fill_soon, rescue_alarm.ring
-        presence = Presence(
-            store,
-            options,
-            work,
-            feeds,
-            lambda lane: Feed(Lane(lane), store, topics, work.thread_types, claims.unreachable, claims.fill_soon),
-        )
-        drain = Drain(work, guard, lifecycle, options.drain_seconds)
-        keeper = LeaseKeeper(settings, work.attempts, options.lease_seconds, drain.because_of)
-        work.on_start = keeper.rouse
+        running_jobs = RunningJobs(store, claimer, runners, Slots(options.concurrency, options.threads), lifecycle)
+        consumers: dict[str, QueueConsumer] = {}
+        unreachable, rescue_alarm = UnreachableShards(running_jobs, lifecycle), Alarm()
+        claims = Claims(store, running_jobs, consumers, unreachable, lifecycle)
+        rescuer = Rescuer(store, running_jobs, consumers, unreachable, lifecycle)
+        running_jobs.slots.on_free, running_jobs.on_quarantined_done = claims.fill_soon, rescue_alarm.ring
+
+        def make_consumer(queue_id: str) -> QueueConsumer:
+            queue = ServedQueue(queue_id)
+            return QueueConsumer(queue, store, topics, running_jobs.thread_types, unreachable, claims.fill_soon)
+
+        presence = Presence(store, options, running_jobs, consumers, make_consumer)
+        drain = Drain(running_jobs, guard, lifecycle, options.drain_seconds)
+        keeper = LeaseKeeper(settings, running_jobs.attempts, options.lease_seconds, drain.because_of)
+        running_jobs.on_start = keeper.rouse
         service.enter_context(keeper.running())
 
         announcing = lifecycle.spawn("presence", repeat("presence", presence.run_once, health))
-        lifecycle.spawn(
-            "rescue", repeat("rescue", Rescuer(store, work, feeds, lifecycle).run_once, health, rescue_alarm)
-        )
+        lifecycle.spawn("rescue", repeat("rescue", rescuer.run_once, health, rescue_alarm))
         lifecycle.spawn("lease keeper", keeper.outlive())
-        health.require("kafka", lambda: all(feed.consumer.has_joined for feed in feeds.copy().values()))
+        health.require("kafka", lambda: all(consumer.kafka.has_joined for consumer in consumers.copy().values()))
         log.info("executor %s serves %s with %s", executor_id, ", ".join(options.served_queues), ", ".join(runners))
         await lifecycle.stopping.wait()
 
         # Intake first, then running work, and leases last.
         presence.status = "draining"
-        for feed in feeds.values():
-            feed.consumer.stop()
+        for consumer in consumers.values():
+            consumer.kafka.stop()
         await drain.let_jobs_finish()
         announcing.cancel()
         with suppress(TickwheelError):
             await store.members.withdraw("executor", executor_id)
-        await asyncio.gather(*(asyncio.to_thread(feed.consumer.join, _LEAVING_SECONDS) for feed in feeds.values()))
+        await asyncio.gather(
+            *(asyncio.to_thread(consumer.kafka.join, _LEAVING_SECONDS) for consumer in consumers.values())
+        )
         try:
             await lifespan.aclose()
         finally:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from tickwheel_executor.lane import Lane
+from tickwheel_executor.served_queue import ServedQueue
 
 _REGAIN_SECONDS = 1.0
 
@@ -32,31 +32,31 @@ class Slots:
     def free(self, threads: bool) -> int:
         return max(0, min(self._free, self._free_threads) if threads else self._free)
 
-    def reserve(self, lane: Lane, count: int, threads: bool) -> None:
+    def reserve(self, queue: ServedQueue, count: int, threads: bool) -> None:
         self._free -= count
-        lane.running += count
+        queue.running += count
         if threads:
             self._free_threads -= count
 
-    def release(self, lane: Lane, count: int, threads: bool) -> None:
-        self.reserve(lane, -count, threads)
+    def release(self, queue: ServedQueue, count: int, threads: bool) -> None:
+        self.reserve(queue, -count, threads)
         if self._first_in_line is not None:
             self._first_in_line.set()
         self.on_free()
 
-    async def regain(self, lane: Lane, count: int, threads: int) -> bool:
+    async def regain(self, queue: ServedQueue, count: int, threads: int) -> bool:
         """Reserve slots that were given back, `threads` of them for threads, ahead of any new claim.
 
         Returns False, with none reserved, if other jobs do not soon make room.
         """
         deadline = time.monotonic() + _REGAIN_SECONDS
         async with self._regaining:
-            self.reserve(lane, count - threads, False)
-            self.reserve(lane, threads, True)
+            self.reserve(queue, count - threads, False)
+            self.reserve(queue, threads, True)
             while self._free < 0 or (threads and self._free_threads < 0):
                 if time.monotonic() > deadline:
-                    self.release(lane, count - threads, False)
-                    self.release(lane, threads, True)
+                    self.release(queue, count - threads, False)
+                    self.release(queue, threads, True)
                     return False
                 await asyncio.sleep(0.01)
             return True

@@ -41,13 +41,13 @@ class AttemptSpans:
             yield
 
     def begin(self, attempt: Attempt) -> None:
-        delivery, lane, body = attempt.delivery, attempt.grant.lane, attempt.delivery.body
+        delivery, queue, body = attempt.delivery, attempt.lease.queue, attempt.delivery.body
         attributes = {
             "messaging.system": "tickwheel",
             "messaging.operation.type": "process",
-            "messaging.destination.name": lane.queue_name,
+            "messaging.destination.name": queue.name,
             "messaging.message.id": delivery.id,
-            "tickwheel.tenant": lane.tenant,
+            "tickwheel.tenant": queue.tenant,
             "tickwheel.type": body["type"],
             "tickwheel.attempt": delivery.attempt,
             **({"tickwheel.schedule": body["schedule"]} if "schedule" in body else {}),
@@ -72,10 +72,10 @@ class _TracedRunner:
     uses_thread: bool
 
     def start(self, attempt: Attempt) -> None:
-        grant = attempt.grant
+        lease = attempt.lease
         # The attempts of one claim share their grant.
-        if not isinstance(grant.on_finish, _EndingSpans):
-            grant.on_finish = _EndingSpans(self.spans, grant.on_finish)
+        if not isinstance(lease.on_finish, _EndingSpans):
+            lease.on_finish = _EndingSpans(self.spans, lease.on_finish)
         self.spans.begin(attempt)
         self.runner.start(attempt)
 

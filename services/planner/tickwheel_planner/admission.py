@@ -8,10 +8,10 @@ from typing import Any
 from tickwheel.errors import InvalidInput, RateLimited
 from tickwheel.internal.model.fields import DEFAULT_QUEUE
 from tickwheel.internal.model.job_spec import validate_job
-from tickwheel.internal.model.queue_ids import lane_of, split_lane
+from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.tables import Row
-from tickwheel.internal.store.cluster.ttl_cache import Recent
+from tickwheel.internal.store.cluster.ttl_cache import TtlCache
 from tickwheel.internal.store.jobs.new_job import NewJob, new_job
 from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel_planner.pace import Pace
@@ -24,9 +24,9 @@ _MOST_WARNINGS = 20
 class Admission:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.tenants = Recent(store.tenants.get, _FRESH_SECONDS)
-        self._stored = Recent(self._count_stored, _FRESH_SECONDS)
-        self._served = Recent(self._served_queues, _FRESH_SECONDS)
+        self.tenants = TtlCache(store.tenants.get, _FRESH_SECONDS)
+        self._stored = TtlCache(self._count_stored, _FRESH_SECONDS)
+        self._served = TtlCache(self._served_queues, _FRESH_SECONDS)
 
     async def prepare(
         self, tenant: str, jobs: Iterable[Any], defaults: Mapping[str, Any] | None = None
@@ -45,7 +45,7 @@ class Admission:
                 queue_name = spec.get("queue_name") or DEFAULT_QUEUE
                 if (queue := queues.get(queue_name)) is None:
                     new_job(tenant, spec, settings)  # a job that is refused must make no queue
-                    queue = queues[queue_name] = await self._store.queues.ensure(lane_of(tenant, queue_name))
+                    queue = queues[queue_name] = await self._store.queues.ensure(queue_id_of(tenant, queue_name))
                 if queue["version"]:
                     _apply_queue_settings(spec, queue, queue_name)
                 prepared.append(new_job(tenant, spec, settings))
@@ -84,10 +84,10 @@ class Admission:
         return admitted, _over_cap(stored[0], 1, most) if admitted < jobs else None
 
     async def warnings(self, tenant: str, work: Iterable[tuple[str, str]]) -> list[str]:
-        """What nothing would run, of these lanes and types."""
+        """What nothing would run, of these queues and types."""
         served, warnings = await self._served.get(tenant), []
-        for lane, type in sorted(set(work)):
-            queue = split_lane(lane)[1]
+        for queue_id, type in sorted(set(work)):
+            queue = split_queue_id(queue_id)[1]
             if queue not in served:
                 warnings.append(f"nothing serves the queue {queue!r}, so its jobs will wait; start an executor for it")
             elif not served[queue] & {type, _ANY_TYPE}:
@@ -99,8 +99,8 @@ class Admission:
 
     async def _count_stored(self, tenant: str) -> list[int]:
         """In a list, so that what this planner admits can be added until the next count."""
-        lanes: Sequence[str] = list(await self._store.queues.of_tenant(tenant))
-        return [add_counts((await self._store.listing.count(lanes)).values()).unfinished]
+        queue_ids: Sequence[str] = list(await self._store.queues.of_tenant(tenant))
+        return [add_counts((await self._store.listing.count(queue_ids)).values()).unfinished]
 
     async def _served_queues(self, tenant: str) -> dict[str, set[str]]:
         """The types that can run on each queue. An HTTP worker takes any."""

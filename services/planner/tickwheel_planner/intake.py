@@ -69,7 +69,7 @@ class Intake:
         topic_id = self._batches[0][0]
         # All together, since asking Kafka for the topic's id costs more than applying a small batch.
         batches = [batch for _, batch in takewhile(lambda each: each[0] == topic_id, self._batches.copy())]
-        # Under an old topic's marks, a new topic's records would pass for replays. They are read again instead.
+        # Under an old topic's offsets, a new topic's records would pass for replays. They are read again instead.
         if (await self._topics.ensure(self.consumer.name, INTAKE_RETENTION_MS)).id == topic_id:
             of_partition = defaultdict(list)
             for received in chain.from_iterable(batches):
@@ -91,7 +91,7 @@ class Intake:
             self._loop.call_soon_threadsafe(self.alarm.ring)
 
     async def _apply(self, partition: str, received: list[Received]) -> None:
-        applied = await self._store.submission.intake_mark(partition)
+        applied = await self._store.submission.intake_offset(partition)
         messages: dict[Any, Any] = {message.offset(): message for message, _ in received}
         records, pace = [], Pace()
         for offset in sorted(offset for offset in messages if offset > applied):
@@ -103,7 +103,7 @@ class Intake:
                 await self._apply_alike(partition, kind, tenant, list(alike))
         await asyncio.gather(*(self._reject(messages[each.offset], each.refusal) for each in records if each.refusal))
         if records:
-            await self._store.submission.intake_mark(partition, records[-1].offset)
+            await self._store.submission.intake_offset(partition, records[-1].offset)
         for message, unsettled in received:
             unsettled.discard(message.offset())
 
@@ -173,10 +173,10 @@ class Intake:
 
     async def _change_schedule(self, partition: str, tenant: str, records: list[_Record]) -> None:
         [record], store = records, self._store
-        mark = partition, record.offset
+        position = partition, record.offset
         if record.kind == "schedule":
             spec = validate_schedule(record.content)
-            [verdict] = await store.schedule_edits.declare(tenant, [spec], _ACTOR, mark=mark)
+            [verdict] = await store.schedule_edits.declare(tenant, [spec], _ACTOR, intake_position=position)
             if isinstance(verdict, TickwheelError):
                 raise verdict
             for warning in dropped_warnings(spec.name, verdict.dropped):
@@ -185,7 +185,7 @@ class Intake:
             raise InvalidInput("delete_schedule: must be a schedule's name")
         else:
             with suppress(NotFound):  # it is gone, which is what was asked for
-                await store.schedule_edits.delete(tenant, record.content, _ACTOR, mark)
+                await store.schedule_edits.delete(tenant, record.content, _ACTOR, position)
 
     async def _reject(self, message: Any, refusal: TickwheelError | None) -> None:
         source = f"{message.topic()}[{message.partition()}]@{message.offset()}"

@@ -6,7 +6,7 @@ from typing import Any
 from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.ids import created_ms
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import LogEntry
@@ -41,13 +41,13 @@ def reason_of(job: StoredJob) -> str | None:
         return "its schedule was edited, and it is waiting for a planner to give it the new content"
     if state.status == states.RETURNED:
         return "found late, and waiting for a planner to apply its schedule's misfire rule"
-    if state.status in (states.PENDING, states.PARKED) and job.gate == "paused":
+    if state.status in (states.PENDING, states.PARKED) and job.queue_mode == "paused":
         return "its queue is paused"
-    if state.status == states.PARKED and state.lost >= states.SUSPECT_AFTER:
+    if state.status == states.PARKED and state.lost >= states.QUARANTINED_AFTER:
         return f"lost its lease {state.lost} times, so it waits to run apart from other such jobs"
     if state.status == states.PARKED:
         return f"parked until an executor that knows the type {state.type!r} takes it"
-    if state.status == states.PENDING and job.gate == "limited":
+    if state.status == states.PENDING and job.queue_mode == "limited":
         return "its queue has a rate limit"
     return None
 
@@ -62,7 +62,7 @@ def backoff_view(backoff: Backoff | dict[str, Any] | None) -> dict[str, Any]:
 
 def job_info(job: StoredJob, now_ms: float) -> JobInfo:
     state, rules, body = job.state, job.state.rules, job.body
-    tenant, queue_name = split_lane(state.lane)
+    tenant, queue_name = split_queue_id(state.queue_id)
     has_ended = state.status in states.ENDED
     return JobInfo(
         id=job.id,

@@ -25,7 +25,7 @@ class LongPoll:
 
     async def claim(
         self,
-        lane: str,
+        queue_id: str,
         claimer: Claimer,
         lease_id: str,
         limit: int,
@@ -33,10 +33,10 @@ class LongPoll:
         has_left: Callable[[], Awaitable[bool]],
     ) -> list[Delivery]:
         deadline = time.monotonic() + wait_seconds
-        jobs = await self._take(lane, claimer, lease_id, limit)
+        jobs = await self._take(queue_id, claimer, lease_id, limit)
         if jobs or not wait_seconds:
             return jobs
-        turn = self._turns.setdefault(lane, asyncio.Lock())
+        turn = self._turns.setdefault(queue_id, asyncio.Lock())
         try:
             async with asyncio.timeout(wait_seconds):
                 await turn.acquire()
@@ -46,7 +46,7 @@ class LongPoll:
             pause = _POLL_SECONDS
             # A job claimed for a worker that has hung up would sit out a whole lease.
             while not self._stopping.is_set() and not await has_left():
-                jobs = await self._take(lane, claimer, lease_id, limit)
+                jobs = await self._take(queue_id, claimer, lease_id, limit)
                 if jobs or time.monotonic() >= deadline:
                     break
                 await asyncio.sleep(min(pause, deadline - time.monotonic()))
@@ -55,20 +55,26 @@ class LongPoll:
         finally:
             turn.release()
 
-    async def _take(self, lane: str, claimer: Claimer, lease_id: str, limit: int) -> list[Delivery]:
-        attempts, jobs, has_suspect = self._store.attempts, list[Delivery](), False
+    async def _take(self, queue_id: str, claimer: Claimer, lease_id: str, limit: int) -> list[Delivery]:
+        attempts, jobs, has_quarantined = self._store.attempts, list[Delivery](), False
         due_by = int(self._store.clock.now()) + 1000  # the script goes by its own clock
-        for _, shard, _ in await attempts.peek({lane: due_by}, claimer, suspects=True):
+        for _, shard, _ in await attempts.find_claimable({queue_id: due_by}, claimer, may_take_quarantined=True):
             try:
-                taken = await attempts.take(
-                    shard, lane, claimer, lease_id, limit=limit - len(jobs), due_by=due_by, suspects=not has_suspect
+                claimed = await attempts.claim_direct(
+                    shard,
+                    queue_id,
+                    claimer,
+                    lease_id,
+                    limit=limit - len(jobs),
+                    due_by=due_by,
+                    may_take_quarantined=not has_quarantined,
                 )
             except Unavailable:
                 if not jobs:
                     raise
                 break  # what is already leased must reach the worker
-            jobs += taken.deliveries
-            has_suspect |= bool(taken.suspects)
-            if len(jobs) >= limit or taken.wait_ms:
+            jobs += claimed.deliveries
+            has_quarantined |= bool(claimed.quarantined_ids)
+            if len(jobs) >= limit or claimed.wait_ms:
                 break
         return jobs

@@ -56,7 +56,7 @@ def decide(schedule: StoredSchedule, now_ms: int, late: list[Late] | None, setti
         "look_at": look_at_ms,
         "cursor": cursor_ms,
         "keep": schedule.rows_to_keep(settings),
-        "lane": plan.lane,
+        "queue_id": plan.queue_id,
         "type": schedule.spec.job_type,
         "rules": schedule.rules(),
         "body": schedule.body(making[0][0], settings) if making and not schedule.is_templated else b"",

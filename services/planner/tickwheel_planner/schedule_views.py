@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tickwheel.internal.model.fields import as_datetime
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
@@ -31,7 +31,7 @@ def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] |
     except Damaged as damage:
         # It must still be listed, or nobody would know to mend it.
         known = ScheduleSpec.model_construct(
-            name=plan.name, owner=plan.owner or None, queue_name=split_lane(plan.lane)[1]
+            name=plan.name, owner=plan.owner or None, queue_name=split_queue_id(plan.queue_id)[1]
         )
         fields, error = spec_view(known) | {"cron_expression": ""}, str(damage)
     return ScheduleInfo(

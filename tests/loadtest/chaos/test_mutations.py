@@ -18,18 +18,22 @@ from loadtest.chaos.topologies import Servers
 from loadtest.chaos.waiting import wait_for
 from tickwheel_cli.local import free_port
 
-NO_FENCE = "tickwheel/internal/store/lua/include/state.lua", " and job.lease == lease", ""
+NO_FENCE = "tickwheel/internal/store/lua_lib/jobs.lua", " and job.lease == lease", ""
 # Or the record of a rescued job would start it again, which is another fault.
 FENCED_CLAIM = (
-    "tickwheel/internal/store/lua/claim.lua",
-    "holds_lease(job, lease)",
-    "holds_lease(job, lease) and job.lease == lease",
+    "tickwheel/internal/store/jobs/claim_delivered.lua",
+    "not jobs.holds_lease(job, args.lease)",
+    "not jobs.holds_lease(job, args.lease) or job.lease ~= args.lease",
 )
-NO_CLAIM_CHECK = "tickwheel/internal/store/lua/claim.lua", "if job.status == PENDING then", "if true then"
+NO_CLAIM_CHECK = (
+    "tickwheel/internal/store/jobs/claim_delivered.lua",
+    "if job.status == statuses.PENDING then",
+    "if true then",
+)
 NO_RESEND = (
-    "tickwheel/internal/store/lua/dispatch.lua",
-    "in ipairs(entries) do",
-    'in ipairs(entries) do call("XDEL", UNSENT, entry[1])',
+    "tickwheel/internal/store/jobs/dispatch.lua",
+    "in ipairs(entries or {}) do",
+    'in ipairs(entries or {}) do redis.call("XDEL", redis_keys.UNSENT, entry[1])',
 )
 NO_RESCUE = "tickwheel_executor/rescuer.py", "\n_OVERDUE_MS = ", "\n_OVERDUE_MS = 10**9 + "
 

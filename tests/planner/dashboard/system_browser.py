@@ -1,4 +1,4 @@
-"""The system's Chromium. `python -m tests.planner.dashboard.system_browser` installs it if there seems to be no browser.
+"""The system's Chromium. `python -m tests.planner.dashboard.system_browser` installs it if there is no browser.
 
 That needs only the standard library, so it can run while pip does. `ensure_browser` has the last word afterwards.
 """

@@ -6,12 +6,12 @@ from tickwheel_dispatcher.totals import Totals
 
 @pytest.fixture
 def relay(bench):
-    """Empties the bench's outbox into the tallies."""
+    """Empties the bench's outbox into the counters."""
 
     async def relay():
         for shard in bench.shards:
             while (unrelayed := await bench.store.outbox.read(shard)).events:
-                assert await bench.store.outbox.confirm(shard, unrelayed, Totals(unrelayed.events).tallies)
+                assert await bench.store.outbox.confirm(shard, unrelayed, Totals(unrelayed.events).counters)
 
     return relay
 

@@ -1,7 +1,7 @@
 from datetime import date
 
-from tickwheel.internal.store.events.counters import schedules_tally
-from tickwheel.internal.store.events.outbox import Tally
+from tickwheel.internal.store.events.counters import schedule_counters
+from tickwheel.internal.store.events.outbox import CounterSet
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.totals import Totals
 from tickwheel_planner.insight.reliability import reliability
@@ -84,7 +84,7 @@ async def test_a_batch_confirmed_twice_is_counted_once(bench):
     for shard in bench.shards:
         unrelayed = await bench.store.outbox.read(shard)
         for _ in range(2):
-            await bench.store.outbox.confirm(shard, unrelayed, Totals(unrelayed.events).tallies)
+            await bench.store.outbox.confirm(shard, unrelayed, Totals(unrelayed.events).counters)
 
     assert await rows(bench, "type") == {"job": {"runs": 5, "completed": 5}}
 
@@ -93,8 +93,8 @@ async def test_a_long_report_comes_in_pages_with_one_total(bench):
     await bench.declare(every_seconds=60)
     increases = {f"s{number:04}\tcompleted": 2 for number in range(2500)}
     for shard in bench.shards:
-        tallies = [Tally(schedules_tally("default", "2027-01"), 60_000, increases)]
-        await bench.store.outbox.confirm(shard, await bench.store.outbox.read(shard), tallies)
+        counters = [CounterSet(schedule_counters("default", "2027-01"), 60_000, increases)]
+        await bench.store.outbox.confirm(shard, await bench.store.outbox.read(shard), counters)
 
     first = await reliability(bench.store, "default", JANUARY, "schedule", 2000)
     rest = await reliability(bench.store, "default", JANUARY, "schedule", 2000, first.rows[-1].name)

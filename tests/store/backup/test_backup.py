@@ -88,7 +88,7 @@ async def test_a_restored_cluster_does_what_the_original_does(scene, new_bench, 
     assert (await target.store.tenants.find_key(hash_key(scene.api_key)))["tenant"] == "billing"
     assert await target.store.tenants.all() == await source.store.tenants.all()
     assert await target.store.queues.of_tenant(None) == await source.store.queues.of_tenant(None)
-    assert await target.store.submission.intake_mark("an-old-topic:3") == 41
+    assert await target.store.submission.intake_offset("an-old-topic:3") == 41
     assert [each.spec.name for each in await target.store.schedules.of_owner(TENANT, "shop")] == ["ticks"]
     for name in ("ticks", "paused"):
         assert (await target.schedule(name)).plan == (await source.schedule(name)).plan
@@ -154,7 +154,7 @@ async def test_an_interrupted_restore_lets_no_service_start_and_can_be_run_again
             raise Unavailable("Redis went away")
 
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
-        before_each(patch, "restore", fail_the_second)
+        before_each(patch, "backup/restore", fail_the_second)
         await load(target, file)
     with pytest.raises(SetupError, match="half restored"):
         await target.store.open()
@@ -198,7 +198,7 @@ async def test_a_schedule_that_changes_during_the_backup_has_each_occurrence_onc
     async def carry_on():
         await (source.run_for(15) if meanwhile == "runs" else source.declare(every_seconds=1000))
 
-    before_each(monkeypatch, "export_jobs", carry_on)
+    before_each(monkeypatch, "backup/export_jobs", carry_on)
     assert "services are running" in (await save(source, file)).warnings[0]
     await load(target, file)
     clock.ms = START_MS + 18_000
@@ -219,7 +219,7 @@ async def test_a_key_that_changes_hands_during_the_backup_still_excludes(new_ben
         await source.finish(holder)
         await source.start()
 
-    before_each(monkeypatch, "export_jobs", hand_over)
+    before_each(monkeypatch, "backup/export_jobs", hand_over)
     await save(source, file)
     await load(target, file)
 
@@ -240,7 +240,7 @@ async def test_a_backup_that_fails_leaves_the_earlier_one(bench, file, monkeypat
         await back_up(replace(bench.store.settings, namespace="mistyped"), file)
     with pytest.raises(InvalidInput, match="No such file or directory"):
         await save(bench, file.with_name("missing") / "backup")
-    before_each(monkeypatch, "export_jobs", fail)
+    before_each(monkeypatch, "backup/export_jobs", fail)
     with pytest.raises(Unavailable):
         await save(bench, file)
     await Table(bench.store.shards, "format").update("format", lambda row: row | {"version": 2})

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tickwheel.internal.store.cluster import ttl_cache as recent
+from tickwheel.internal.store.cluster import ttl_cache
 
 
 class Source:
@@ -17,7 +17,7 @@ class Source:
     def __init__(self):
         self.now = 0
         self.replies = []
-        self.memory = recent.Recent(self._load, 1)
+        self.memory = ttl_cache.TtlCache(self._load, 1)
 
     def _load(self, key):
         self.replies.append(asyncio.get_running_loop().create_future())
@@ -32,7 +32,7 @@ class Source:
 @pytest.fixture
 def source(monkeypatch):
     source = Source()
-    monkeypatch.setattr(recent, "time", SimpleNamespace(monotonic=lambda: source.now))
+    monkeypatch.setattr(ttl_cache, "time", SimpleNamespace(monotonic=lambda: source.now))
     return source
 
 
@@ -46,7 +46,7 @@ async def test_a_refusal_does_not_keep_the_request_in_memory():
     async def handle(request):
         await memory.get("key")
 
-    memory, request = recent.Recent(refuse, 3600), Request()
+    memory, request = ttl_cache.TtlCache(refuse, 3600), Request()
     kept = weakref.ref(request)
     with suppress(LookupError):
         await handle(request)

@@ -11,7 +11,7 @@ from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs.attempts import DROPPED, PAUSED, Claimer
 from tickwheel_dispatcher.audit_records import audit_records
 
-LANE = "default/default"
+QUEUE_ID = "default/default"
 
 
 @pytest.fixture
@@ -24,8 +24,8 @@ async def twins(bench):
 
 
 async def claim(bench, deliveries, lease="lease", claimer=None):
-    return await bench.store.attempts.claim(
-        shard_of(deliveries[0].id), LANE, claimer or bench.claimer, lease, deliveries
+    return await bench.store.attempts.claim_delivered(
+        shard_of(deliveries[0].id), QUEUE_ID, claimer or bench.claimer, lease, deliveries
     )
 
 
@@ -52,7 +52,7 @@ async def test_a_refusal_reaches_every_twin(bench, twins):
 
 
 async def test_a_pause_holds_every_twin(bench, twins):
-    await bench.store.queues.configure(LANE, {"paused_ms": bench.clock.ms})
+    await bench.store.queues.configure(QUEUE_ID, {"paused_ms": bench.clock.ms})
     assert await claim(bench, twins) == dict.fromkeys(range(6), PAUSED)
 
 
@@ -85,7 +85,7 @@ async def test_each_twin_has_its_own_event_and_leaves_nothing_behind(bench, twin
 
     bench.clock.advance(2 * 86_400)
     await bench.purge()
-    assert not {"states", "bodies", f"completed:{LANE}"} & await bench.redis_keys()
+    assert not {"states", "bodies", f"completed:{QUEUE_ID}"} & await bench.redis_keys()
 
 
 @pytest.fixture

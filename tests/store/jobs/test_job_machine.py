@@ -14,15 +14,15 @@ from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.delivery import decode_record
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.model.job_spec import validate_job
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel.internal.store.jobs.new_job import new_job
 from tickwheel.internal.store.jobs.submission import Request
 from tickwheel.internal.store.jobs.wheel import START
-from tickwheel_dispatcher.forwarder import records_by_lane
+from tickwheel_dispatcher.forwarder import records_by_queue
 
-LANES = ("default/a", "default/b", "other/a")
+QUEUE_IDS = ("default/a", "default/b", "other/a")
 STATUSES = states.STATUS_NAMES | {states.WAITING: "waiting", states.PARKED: "parked"}
 ANY_TYPE, PICKY = Claimer("any", 30_000), Claimer("picky", 20_000, {"job": True})
 RETRY_NOW, RETRY_LATER = (outcomes.failed({}, 0, "it broke", retry_after=seconds) for seconds in (0, 1))
@@ -34,7 +34,7 @@ def one_of(*values):
     return st.sampled_from(values)
 
 
-lanes = one_of(*LANES[:2], *LANES)
+queue_ids = one_of(*QUEUE_IDS[:2], *QUEUE_IDS)
 claimers = one_of(ANY_TYPE, ANY_TYPE, PICKY)
 # Counts back from the newest, which is the likeliest to be live.
 picks = one_of(0, 0, 1, 1, 2, 3, 4, 6, 9, 14)
@@ -49,7 +49,7 @@ mixes = one_of(
 )
 specs = st.fixed_dictionaries(
     {
-        "lane": lanes,
+        "queue_id": queue_ids,
         "key": one_of("k", "k", "k", "j", "i", None, None),
         "overlap": one_of(0, 1, 2, 3, 4, 5),
         "key_limit": one_of(1, 2, 2, 3),
@@ -151,13 +151,15 @@ class JobMachine(StoreMachine):
         if kafka != "is slow":
             after, self.batches, self.in_hand = START, [], set()
         due = self.run(self.store.wheel.dispatch(0, "owner", after=after, confirmed=confirmed))
-        self._in_some_order(self.model.due_lanes(), Model.dispatch)
+        self._in_some_order(self.model.due_queues(), Model.dispatch)
 
         sent = [
-            (lane.decode(), decode_record(value, 1)) for lane, all in records_by_lane(due).items() for _, value in all
+            (queue_id.decode(), decode_record(value, 1))
+            for queue_id, all in records_by_queue(due).items()
+            for _, value in all
         ]
-        for lane, record in sent:
-            assert lane == self.model.jobs[record.id].lane
+        for queue_id, record in sent:
+            assert queue_id == self.model.jobs[record.id].queue_id
             self._check_delivery(record, started=0)
         numbers = {(record.id, record.dispatch) for _, record in sent}
         pending = {(job.id, job.dispatch) for job in self.model.having("pending")}
@@ -173,9 +175,11 @@ class JobMachine(StoreMachine):
     def dispatch_and_claim(self, claimer, most):
         self.dispatch("confirms")
         pending = {(job.id, job.dispatch) for job in self.model.having("pending")}
-        live = [(lane, record) for lane, record in self.records if (record.id, record.dispatch) in pending][:most]
-        for lane in dict.fromkeys(lane for lane, _ in live):
-            self._claim(lane, claimer, self._new_lease(), [record for its, record in live if its == lane])
+        live = [(queue_id, record) for queue_id, record in self.records if (record.id, record.dispatch) in pending][
+            :most
+        ]
+        for queue_id in dict.fromkeys(queue_id for queue_id, _ in live):
+            self._claim(queue_id, claimer, self._new_lease(), [record for its, record in live if its == queue_id])
 
     @precondition(lambda self: self.records)
     @rule(backs=st.lists(picks, min_size=1, max_size=4), claimer=claimers)
@@ -184,11 +188,15 @@ class JobMachine(StoreMachine):
         self._claim(chosen[0][0], claimer, self._new_lease(), [record for _, record in chosen])
 
     @rule(
-        lane=lanes, claimer=claimers, limit=one_of(9, 1, 2), age=one_of(0, 0, 1000), suspects=one_of(True, True, False)
+        queue_id=queue_ids,
+        claimer=claimers,
+        limit=one_of(9, 1, 2),
+        age=one_of(0, 0, 1000),
+        may_take_quarantined=one_of(True, True, False),
     )
-    def rescue(self, lane, claimer, limit, age, suspects):
+    def rescue(self, queue_id, claimer, limit, age, may_take_quarantined):
         self.dispatch("confirms")
-        self._take(lane, claimer, self._new_lease(), limit, self.clock.ms - age, suspects)
+        self._take(queue_id, claimer, self._new_lease(), limit, self.clock.ms - age, may_take_quarantined)
 
     @rule(chosen=st.lists(endings, min_size=1, max_size=4), oldest_first=st.booleans())
     def finish(self, chosen, oldest_first):
@@ -258,7 +266,7 @@ class JobMachine(StoreMachine):
         if ms >= DAY_MS:
             self.run(self._let_keys_expire())
         if reclaim:
-            self._in_some_order(self.model.lapsed_lanes(), Model.reclaim, self.run(self.bench.reclaim()))
+            self._in_some_order(self.model.lapsed_queues(), Model.reclaim, self.run(self.bench.reclaim()))
 
     @rule(paused=one_of(None, None, "default/a"), make_room=st.booleans())
     def pause_and_purge(self, paused, make_room):
@@ -282,8 +290,8 @@ class JobMachine(StoreMachine):
         assert sorted(events, key=lambda each: each[0]) == sorted(self.model.events, key=lambda each: each[0])
         self.model.events.clear()
 
-        for lane, counts in self.run(self.store.listing.count(LANES)).items():
-            shown = Counter(self._shown_status(job) for job in jobs.values() if job.lane == lane)
+        for queue_id, counts in self.run(self.store.listing.count(QUEUE_IDS)).items():
+            shown = Counter(self._shown_status(job) for job in jobs.values() if job.queue_id == queue_id)
             assert Counter(dict(zip(counts._fields[:7], counts, strict=False))) == shown
 
     def end_every_job(self):
@@ -292,14 +300,14 @@ class JobMachine(StoreMachine):
         self.wait(1000, reclaim=False)
         while unfinished := len(self.model.jobs) - len(self.model.having(*ENDED)):
             self.dispatch("confirms")
-            for lane in {job.lane for job in self.model.having("pending", "parked")}:
-                self._take(lane, ANY_TYPE, self._new_lease(), 1000, self.clock.ms, True)
+            for queue_id in {job.queue_id for job in self.model.having("pending", "parked")}:
+                self._take(queue_id, ANY_TYPE, self._new_lease(), 1000, self.clock.ms, True)
             self._finish([(*attempt, True) for attempt in self._running()])
             assert len(self.model.jobs) - len(self.model.having(*ENDED)) < unfinished, "nothing accepted is stuck"
         self.the_store_agrees_with_the_model()
 
-    def _new_job(self, lane, key, overlap, key_limit, delay, extra):
-        (tenant, queue), now, payload = split_lane(lane), self.clock.ms, [len(self.submits), delay]
+    def _new_job(self, queue_id, key, overlap, key_limit, delay, extra):
+        (tenant, queue), now, payload = split_queue_id(queue_id), self.clock.ms, [len(self.submits), delay]
         spec = {"type": "job", "queue_name": queue, "payload": payload, **extra}
         overlap = self.mix[overlap % len(self.mix)]
         if delay:
@@ -310,7 +318,7 @@ class JobMachine(StoreMachine):
             spec |= {"key": key, "overlap": overlap, "key_limit": key_limit}
         job = Job(
             id="",
-            lane=lane,
+            queue_id=queue_id,
             type=spec["type"],
             due=now + delay,
             key=(tenant, key) if key and overlap != "allow" else None,
@@ -329,33 +337,38 @@ class JobMachine(StoreMachine):
     def _running(self):
         return [(job.id, job.lease) for job in self.model.having("processing")]
 
-    def _claim(self, lane, claimer, lease, records):
-        self.claims.append((lane, claimer, lease, records))
-        refusals = self.run(self.store.attempts.claim(0, lane, claimer, lease, records))
+    def _claim(self, queue_id, claimer, lease, records):
+        self.claims.append((queue_id, claimer, lease, records))
+        refusals = self.run(self.store.attempts.claim_delivered(0, queue_id, claimer, lease, records))
         granted = set()  # a copy of a record in the same claim must not start its job again
         for place, record in enumerate(records):
-            expected = self.model.claim(record.id, record.dispatch, lane, lease, claimer.lease_ms, claimer.types)
+            expected = self.model.claim(record.id, record.dispatch, queue_id, lease, claimer.lease_ms, claimer.types)
             assert refusals.get(place) == (DROPPED if record.id in granted else expected)
             if expected is None:
                 granted.add(record.id)
                 self.attempts.append((record.id, lease))
 
-    def _take(self, lane, claimer, lease, limit, due_by, suspects):
-        self.takes.append((lane, claimer, lease, limit, due_by, suspects))
-        shelves, pending = self.model.shelves(lane, claimer.types, suspects), self.model.having("pending")
-        has_work = shelves or any(job.lane == lane and job.due <= due_by for job in pending)
-        found = self.run(self.store.attempts.peek({lane: due_by}, claimer, suspects))
-        assert bool(found) == (bool(has_work) and lane not in self.model.paused)
+    def _take(self, queue_id, claimer, lease, limit, due_by, may_take_quarantined):
+        self.takes.append((queue_id, claimer, lease, limit, due_by, may_take_quarantined))
+        shelves, pending = (
+            self.model.shelves(queue_id, claimer.types, may_take_quarantined),
+            self.model.having("pending"),
+        )
+        has_work = shelves or any(job.queue_id == queue_id and job.due <= due_by for job in pending)
+        found = self.run(self.store.attempts.find_claimable({queue_id: due_by}, claimer, may_take_quarantined))
+        assert bool(found) == (bool(has_work) and queue_id not in self.model.paused)
 
         taken = self.run(
-            self.store.attempts.take(0, lane, claimer, lease, limit=limit, due_by=due_by, suspects=suspects)
+            self.store.attempts.claim_direct(
+                0, queue_id, claimer, lease, limit=limit, due_by=due_by, may_take_quarantined=may_take_quarantined
+            )
         )
         ids, arguments = (
             [each.id for each in taken.deliveries],
-            (lane, lease, claimer.lease_ms, claimer.types, limit, due_by),
+            (queue_id, lease, claimer.lease_ms, claimer.types, limit, due_by),
         )
         self._in_some_order(shelves, lambda model, order: model.take(order, *arguments), ids)
-        assert taken.suspects == {id for id in ids if self.model.jobs[id].lost >= 2}
+        assert taken.quarantined_ids == {id for id in ids if self.model.jobs[id].lost >= 2}
         for delivery in taken.deliveries:
             self._check_delivery(delivery, started=1)
             self.attempts.append((delivery.id, lease))
@@ -376,7 +389,7 @@ class JobMachine(StoreMachine):
         assert (delivery.body["type"], delivery.body["payload"]) == (job.type, self.payloads[job.id])
 
     def _in_some_order(self, parts, transition, reply=None):
-        """A script visits lanes and shelves in no fixed order, so the model follows any that explains the store."""
+        """A script visits queues and shelves in no fixed order, so the model follows any that explains the store."""
         if len(parts) > 1:
             before, seen = pickle.dumps(self.model), self._seen_in_store(self.shard())
             for order in permutations(parts):

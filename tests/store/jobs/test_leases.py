@@ -5,7 +5,7 @@ from tickwheel.internal.model import outcomes
 from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs.attempts import DROPPED, PAUSED, Claimer
 
-LANE = f"{TENANT}/default"
+QUEUE_ID = f"{TENANT}/default"
 
 
 async def lose_leases(bench):
@@ -53,7 +53,7 @@ async def test_after_two_lost_leases_jobs_run_one_at_a_time_and_past_the_limit_a
         assert len(await bench.start()) == 2
         await lose_leases(bench)
 
-    assert await bench.start() == await bench.take(suspects=False) == []
+    assert await bench.start() == await bench.take(may_take_quarantined=False) == []
     assert [sent.id for sent in await bench.take()] == [poison]
     await lose_leases(bench)
     await bench.finish(*await bench.take())
@@ -82,8 +82,10 @@ async def test_an_unknown_type_is_parked_for_an_executor_that_knows_it(bench):
     job = await bench.job(id)
     assert (job.status, job.attempt) == ("pending", 0)
     assert "parked" in job.reason
-    assert await bench.store.attempts.peek({LANE: 0}, old, True) == []
-    assert [shard for _, shard, _ in await bench.store.attempts.peek({LANE: 0}, new, True)] == [shard_of(id)]
+    assert await bench.store.attempts.find_claimable({QUEUE_ID: 0}, old, True) == []
+    assert [shard for _, shard, _ in await bench.store.attempts.find_claimable({QUEUE_ID: 0}, new, True)] == [
+        shard_of(id)
+    ]
     assert [sent.id for sent in await bench.take(claimer=new)] == [id]
 
 
@@ -91,8 +93,8 @@ async def test_a_repeated_take_returns_the_same_jobs(bench, clock):
     ids = await bench.submit_many([{}] * 4)
     await bench.dispatch()
     for _ in range(2):
-        taken = await bench.store.attempts.take(
-            shard_of(ids[0]), LANE, bench.claimer, "lease", limit=2, due_by=clock.ms, suspects=False
+        taken = await bench.store.attempts.claim_direct(
+            shard_of(ids[0]), QUEUE_ID, bench.claimer, "lease", limit=2, due_by=clock.ms, may_take_quarantined=False
         )
         assert [(each.id, each.attempt) for each in taken.deliveries] == [(ids[0], 1), (ids[1], 1)]
 
@@ -100,7 +102,7 @@ async def test_a_repeated_take_returns_the_same_jobs(bench, clock):
 async def test_a_record_on_another_lane_claims_nothing(bench):
     await bench.submit()
     [sent] = await bench.dispatch()
-    sent.lane = "intruder/default"
+    sent.queue_id = "intruder/default"
     assert await bench.claim(sent) == DROPPED
 
 
@@ -122,18 +124,18 @@ async def test_a_pause_holds_for_records_already_sent(bench):
     await bench.submit()
     [sent] = await bench.dispatch()
 
-    await bench.store.queues.configure(LANE, {"paused_ms": 1})
+    await bench.store.queues.configure(QUEUE_ID, {"paused_ms": 1})
     assert await bench.claim(sent) == PAUSED
     assert await bench.take() == []
 
-    await bench.store.queues.configure(LANE, {"paused_ms": None})
+    await bench.store.queues.configure(QUEUE_ID, {"paused_ms": None})
     assert await bench.claim(sent) is None
 
 
 async def test_a_rate_limit_holds_across_shards_and_ways_of_claiming(bench, clock):
     await bench.submit_many([{}] * 1000)
     waiting = await bench.dispatch()
-    await bench.store.queues.configure(LANE, {"rate_limit": 10})
+    await bench.store.queues.configure(QUEUE_ID, {"rate_limit": 10})
 
     started = 0
     for tick in range(100):

@@ -90,8 +90,14 @@ async def test_redis_returns_to_its_keys_and_memory_once_a_crowd_has_passed_rete
         await bench.dispatch()
         for shard in bench.shards:
             for lease in iter(new_lease_id, None):
-                taken = await bench.store.attempts.take(
-                    shard, "default/default", bench.claimer, lease, limit=1000, due_by=clock.ms, suspects=True
+                taken = await bench.store.attempts.claim_direct(
+                    shard,
+                    "default/default",
+                    bench.claimer,
+                    lease,
+                    limit=1000,
+                    due_by=clock.ms,
+                    may_take_quarantined=True,
                 )
                 if not (ids := [each.id for each in taken.deliveries]):
                     break

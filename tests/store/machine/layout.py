@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from tests.harness.redis_values import read_values
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.jobs import state as states
 
 ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -34,7 +34,7 @@ class Shard:
             for tenant, held in self.named("holders").items()
             for key, packed in held.items()
         }
-        self.lines = {split_lane(name): line for name, line in self.named("line").items()}
+        self.lines = {split_queue_id(name): line for name, line in self.named("line").items()}
 
     def __getitem__(self, name):
         return self.keys.get(name, {})
@@ -50,31 +50,31 @@ class Shard:
     def _check_indexes(self):
         expected = defaultdict(dict, wheeled=Counter())
         for id, job in self.jobs.items():
-            lane, second = job.lane, job.at_ms // 1000
+            queue_id, second = job.queue_id, job.at_ms // 1000
             if job.status == states.SCHEDULED:
                 assert job.at_ms <= job.due_ms, "a job leaves the wheel by its time"
-                expected[f"wheel:{second}:{lane}"][id] = job.at_ms
-                expected[f"buckets:{lane}"][str(second)] = second
-                expected["due"][lane] = min(job.at_ms, expected["due"].get(lane, job.at_ms))
-                expected["wheeled"][lane] += 1
+                expected[f"wheel:{second}:{queue_id}"][id] = job.at_ms
+                expected[f"buckets:{queue_id}"][str(second)] = second
+                expected["due"][queue_id] = min(job.at_ms, expected["due"].get(queue_id, job.at_ms))
+                expected["wheeled"][queue_id] += 1
             elif job.status == states.PROCESSING:
                 # A renewal moves only the score.
-                expected[f"leased:{lane}"][id] = self[f"leased:{lane}"].get(id)
-                assert lane in self["leasing"], "the reclaimer looks at this lane"
+                expected[f"leased:{queue_id}"][id] = self[f"leased:{queue_id}"].get(id)
+                assert queue_id in self["leasing"], "the reclaimer looks at this lane"
             else:
                 is_kept = self["kept"].get(job.rules.schedule_id) == id.encode()
-                expected[f"{INDEXES[job.status]}:{lane}"][id] = -job.at_ms if is_kept else job.at_ms
+                expected[f"{INDEXES[job.status]}:{queue_id}"][id] = -job.at_ms if is_kept else job.at_ms
             if job.status == states.PARKED:
-                shelf = ("!" if job.lost >= states.SUSPECT_AFTER else "+") + job.type
-                expected[f"shelf:{lane}\t{shelf}"][id] = job.due_ms
-                expected[f"shelves:{lane}"][shelf] = True
+                shelf = ("!" if job.lost >= states.QUARANTINED_AFTER else "+") + job.type
+                expected[f"shelf:{queue_id}\t{shelf}"][id] = job.due_ms
+                expected[f"shelves:{queue_id}"][shelf] = True
             if job.status == states.RETURNED:
                 expected[f"returned:{job.rules.schedule_id}"][id] = True
                 assert job.rules.schedule_id in self["planning"], "a planner will judge it"
             if job.rules.expires_ms and not job.attempt and job.status not in states.ENDED:
                 expected["expiring"][id] = job.rules.expires_ms
-            assert lane in self["lanes"]
-        expected["wheeled"] = {lane: b"%d" % count for lane, count in expected["wheeled"].items()}
+            assert queue_id in self["lanes"]
+        expected["wheeled"] = {queue_id: b"%d" % count for queue_id, count in expected["wheeled"].items()}
         found = {name: value for name, value in self.keys.items() if name.partition(":")[0] in DERIVED}
         assert found == {name: value for name, value in expected.items() if value}
 
@@ -91,7 +91,7 @@ class Shard:
     def _check_keys(self):
         holders, lines = defaultdict(set), defaultdict(set)
         for id, job in self.jobs.items():
-            key, place = (split_lane(job.lane)[0], job.rules.key), job.flags & (HOLDS_KEY | IN_LINE)
+            key, place = (split_queue_id(job.queue_id)[0], job.rules.key), job.flags & (HOLDS_KEY | IN_LINE)
             if job.rules.overlap == "allow" or job.status in states.ENDED:
                 assert not place
             elif job.status in (states.PENDING, states.PARKED, states.PROCESSING):

@@ -13,7 +13,7 @@ FRONT = 0
 @dataclass
 class Job:
     id: str
-    lane: str
+    queue_id: str
     type: str
     due: int
     # The tenant and the key, or None for a job that takes none.
@@ -55,7 +55,7 @@ class Model:
         self.now = now
         self.jobs = {}
         self.paused = set()
-        # An idempotency key -> its job's id, lane and type, and until when it outlives that job.
+        # An idempotency key -> its job's id, queue and type, and until when it outlives that job.
         self.markers = {}
         # A lease -> the jobs that it took straight from the store.
         self.grants = {}
@@ -74,40 +74,42 @@ class Model:
     def submit(self, job):
         """Returns the id of the job that stands for it, or "conflict"."""
         if first := self._first_of(job.marker):
-            return first[0] if first[1:3] == (job.lane, job.type) else "conflict"
+            return first[0] if first[1:3] == (job.queue_id, job.type) else "conflict"
         if job.marker:
-            self.markers[job.marker] = job.id, job.lane, job.type, self.now + DAY_MS
+            self.markers[job.marker] = job.id, job.queue_id, job.type, self.now + DAY_MS
         self.jobs[job.id] = job
         self._schedule(job, max(job.due, self.now))
         return job.id
 
-    def due_lanes(self):
-        return sorted({job.lane for job in self.having("scheduled") if job.leaves <= self.now})
+    def due_queues(self):
+        return sorted({job.queue_id for job in self.having("scheduled") if job.leaves <= self.now})
 
-    def dispatch(self, lanes):
-        for lane in lanes:
+    def dispatch(self, queue_ids):
+        for queue_id in queue_ids:
             for job in sorted(self.having("scheduled"), key=lambda job: (job.leaves, job.id)):
-                if job.lane == lane and job.leaves <= self.now and job.status == "scheduled":
+                if job.queue_id == queue_id and job.leaves <= self.now and job.status == "scheduled":
                     self._fall_due(job)
 
-    def claim(self, id, dispatch, lane, lease, lease_ms, types):
+    def claim(self, id, dispatch, queue_id, lease, lease_ms, types):
         """Returns None for a grant, else the refusal."""
         job = self.jobs.get(id)
-        if not job or (job.dispatch, job.lane) != (dispatch, lane):
+        if not job or (job.dispatch, job.queue_id) != (dispatch, queue_id):
             return DROPPED
         if self._leased(id, lease):
             job.lease_ends = self.now + lease_ms
             return None
         return self._start(job, lease, lease_ms, types) if job.status == "pending" else DROPPED
 
-    def shelves(self, lane, types, suspects):
-        found = {job.shelf for job in self.having("parked") if job.lane == lane}
-        return sorted(each for each in found if (suspects or not each[0]) and (not types or each[1] in types))
+    def shelves(self, queue_id, types, may_take_quarantined):
+        found = {job.shelf for job in self.having("parked") if job.queue_id == queue_id}
+        return sorted(
+            each for each in found if (may_take_quarantined or not each[0]) and (not types or each[1] in types)
+        )
 
-    def take(self, shelves, lane, lease, lease_ms, types, limit, due_by):
+    def take(self, shelves, queue_id, lease, lease_ms, types, limit, due_by):
         if lease in self.grants:
             return [id for id in self.grants[lease] if self.renew(id, lease, lease_ms) != "lost"]
-        granted, pending = [], self._oldest("pending", lane, min(due_by, self.now))
+        granted, pending = [], self._oldest("pending", queue_id, min(due_by, self.now))
 
         def start(jobs):
             for job in jobs[: limit - len(granted)]:
@@ -115,7 +117,7 @@ class Model:
                     granted.append(job.id)
 
         for shelf in [each for each in shelves if each[0]][:1] + [each for each in shelves if not each[0]]:
-            parked = [job for job in self._oldest("parked", lane, self.now) if job.shelf == shelf]
+            parked = [job for job in self._oldest("parked", queue_id, self.now) if job.shelf == shelf]
             start(parked[:1] if shelf[0] else parked)
         start(pending)
         if granted:
@@ -162,12 +164,12 @@ class Model:
                 self._end(job, "deadletter")
         return None
 
-    def lapsed_lanes(self):
-        return sorted({job.lane for job in self.having("processing") if job.lease_ends <= self.now})
+    def lapsed_queues(self):
+        return sorted({job.queue_id for job in self.having("processing") if job.lease_ends <= self.now})
 
-    def reclaim(self, lanes):
+    def reclaim(self, queue_ids):
         lapsed = [job for job in self.having("processing") if job.lease_ends <= self.now]
-        for job in sorted(lapsed, key=lambda job: (lanes.index(job.lane), job.lease_ends, job.id)):
+        for job in sorted(lapsed, key=lambda job: (queue_ids.index(job.queue_id), job.lease_ends, job.id)):
             job.lease = ""
             self._lose(job)
         for job in sorted(filter(self._has_expired, self.jobs.values()), key=lambda job: (job.expires, job.id)):
@@ -196,7 +198,7 @@ class Model:
             self._forget(job)
             return True
         if job.marker and not self._first_of(job.marker):
-            self.markers[job.marker] = job.id, job.lane, job.type, 0
+            self.markers[job.marker] = job.id, job.queue_id, job.type, 0
         job.retries = job.lost = 0
         self._note(job, "retried")
         self._schedule(job, self.now)
@@ -263,7 +265,7 @@ class Model:
     def _start(self, job, lease, lease_ms, types):
         if job.due > self.now:
             return job.due - self.now
-        if job.lane in self.paused:
+        if job.queue_id in self.paused:
             return PAUSED
         if self._has_expired(job):
             self._end(job, "skipped")
@@ -337,8 +339,8 @@ class Model:
             job = self.jobs.get(first[0])
             return first if first[3] > self.now or (job and job.status not in ENDED) else None
 
-    def _oldest(self, status, lane, due_by):
-        jobs = (job for job in self.having(status) if job.lane == lane and job.due <= due_by)
+    def _oldest(self, status, queue_id, due_by):
+        jobs = (job for job in self.having(status) if job.queue_id == queue_id and job.due <= due_by)
         return sorted(jobs, key=lambda job: (job.due, job.id))
 
     def _leased(self, id, lease):
@@ -347,7 +349,7 @@ class Model:
 
     def _of_tenant(self, tenant, id):
         job = self.jobs.get(id)
-        return job if job and job.lane.startswith(f"{tenant}/") else None
+        return job if job and job.queue_id.startswith(f"{tenant}/") else None
 
     def _note(self, job, event):
         self.events.append((job.id, event))

@@ -28,20 +28,20 @@ async def test_pages_and_counts_match_the_jobs_in_a_random_mix(new_bench, clock)
             if chance.random() < 0.7 and await bench.claim(sent) is None and chance.random() < 0.8:
                 await chance.choice([bench.finish, bench.fail])(sent)
 
-    lanes, statuses = [f"{TENANT}/a", f"{TENANT}/b"], dict(zip(ids, await bench.statuses(*ids), strict=True))
+    queue_ids, statuses = [f"{TENANT}/a", f"{TENANT}/b"], dict(zip(ids, await bench.statuses(*ids), strict=True))
     counts = await bench.counts()
     assert len(set(statuses.values())) == 6
     for status, indexes in INDEXES_OF_STATUS.items():
         assert getattr(counts, status) == Counter(statuses.values())[status]
         listed, has_more = [], True
         while has_more:
-            page, has_more = await bench.store.listing.page(lanes, indexes, len(listed), 37)
+            page, has_more = await bench.store.listing.page(queue_ids, indexes, len(listed), 37)
             listed += page
         assert sorted(listed) == sorted(id for id in ids if statuses[id] == status)
-        positions = [each async for each in bench.store.listing.newest(lanes, indexes)]
+        positions = [each async for each in bench.store.listing.newest(queue_ids, indexes)]
         assert positions == sorted(positions, reverse=True)
         for place in range(0, len(positions), 11):
-            rest = [each async for each in bench.store.listing.newest(lanes, indexes, positions[place])]
+            rest = [each async for each in bench.store.listing.newest(queue_ids, indexes, positions[place])]
             assert rest == positions[place + 1 :]
 
 

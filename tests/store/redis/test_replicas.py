@@ -62,7 +62,7 @@ async def test_a_pause_waits_in_the_queues_row_and_on_the_shards(bench, refused_
     queues, action = bench.store.queues, Action("queue_paused", {"tenant": "default"})
     row = await queues.ensure("default/default")
     await refused_without_replica(lambda: queues.configure("default/default", {"paused_ms": 1}, action))
-    await refused_without_replica(lambda: queues.copy_gate("default/default", row))
+    await refused_without_replica(lambda: queues.copy_mode("default/default", row))
 
 
 async def test_a_change_that_is_found_made_already_waits_too(bench, refused_without_replica):
@@ -75,7 +75,7 @@ async def test_a_change_that_is_found_made_already_waits_too(bench, refused_with
 async def test_a_write_whose_slot_has_moved_waits_for_the_new_primarys_replica(new_bench, tmp_path, monkeypatch):
     with RedisCluster(tmp_path, options={"cluster-node-timeout": "60000"}) as redis:
         bench = await new_bench(redis_url=redis.url, redis_wait_replicas=1, shards=1)
-        await bench.store.submission.intake_mark("partition")
+        await bench.store.submission.intake_offset("partition")
         target, its_replica = redis.servers[0], redis.servers[3]
         slot = target.command("CLUSTER", "KEYSLOT", "{0}")
         target.command("CLUSTER", "MIGRATION", "IMPORT", slot, slot)
@@ -84,5 +84,5 @@ async def test_a_write_whose_slot_has_moved_waits_for_the_new_primarys_replica(n
         its_replica.child.signal(signal.SIGSTOP)
         monkeypatch.setattr(shards, "_REPLICA_WAIT_MS", 200)
         with pytest.raises(Unavailable, match="0 replicas have the write"):
-            await bench.store.submission.intake_mark("partition", 1)
+            await bench.store.submission.intake_offset("partition", 1)
         redis.kill()

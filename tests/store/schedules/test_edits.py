@@ -222,7 +222,7 @@ async def test_a_planner_that_froze_while_creating_cannot_make_a_second_schedule
 
 async def test_a_planner_that_died_while_deleting_leaves_the_name_free(bench):
     old = await bench.declare(every_seconds=1)
-    await bench.store.shards.run("delete_schedule", shard_of(old.id), id=old.id, event=("schedule_deleted", {}))
+    await bench.store.shards.run("schedules/delete", shard_of(old.id), id=old.id, event=("schedule_deleted", {}))
 
     new = await bench.declare(every_seconds=1)
 
@@ -294,7 +294,7 @@ async def test_editing_many_schedules_after_a_long_outage_records_every_missed_t
     bench = await new_bench(shards=1)
     for timing in ({"every_seconds": 1}, {"cron_expression": "0 0 1 1 *"}):
         specs = [validate_schedule({"name": f"s{n}", **timing}) for n in range(6)]
-        await bench.store.shards.run("mark", 0, partition="none")
+        await bench.store.shards.run("jobs/intake_offset", 0, partition="none")
         await bench.store.schedule_edits.declare(TENANT, specs, "tester")
         clock.advance(900.5)
 

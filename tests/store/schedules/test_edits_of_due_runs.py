@@ -71,7 +71,7 @@ async def test_a_run_in_kafka_runs_once_with_the_content_of_the_last_edit(bench,
     [new] = await settle(bench)
     assert (new.id, new.delivery.body["payload"], edit.dropped) == (old.id, "2027-01-04T00:01:00Z", ())
     assert new.delivery.body["type"] == change.get("type", "charge")
-    assert new.lane == f"{TENANT}/{change.get('queue_name', 'default')}"
+    assert new.queue_id == f"{TENANT}/{change.get('queue_name', 'default')}"
     assert [run.status for run in await bench.history()] == ["completed"]
 
 
@@ -170,7 +170,7 @@ async def test_a_planner_also_moves_a_run_that_no_executor_would_ever_claim(benc
 
     await die_after_the_edit(**MINUTELY)
 
-    assert [sent.lane for sent in await settle(bench)] == [f"{TENANT}/default"]
+    assert [sent.queue_id for sent in await settle(bench)] == [f"{TENANT}/default"]
 
 
 async def test_an_edit_does_not_revive_what_a_pause_left_to_be_cancelled(new_bench):

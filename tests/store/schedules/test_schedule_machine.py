@@ -158,7 +158,9 @@ class ScheduleMachine(StoreMachine):
             assert (sent.id, sent.delivery.attempt) not in {(each.id, each.delivery.attempt) for each in self.claimed}
             body = sent.delivery.body
             if "schedule_id" in body and sent.delivery.attempt == 1:
-                assert (sent.lane, body["payload"]) == self.work[body["schedule_id"]], "a run starts with the new work"
+                assert (sent.queue_id, body["payload"]) == self.work[body["schedule_id"]], (
+                    "a run starts with the new work"
+                )
             self.claimed.append(sent)
 
 

@@ -16,7 +16,7 @@ from tickwheel_executor.runners.guard import Guard
 from tickwheel_executor.runners.guard_main import session_members, signal_session
 
 # The program starts only on a first line of input, sent once the guard knows of it, so it is never unguarded.
-_GATE = 'read -r _ || exit; exec "$@"'
+_START_ON_CUE = 'read -r _ || exit; exec "$@"'
 _LONGEST_POLL_SECONDS = 0.1
 
 
@@ -30,7 +30,7 @@ class ProcessGroup:
         self._is_gone = False
         self._kill_at = self._lease_ends = math.inf
         self.leader: subprocess.Popen[bytes] = subprocess.Popen(
-            ["/bin/sh", "-c", _GATE, "tickwheel", *command],
+            ["/bin/sh", "-c", _START_ON_CUE, "tickwheel", *command],
             stdin=subprocess.PIPE,
             bufsize=0,
             start_new_session=True,

@@ -45,7 +45,7 @@ class Tether:
     def _extend(self) -> None:
         with self._lock:
             if not self._is_cut:
-                previous, self._deadline = self._deadline, self._attempt.grant.ends - _KILL_AHEAD_SECONDS
+                previous, self._deadline = self._deadline, self._attempt.lease.ends - _KILL_AHEAD_SECONDS
                 self._group.live_until(self._deadline)
                 self._stop_if_past(min(previous, self._deadline))
 

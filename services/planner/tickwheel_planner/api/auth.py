@@ -9,7 +9,7 @@ from tickwheel.errors import Forbidden, Unauthorized
 from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.tenants import hash_key
-from tickwheel.internal.store.cluster.ttl_cache import Recent
+from tickwheel.internal.store.cluster.ttl_cache import TtlCache
 from tickwheel_planner.dashboard.sign_ins import SignIns
 
 Role = Literal["read", "worker", "write", "admin"]
@@ -48,7 +48,7 @@ def bearer_hash(authorization: str) -> str:
 class Authenticator:
     def __init__(self, store: Store) -> None:
         self._admin_hash = hash_key(store.settings.admin_key)
-        self.keys = Recent(store.tenants.find_key, _REMEMBER_SECONDS)
+        self.keys = TtlCache(store.tenants.find_key, _REMEMBER_SECONDS)
         self.sign_ins = SignIns(store)
 
     async def from_request(self, request: Request) -> Caller:

@@ -6,7 +6,7 @@ from typing import Any
 from tickwheel import __version__
 from tickwheel.internal.kafka.lag import Lags, total_lag
 from tickwheel.internal.model.fields import as_datetime
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store import Store
 from tickwheel.replies import ClusterInfo, ServiceInfo, ShardInfo, TopicInfo, TopicReader
@@ -22,7 +22,7 @@ _KAFKA_WAIT_SECONDS = 0.1
 @route("GET", "/cluster", "admin")
 async def get_cluster(call: Call) -> ClusterInfo:
     store, namespace = call.store, call.store.settings.namespace
-    lags, lanes, shards, members = await asyncio.gather(
+    lags, queue_ids, shards, members = await asyncio.gather(
         call.context.lag.latest(_KAFKA_WAIT_SECONDS), store.queues.of_tenant(None), _shards(store), _members(store)
     )
     services = [
@@ -36,7 +36,7 @@ async def get_cluster(call: Call) -> ClusterInfo:
         for role in _ROLES
         for id, info in members[role].items()
     ]
-    topics = [_topic(namespace, lane, lags or {}, members["executor"]) for lane in lanes]
+    topics = [_topic(namespace, queue_id, lags or {}, members["executor"]) for queue_id in queue_ids]
     return ClusterInfo(namespace=namespace, version=__version__, services=services, shards=shards, topics=topics)
 
 
@@ -58,8 +58,8 @@ async def _shards(store: Store) -> list[ShardInfo]:
     ]
 
 
-def _topic(namespace: str, lane: str, lags: Lags, executors: dict[str, dict[str, Any]]) -> TopicInfo:
-    topic, (tenant, queue_name) = jobs_topic(namespace, lane), split_lane(lane)
+def _topic(namespace: str, queue_id: str, lags: Lags, executors: dict[str, dict[str, Any]]) -> TopicInfo:
+    topic, (tenant, queue_name) = jobs_topic(namespace, queue_id), split_queue_id(queue_id)
     return TopicInfo(
         topic=topic,
         tenant=tenant,
@@ -67,8 +67,8 @@ def _topic(namespace: str, lane: str, lags: Lags, executors: dict[str, dict[str,
         partitions=len(lags[topic]) if topic in lags else None,
         lag=total_lag(lags.get(topic)),
         readers=[
-            TopicReader(executor=id, partitions=info["partitions"][lane])
+            TopicReader(executor=id, partitions=info["partitions"][queue_id])
             for id, info in executors.items()
-            if lane in info["partitions"]
+            if queue_id in info["partitions"]
         ],
     )

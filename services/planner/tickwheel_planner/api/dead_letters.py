@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tickwheel.errors import Conflict
 from tickwheel.internal.model.fields import Name, QueueName, TimeMs
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.replies import DeadLettersPurged, DeadLettersRetried, JobInfo
 from tickwheel_planner.api.jobs import find_jobs, get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
@@ -73,12 +73,16 @@ async def _pick(call: Call, wanted: DeadLetterFilter, response: Response) -> lis
         jobs = await call.store.jobs.read(call.tenant, unchecked, entries=1, brief=True)
         for id in unchecked:
             state = jobs[id].state if id in jobs else None
-            if state and wanted.type in (None, state.type) and wanted.queue_name in (None, split_lane(state.lane)[1]):
+            if (
+                state
+                and wanted.type in (None, state.type)
+                and wanted.queue_name in (None, split_queue_id(state.queue_id)[1])
+            ):
                 picked.extend([id] if wanted.older_than is None or state.at_ms < wanted.older_than else [])
         unchecked.clear()
 
     if wanted.job_ids is None:
-        async for _, id in call.store.listing.newest(await call.lanes(wanted.queue_name), ["dead"]):
+        async for _, id in call.store.listing.newest(await call.queue_ids(wanted.queue_name), ["dead"]):
             unchecked.append(id)
             if len(unchecked) == _BATCH:
                 await check()

@@ -37,7 +37,7 @@ async def list_jobs(
 async def find_jobs(
     call: Call, page: Page, queue_name: str | None, statuses: Sequence[str], job_type: str | None = None
 ) -> list[JobInfo]:
-    store, lanes = call.store, await call.lanes(queue_name)
+    store, queue_ids = call.store, await call.queue_ids(queue_name)
     indexes = sorted({index for status in statuses for index in INDEXES_OF_STATUS.get(status, ())})
 
     async def read(ids: list[str]) -> dict[str, JobInfo]:
@@ -45,7 +45,7 @@ async def find_jobs(
         # A job may have moved on since the index was read.
         return {info.id: info for info in infos if info.status in statuses}
 
-    return await page.fill(store.listing.newest(lanes, indexes, page.after), read, *sieves_for(call, job_type))
+    return await page.fill(store.listing.newest(queue_ids, indexes, page.after), read, *sieves_for(call, job_type))
 
 
 def sieves_for(call: Call, job_type: str | None) -> list[Sieve]:
@@ -55,7 +55,7 @@ def sieves_for(call: Call, job_type: str | None) -> list[Sieve]:
 
 @route("GET", "/jobs/stats", "read")
 async def count_jobs(call: Call, queue_name: QueueName | None = None) -> JobStats:
-    counts = add_counts((await call.store.listing.count(await call.lanes(queue_name))).values())
+    counts = add_counts((await call.store.listing.count(await call.queue_ids(queue_name))).values())
     by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
     return JobStats(**by_status, failed=0, total=sum(by_status.values()))
 

@@ -32,4 +32,4 @@ async def find_schedules(
         return listed
 
     indexes = ["active", "paused"] if is_active is None else ["active" if is_active else "paused"]
-    return await page.fill(call.store.listing.newest(await call.lanes(queue_name), indexes, page.after), read)
+    return await page.fill(call.store.listing.newest(await call.queue_ids(queue_name), indexes, page.after), read)

@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints
 
 from tickwheel.internal.model.fields import QueueName, Retries, Seconds, as_datetime
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.values import encode_value
 from tickwheel.internal.store.cluster.tables import Action, Row
 from tickwheel.replies import QueueInfo, QueuePaused, QueueResumed, QueueStats
@@ -35,20 +35,20 @@ class Pause(Body):
 
 @route("GET", "/queues", "read")
 async def list_queues(call: Call, page: Paging) -> list[QueueInfo]:
-    infos = [_info(lane, row) for lane, row in (await call.store.queues.of_tenant(call.tenant)).items()]
+    infos = [_info(queue_id, row) for queue_id, row in (await call.store.queues.of_tenant(call.tenant)).items()]
     return page.cut(infos, lambda info: info.queue_name)
 
 
 @route("GET", "/queues/{name}", "read")
 async def get_queue(call: Call, name: QueueName) -> QueueInfo:
-    return _info(call.lane(name), await call.store.queues.get(call.lane(name)))
+    return _info(call.queue_id(name), await call.store.queues.get(call.queue_id(name)))
 
 
 @route("GET", "/queues/{name}/stats", "read")
 async def get_queue_stats(call: Call, name: QueueName) -> QueueStats:
-    store, lane = call.store, call.lane(name)
-    await store.queues.get(lane)
-    counts, workers = (await store.listing.count([lane]))[lane], await store.members.serving(call.tenant)
+    store, queue_id = call.store, call.queue_id(name)
+    await store.queues.get(queue_id)
+    counts, workers = (await store.listing.count([queue_id]))[queue_id], await store.members.serving(call.tenant)
     return QueueStats(
         queue_name=name,
         scheduled_jobs=counts.scheduled,
@@ -73,13 +73,13 @@ async def configure_queue(call: Call, name: QueueName) -> QueueInfo:
         changes |= (
             {"paused_ms": None, "pause_reason": None} if config.enabled else {"paused_ms": int(call.store.clock.now())}
         )
-    return _info(call.lane(name), await _change(call, name, "queue_configured", changes))
+    return _info(call.queue_id(name), await _change(call, name, "queue_configured", changes))
 
 
 @route("POST", "/queues/{name}/pause", "write", body=Pause)
 async def pause_queue(call: Call, name: QueueName) -> QueuePaused:
     """Once this has answered, none of the queue's jobs starts, even one that is already in Kafka."""
-    pause, before = await call.read(Pause), await call.store.queues.get(call.lane(name))
+    pause, before = await call.read(Pause), await call.store.queues.get(call.queue_id(name))
     paused_ms = before.get("paused_ms") or int(call.store.clock.now())
     await _change(call, name, "queue_paused", {"paused_ms": paused_ms, "pause_reason": pause.reason})
     return QueuePaused(queue_name=name, paused=True, paused_at=as_datetime(paused_ms), reason=pause.reason)
@@ -87,7 +87,7 @@ async def pause_queue(call: Call, name: QueueName) -> QueuePaused:
 
 @route("POST", "/queues/{name}/resume", "write")
 async def resume_queue(call: Call, name: QueueName) -> QueueResumed:
-    before = await call.store.queues.get(call.lane(name))
+    before = await call.store.queues.get(call.queue_id(name))
     await _change(call, name, "queue_resumed", {"paused_ms": None, "pause_reason": None})
     now_ms = int(call.store.clock.now())
     return QueueResumed(
@@ -97,13 +97,13 @@ async def resume_queue(call: Call, name: QueueName) -> QueueResumed:
 
 async def _change(call: Call, name: str, event: str, changes: dict[str, Any]) -> Row:
     about = {"tenant": call.tenant, "queue_name": name, "actor": call.caller.key_id, "changed": sorted(changes)}
-    return await call.store.queues.configure(call.lane(name), changes, Action(event, about))
+    return await call.store.queues.configure(call.queue_id(name), changes, Action(event, about))
 
 
-def _info(lane: str, row: Row) -> QueueInfo:
-    tenant, name = split_lane(lane)
+def _info(queue_id: str, row: Row) -> QueueInfo:
+    tenant, name = split_queue_id(queue_id)
     return QueueInfo(
-        id=lane,
+        id=queue_id,
         organization_id=tenant,
         queue_name=name,
         enabled="paused_ms" not in row,

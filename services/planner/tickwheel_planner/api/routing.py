@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tickwheel.errors import InvalidInput, TooLarge, Unavailable
 from tickwheel.internal.model.problems import invalid_input, unknown_name
-from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.values import parse_json
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import digest
@@ -58,13 +58,15 @@ class Call(Request):
     caller: Caller
     tenant: str
 
-    def lane(self, queue_name: str) -> str:
-        return lane_of(self.tenant, queue_name)
+    def queue_id(self, queue_name: str) -> str:
+        return queue_id_of(self.tenant, queue_name)
 
-    async def lanes(self, queue_name: str | None = None) -> list[str]:
-        """One of the tenant's lanes, or all of them."""
+    async def queue_ids(self, queue_name: str | None = None) -> list[str]:
+        """One of the tenant's queues, or all of them."""
         return (
-            [self.lane(queue_name)] if queue_name is not None else list(await self.store.queues.of_tenant(self.tenant))
+            [self.queue_id(queue_name)]
+            if queue_name is not None
+            else list(await self.store.queues.of_tenant(self.tenant))
         )
 
     def request_name(self) -> str | None:

@@ -131,7 +131,7 @@ async def _validate_all(call: Call, wanted: ScheduleSet) -> list[ScheduleSpec]:
                 raise spec
             encode_spec(spec, settings)
             check_fires(spec, int(call.store.clock.now()))
-            jobs_topic(settings.namespace, call.lane(spec.queue_name))
+            jobs_topic(settings.namespace, call.queue_id(spec.queue_name))
             specs.append(spec)
         except InvalidInput as error:
             is_named = isinstance(entry, dict) and isinstance(entry.get("name"), str)

@@ -77,11 +77,11 @@ class Failure(Holder):
 async def claim_jobs(call: Call) -> Claimed:
     """A queue that does not exist is empty, and is not made."""
     claim, store = await call.read(Claim), call.store
-    lane, lease_id = call.lane(claim.queue_name), new_lease_id()
+    queue_id, lease_id = call.queue_id(claim.queue_name), new_lease_id()
     claimer = Claimer(claim.worker_id, (claim.lease_duration_secs or _LEASE_SECONDS) * 1000)
     await _note_alive(call, claim.worker_id, {}, claim.queue_name)
     deliveries = await call.context.long_poll.claim(
-        lane, claimer, lease_id, claim.limit or 1, claim.wait_seconds or 0, call.is_disconnected
+        queue_id, claimer, lease_id, claim.limit or 1, claim.wait_seconds or 0, call.is_disconnected
     )
     metrics.CLAIMED_OVER_HTTP.inc(len(deliveries))
     jobs = [

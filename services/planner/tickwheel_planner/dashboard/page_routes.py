@@ -83,7 +83,7 @@ async def list_deaths(
     died_ms: dict[str, int] = {}
 
     async def positions() -> AsyncIterator[Position]:
-        async for position in call.store.listing.newest(await call.lanes(queue_name), ["dead"], page.after):
+        async for position in call.store.listing.newest(await call.queue_ids(queue_name), ["dead"], page.after):
             died_ms[position.id] = int(position.score)
             yield position
 

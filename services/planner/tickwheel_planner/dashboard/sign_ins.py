@@ -26,7 +26,8 @@ _ADMIN = "admin"
 
 class SignIns:
     def __init__(self, store: Store) -> None:
-        self._shards = store.shards
+        self._namespace = store.settings.namespace
+        self._records = store.sign_ins
         self._tenants = store.tenants
         self._secret = store.settings.admin_key.encode(errors="replace")
         self._admin_hash = hash_key(store.settings.admin_key)
@@ -36,21 +37,18 @@ class SignIns:
         """Browsers share cookies between the ports of a host, where several clusters may run."""
         if not self._tenants.founded_ms:  # a wrong name would sign every viewer out
             raise Unavailable("the planner has not reached Redis yet")
-        return f"tickwheel-{digest(self._shards.settings.namespace, str(self._tenants.founded_ms))[:8]}"
+        return f"tickwheel-{digest(self._namespace, str(self._tenants.founded_ms))[:8]}"
 
     async def issue(self, kind: Kind, key_hash: str) -> str:
         token, holder = secrets.token_urlsafe(32), _ADMIN if key_hash == self._admin_hash else key_hash
         keep_ms = LIFETIME_SECONDS[kind] * 1000
-        await self._shards.run("sign_in", 0, digest=self._digest(kind, token), holder=holder, keep_ms=keep_ms)
+        await self._records.keep(self._digest(kind, token), holder, keep_ms)
         return token
 
     async def find(self, kind: Kind, token: str, *, take: bool = False) -> str | None:
         """The hash of the API key that a token stands for. A token that is taken is never found again."""
-        run = self._shards.run_durably if take else self._shards.run
-        holder = await run("sign_in", 0, digest=self._digest(kind, token), take=take)
-        if not holder:
-            return None
-        return self._admin_hash if holder == _ADMIN.encode() else str(holder.decode())
+        holder = await self._records.find(self._digest(kind, token), take=take)
+        return self._admin_hash if holder == _ADMIN else holder
 
     def cookie_of(self, request: Request) -> str | None:
         return request.cookies.get(self.cookie_name) if request.cookies else None

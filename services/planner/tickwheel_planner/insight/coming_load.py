@@ -18,10 +18,10 @@ _MOST_SCHEDULES, _BATCH = 1000, 100
 _CPU_SECONDS = 0.03
 
 
-async def coming_load(store: Store, lanes: Sequence[str], now_ms: int) -> ComingLoad:
+async def coming_load(store: Store, queue_ids: Sequence[str], now_ms: int) -> ComingLoad:
     surveys, from_ms = Surveys(store.shards), now_ms - now_ms % MINUTE_MS
     wheel, sample = await asyncio.gather(
-        surveys.wheel_load(lanes, from_ms, _MINUTES), surveys.active_schedules(lanes, _MOST_SCHEDULES)
+        surveys.wheel_load(queue_ids, from_ms, _MINUTES), surveys.active_schedules(queue_ids, _MOST_SCHEDULES)
     )
     occurrences, looked_at, started = [0] * _MINUTES, 0, time.thread_time()
     while looked_at < len(sample.ids) and (not looked_at or time.thread_time() - started < _CPU_SECONDS):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import created_ms, is_id
 from tickwheel.internal.store.jobs import state as states
@@ -90,7 +90,7 @@ async def _tell_due_time(store: Store, story: Story, job: StoredJob) -> int:
 
 async def _tell_lateness(store: Store, story: Story, job: StoredJob, due_ms: int, started_ms: int) -> None:
     """Waits are not recorded, so this works forward from the traces that each kind leaves."""
-    state, rules, (tenant, queue_name) = job.state, job.state.rules, split_lane(job.state.lane)
+    state, rules, (tenant, queue_name) = job.state, job.state.rules, split_queue_id(job.state.queue_id)
     story.note(
         "late", f"Its first attempt started at {story.time(started_ms)}, {words.span(started_ms - due_ms)} late."
     )
@@ -112,7 +112,7 @@ async def _tell_lateness(store: Store, story: Story, job: StoredJob, due_ms: int
                 "Move one of the two, or raise key_limit; `tickwheel forecast` finds a free time.",
             )
             ready_ms = holder[1]
-    queue = queues.get(state.lane, {})
+    queue = queues.get(state.queue_id, {})
     if queue.get("version") and ready_ms < queue["updated_ms"] <= started_ms:
         ready_ms = queue["updated_ms"]
         story.note("queue_changed", f"Its queue {queue_name!r} was resumed or configured at {story.time(ready_ms)}.")

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs import state as states
@@ -62,7 +62,7 @@ async def _missing_service(store: Store, story: Story, job: StoredJob, now_ms: i
 async def _held_key(store: Store, story: Story, job: StoredJob) -> list[str]:
     if job.state.status != states.WAITING:
         return []
-    tenant, name = split_lane(job.state.lane)[0], job.state.rules.key
+    tenant, name = split_queue_id(job.state.queue_id)[0], job.state.rules.key
     key = await store.keys.read(tenant, name)
     holders = await store.jobs.read(tenant, list(key.holders)[:_MOST_HOLDERS], entries=1, brief=True)
     story.note("key_held")
@@ -89,9 +89,9 @@ async def _held_key(store: Store, story: Story, job: StoredJob) -> list[str]:
 
 
 async def _closed_queue(store: Store, story: Story, job: StoredJob) -> list[str]:
-    if not job.gate:
+    if not job.queue_mode:
         return []
-    name, queue = split_lane(job.state.lane)[1], await store.queues.get(job.state.lane)
+    name, queue = split_queue_id(job.state.queue_id)[1], await store.queues.get(job.state.queue_id)
     if "paused_ms" in queue:
         reason = f": {words.clause(queue['pause_reason'])}" if queue.get("pause_reason") else ""
         story.note(
@@ -108,7 +108,7 @@ async def _closed_queue(store: Store, story: Story, job: StoredJob) -> list[str]
 
 
 async def _lack_of_executors(store: Store, story: Story, job: StoredJob) -> list[str]:
-    state, (tenant, queue) = job.state, split_lane(job.state.lane)
+    state, (tenant, queue) = job.state, split_queue_id(job.state.queue_id)
     serving = {id: info for id, info in (await store.members.serving(tenant)).items() if queue in info["queues"]}
     if not serving:
         command = f"tickwheel executor --app MODULE:ATTR --tenant {tenant} --queue {shlex.quote(queue)}"
@@ -116,12 +116,12 @@ async def _lack_of_executors(store: Store, story: Story, job: StoredJob) -> list
         return [f"nothing serves the queue {queue!r}"]
     # An HTTP worker names no types, and takes any.
     able = {id: info for id, info in serving.items() if not info.get("types") or state.type in info["types"]}
-    if not able or (state.status == states.PARKED and state.lost < states.SUSPECT_AFTER and not _all_full(able)):
+    if not able or (state.status == states.PARKED and state.lost < states.QUARANTINED_AFTER and not _all_full(able)):
         story.note("type_parked", advice=f"Start an executor with a handler for {state.type!r}, or check the spelling.")
         if able:
             return [f"it is parked until an executor that knows the type {state.type!r} takes it"]
         return [f"no executor of the queue {queue!r} has a handler for the type {state.type!r}"]
-    if state.status == states.PARKED and state.lost >= states.SUSPECT_AFTER:
+    if state.status == states.PARKED and state.lost >= states.QUARANTINED_AFTER:
         story.note("suspect", advice="Check whether this job itself brings its executor down.")
         return [f"it lost its lease {state.lost} times, and so must run apart from other such jobs"]
     if state.status in (states.PENDING, states.PARKED) and _all_full(able):
@@ -138,7 +138,7 @@ def _all_full(workers: dict[str, dict[str, Any]]) -> bool:
 
 
 async def _backlog(store: Store, story: Story, job: StoredJob) -> str:
-    counts = (await store.listing.count([job.state.lane]))[job.state.lane]
+    counts = (await store.listing.count([job.state.queue_id]))[job.state.queue_id]
     story.note("backlog", advice="If this lasts, add an executor, and run `tickwheel doctor`.")
     waiting = words.counted(counts.pending - counts.held_back, "job")
     return f"no executor has claimed it yet; its queue has {waiting} ready to start"

@@ -11,7 +11,7 @@ from tickwheel.internal.store.events.counters import (
     ACTIVITY_STEPS,
     LATENESS_BOUNDS_MS,
     STEP_MS,
-    activity_tally,
+    activity_counters,
     recent_sla_misses,
 )
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
@@ -23,24 +23,24 @@ _BUCKET_EDGES_MS = [0, *LATENESS_BOUNDS_MS, LATENESS_BOUNDS_MS[-1]]
 
 
 async def overview(store: Store, tenant: str) -> Overview:
-    lanes = list(await store.queues.of_tenant(tenant))
+    queue_ids = list(await store.queues.of_tenant(tenant))
     now_ms = int(store.clock.now())
     steps = range(now_ms // STEP_MS - ACTIVITY_STEPS + 1, now_ms // STEP_MS + 1)
-    tallies, lane_counts, load, misses = await asyncio.gather(
-        store.outbox.read_tallies([activity_tally(tenant, step) for step in steps]),
-        store.listing.count(lanes),
-        coming_load(store, lanes, now_ms),
+    counters, queue_counts, load, misses = await asyncio.gather(
+        store.outbox.read_counters([activity_counters(tenant, step) for step in steps]),
+        store.listing.count(queue_ids),
+        coming_load(store, queue_ids, now_ms),
         recent_sla_misses(store.shards, tenant, now_ms),
     )
     whole: Counter[str] = Counter()
-    for tally in tallies:
-        whole.update(tally)
-    counts = add_counts(lane_counts.values())
+    for counter_set in counters:
+        whole.update(counter_set)
+    counts = add_counts(queue_counts.values())
     by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
     return Overview(
         at=as_datetime(now_ms),
         step_seconds=STEP_MS // 1000,
-        series=[_activity(step, tally) for step, tally in zip(steps, tallies, strict=True)],
+        series=[_activity(step, counter_set) for step, counter_set in zip(steps, counters, strict=True)],
         totals=_activity(steps[0], whole),
         counts=JobStats(**by_status, failed=0, total=sum(by_status.values())),
         oldest_pending_seconds=counts.oldest_pending_ms / 1000 if counts.pending > counts.held_back else None,
@@ -52,11 +52,11 @@ async def overview(store: Store, tenant: str) -> Overview:
     )
 
 
-def _activity(step: int, tally: Mapping[str, int]) -> Activity:
-    histogram = sorted((int(field), count) for field, count in tally.items() if field.isdigit())
+def _activity(step: int, counter_set: Mapping[str, int]) -> Activity:
+    histogram = sorted((int(field), count) for field, count in counter_set.items() if field.isdigit())
     return Activity(
         at=as_datetime(step * STEP_MS),
-        **{name: tally.get(name, 0) for name in _COUNTERS},
+        **{name: counter_set.get(name, 0) for name in _COUNTERS},
         lateness_p50_ms=_percentile(histogram, 0.50),
         lateness_p95_ms=_percentile(histogram, 0.95),
         lateness_p99_ms=_percentile(histogram, 0.99),

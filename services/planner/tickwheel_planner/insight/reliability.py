@@ -10,7 +10,7 @@ from typing import Literal
 
 from tickwheel.insights import ReliabilityReport, ReliabilityRow
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.events.counters import scan_tallies, schedules_tally, types_tally
+from tickwheel.internal.store.events.counters import scan_counters, schedule_counters, type_counters
 from tickwheel.internal.timing.instants import to_day
 
 _COUNTERS = (
@@ -24,13 +24,13 @@ async def reliability(
 ) -> ReliabilityReport:
     """`month` is its first day. The rows are the first `limit` whose names come after `after`."""
     if by == "schedule":
-        names = [schedules_tally(tenant, f"{month:%Y-%m}")]
+        names = [schedule_counters(tenant, f"{month:%Y-%m}")]
     else:
         _, days = calendar.monthrange(month.year, month.month)
-        names = [types_tally(tenant, to_day(month) + day) for day in range(days)]
+        names = [type_counters(tenant, to_day(month) + day) for day in range(days)]
     total: Counter[str] = Counter()
     counts: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    async for field, count in scan_tallies(store.shards, names):
+    async for field, count in scan_counters(store.shards, names):
         name, _, counter = field.rpartition("\t")
         total[counter] += count
         if name > after:
@@ -41,8 +41,8 @@ async def reliability(
     )
 
 
-def _row(name: str, tally: Mapping[str, int]) -> ReliabilityRow:
-    counts = {counter: tally.get(counter, 0) for counter in _COUNTERS}
+def _row(name: str, counter_set: Mapping[str, int]) -> ReliabilityRow:
+    counts = {counter: counter_set.get(counter, 0) for counter in _COUNTERS}
     judged = counts["on_time"] + counts["sla_missed"]
     return ReliabilityRow(
         name=name,

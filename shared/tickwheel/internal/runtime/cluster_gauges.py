@@ -13,15 +13,15 @@ from prometheus_client.registry import Collector
 
 from tickwheel.errors import TickwheelError
 from tickwheel.internal.kafka.lag import Lags, LagWatch, total_lag
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.topic_names import intake_topic, jobs_topic
 from tickwheel.internal.runtime.metrics import CLUSTER_REGISTRY
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.cluster.shard_status import ShardVitals, read_vitals
+from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_shard_statuses
 from tickwheel.internal.store.cluster.tables import Row
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
 
-_LANE = ("tenant", "queue")
+_QUEUE_LABELS = ("tenant", "queue")
 _REDIS_SECONDS = 2.0
 # Long enough for a reading to fail, so that the first scrape tells the truth either way.
 _KAFKA_SECONDS = 2.5
@@ -60,13 +60,13 @@ class _ClusterGauges(Collector):
             return []
 
     async def _read(self) -> list[Metric]:
-        (vitals, queues, counts), lags, others = await asyncio.gather(
+        (statuses, queues, counts), lags, others = await asyncio.gather(
             self._read_redis(), self._lag.latest(_KAFKA_SECONDS), self._read_others()
         )
-        reachable = [(("redis",), len(vitals) == self._store.shards.count), (("kafka",), lags is not None)]
+        reachable = [(("redis",), len(statuses) == self._store.shards.count), (("kafka",), lags is not None)]
         return [
             _gauge("reachable", "1 if this process could read from the server.", ("server",), reachable),
-            *_shard_gauges(list(vitals.values())),
+            *_shard_gauges(list(statuses.values())),
             *_queue_gauges(queues, counts),
             *_lag_gauges(self._store.settings.namespace, queues, lags or {}),
             *others,
@@ -78,17 +78,17 @@ class _ClusterGauges(Collector):
                 return [await read(self._store) for read in self._others]
         return []
 
-    async def _read_redis(self) -> tuple[dict[int, ShardVitals], dict[str, Row], dict[str, Counts]]:
-        vitals, queues, counts = dict[int, ShardVitals](), dict[str, Row](), dict[str, Counts]()
+    async def _read_redis(self) -> tuple[dict[int, ShardStatus], dict[str, Row], dict[str, Counts]]:
+        statuses, queues, counts = dict[int, ShardStatus](), dict[str, Row](), dict[str, Counts]()
         with suppress(TickwheelError, TimeoutError):
             async with asyncio.timeout(_REDIS_SECONDS):
-                vitals = await read_vitals(self._store.shards)
+                statuses = await read_shard_statuses(self._store.shards)
                 queues = await self._store.queues.of_tenant(None)
                 counts = await self._store.listing.count(list(queues))
-        return vitals, queues, counts
+        return statuses, queues, counts
 
 
-def _shard_gauges(shards: list[ShardVitals]) -> Iterator[Metric]:
+def _shard_gauges(shards: list[ShardStatus]) -> Iterator[Metric]:
     if not shards:
         return
     unowned = [
@@ -120,21 +120,25 @@ def _shard_gauges(shards: list[ShardVitals]) -> Iterator[Metric]:
 
 def _queue_gauges(queues: dict[str, Row], counts: dict[str, Counts]) -> Iterator[Metric]:
     jobs = (
-        ((*split_lane(lane), status), getattr(count, status))
-        for lane, count in counts.items()
+        ((*split_queue_id(queue_id), status), getattr(count, status))
+        for queue_id, count in counts.items()
         for status in INDEXES_OF_STATUS
     )
-    ages = ((split_lane(lane), count.oldest_pending_ms / 1000) for lane, count in counts.items())
-    paused = ((split_lane(lane), "paused_ms" in row) for lane, row in queues.items())
-    yield _gauge("jobs", "Stored jobs.", (*_LANE, "status"), jobs)
-    yield _gauge("oldest_pending_age_seconds", "How long the oldest job that could start has been due.", _LANE, ages)
-    yield _gauge("queue_paused", "1 while the queue is paused.", _LANE, paused)
+    ages = ((split_queue_id(queue_id), count.oldest_pending_ms / 1000) for queue_id, count in counts.items())
+    paused = ((split_queue_id(queue_id), "paused_ms" in row) for queue_id, row in queues.items())
+    yield _gauge("jobs", "Stored jobs.", (*_QUEUE_LABELS, "status"), jobs)
+    yield _gauge(
+        "oldest_pending_age_seconds", "How long the oldest job that could start has been due.", _QUEUE_LABELS, ages
+    )
+    yield _gauge("queue_paused", "1 while the queue is paused.", _QUEUE_LABELS, paused)
 
 
-def _lag_gauges(namespace: str, lanes: Iterable[str], lags: Lags) -> Iterator[Metric]:
-    of_lanes = ((split_lane(lane), total_lag(lags.get(jobs_topic(namespace, lane)))) for lane in lanes)
+def _lag_gauges(namespace: str, queue_ids: Iterable[str], lags: Lags) -> Iterator[Metric]:
+    of_queues = (
+        (split_queue_id(queue_id), total_lag(lags.get(jobs_topic(namespace, queue_id)))) for queue_id in queue_ids
+    )
     of_intake = [((), total_lag(lags.get(intake_topic(namespace))))]
-    yield _gauge("consumer_lag", "Job records that executors have not dealt with.", _LANE, of_lanes)
+    yield _gauge("consumer_lag", "Job records that executors have not dealt with.", _QUEUE_LABELS, of_queues)
     yield _gauge("intake_lag", "Intake records that planners have not dealt with.", (), of_intake)
 
 

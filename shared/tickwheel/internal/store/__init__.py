@@ -1,4 +1,4 @@
-"""Everything that Tickwheel keeps in Redis. Each transition is one script in lua/, called through one method here."""
+"""Everything that Tickwheel keeps in Redis. README.md gives every state, key and transition."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ from tickwheel.internal.model.delivery import FORMAT_VERSION
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.cluster.members import Members
 from tickwheel.internal.store.cluster.queues import Queues
+from tickwheel.internal.store.cluster.sign_ins import SignInRecords
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.cluster.tenants import Tenants
 from tickwheel.internal.store.events.outbox import Outbox
@@ -42,6 +43,7 @@ class Store:
         self.clock = shards.clock
         self.tenants = Tenants(shards)
         self.queues = Queues(shards)
+        self.sign_ins = SignInRecords(shards)
         self.members = Members(shards)
         self.submission = Submission(shards)
         self.wheel = Wheel(shards)

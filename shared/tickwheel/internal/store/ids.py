@@ -1,4 +1,4 @@
-"""Which shard a thing lives on, and the ids that say so. lua/include/ids.lua makes the ids of jobs."""
+"""Which shard a thing lives on, and the ids that say so. lua_lib/job_ids.lua makes the ids of jobs."""
 
 import binascii
 import hashlib

@@ -5,8 +5,8 @@ from typing import Any, cast
 import msgpack
 import orjson
 
-from tickwheel.internal.model.queue_ids import lane_of, split_lane
-from tickwheel.internal.store.backup.records import Event, Job, Mark, Run, Schedule
+from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
+from tickwheel.internal.store.backup.records import Event, FlagName, Job, Run, Schedule
 from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import Rules, unpack_log_entry, unpack_state
@@ -16,7 +16,7 @@ from tickwheel.internal.timing.schedule_spec import ScheduleSpec
 TABLES = {"tenant": "tenants", "api_key": "api-keys", "queue": "queues"}
 
 _HOLDS_KEY = 1
-_FLAGS: dict[Mark, int] = {
+_FLAGS: dict[FlagName, int] = {
     "stopping": states.STOP,
     "may_misfire": states.MAY_MISFIRE,
     "catch_up": states.CATCH_UP,
@@ -57,7 +57,7 @@ def schedule_record(stored: StoredSchedule, outcomes: list[list[bytes]]) -> Sche
 
 def schedule_arguments(saved: Schedule, spec: ScheduleSpec, shard: int) -> dict[str, Any]:
     plan = {name.removesuffix("_ms"): value for name, value in saved.items() if isinstance(value, int)}
-    names = {"lane": lane_of(saved["tenant"], spec.queue_name), "owner": spec.owner or "", "name": spec.name}
+    names = {"queue_id": queue_id_of(saved["tenant"], spec.queue_name), "owner": spec.owner or "", "name": spec.name}
     return {
         "id": on_shard(saved["id"], shard),
         "spec": orjson.dumps(saved["definition"]),
@@ -70,7 +70,7 @@ def job_record(row: list[Any]) -> Job:
     """From a row of lua/include/export.lua."""
     (id, packed, body), log, steps, place, sla_open, keep_until = row
     state = unpack_state(packed)
-    rules, (tenant, queue_name) = state.rules, split_lane(state.lane)
+    rules, (tenant, queue_name) = state.rules, split_queue_id(state.queue_id)
     job: Job = {
         "kind": "job",
         "id": id.decode(),
@@ -95,8 +95,8 @@ def job_record(row: list[Any]) -> Job:
         job["expires_ms"] = rules.expires_ms
     if rules.sla_ms >= 0:
         job["sla_ms"], job["sla_open"] = rules.sla_ms, sla_open
-    if marks := [mark for mark, flag in _FLAGS.items() if state.flags & flag]:
-        job["marks"] = marks
+    if names := [name for name, flag in _FLAGS.items() if state.flags & flag]:
+        job["marks"] = names
     if rules.key:
         job["key"] = {
             "name": rules.key,
@@ -113,8 +113,11 @@ def job_record(row: list[Any]) -> Job:
             "grace_ms": rules.grace_ms,
             "supersedes": bool(rules.supersedes),
         }
-    if rules.marker:
-        job["idempotency"] = {"digest": rules.marker, "keep_until_ms": None if keep_until is False else keep_until}
+    if rules.idempotency_digest:
+        job["idempotency"] = {
+            "digest": rules.idempotency_digest,
+            "keep_until_ms": None if keep_until is False else keep_until,
+        }
     if steps:
         job["steps"] = dict(zip(map(bytes.decode, steps[::2]), map(orjson.Fragment, steps[1::2]), strict=True))
     if log:
@@ -130,13 +133,13 @@ def job_arguments(saved: Job, shard: int) -> dict[str, Any]:
         body = {"idempotency_key": saved["id"], **body}
     return {
         "id": on_shard(saved["id"], shard),
-        "lane": lane_of(saved["tenant"], saved["queue_name"]),
+        "queue_id": queue_id_of(saved["tenant"], saved["queue_name"]),
         "type": saved["type"],
         "rules": _rules(saved, shard),
         "body": orjson.dumps(body),
         "first_due": saved["scheduled_ms"],
         "due": saved["due_ms"],
-        "flags": sum({_FLAGS[mark] for mark in saved.get("marks", ())}),
+        "flags": sum({_FLAGS[name] for name in saved.get("marks", ())}),
         "dispatch": (saved["dispatch"] + _DISPATCH_GAP) % 2**31,
         "attempt": saved["attempts"],
         "retries": saved["retry_count"],
@@ -158,7 +161,7 @@ def _rules(saved: Job, shard: int) -> bytes:
         max_lost_leases=saved["max_lost_leases"],
         expires_ms=saved.get("expires_ms", 0),
         sla_ms=saved.get("sla_ms", -1),
-        marker=saved["idempotency"]["digest"] if "idempotency" in saved else "",
+        idempotency_digest=saved["idempotency"]["digest"] if "idempotency" in saved else "",
     )
     if key := saved.get("key"):
         rules = rules._replace(key=key["name"], overlap=key["overlap"], key_limit=key["limit"])

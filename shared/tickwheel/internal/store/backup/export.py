@@ -9,7 +9,7 @@ from typing import Any, cast
 from tickwheel import __version__
 from tickwheel.errors import SetupError
 from tickwheel.internal.model.fields import format_utc
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store import Store, check_format
 from tickwheel.internal.store.backup.conversions import TABLES, job_record, schedule_record
@@ -78,9 +78,9 @@ async def _stored_shards(settings: Settings) -> int:
 
 async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
     """Marks come first, so that none covers a job that the file lacks. Tables come last, to cover every job."""
-    async for names in _scan(store, 0, "marks"):
+    async for names in _scan(store, 0, "intake_offsets"):
         for partition in (name.decode().removesuffix(":all") for name in names if name.endswith(b":all")):
-            offset = await store.submission.intake_mark(partition)
+            offset = await store.submission.intake_offset(partition)
             yield {"kind": "intake_mark", "partition": partition, "offset": offset}
     for shard in store.shards.all:
         async for (id, plan, spec), outcomes, jobs in _export(store, shard, "schedules"):
@@ -102,14 +102,14 @@ async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
 async def _scan(store: Store, shard: int, of: str) -> AsyncIterator[list[bytes]]:
     cursor = None
     while cursor != b"0":
-        cursor, names = await store.shards.run("scan_fields", shard, of=of, cursor=cursor or b"0")
+        cursor, names = await store.shards.run("backup/scan_fields", shard, of=of, cursor=cursor or b"0")
         yield names
 
 
 async def _export(store: Store, shard: int, of: str) -> AsyncIterator[Any]:
     async for ids in _scan(store, shard, of):
         while ids:
-            done, rows = await store.shards.run(f"export_{of}", shard, ids=ids)
+            done, rows = await store.shards.run(f"backup/export_{of}", shard, ids=ids)
             del ids[:done]
             for row in rows:
                 yield row
@@ -124,8 +124,10 @@ async def _used_keys(store: Store) -> AsyncIterator[Record]:
             if name.startswith(start):
                 digests[shard_at[prefix]].append(name.removeprefix(start))
         for shard, batch in digests.items():
-            for digest, id, lane, kind, keep_until in await shards.run("export_markers", shard, digests=batch):
-                tenant, queue_name = split_lane(lane.decode())
+            for digest, id, queue_id, kind, keep_until in await shards.run(
+                "backup/export_idempotency_records", shard, digests=batch
+            ):
+                tenant, queue_name = split_queue_id(queue_id.decode())
                 yield {
                     "kind": "idempotency_key",
                     "digest": digest.decode(),

@@ -11,7 +11,7 @@ BACKUP_FORMAT = 1
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}$")]
 Count = Annotated[int, Field(ge=0, lt=2**32)]
-Mark = Literal["stopping", "may_misfire", "catch_up", "occurrence"]
+FlagName = Literal["stopping", "may_misfire", "catch_up", "occurrence"]
 
 
 class Header(TypedDict):
@@ -121,7 +121,7 @@ class Job(TypedDict):
     expires_ms: NotRequired[int]
     sla_ms: NotRequired[int]
     sla_open: NotRequired[bool]
-    marks: NotRequired[list[Mark]]
+    marks: NotRequired[list[FlagName]]
     key: NotRequired[Key]
     schedule: NotRequired[MadeBy]
     idempotency: NotRequired[Idempotency]

@@ -14,7 +14,7 @@ from typing import Any
 from tickwheel.errors import Conflict, InvalidInput
 from tickwheel.internal.model.delivery import FORMAT_VERSION
 from tickwheel.internal.model.fields import DEFAULT_TENANT
-from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.conversions import TABLES, job_arguments, on_shard, schedule_arguments
@@ -101,7 +101,7 @@ class _Writer:
         self._row: Row = {"version": FORMAT_VERSION, "shards": store.shards.count}
         self._token = secrets.token_hex(8)
         self._batches: defaultdict[int, dict[str, list[Any]]] = defaultdict(
-            lambda: {"schedules": [], "jobs": [], "markers": []}
+            lambda: {"schedules": [], "jobs": [], "idempotency_records": []}
         )
         self._items = self._bytes = 0
 
@@ -119,7 +119,7 @@ class _Writer:
         elif record["kind"] == "idempotency_key":
             self._add_used_key(record)
         elif record["kind"] == "intake_mark":
-            await self._store.submission.intake_mark(record["partition"], record["offset"])
+            await self._store.submission.intake_offset(record["partition"], record["offset"])
         else:
             await self._add_row(record)
         if self._items >= _MOST_ITEMS or self._bytes >= _MOST_BYTES:
@@ -140,16 +140,21 @@ class _Writer:
 
     def _add_used_key(self, saved: UsedKey) -> None:
         """The hash that chose its shard is lost, so it goes on every shard that this hash could now choose."""
-        lane, shards = lane_of(saved["tenant"], saved["queue_name"]), self._store.shards.count
-        marker = {"id": saved["job_id"], "lane": lane, "type": saved["type"], "keep_until": saved["keep_until_ms"]}
+        queue_id, shards = queue_id_of(saved["tenant"], saved["queue_name"]), self._store.shards.count
+        record = {
+            "id": saved["job_id"],
+            "queue_id": queue_id,
+            "type": saved["type"],
+            "keep_until": saved["keep_until_ms"],
+        }
         step = math.gcd(self._old_shards, shards)
         for shard in range(saved["shard"] % step, shards, step):
-            self._hold(shard, "markers", {"digest": saved["digest"], "marker": marker}, 1, 0)
+            self._hold(shard, "idempotency_records", {"digest": saved["digest"], **record}, 1, 0)
 
     async def _add_row(self, saved: TableRow) -> None:
         await Table(self._store.shards, TABLES[saved["kind"]]).update(saved["name"], lambda _: saved["fields"])
         if saved["kind"] == "queue" and saved["fields"]["version"]:
-            await self._store.queues.copy_gate(saved["name"], saved["fields"])
+            await self._store.queues.copy_mode(saved["name"], saved["fields"])
         self.counts[saved["kind"]] += 1
 
     def _hold(self, shard: int, kind: str, arguments: dict[str, Any], items: int, size: int) -> None:
@@ -158,7 +163,9 @@ class _Writer:
 
     async def _flush(self) -> None:
         await self._format.update("format", self._if_still_ours(self._row | {"restoring": self._token}))
-        writes = (self._store.shards.run_durably("restore", shard, **batch) for shard, batch in self._batches.items())
+        writes = (
+            self._store.shards.run_durably("backup/restore", shard, **batch) for shard, batch in self._batches.items()
+        )
         for schedules, jobs, dead_letters in await asyncio.gather(*writes):
             self.counts.update(schedule=schedules, job=jobs, dead_letter=dead_letters)
         self._batches.clear()

@@ -61,9 +61,9 @@ class Members:
 
     async def own(self, role: str, shards: Iterable[int], id: str | None, lease_ms: int | None) -> dict[int, Standing]:
         """Take or keep shards for `lease_ms`; give them up with 0; or with None only look."""
-        replies = await self._shards.sweep("own", shards, role=role, id=id, lease_ms=lease_ms)
+        replies = await self._shards.sweep("cluster/own_shard", shards, role=role, id=id, lease_ms=lease_ms)
         return {shard: Standing(owner.decode() if owner else None, *rest) for shard, (owner, *rest) in replies.items()}
 
     async def _run(self, **args: Any) -> dict[str, dict[str, Any]]:
-        flat = await self._shards.run("members", 0, **args)
+        flat = await self._shards.run("cluster/members", 0, **args)
         return {id.decode(): orjson.loads(info) for id, info in zip(flat[::2], flat[1::2], strict=True)}

@@ -4,10 +4,10 @@ import asyncio
 from typing import Any
 
 from tickwheel.errors import InvalidInput, NotFound
-from tickwheel.internal.model.queue_ids import lane_of, split_lane
+from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store.cluster.tables import Action, Row, Share, ShareFull, Table, TableFull
-from tickwheel.internal.store.cluster.ttl_cache import Recent
+from tickwheel.internal.store.cluster.ttl_cache import TtlCache
 from tickwheel.internal.store.redis.shards import Shards
 
 _FRESH_SECONDS = 1.0
@@ -22,49 +22,53 @@ class Queues:
         self._shards = shards
         self._table = Table(shards, "queues", shards.settings.max_queues)
         self._tenants = Table(shards, "tenants")
-        self._recent = Recent(lambda lane: self._update(lane, {}), _FRESH_SECONDS)
+        self._cached = TtlCache(lambda queue_id: self._update(queue_id, {}), _FRESH_SECONDS)
         self._seen: set[str] = set()
 
     async def of_tenant(self, tenant: str | None) -> dict[str, Row]:
-        """The rows of a tenant's queues, or of everyone's, by lane."""
+        """The rows of a tenant's queues, or of everyone's, by queue."""
         rows = await self._table.read()
-        return {lane: row for lane, row in sorted(rows.items()) if tenant in (None, split_lane(lane)[0])}
+        return {
+            queue_id: row for queue_id, row in sorted(rows.items()) if tenant in (None, split_queue_id(queue_id)[0])
+        }
 
-    async def get(self, lane: str) -> Row:
-        if (row := await self._table.get(lane)) is None:
-            raise NotFound(f"there is no queue named {split_lane(lane)[1]!r}")
+    async def get(self, queue_id: str) -> Row:
+        if (row := await self._table.get(queue_id)) is None:
+            raise NotFound(f"there is no queue named {split_queue_id(queue_id)[1]!r}")
         return row
 
-    async def ensure(self, lane: str) -> Row:
+    async def ensure(self, queue_id: str) -> Row:
         """A queue's row as it was within the last second. The queue is made if it is new."""
-        return await self._recent.get(lane)
+        return await self._cached.get(queue_id)
 
-    async def configure(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
+    async def configure(self, queue_id: str, changes: dict[str, Any], action: Action | None = None) -> Row:
         """Change settings; None removes one. On return, every claim obeys the new pause and rate limit."""
-        row = await self._update(lane, changes, action)
-        self._recent.forget(lane)
-        await self.copy_gate(lane, row)
+        row = await self._update(queue_id, changes, action)
+        self._cached.forget(queue_id)
+        await self.copy_mode(queue_id, row)
         return row
 
-    async def copy_gate(self, lane: str, row: Row) -> None:
-        gate = "paused" if "paused_ms" in row else "limited" if "rate_limit" in row else None
-        args = {"lane": lane, "gate": gate, "version": row["version"]}
-        await asyncio.gather(*(self._shards.run_durably("gate", shard, **args) for shard in self._shards.all))
+    async def copy_mode(self, queue_id: str, row: Row) -> None:
+        queue_mode = "paused" if "paused_ms" in row else "limited" if "rate_limit" in row else None
+        args = {"queue_id": queue_id, "mode": queue_mode, "version": row["version"]}
+        await asyncio.gather(
+            *(self._shards.run_durably("cluster/set_queue_mode", shard, **args) for shard in self._shards.all)
+        )
 
-    async def take_starts(self, lane: str, wanted: int) -> tuple[int, int]:
+    async def take_starts(self, queue_id: str, wanted: int) -> tuple[int, int]:
         """How many jobs the rate limit lets start now, and the milliseconds until it lets another."""
-        if "rate_limit" not in await self.ensure(lane):
-            self._recent.forget(lane)  # the limit may be newer than the row remembered
-        if (rate := (await self.ensure(lane)).get("rate_limit")) is None:
+        if "rate_limit" not in await self.ensure(queue_id):
+            self._cached.forget(queue_id)  # the limit may be newer than the row remembered
+        if (rate := (await self.ensure(queue_id)).get("rate_limit")) is None:
             return wanted, 0
         burst = 1 + rate * _BURST_SECONDS
         taken, wait_ms = await self._shards.run(
-            "tokens", 0, name=f"start:{lane}", rate=rate, burst=burst, wanted=wanted
+            "cluster/take_tokens", 0, name=f"start:{queue_id}", rate=rate, burst=burst, wanted=wanted
         )
         return taken, wait_ms
 
-    async def _update(self, lane: str, changes: dict[str, Any], action: Action | None = None) -> Row:
-        jobs_topic(self._shards.settings.namespace, lane)  # refuses a name that Kafka could not take
+    async def _update(self, queue_id: str, changes: dict[str, Any], action: Action | None = None) -> Row:
+        jobs_topic(self._shards.settings.namespace, queue_id)  # refuses a name that Kafka could not take
 
         def change(row: Row | None) -> Row:
             now = int(self._shards.clock.now())
@@ -73,15 +77,15 @@ class Queues:
             return row if changed == row else {**changed, "updated_ms": now, "version": row["version"] + 1}
 
         # No queue is ever deleted, so one that has been seen needs no room.
-        tenant = split_lane(lane)[0]
-        quota = None if lane in self._seen else (await self._tenants.get(tenant) or {}).get("max_queues")
-        share = Share(lane_of(tenant, ""), quota) if quota else None
+        tenant = split_queue_id(queue_id)[0]
+        quota = None if queue_id in self._seen else (await self._tenants.get(tenant) or {}).get("max_queues")
+        share = Share(queue_id_of(tenant, ""), quota) if quota else None
         try:
-            row = await self._table.update(lane, change, action, share) or {}
+            row = await self._table.update(queue_id, change, action, share) or {}
         except ShareFull:
             raise InvalidInput(f"queue_name: a new queue would pass the tenant's max_queues of {quota}") from None
         except TableFull:
             most = self._shards.settings.max_queues
             raise InvalidInput(f"queue_name: the cluster already has {most} queues (TICKWHEEL_MAX_QUEUES)") from None
-        self._seen.add(lane)
+        self._seen.add(queue_id)
         return row

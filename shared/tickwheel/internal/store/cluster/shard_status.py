@@ -9,7 +9,7 @@ from tickwheel.internal.store.redis.shards import Shards
 from tickwheel.internal.store.schedules.stored_schedule import Progress, StoredSchedule
 
 
-class ShardVitals(NamedTuple):
+class ShardStatus(NamedTuple):
     has_planner: bool
     has_dispatcher: bool
     unrelayed_events: int
@@ -20,18 +20,18 @@ class ShardVitals(NamedTuple):
     damaged: list[StoredSchedule]
 
 
-async def read_vitals(shards: Shards, name_damaged: int = 0) -> dict[int, ShardVitals]:
+async def read_shard_statuses(shards: Shards, name_damaged: int = 0) -> dict[int, ShardStatus]:
     """Each shard that can be reached."""
-    replies = await shards.sweep("vitals", shards.all, damaged=name_damaged)
+    replies = await shards.sweep("cluster/shard_status", shards.all, damaged=name_damaged)
     return {
-        shard: ShardVitals._make([*numbers, [_damaged(*row) for row in damaged]])
+        shard: ShardStatus._make([*numbers, [_damaged(*row) for row in damaged]])
         for shard, (*numbers, damaged) in replies.items()
     }
 
 
 async def read_members(shards: Shards, groups: Sequence[str]) -> dict[str, dict[str, dict[str, Any]]]:
     """What each living member says about itself, by group and then id."""
-    replies = await shards.run("read_members", 0, groups=groups)
+    replies = await shards.run("cluster/read_members", 0, groups=groups)
     return {
         group: {id.decode(): orjson.loads(info) for id, info in members}
         for group, members in zip(groups, replies, strict=True)

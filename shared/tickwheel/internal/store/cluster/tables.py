@@ -60,7 +60,7 @@ class Table:
             if value == seen:
                 return row
             verdict = await self._shards.run_durably(
-                "table",
+                "cluster/write_table",
                 0,
                 table=self._name,
                 field=field,
@@ -79,5 +79,5 @@ class Table:
 
     async def _read(self, fields: Sequence[str] | None, durably: bool = False) -> dict[str, bytes]:
         run = self._shards.run_durably if durably else self._shards.run
-        flat = await run("table", 0, table=self._name, fields=fields)
+        flat = await run("cluster/read_table", 0, table=self._name, fields=fields)
         return dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))

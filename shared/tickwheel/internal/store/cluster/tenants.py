@@ -53,7 +53,7 @@ class Tenants:
     async def take_submits(self, name: str, rate: int, jobs: int) -> int:
         """Count jobs against a submit rate. Returns 0, or the milliseconds until they would be allowed."""
         reply = await self._shards.run(
-            "tokens", 0, name=f"submit:{name}", rate=rate, burst=rate, wanted=jobs, whole=True
+            "cluster/take_tokens", 0, name=f"submit:{name}", rate=rate, burst=rate, wanted=jobs, whole=True
         )
         return 0 if reply[0] else max(1, int(reply[1]))
 

@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 _MOST_ENTRIES = 10_000
 
 
-class Recent(Generic[Value]):
+class TtlCache(Generic[Value]):
     """Loads each key at most once in `seconds`, however many ask at once. A failure is not remembered."""
 
     def __init__(self, load: Callable[[str], Awaitable[Value]], seconds: float) -> None:

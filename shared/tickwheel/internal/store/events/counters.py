@@ -1,4 +1,4 @@
-"""The tallies that are made from events: their names, their fields, and bounded ways to read them.
+"""The counters that are made from events: their names, their fields, and bounded ways to read them.
 
 activity:TENANT:STEP     a counter, or a bucket of lateness -> count, for ten seconds
 types:TENANT:DAY         "TYPE<tab>COUNTER" -> count, for a UTC day
@@ -28,19 +28,19 @@ LATENESS_BOUNDS_MS = sorted({round(2 ** (half / 2)) for half in range(63)})
 _SCAN_FIELDS = 1000
 
 
-def activity_tally(tenant: str, step: int) -> str:
+def activity_counters(tenant: str, step: int) -> str:
     return f"activity:{tenant}:{step}"
 
 
-def types_tally(tenant: str, day: int) -> str:
+def type_counters(tenant: str, day: int) -> str:
     return f"types:{tenant}:{day}"
 
 
-def schedules_tally(tenant: str, month: str) -> str:
+def schedule_counters(tenant: str, month: str) -> str:
     return f"schedules:{tenant}:{month}"
 
 
-def sla_tally(tenant: str, minute: int) -> str:
+def sla_counters(tenant: str, minute: int) -> str:
     return f"sla:{tenant}:{minute}"
 
 
@@ -51,9 +51,9 @@ class MissedSla(NamedTuple):
     last_minute_ms: int
 
 
-async def scan_tallies(shards: Shards, names: Sequence[str]) -> AsyncIterator[tuple[str, int]]:
-    """Every field of the tallies, shard by shard, in calls that are small however many there are."""
-    firsts = await shards.sweep_all("scan_tallies", names=names, count=_SCAN_FIELDS // 4, place=1, cursor="0")
+async def scan_counters(shards: Shards, names: Sequence[str]) -> AsyncIterator[tuple[str, int]]:
+    """Every field of the counters, shard by shard, in calls that are small however many there are."""
+    firsts = await shards.sweep_all("events/scan_counters", names=names, count=_SCAN_FIELDS // 4, place=1, cursor="0")
     for shard, (parts, place, cursor) in enumerate(firsts):
         seen: set[tuple[int, bytes]] = set()  # a scan can return a field twice
         while True:
@@ -65,19 +65,19 @@ async def scan_tallies(shards: Shards, names: Sequence[str]) -> AsyncIterator[tu
             if place > len(names):
                 break
             parts, place, cursor = await shards.run(
-                "scan_tallies", shard, names=names, count=_SCAN_FIELDS, place=place, cursor=cursor
+                "events/scan_counters", shard, names=names, count=_SCAN_FIELDS, place=place, cursor=cursor
             )
 
 
 async def recent_sla_misses(shards: Shards, tenant: str, now_ms: int) -> list[MissedSla]:
     """Up to 100 schedules that missed an SLA in the last hour, latest first."""
     minutes = [now_ms // MINUTE_MS - age for age in range(SLA_MINUTES + 1)]
-    names = [sla_tally(tenant, minute) for minute in minutes]
+    names = [sla_counters(tenant, minute) for minute in minutes]
     times: Counter[bytes] = Counter()
     latest: dict[bytes, int] = {}
     # A schedule has a field in each minute in which it missed, so this is more than 100.
     replies = await shards.sweep(
-        "scan_tallies", shards.all, names=names, count=5 * MOST_SLA_MISSES, place=1, cursor="0"
+        "events/scan_counters", shards.all, names=names, count=5 * MOST_SLA_MISSES, place=1, cursor="0"
     )
     for parts, _, _ in replies.values():
         for place, flat in parts:

@@ -1,4 +1,4 @@
-"""The event outbox, and the tallies that are made from it."""
+"""The event outbox, and the counters that are made from it."""
 
 from collections.abc import Mapping, Sequence
 from itertools import repeat
@@ -23,7 +23,7 @@ class Event(NamedTuple):
     details: dict[str, Any]
 
 
-class Tally(NamedTuple):
+class CounterSet(NamedTuple):
     """Increases to a set of counters, which is deleted `keep_ms` after it is first written."""
 
     name: str
@@ -42,19 +42,19 @@ class Outbox:
 
     async def read(self, shard: int) -> Unrelayed:
         """A shard's oldest events. Replicas must have them first, or Kafka could be told what a failover undoes."""
-        return _decode(shard, await self._shards.run_durably("read_events", shard, bytes=_READ_BYTES))
+        return _decode(shard, await self._shards.run_durably("events/read_events", shard, bytes=_READ_BYTES))
 
-    async def confirm(self, shard: int, relayed: Unrelayed, tallies: Sequence[Tally] = ()) -> bool:
+    async def confirm(self, shard: int, relayed: Unrelayed, counters: Sequence[CounterSet] = ()) -> bool:
         """Remove events that Kafka has, and count them. Returns False if someone already has."""
         done: bool = await self._shards.run(
-            "confirm_events", shard, batches=relayed.batch_ids, events=len(relayed.events), tallies=tallies
+            "events/confirm_events", shard, batches=relayed.batch_ids, events=len(relayed.events), counters=counters
         )
         return done
 
-    async def read_tallies(self, names: Sequence[str], fields: Sequence[str] | None = None) -> list[dict[str, int]]:
-        """Each named tally, summed over the shards."""
+    async def read_counters(self, names: Sequence[str], fields: Sequence[str] | None = None) -> list[dict[str, int]]:
+        """Each named set of counters, summed over the shards."""
         totals: list[dict[str, int]] = [{} for _ in names]
-        for reply in await self._shards.sweep_all("read_tallies", names=names, fields=fields):
+        for reply in await self._shards.sweep_all("events/read_counters", names=names, fields=fields):
             for total, flat in zip(totals, reply, strict=True):
                 for field, count in zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True):
                     total[field] = total.get(field, 0) + int(count)

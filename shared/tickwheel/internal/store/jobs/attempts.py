@@ -10,7 +10,7 @@ from tickwheel.errors import LeaseLost
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.outcomes import Outcome
 from tickwheel.internal.store.cluster.queues import Queues
-from tickwheel.internal.store.jobs.state import SUSPECT_AFTER, unpack_state
+from tickwheel.internal.store.jobs.state import QUARANTINED_AFTER, unpack_state
 from tickwheel.internal.store.redis.shards import Shards
 
 # A claim's refusals. A positive one is the milliseconds to wait.
@@ -26,9 +26,9 @@ class Claimer:
     types: Mapping[str, bool] | None = None
 
 
-class Taken(NamedTuple):
+class Claimed(NamedTuple):
     deliveries: list[Delivery]
-    suspects: set[str]
+    quarantined_ids: set[str]
     # When a rate limit held jobs back: how long until it allows another.
     wait_ms: int
 
@@ -38,52 +38,68 @@ class Attempts:
         self._shards = shards
         self._queues = queues
 
-    async def claim(
-        self, shard: int, lane: str, claimer: Claimer, lease_id: str, deliveries: Sequence[Delivery]
+    async def claim_delivered(
+        self, shard: int, queue_id: str, claimer: Claimer, lease_id: str, deliveries: Sequence[Delivery]
     ) -> dict[int, int]:
         """Lease delivered jobs. Returns the refusal of each that was not granted, by its place."""
         args = {
-            **_claim_args(lane, claimer, lease_id),
+            **_claim_args(queue_id, claimer, lease_id),
             "ids": [delivery.id for delivery in deliveries],
             "dispatches": [delivery.dispatch for delivery in deliveries],
         }
-        refusals = _pairs(await self._shards.run_durably("claim", shard, **args))
+        refusals = _pairs(await self._shards.run_durably("jobs/claim_delivered", shard, **args))
         if throttled := sum(refusal == _THROTTLED for refusal in refusals.values()):
-            allowance, wait_ms = await self._queues.take_starts(lane, throttled)
+            allowance, wait_ms = await self._queues.take_starts(queue_id, throttled)
             if allowance:
-                refusals = _pairs(await self._shards.run_durably("claim", shard, **args, allowance=allowance))
+                refusals = _pairs(
+                    await self._shards.run_durably("jobs/claim_delivered", shard, **args, allowance=allowance)
+                )
             return {place: max(wait_ms, 1) if each == _THROTTLED else each for place, each in refusals.items()}
         return refusals
 
-    async def peek(self, due_by: Mapping[str, int], claimer: Claimer, suspects: bool) -> list[tuple[int, int, str]]:
-        """Where `take` would find work in these lanes, as (due time, shard, lane), oldest first."""
+    async def find_claimable(
+        self, due_by: Mapping[str, int], claimer: Claimer, may_take_quarantined: bool
+    ) -> list[tuple[int, int, str]]:
+        """Where `claim_direct` would find work in these queues, as (due time, shard, queue), oldest first."""
         replies = await self._shards.sweep(
-            "peek", self._shards.all, lanes=due_by, types=claimer.types, suspects=suspects
+            "jobs/find_claimable",
+            self._shards.all,
+            due_by=due_by,
+            types=claimer.types,
+            may_take_quarantined=may_take_quarantined,
         )
-        return sorted((due, shard, lane.decode()) for shard, found in replies.items() for lane, due in found)
+        return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
 
-    async def take(
-        self, shard: int, lane: str, claimer: Claimer, lease_id: str, *, limit: int, due_by: int, suspects: bool
-    ) -> Taken:
-        """Lease jobs straight from Redis: parked ones, those pending since `due_by`, and at most one suspect."""
+    async def claim_direct(
+        self,
+        shard: int,
+        queue_id: str,
+        claimer: Claimer,
+        lease_id: str,
+        *,
+        limit: int,
+        due_by: int,
+        may_take_quarantined: bool,
+    ) -> Claimed:
+        """Lease jobs straight from Redis: parked ones, those pending since `due_by`, and at most one quarantined."""
         args = {
-            **_claim_args(lane, claimer, lease_id),
+            **_claim_args(queue_id, claimer, lease_id),
             "limit": min(limit, 1000),
             "due_by": due_by,
-            "suspects": suspects,
+            "may_take_quarantined": may_take_quarantined,
         }
-        ids, states, bodies, throttled = await self._shards.run_durably("take", shard, **args)
+        ids, states, bodies, throttled = await self._shards.run_durably("jobs/claim_direct", shard, **args)
         wait_ms = 0
         if throttled:
-            allowance, wait_ms = await self._queues.take_starts(lane, throttled)
+            allowance, wait_ms = await self._queues.take_starts(queue_id, throttled)
             if allowance:
                 ids, states, bodies, throttled = await self._shards.run_durably(
-                    "take", shard, **args, allowance=allowance
+                    "jobs/claim_direct", shard, **args, allowance=allowance
                 )
-        taken = Taken([], set(), max(wait_ms, 1) if throttled else 0)
+        claimed = Claimed([], set(), max(wait_ms, 1) if throttled else 0)
         for raw_id, packed, body in zip(ids, states, bodies, strict=True):
             id, state = raw_id.decode(), unpack_state(packed)
-            taken.deliveries.append(
+            claimed.deliveries.append(
                 Delivery(
                     id,
                     state.dispatch,
@@ -94,39 +110,39 @@ class Attempts:
                     orjson.loads(body),
                 )
             )
-            if state.lost >= SUSPECT_AFTER:
-                taken.suspects.add(id)
-        return taken
+            if state.lost >= QUARANTINED_AFTER:
+                claimed.quarantined_ids.add(id)
+        return claimed
 
     async def renew(
         self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int
     ) -> dict[int, Literal["lost", "stop"]]:
         """Extend leases. Returns, by place, those that are lost and those whose job has been cancelled."""
-        reply = await self._shards.run_durably("renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms)
+        reply = await self._shards.run_durably("jobs/renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms)
         return {place: word.decode() for place, word in _pairs(reply).items()}
 
     async def finish(
         self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], outcomes: Sequence[Outcome]
     ) -> dict[int, Literal["lost", "repeat"]]:
         """Record how attempts ended. Returns, by place, those that recorded nothing."""
-        reply = await self._shards.run_durably("finish", shard, ids=ids, leases=lease_ids, outcomes=outcomes)
+        reply = await self._shards.run_durably("jobs/finish", shard, ids=ids, leases=lease_ids, outcomes=outcomes)
         return {place: word.decode() for place, word in _pairs(reply).items()}
 
     async def time_out(self, shard: int, id: str, lease_id: str, failure: Outcome) -> None:
         """Have `failure` recorded when this attempt reports, or when its lease runs out."""
-        await self._shards.run_durably("time_out", shard, id=id, lease=lease_id, outcome=failure)
+        await self._shards.run_durably("jobs/time_out", shard, id=id, lease=lease_id, outcome=failure)
 
     async def step(self, shard: int, id: str, lease_id: str, name: str, result: bytes | None = None) -> bytes | None:
         """Return a step's recorded result, having first recorded `result` if there was none."""
-        reply = await self._shards.run_durably("step", shard, id=id, lease=lease_id, name=name, result=result)
+        reply = await self._shards.run_durably("jobs/step", shard, id=id, lease=lease_id, name=name, result=result)
         if reply is False:
             raise LeaseLost(f"this attempt no longer holds job {id}, so step {name!r} belongs to another")
         return reply[0] or None
 
 
-def _claim_args(lane: str, claimer: Claimer, lease_id: str) -> dict[str, Any]:
+def _claim_args(queue_id: str, claimer: Claimer, lease_id: str) -> dict[str, Any]:
     return {
-        "lane": lane,
+        "queue_id": queue_id,
         "lease": lease_id,
         "worker": claimer.worker,
         "lease_ms": claimer.lease_ms,

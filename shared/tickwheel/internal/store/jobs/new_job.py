@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tickwheel.internal.model.job_body import OPTIONS, encode_body
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_LOST_LEASES, JobSpec
-from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.ids import digest, shard_for
 from tickwheel.internal.store.jobs.state import Rules
@@ -14,7 +14,7 @@ from tickwheel.internal.store.jobs.state import Rules
 class NewJob(NamedTuple):
     """The first five fields are what submit.lua takes. `shard` is None for a job that may go on any."""
 
-    lane: str
+    queue_id: str
     type: str
     scheduled_ms: int
     rules: bytes
@@ -29,7 +29,7 @@ def new_job(tenant: str, spec: JobSpec, settings: Settings) -> NewJob:
         rules = _rules(tenant, spec)
         if placed_by := spec.get("key") or spec.get("idempotency_key"):
             shard = shard_for(tenant, placed_by, settings.shards)
-    return NewJob(lane_of(tenant, queue_name), job_type, spec.get("scheduled_at") or 0, rules, body, shard)
+    return NewJob(queue_id_of(tenant, queue_name), job_type, spec.get("scheduled_at") or 0, rules, body, shard)
 
 
 def sla_ms(seconds: float | None) -> int:
@@ -46,6 +46,6 @@ def _rules(tenant: str, spec: JobSpec) -> bytes:
         expires_ms=spec.get("expires_at") or 0,
         sla_ms=sla_ms(spec.get("sla_seconds")),
         key=key,
-        marker=digest(tenant, key, idempotency_key) if idempotency_key else "",
+        idempotency_digest=digest(tenant, key, idempotency_key) if idempotency_key else "",
     )
     return b"" if rules == Rules() else rules.pack()

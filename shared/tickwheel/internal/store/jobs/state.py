@@ -1,4 +1,4 @@
-"""A job's packed state and rules, as lua/include/state.lua lays them out."""
+"""A job's packed state and rules, as lua_lib/jobs.lua and lua_lib/job_rules.lua lay them out."""
 
 import struct
 from typing import Any, NamedTuple
@@ -27,11 +27,11 @@ STATUS_NAMES = {
 }
 
 STOP, MAY_MISFIRE, CATCH_UP, OCCURRENCE, MISSED = 4, 32, 64, 128, 256
-SUSPECT_AFTER = 2
+QUARANTINED_AFTER = 2
 
 
 class Rules(NamedTuple):
-    """What the scripts must know of a job beyond its lane and type. A job with only defaults stores none."""
+    """What the scripts must know of a job beyond its queue and type. A job with only defaults stores none."""
 
     overlap: str = "allow"
     key_limit: int = 1
@@ -43,7 +43,7 @@ class Rules(NamedTuple):
     supersedes: bool = False
     key: str = ""
     schedule_id: str = ""
-    marker: str = ""
+    idempotency_digest: str = ""
     # Only events need these two.
     schedule_name: str = ""
     timezone: str = ""
@@ -83,19 +83,19 @@ class State(NamedTuple):
     at_ms: int
     lease_id: str
     worker: str
-    lane: str
+    queue_id: str
     type: str
     rules: Rules
 
 
 def split_names(packed: bytes) -> list[bytes]:
-    """The lease id, worker, lane and type in a packed state, and then its rules."""
+    """The lease id, worker, queue and type in a packed state, and then its rules."""
     return packed[STATE_HEAD.size :].split(b"\0", 4)
 
 
 def unpack_state(packed: bytes) -> State:
     status, flags, dispatch, attempt, retries, lost, due, first_due, started, at = STATE_HEAD.unpack_from(packed)
-    lease, worker, lane, kind, rules = split_names(packed)
+    lease, worker, queue_id, kind, rules = split_names(packed)
     return State(
         status,
         flags,
@@ -109,7 +109,7 @@ def unpack_state(packed: bytes) -> State:
         abs(int(at)),
         lease.decode(),
         worker.decode(),
-        lane.decode(),
+        queue_id.decode(),
         kind.decode(),
         unpack_rules(rules),
     )

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import orjson
 
 from tickwheel.errors import Conflict, NotFound
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.ids import is_id, shard_of
 from tickwheel.internal.store.jobs.state import (
     PROCESSING,
@@ -31,7 +31,7 @@ class StoredJob(NamedTuple):
     result: Any
     log: list[LogEntry]
     # "paused", "limited" or ""
-    gate: str
+    queue_mode: str
 
 
 def no_such_job(id: str) -> NotFound:
@@ -52,9 +52,9 @@ class Jobs:
     ) -> dict[str, StoredJob]:
         """Those of the jobs that exist and are the tenant's, with the newest entries of their logs."""
         found = {}
-        for batch, rows in await self._on_shards("read_jobs", ids, entries=entries, brief=brief):
+        for batch, rows in await self._on_shards("jobs/read_jobs", ids, entries=entries, brief=brief):
             for id, row in zip(batch, rows, strict=True):
-                if row and split_lane((state := unpack_state(row[0])).lane)[0] == tenant:
+                if row and split_queue_id((state := unpack_state(row[0])).queue_id)[0] == tenant:
                     body, result, log = orjson.loads(row[1] or b"{}"), orjson.loads(row[2] or b"null"), row[3]
                     found[id] = StoredJob(
                         id, state, body, result, list(map(unpack_log_entry, log)), (row[4] or b"").decode()
@@ -63,7 +63,7 @@ class Jobs:
 
     async def of_type(self, ids: Sequence[str], job_type: str) -> list[str]:
         """Those of the ids whose jobs have this type, in the order given."""
-        found = {id.decode() for _, reply in await self._on_shards("of_type", ids, type=job_type) for id in reply}
+        found = {id.decode() for _, reply in await self._on_shards("jobs/of_type", ids, type=job_type) for id in reply}
         return [id for id in ids if id in found]
 
     async def cancel(self, tenant: str, id: str, actor: str, *, force: bool = False) -> None:
@@ -71,7 +71,7 @@ class Jobs:
             raise no_such_job(id)
         details = {"reason": f"cancelled with the API key {actor}", "actor": actor}
         verdict = await self._shards.run_durably(
-            "cancel", shard_of(id), tenant=tenant, id=id, force=force, details=details
+            "jobs/cancel", shard_of(id), tenant=tenant, id=id, force=force, details=details
         )
         if verdict == b"missing":
             raise no_such_job(id)
@@ -86,7 +86,7 @@ class Jobs:
         """Returns those of the ids that were the tenant's dead letters."""
         args = {"tenant": tenant, "action": action, "details": {"actor": actor}}
         batches = batches_by_shard(ids, self._shards.count)
-        calls = (self._shards.run_durably("dead_letters", shard, ids=ids, **args) for shard, ids in batches)
+        calls = (self._shards.run_durably("jobs/dead_letters", shard, ids=ids, **args) for shard, ids in batches)
         return [id.decode() for done in await asyncio.gather(*calls) for id in done]
 
     async def _on_shards(self, script: str, ids: Iterable[str], **args: Any) -> list[tuple[list[str], Any]]:

@@ -33,7 +33,7 @@ class Wheel:
     ) -> Dispatched | None:
         """Make due jobs pending, and return the unconfirmed batches that follow `after`. None means not the owner."""
         reply = await self._shards.run(
-            "dispatch", shard, owner=owner, after=after, confirmed=confirmed, limit=_DISPATCHED
+            "jobs/dispatch", shard, owner=owner, after=after, confirmed=confirmed, limit=_DISPATCHED
         )
         if reply is False:
             return None
@@ -44,14 +44,14 @@ class Wheel:
         """Act on expired leases, jobs and SLAs. Returns the leases reclaimed, and whether more may be left."""
         # The shards share one batch, since a sweep may be one script.
         limit = max(1, BATCH // max(1, len(shards)))
-        replies = await self._shards.sweep("reclaim", shards, limit=limit, longest_gap=longest_gap_ms)
+        replies = await self._shards.sweep("jobs/reclaim", shards, limit=limit, longest_gap=longest_gap_ms)
         return sum(count for count, _ in replies.values()), any(more for _, more in replies.values())
 
-    async def purge(self, shard: int, *, make_room: bool = False) -> int:
+    async def apply_retention(self, shard: int, *, make_room: bool = False) -> int:
         """Delete a batch of jobs that are past retention, or with `make_room` any that have finished."""
         settings = self._shards.settings
         purged: int = await self._shards.run(
-            "purge",
+            "jobs/apply_retention",
             shard,
             limit=BATCH,
             keep_ms=0 if make_room else settings.keep_finished_seconds * 1000,

@@ -57,7 +57,7 @@ def add_counts(counts: Iterable[Sequence[int]]) -> Counts:
 @dataclass
 class _Source:
     shard: int
-    lane: str
+    queue_id: str
     index: str
     # Lowest score first, so that the next row is at the end.
     rows: list[Position]
@@ -69,47 +69,49 @@ class Listing:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
 
-    async def count(self, lanes: Sequence[str]) -> dict[str, Counts]:
+    async def count(self, queue_ids: Sequence[str]) -> dict[str, Counts]:
         since = int(self._shards.clock.now()) - _DAY_MS
-        parts: dict[str, list[Sequence[int]]] = {lane: [] for lane in lanes}
-        for reply in await self._shards.sweep_all("count", lanes=lanes, since=since):
-            for lane, counts in reply:
-                parts[lane.decode()].append(counts)
-        return {lane: add_counts(counts) for lane, counts in parts.items()}
+        parts: dict[str, list[Sequence[int]]] = {queue_id: [] for queue_id in queue_ids}
+        for reply in await self._shards.sweep_all("queries/count", queue_ids=queue_ids, since=since):
+            for queue_id, counts in reply:
+                parts[queue_id.decode()].append(counts)
+        return {queue_id: add_counts(counts) for queue_id, counts in parts.items()}
 
     async def newest(
-        self, lanes: Sequence[str], indexes: Sequence[str], after: Position | None = None
+        self, queue_ids: Sequence[str], indexes: Sequence[str], after: Position | None = None
     ) -> AsyncIterator[Position]:
         """Merge indexes, highest first, from below `after`. Running jobs come before all others."""
         if "leased" in indexes and (after is None or after.score == _RUNNING):
-            for id in sorted(await self._running(lanes), reverse=True):
+            for id in sorted(await self._running(queue_ids), reverse=True):
                 if after is None or id < after.id:
                     yield Position(_RUNNING, id)
         if others := [index for index in indexes if index != "leased"]:
-            async for position in self._merge(lanes, others, after):
+            async for position in self._merge(queue_ids, others, after):
                 yield position
 
     async def page(
-        self, lanes: Sequence[str], indexes: Sequence[str], offset: int, limit: int
+        self, queue_ids: Sequence[str], indexes: Sequence[str], offset: int, limit: int
     ) -> tuple[list[str], bool]:
         """The ids of one page, and whether there are more."""
         ids: dict[str, None] = {}  # a job that moves meanwhile can turn up twice
-        async for _, id in self.newest(lanes, indexes):
+        async for _, id in self.newest(queue_ids, indexes):
             ids[id] = None
             if len(ids) > offset + limit:
                 break
         return list(ids)[offset : offset + limit], len(ids) > offset + limit
 
     async def _merge(
-        self, lanes: Sequence[str], indexes: Sequence[str], after: Position | None
+        self, queue_ids: Sequence[str], indexes: Sequence[str], after: Position | None
     ) -> AsyncIterator[Position]:
         """This reads no further into each index than the caller goes."""
-        count = _FIRST_PAGE if len(lanes) < 20 else 1
-        replies = await self._shards.sweep_all("page", lanes=lanes, indexes=indexes, after=after, count=count)
+        count = _FIRST_PAGE if len(queue_ids) < 20 else 1
+        replies = await self._shards.sweep_all(
+            "queries/page", queue_ids=queue_ids, indexes=indexes, after=after, count=count
+        )
         sources = [
-            _Source(shard, lane.decode(), index.decode(), _rows(flat), count, len(flat) < count * 2)
+            _Source(shard, queue_id.decode(), index.decode(), _rows(flat), count, len(flat) < count * 2)
             for shard, reply in enumerate(replies)
-            for lane, index, flat in reply
+            for queue_id, index, flat in reply
         ]
         heads = [(_rank(source), number) for number, source in enumerate(sources)]
         heapq.heapify(heads)
@@ -125,23 +127,23 @@ class Listing:
     async def _read_on(self, source: _Source, after: Position) -> None:
         count = min(max(source.read * 3, _FIRST_PAGE), _LARGEST_PAGE)
         reply = await self._shards.run(
-            "page", source.shard, lanes=[source.lane], indexes=[source.index], after=after, count=count
+            "queries/page", source.shard, queue_ids=[source.queue_id], indexes=[source.index], after=after, count=count
         )
         source.rows = _rows(reply[0][2]) if reply else []
         source.read, source.is_exhausted = source.read + count, len(source.rows) < count
 
-    async def _running(self, lanes: Sequence[str]) -> set[str]:
+    async def _running(self, queue_ids: Sequence[str]) -> set[str]:
         """All of them, which is no more than the workers have slots."""
         found: set[str] = set()
 
         async def walk(shard: int, steps: list[Any]) -> None:
             while steps:
-                lane, cursor, ids = steps.pop()
+                queue_id, cursor, ids = steps.pop()
                 found.update(map(bytes.decode, ids))
                 if cursor != b"0":
-                    steps += await self._shards.run("scan_leased", shard, lanes=[lane], cursor=cursor)
+                    steps += await self._shards.run("queries/scan_leased", shard, queue_ids=[queue_id], cursor=cursor)
 
-        replies = await self._shards.sweep_all("scan_leased", lanes=lanes, cursor="0")
+        replies = await self._shards.sweep_all("queries/scan_leased", queue_ids=queue_ids, cursor="0")
         await asyncio.gather(*(walk(shard, steps) for shard, steps in enumerate(replies) if steps))
         return found
 

@@ -28,26 +28,26 @@ class Surveys:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
 
-    async def wheel_load(self, lanes: Sequence[str], from_ms: int, minutes: int) -> WheelLoad:
+    async def wheel_load(self, queue_ids: Sequence[str], from_ms: int, minutes: int) -> WheelLoad:
         args = {
-            "lanes": lanes,
+            "queue_ids": queue_ids,
             "from": from_ms,
             "minutes": minutes,
             "most": min(1000, math.ceil(_MOST_BUCKETS / self._shards.count)),
         }
         replies = await asyncio.gather(
-            *(self._shards.run("wheel_load", shard, shard=shard, **args) for shard in self._shards.all)
+            *(self._shards.run("queries/wheel_load", shard, shard=shard, **args) for shard in self._shards.all)
         )
         counts, strides = zip(*replies, strict=True)
         return WheelLoad(list(map(sum, zip(*counts, strict=True))), max(strides) > 1)
 
-    async def active_schedules(self, lanes: Sequence[str], most: int) -> Sample:
+    async def active_schedules(self, queue_ids: Sequence[str], most: int) -> Sample:
         """All of them, or an even sample of about `most`, in an order of which any first part is a fair sample too."""
-        sizes = [size for size, _ in await self._shards.sweep_all("sample_schedules", lanes=lanes)]
+        sizes = [size for size, _ in await self._shards.sweep_all("queries/sample_schedules", queue_ids=queue_ids)]
         stride = math.ceil(sum(sizes) / most)
         replies = await asyncio.gather(
             *(
-                self._shards.run("sample_schedules", shard, lanes=lanes, stride=stride, shard=shard)
+                self._shards.run("queries/sample_schedules", shard, queue_ids=queue_ids, stride=stride, shard=shard)
                 for shard, size in enumerate(sizes)
                 if size
             )
@@ -64,20 +64,20 @@ class Surveys:
             for at in range(0, len(ids), _SCHEDULES_PER_CALL):
                 batch = ids[at : at + _SCHEDULES_PER_CALL]
                 reply = await self._shards.run(
-                    "read_durations", shard, ids=batch, count=_MEASURED_RUNS, rows=_HISTORY_ROWS
+                    "queries/read_durations", shard, ids=batch, count=_MEASURED_RUNS, rows=_HISTORY_ROWS
                 )
                 found.update(zip(batch, reply, strict=True))
         return found
 
     async def last_holder(
-        self, id: str, lanes: Sequence[str], key: str, after_ms: int, up_to_ms: int
+        self, id: str, queue_ids: Sequence[str], key: str, after_ms: int, up_to_ms: int
     ) -> tuple[str, int] | None:
         """The last other job of this job's key to end in (after, up to], and when it did."""
         found = await self._shards.run(
-            "last_holder",
+            "queries/last_holder",
             shard_of(id),
             id=id,
-            lanes=lanes,
+            queue_ids=queue_ids,
             key=key,
             after=after_ms,
             up_to=up_to_ms,
@@ -89,5 +89,5 @@ class Surveys:
         """Whether any tenant has this job."""
         if not is_id(id, self._shards.count):
             return False
-        [row] = await self._shards.run("read_jobs", shard_of(id), ids=[id], entries=1, brief=True)
+        [row] = await self._shards.run("jobs/read_jobs", shard_of(id), ids=[id], entries=1, brief=True)
         return bool(row)

@@ -1,68 +1,62 @@
-"""Loading the Lua scripts, each with what it includes."""
+"""Loading Lua scripts.
+
+Redis runs a script as one text, and has no `require`. So each module that a script requires is put before it, whole, as
+a function that is run once, and a small `require` hands out what those functions returned.
+"""
 
 import hashlib
 import re
-from collections import Counter
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-_DIRECTORY = Path(__file__).parents[1] / "lua"
-_INCLUDE = re.compile(r"^-- include: (.+)$", re.MULTILINE)
-_COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
-# A function at the top level, on one line or several; or the name of a Redis key.
-_DEFINITION = re.compile(
-    r"^local (?:function (?P<function>\w+)(?:.* end|.*\n(?:(?: .*)?\n)*end)|(?P<key>\w+) = prefix \.\. .*)\n",
-    re.MULTILINE,
-)
-_SWEEP = """%s
-local function on_shard(KEYS)
-%s
-end
-local replies = {}
-for i, key in ipairs(KEYS) do replies[i] = on_shard({ key }) end
-return replies"""
+STORE_FOLDER = Path(__file__).parents[1]
+_REQUIRE = re.compile(r'^local \w+ = require\("(\w+)"\)$', re.MULTILINE)
+_LINE_IN_ERROR = re.compile(r"@?user_script:(\d+)")
+_DEFINE_REQUIRE = "local modules = {} local function require(name) return modules[name] end"
+_RUN_ON_EACH_SHARD = "local replies = {} for i, key in ipairs(KEYS) do replies[i] = run({ key }) end return replies"
 
 
-class Script(NamedTuple):
-    source: str
-    sha: str
+class Script:
+    """A script with `on_many_shards` runs on each shard in its KEYS, and returns a list of the replies."""
+
+    def __init__(self, name: str, on_many_shards: bool) -> None:
+        self._lines: list[str] = []
+        # This has the file and line that each line of the text came from.
+        self._origins: list[str] = []
+        self._modules: set[str] = set()
+        path = f"{name}.lua"
+        flags, *body = _read(path)
+        self._add(path, [flags])
+        self._add(path, [f"local function run(KEYS) {_DEFINE_REQUIRE}" if on_many_shards else _DEFINE_REQUIRE])
+        self._add_modules_of(body)
+        self._add(path, body, first_line=2)
+        if on_many_shards:
+            self._add(path, [f"end {_RUN_ON_EACH_SHARD}"])
+        self.source = "\n".join(self._lines)
+        self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+    def with_source_lines(self, error: str) -> str:
+        """Redis's message, with each line number of the whole text turned into a source file and line."""
+        return _LINE_IN_ERROR.sub(lambda match: self._origins[int(match[1]) - 1], error)
+
+    def _add_modules_of(self, lines: list[str]) -> None:
+        for name in _REQUIRE.findall("\n".join(lines)):
+            if name not in self._modules:
+                self._modules.add(name)
+                path = f"lua_lib/{name}.lua"
+                self._add_modules_of(module := _read(path))
+                self._add(path, [f"modules.{name} = (function()", *module, "end)()"], first_line=0)
+
+    def _add(self, path: str, lines: list[str], first_line: int = 1) -> None:
+        self._lines += lines
+        self._origins += [f"{path}:{number}" for number in range(first_line, first_line + len(lines))]
 
 
 @cache
-def load_script(name: str) -> Script:
-    flags, _, body = (_DIRECTORY / f"{name}.lua").read_text().partition("\n")
-    parts: dict[str, str] = {}
-    _add_includes(f"-- include: base, keys\n{body}", parts)
-    return _script(f"{flags}\n" + _without_unused("\n".join([*parts.values(), body])))
+def load_script(name: str, on_many_shards: bool = False) -> Script:
+    """`name` is the script's path within the store, as in "jobs/submit"."""
+    return Script(name, on_many_shards)
 
 
-@cache
-def load_sweep(name: str) -> Script:
-    """A script that runs the named one on each shard in its KEYS, and returns a list of the replies."""
-    flags, _, body = load_script(name).source.partition("\n")
-    return _script(_SWEEP % (flags, body))
-
-
-def _without_unused(source: str) -> str:
-    """Every call runs every definition, and Lua allows a script only 200."""
-    source = _COMMENT.sub("", source)
-    while True:
-        uses = Counter(re.findall(r"\w+", source))
-        unused = [each[0] for each in _DEFINITION.finditer(source) if uses[each["function"] or each["key"]] == 1]
-        if not unused:
-            return source
-        for definition in unused:
-            source = source.replace(definition, "")
-
-
-def _script(source: str) -> Script:
-    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
-
-
-def _add_includes(text: str, parts: dict[str, str]) -> None:
-    for name in ", ".join(_INCLUDE.findall(text)).split(", "):
-        if name and name not in parts:
-            part = (_DIRECTORY / "include" / f"{name}.lua").read_text()
-            _add_includes(part, parts)
-            parts[name] = part
+def _read(path: str) -> list[str]:
+    return (STORE_FOLDER / path).read_text(encoding="utf-8").splitlines()

@@ -18,7 +18,7 @@ from tickwheel.internal.store.ids import shard_prefix
 from tickwheel.internal.store.redis.clock import RedisClock
 from tickwheel.internal.store.redis.connection import MOST_CONNECTIONS, address, connect
 from tickwheel.internal.store.redis.kept_connections import MOST_KEPT, KeptConnections
-from tickwheel.internal.store.redis.scripts import Script, load_script, load_sweep
+from tickwheel.internal.store.redis.scripts import Script, load_script
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,12 @@ _REPLICA_WAIT_MS = 1500
 # A repeated call may write nothing, and WAIT would then vouch for a first write that no replica has.
 _TOUCH = "#!lua flags=allow-oom\nreturn redis.call('HINCRBY', KEYS[1] .. 'meta', 'waits', 1)"
 _LISTEN_PING_SECONDS = 5
-# Of arguments, over all the shards of one command. Long ones, such as every lane, mean much work on each shard.
+# Of arguments, over all the shards of one command. Long ones, such as every queue, mean much work on each shard.
 _SWEEP_BYTES = 32 * 1024
+
+
+class _ScriptFailed(exceptions.ResponseError):
+    """Its message names the Lua file and line."""
 
 
 class Shards:
@@ -144,7 +148,7 @@ class Shards:
             return SetupError(f"{where} refused sentinel_username or sentinel_password in TICKWHEEL_REDIS_URL")
         if isinstance(error, MasterNotFoundError):
             return Unavailable(f"{where} is unavailable: no sentinel answered with a primary for that service")
-        if isinstance(error, exceptions.ResponseError) and "user_script" in str(error):
+        if isinstance(error, _ScriptFailed):
             return TickwheelError(f"a script failed in {where}: {error}")
         return Unavailable(f"{where} is unavailable: {error or type(error).__name__}")
 
@@ -160,9 +164,16 @@ class Shards:
         async with self._connections:
             sent = time.monotonic()
             try:
-                raw = await self._send(("EVALSHA", script.sha, *arguments), replicas)
-            except exceptions.NoScriptError:
-                raw = await self._send(("EVAL", script.source, *arguments), replicas)
+                try:
+                    raw = await self._send(("EVALSHA", script.sha, *arguments), replicas)
+                except exceptions.NoScriptError:
+                    raw = await self._send(("EVAL", script.source, *arguments), replicas)
+            except exceptions.ResponseError as error:
+                if (located := script.with_source_lines(str(error))) != str(error) and type(
+                    error
+                ) is exceptions.ResponseError:
+                    raise _ScriptFailed(located) from None
+                raise
         received = time.monotonic()
         replies = [msgpack.unpackb(each, raw=True) for each in (raw if isinstance(raw, list) else [raw])]
         self.clock.observe(replies[-1][0], sent, received)
@@ -200,6 +211,6 @@ class Shards:
         for first in range(0, len(shards), at_once):
             some = shards[first : first + at_once]
             arguments = (len(some), *(self._prefixes[shard] for shard in some), *values)
-            for shard, (value, _) in zip(some, await self._evaluate(load_sweep(script), arguments), strict=True):
+            for shard, (value, _) in zip(some, await self._evaluate(load_script(script, True), arguments), strict=True):
                 replies[shard] = value
         return replies

@@ -8,7 +8,7 @@ import orjson
 
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.model.fields import format_utc
-from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.cluster.tables import Action
 from tickwheel.internal.store.jobs.state import OCCURRENCE, State
@@ -94,7 +94,7 @@ class Change:
             epoch=(before.epoch + self._pauses + self.changes_work * EDIT_STEP) % 2**32,
             paused=paused,
             jitter_ms=offset_ms(tenant, spec),
-            lane=lane_of(tenant, spec.queue_name),
+            queue_id=queue_id_of(tenant, spec.queue_name),
         )
         self.new = StoredSchedule.of(id, after, spec, raw_spec)
 
@@ -108,7 +108,7 @@ class Change:
         return self._restarts and not self.new.plan.paused and (self.changes_work or not self._keeps_times)
 
     def put(self, jobs: Mapping[str, State], actor: str, settings: Settings) -> dict[str, Any]:
-        """What put_schedules.lua is to do."""
+        """What put.lua is to do."""
         new, plan, spec = self.new, self.new.plan, self.new.spec
         event = "edited" if self._fields else "paused" if plan.paused else "resumed"
         about = {"tenant": new.tenant, "schedule": spec.name, "schedule_id": new.id, "actor": actor}
@@ -117,7 +117,7 @@ class Change:
             "version": self.before.version,
             "epoch": plan.epoch,
             "spec": new.raw_spec,
-            "lane": plan.lane,
+            "queue_id": plan.queue_id,
             "owner": spec.owner or "",
             "name": spec.name,
             "jitter": plan.jitter_ms,
@@ -129,7 +129,7 @@ class Change:
         }
 
     def foresee(self, jobs: Mapping[str, State]) -> tuple[Dropped, ...]:
-        """What put_schedules.lua would drop for an edit now."""
+        """What put.lua would drop for an edit now."""
         cursor_ms = max(self.before.floor_ms, self._now_ms - min(self.before.jitter_ms, self.new.plan.jitter_ms))
         dropped = [Dropped(at_ms, None) for at_ms in self._unmade()["times"] if self._lacks(at_ms)]
         dropped += [
@@ -154,7 +154,7 @@ class Change:
             "keeps_times": self._keeps_times,
             "changes_work": self.changes_work,
             "pauses": self._pauses,
-            "lane": new.plan.lane,
+            "queue_id": new.plan.queue_id,
             "type": new.spec.job_type,
             "rules": new.rules(),
         }

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, Unavailable
-from tickwheel.internal.model.queue_ids import lane_of
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.tables import Action
 from tickwheel.internal.store.ids import id_tail, new_schedule_id, shard_for, shard_of
@@ -26,7 +26,7 @@ from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, encode_spec
 
 # An intake record's partition and offset.
-Mark = tuple[str, int]
+IntakePosition = tuple[str, int]
 # What put_schedules.lua says of one schedule.
 _Written = tuple[bytes, tuple[Dropped, ...]]
 
@@ -75,7 +75,13 @@ class ScheduleEdits:
         self._unstarted = unstarted
 
     async def declare(
-        self, tenant: str, specs: Sequence[ScheduleSpec], actor: str, *, replace: bool = True, mark: Mark | None = None
+        self,
+        tenant: str,
+        specs: Sequence[ScheduleSpec],
+        actor: str,
+        *,
+        replace: bool = True,
+        intake_position: IntakePosition | None = None,
     ) -> list[Declared | TickwheelError]:
         """Create each schedule, or replace the one of its name if that differs. A paused one stays paused."""
         declarations, names = [_Declaration(spec) for spec in specs], set()
@@ -85,12 +91,12 @@ class ScheduleEdits:
                     raise InvalidInput(f"name: {each.spec.name!r} is given twice")
                 names.add(each.spec.name)
                 each.raw_spec = encode_spec(each.spec, self._shards.settings)
-                await self._queues.ensure(lane_of(tenant, each.spec.queue_name))
+                await self._queues.ensure(queue_id_of(tenant, each.spec.queue_name))
             except InvalidInput as error:
                 each.verdict = error
         for _ in range(_MOST_TRIES):
             if undecided := [each for each in declarations if each.verdict is None]:
-                await self._try_to_declare(tenant, undecided, actor, replace, mark)
+                await self._try_to_declare(tenant, undecided, actor, replace, intake_position)
         return [each.verdict or _contended(each.spec.name) for each in declarations]
 
     async def edit(
@@ -98,7 +104,7 @@ class ScheduleEdits:
     ) -> Declared | None:
         """Change a schedule, or pause or resume it. Returns None if it has changed since it was read."""
         check_same_key(stored, spec, self._shards.count)
-        await self._queues.ensure(lane_of(tenant, spec.queue_name))
+        await self._queues.ensure(queue_id_of(tenant, spec.queue_name))
         change = self._change(tenant, stored.id, stored, spec, encode_spec(spec, self._shards.settings), paused)
         if change.is_empty:
             return Declared(stored.id, "unchanged")
@@ -114,20 +120,29 @@ class ScheduleEdits:
         jobs = await self._unstarted.read(change.new.id for change in changes if change.may_drop_jobs)
         return [change.foresee(jobs[change.new.id]) for change in changes]
 
-    async def delete(self, tenant: str, id_or_name: str, actor: str, mark: Mark | None = None) -> None:
+    async def delete(
+        self, tenant: str, id_or_name: str, actor: str, intake_position: IntakePosition | None = None
+    ) -> None:
         stored, name = await self._schedules.get(tenant, id_or_name, durably=True), id_or_name
         with suppress(Damaged):
             name = stored.plan.name
         id = stored.id
         event = Action("schedule_deleted", {"tenant": tenant, "schedule": name, "schedule_id": id, "actor": actor})
-        verdict = await self._shards.run_durably("delete_schedule", shard_of(id), id=id, event=event, mark=mark)
+        verdict = await self._shards.run_durably(
+            "schedules/delete", shard_of(id), id=id, event=event, intake_position=intake_position
+        )
         if verdict != b"replay":
             await self._schedules.bind_names(tenant, [(name, id, "")])
         if verdict == b"absent":
             raise NotFound(f"there is no schedule named {name!r}")
 
     async def _try_to_declare(
-        self, tenant: str, declarations: list[_Declaration], actor: str, replace: bool, mark: Mark | None
+        self,
+        tenant: str,
+        declarations: list[_Declaration],
+        actor: str,
+        replace: bool,
+        intake_position: IntakePosition | None,
     ) -> None:
         proposals = [(each.spec.name, "", self._new_id(tenant, each.spec)) for each in declarations]
         ids = await self._schedules.bind_names(tenant, proposals)
@@ -151,7 +166,7 @@ class ScheduleEdits:
                 each.verdict = Declared(id, "unchanged")
             else:
                 writes.append((each, change))
-        replies = await self._carry_out([change for _, change in writes], actor, mark)
+        replies = await self._carry_out([change for _, change in writes], actor, intake_position)
         for (each, change), (verdict, dropped) in zip(writes, replies, strict=True):
             if verdict == b"ok":
                 each.verdict = Declared(each.id, "update" if change.before.version else "create", dropped)
@@ -162,7 +177,7 @@ class ScheduleEdits:
 
     async def _free_name(self, tenant: str, declaration: _Declaration) -> None:
         id = declaration.id
-        if await self._shards.run_durably("delete_schedule", shard_of(id), id=id, only_if_absent=True) == b"absent":
+        if await self._shards.run_durably("schedules/delete", shard_of(id), id=id, only_if_absent=True) == b"absent":
             await self._schedules.bind_names(tenant, [(declaration.spec.name, id, "")])
 
     def _new_id(self, tenant: str, spec: ScheduleSpec) -> str:
@@ -181,17 +196,22 @@ class ScheduleEdits:
         change.check()
         return change
 
-    async def _carry_out(self, changes: list[Change], actor: str, mark: Mark | None = None) -> list[_Written]:
+    async def _carry_out(
+        self, changes: list[Change], actor: str, intake_position: IntakePosition | None = None
+    ) -> list[_Written]:
         jobs = await self._unstarted.read(change.new.id for change in changes if change.may_drop_jobs)
-        puts = [change.put(jobs[change.new.id], actor, self._shards.settings) | {"mark": mark} for change in changes]
+        puts = [
+            change.put(jobs[change.new.id], actor, self._shards.settings) | {"intake_position": intake_position}
+            for change in changes
+        ]
         replies = await self._write(puts)
         reworked = [
             each for each, reply in zip(changes, replies, strict=True) if each.changes_work and reply[0] == b"ok"
         ]
-        old_lanes = {each.new.id: each.before.lane for each in reworked if each.before.trimmed_ms}
+        old_queue_ids = {each.new.id: each.before.queue_id for each in reworked if each.before.trimmed_ms}
         # The edits stand, and a planner remakes what is left. A repeat could not tell what they dropped.
         with suppress(Unavailable):
-            await self._unstarted.remake([each.new for each in reworked], old_lanes)
+            await self._unstarted.remake([each.new for each in reworked], old_queue_ids)
         return replies
 
     async def _write(self, puts: list[dict[str, Any]]) -> list[_Written]:
@@ -202,7 +222,7 @@ class ScheduleEdits:
 
         async def write(shard: int, puts: list[dict[str, Any]]) -> None:
             for batch in _in_batches(puts):
-                reply = await self._shards.run_durably("put_schedules", shard, schedules=batch, id_tail=id_tail(shard))
+                reply = await self._shards.run_durably("schedules/put", shard, schedules=batch, id_tail=id_tail(shard))
                 for put, (verdict, runs) in zip(batch, reply, strict=True):
                     dropped = (Dropped(at_ms, id.decode() if id else None) for at_ms, id in runs)
                     verdicts[put["id"]] = verdict, tuple(sorted(dropped, key=lambda run: run.scheduled_ms))

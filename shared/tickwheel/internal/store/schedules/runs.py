@@ -91,11 +91,11 @@ class ScheduleRuns:
         settings, shard = self._shards.settings, shard_of(schedule.id)
         run = partial(
             self._shards.run_durably,
-            "run_schedule",
+            "schedules/run",
             shard,
             id=schedule.id,
             version=schedule.plan.version,
-            lane=schedule.plan.lane,
+            queue_id=schedule.plan.queue_id,
             type=schedule.spec.job_type,
             rules=schedule.rules(with_sla=with_sla),
             keep=schedule.rows_to_keep(settings),

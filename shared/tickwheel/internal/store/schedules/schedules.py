@@ -58,16 +58,16 @@ class Schedules:
         """Read `durably` before a change: the repeat of one that no replica has yet would find nothing to write."""
         run = self._shards.run_durably if durably else self._shards.run
         batches = batches_by_shard(ids, self._shards.count)
-        calls = (run("read_schedules", shard, ids=ids, progress=progress) for shard, ids in batches)
+        calls = (run("schedules/read", shard, ids=ids, progress=progress) for shard, ids in batches)
         rows = [row for rows, _ in await asyncio.gather(*calls) for row in rows if row[1]]
         return {schedule.id: schedule for schedule in map(_schedule, rows)}
 
     async def of_owner(self, tenant: str, owner: str) -> list[StoredSchedule]:
-        replies = await self._shards.sweep_all("read_schedules", tenant=tenant, owner=owner)
+        replies = await self._shards.sweep_all("schedules/read", tenant=tenant, owner=owner)
         return [_schedule(row) for rows, _ in replies for row in rows if row[1]]
 
     async def bind_names(self, tenant: str, entries: Sequence[tuple[str, ...]]) -> list[str]:
-        """Run name_schedules.lua on the shard of each name. Returns each name's id, or ""."""
+        """Run bind_names.lua on the shard of each name. Returns each name's id, or ""."""
         places = defaultdict(list)
         for place, entry in enumerate(entries):
             places[shard_for(tenant, entry[0], self._shards.count)].append(place)
@@ -75,7 +75,7 @@ class Schedules:
 
         async def bind(shard: int, batch: list[int]) -> None:
             names = [entries[place] for place in batch]
-            reply = await self._shards.run_durably("name_schedules", shard, tenant=tenant, names=names)
+            reply = await self._shards.run_durably("schedules/bind_names", shard, tenant=tenant, names=names)
             for place, id in zip(batch, reply, strict=True):
                 ids[place] = id.decode()
 
@@ -86,27 +86,31 @@ class Schedules:
 
     async def next_looks(self, shards: Iterable[int]) -> dict[int, int]:
         """When each shard that has any schedule to plan next needs a planner."""
-        replies = await self._shards.sweep("read_schedules", shards, ids=[])
+        replies = await self._shards.sweep("schedules/read", shards, ids=[])
         return {shard: at_ms for shard, (_, at_ms) in replies.items() if at_ms is not False}
 
     async def unplanned(self, shard: int, limit: int) -> Unplanned:
-        (rows, next_ms), now_ms = await self._shards.run_timed("read_schedules", shard, {"limit": limit})
+        (rows, next_ms), now_ms = await self._shards.run_timed("schedules/read", shard, {"limit": limit})
         return Unplanned(list(map(_schedule, rows)), now_ms, None if next_ms is False else next_ms)
 
     async def late_occurrences(self, shard: int, ids: Sequence[str]) -> dict[str, list[tuple[int, str]]]:
         """Each schedule's jobs that are past their grace, as (due time, job id), oldest first."""
         replies = []
         for first in range(0, len(ids), _JUDGED_AT_ONCE):
-            replies += await self._shards.run("late_occurrences", shard, ids=ids[first : first + _JUDGED_AT_ONCE])
+            replies += await self._shards.run(
+                "schedules/late_occurrences", shard, ids=ids[first : first + _JUDGED_AT_ONCE]
+            )
         return {id: sorted((due, job.decode()) for job, due in late) for id, late in zip(ids, replies, strict=True)}
 
     async def carry_out(self, shard: int, decisions: Sequence[dict[str, Any]]) -> int:
         """Apply a planner's decisions (see plan.lua). Returns how many were still current."""
-        done: int = await self._shards.run_durably("plan", shard, decisions=decisions, id_tail=id_tail(shard))
+        done: int = await self._shards.run_durably("schedules/plan", shard, decisions=decisions, id_tail=id_tail(shard))
         return done
 
     async def history(self, id: str, offset: int, limit: int, up_to_ms: int | None = None) -> list[HistoryRow]:
-        flat = await self._shards.run("read_history", shard_of(id), id=id, skip=offset, count=limit, up_to=up_to_ms)
+        flat = await self._shards.run(
+            "schedules/read_history", shard_of(id), id=id, skip=offset, count=limit, up_to=up_to_ms
+        )
         return [self._history_row(row, int(float(at))) for row, at in zip(flat[::2], flat[1::2], strict=True)]
 
     def _history_row(self, row: bytes, scheduled_ms: int) -> HistoryRow:

@@ -9,7 +9,7 @@ import orjson
 
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.model.job_body import body_options
-from tickwheel.internal.model.queue_ids import split_lane
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.jobs.new_job import sla_ms
 from tickwheel.internal.store.jobs.state import Rules
@@ -26,7 +26,7 @@ EDIT_STEP = 0x10000
 
 
 class Plan(NamedTuple):
-    """See lua/include/plan.lua."""
+    """See lua_lib/plans.lua."""
 
     epoch: int
     version: int
@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     created_ms: int
     updated_ms: int
     jitter_ms: int
-    lane: str
+    queue_id: str
     owner: str
     name: str
 
@@ -75,8 +75,8 @@ class StoredSchedule:
     def plan(self) -> Plan:
         try:
             epoch, version, paused, *numbers = _PLAN_HEAD.unpack_from(self.raw_plan)
-            lane, owner, name, _ = self.raw_plan[_PLAN_HEAD.size :].decode().split("\0")
-            return Plan._make([epoch, version, bool(paused), *map(int, numbers), lane, owner, name])
+            queue_id, owner, name, _ = self.raw_plan[_PLAN_HEAD.size :].decode().split("\0")
+            return Plan._make([epoch, version, bool(paused), *map(int, numbers), queue_id, owner, name])
         except (struct.error, ValueError, TypeError, OverflowError):
             raise Damaged("its stored plan cannot be read") from None
 
@@ -89,7 +89,7 @@ class StoredSchedule:
 
     @property
     def tenant(self) -> str:
-        return split_lane(self.plan.lane)[0]
+        return split_queue_id(self.plan.queue_id)[0]
 
     def next_after(self, after_ms: int) -> Occurrence | None:
         return self.spec.next_after(after_ms, self.plan.created_ms)
@@ -133,7 +133,7 @@ class StoredSchedule:
         return max(settings.keep_schedule_runs, self.spec.misfire_limit if self.spec.misfire == "all" else 0)
 
     def missed(self, after_ms: int, until_ms: int, reason: str) -> dict[str, Any]:
-        """The nominal times in (after, until], as history.lua records those that get no job."""
+        """The nominal times in (after, until], as lua_lib/history.lua records those that get no job."""
         spec, anchor_ms = self.spec, self.plan.created_ms
         times = [each.at_ms for each in spec.last_between(after_ms, until_ms, anchor_ms, MOST_MISSED_LISTED)]
         about = {

@@ -35,21 +35,23 @@ class UnstartedRuns:
 
         async def read(shard: int, ids: list[str]) -> None:
             for first in range(0, len(ids), _READ_AT_ONCE):
-                _, jobs = await self._shards.run("unstarted_runs", shard, ids=ids[first : first + _READ_AT_ONCE])
+                _, jobs = await self._shards.run(
+                    "schedules/unstarted_runs", shard, ids=ids[first : first + _READ_AT_ONCE]
+                )
                 _add(found, jobs)
 
         await asyncio.gather(*(read(*batch) for batch in batches_by_shard(schedule_ids, self._shards.count)))
         return found
 
     async def remake(
-        self, schedules: Sequence[StoredSchedule], old_lanes: Mapping[str, str] | None = None
+        self, schedules: Sequence[StoredSchedule], old_queue_ids: Mapping[str, str] | None = None
     ) -> dict[str, Exception]:
-        """Returns why any schedule's jobs cannot be made. `old_lanes` has those too old for each one's history."""
+        """Returns why any schedule's jobs cannot be made. `old_queue_ids` has those too old for each one's history."""
         found = await self.read(each.id for each in schedules)
-        for shard, lane in {(shard_of(id), lane) for id, lane in (old_lanes or {}).items()}:
+        for shard, queue_id in {(shard_of(id), queue_id) for id, queue_id in (old_queue_ids or {}).items()}:
             # In this order, since a job that gets its key goes from the first to the second.
             for index in ("waiting", "pending"):
-                await self._search(found, shard, lane, index)
+                await self._search(found, shard, queue_id, index)
         failures = {}
         for schedule in schedules:
             try:
@@ -61,10 +63,12 @@ class UnstartedRuns:
                 failures[schedule.id] = error
         return failures
 
-    async def _search(self, found: Found, shard: int, lane: str, index: str) -> None:
+    async def _search(self, found: Found, shard: int, queue_id: str, index: str) -> None:
         cursor = None
         while cursor != b"0":
-            cursor, jobs = await self._shards.run("unstarted_runs", shard, lane=lane, index=index, cursor=cursor or 0)
+            cursor, jobs = await self._shards.run(
+                "schedules/unstarted_runs", shard, queue_id=queue_id, index=index, cursor=cursor or 0
+            )
             _add(found, jobs)
 
     async def _remake(self, schedule: StoredSchedule, jobs: dict[str, State]) -> None:
@@ -79,8 +83,8 @@ class UnstartedRuns:
             runs.append((id, rules.pack(), body))
             size += len(body)
             if len(runs) >= _MOST_JOBS or size >= _MOST_BYTES or id == outdated[-1][0]:
-                work = {"epoch": plan.epoch, "lane": plan.lane, "type": schedule.spec.job_type}
-                await self._shards.run("remake_runs", shard_of(id), id=schedule.id, runs=runs, **work)
+                work = {"epoch": plan.epoch, "queue_id": plan.queue_id, "type": schedule.spec.job_type}
+                await self._shards.run("schedules/remake_runs", shard_of(id), id=schedule.id, runs=runs, **work)
                 runs, size = [], 0
 
 

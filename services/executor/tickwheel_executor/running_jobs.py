@@ -1,0 +1,116 @@
+"""The attempts that this executor holds leases for: starting them, and passing on how they ended."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from tickwheel.internal.model.delivery import Delivery
+from tickwheel.internal.model.outcomes import Outcome
+from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel_executor.attempt import Attempt, Lease
+from tickwheel_executor.finisher import Finisher
+from tickwheel_executor.memory import MemoryWatch
+from tickwheel_executor.runners.base import Runner
+from tickwheel_executor.served_queue import ServedQueue
+from tickwheel_executor.slots import Slots
+
+log = logging.getLogger(__name__)
+
+_MOST_UNRECORDED = 2000
+
+
+class RunningJobs:
+    def __init__(
+        self, store: Store, claimer: Claimer, runners: Mapping[str, Runner], slots: Slots, lifecycle: Lifecycle
+    ) -> None:
+        self.claimer = claimer
+        self.slots = slots
+        # An attempt stays here, and keeps its lease, until its outcome is recorded.
+        self.attempts: set[Attempt] = set()
+        self.has_quarantined = False
+        self.on_quarantined_done: Callable[[], None] = lambda: None
+        self.on_start: Callable[[], None] = lambda: None
+        self.thread_types = {type for type, runner in runners.items() if runner.uses_thread and slots.limits_threads}
+        self.has_thread_limit = bool(self.thread_types)
+        self._store = store
+        self._runners = runners
+        self._loop = asyncio.get_running_loop()
+        self._ended: defaultdict[Lease, dict[Attempt, Outcome]] = defaultdict(dict)
+        self._finisher = Finisher(store, lifecycle, self._recorded)
+        self._memory = MemoryWatch()
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether so many outcomes await Redis that no more jobs should be claimed."""
+        return len(self.attempts) > self.slots.total + _MOST_UNRECORDED
+
+    def start(
+        self,
+        deliveries: Sequence[Delivery],
+        queue: ServedQueue,
+        shard: int,
+        lease_id: str,
+        claimed: float,
+        uses_thread: bool,
+        is_quarantined: bool = False,
+    ) -> None:
+        """Start jobs whose slots are reserved. `claimed` is when their claim was sent, by `time.monotonic`."""
+        ends = claimed + self.claimer.lease_ms / 1000
+        lease = Lease(
+            lease_id, shard, queue, ends, uses_thread, is_quarantined, self._store, self._loop, self._finished
+        )
+        now_ms, observe, started = self._store.clock.now(), queue.lateness.observe, time.monotonic()
+        attempts = [Attempt(delivery, lease, started) for delivery in deliveries]
+        self.attempts.update(attempts)
+        self.has_quarantined |= is_quarantined
+        for attempt in attempts:
+            delivery = attempt.delivery
+            observe((now_ms - delivery.due_ms) / 1000)
+            if started > ends:
+                # The process stood still since the claim, and the job may be someone else's by now.
+                attempt.stop("lease")
+                attempt.abandon()
+                continue
+            try:
+                self._runners[delivery.body["type"]].start(attempt)
+            except Exception as error:
+                attempt.fail_with(error)
+        self.on_start()
+
+    def _finished(self, attempt: Attempt, outcome: Outcome) -> None:
+        attempt.lease.queue.duration.observe(time.monotonic() - attempt.started)
+        if outcome is not True and outcome["kind"] == "failed":
+            _log_failure(attempt, outcome)
+        if not self._ended:
+            self._loop.call_soon(self._pass_on_ended)
+        self._ended[attempt.lease][attempt] = outcome
+
+    def _pass_on_ended(self) -> None:
+        """Once for all the attempts that end in one turn of the loop."""
+        ended, self._ended = self._ended, defaultdict(dict)
+        for lease, outcomes in ended.items():
+            self.slots.release(lease.queue, len(outcomes), lease.uses_thread)
+            self._finisher.add(lease.shard, outcomes)
+        self._memory.check_soon()
+
+    def _recorded(self, attempts: Sequence[Attempt]) -> None:
+        self.attempts.difference_update(attempts)
+        # Only now may another quarantined job start: if that one kills the process, this one must not share the blame.
+        if self.has_quarantined and any(attempt.lease.is_quarantined for attempt in attempts):
+            self.has_quarantined = False
+            self.on_quarantined_done()
+        self.slots.on_free()
+
+
+def _log_failure(attempt: Attempt, outcome: dict[str, object]) -> None:
+    delivery, details = attempt.delivery, outcome["details"]
+    assert isinstance(details, dict)
+    about = {"job_id": delivery.id, "type": delivery.body["type"], "attempt": delivery.attempt}
+    if isinstance(retry_ms := outcome.get("retry_ms"), int):
+        log.warning("failed, and will be retried in %.1f s: %s", retry_ms / 1000, details["error"], extra=about)
+    else:
+        log.error("dead-lettered: %s", outcome["reason"], extra=about | {"traceback": details.get("traceback")})

@@ -1,0 +1,40 @@
+#!lua flags=allow-oom
+-- Lease the jobs whose records Kafka has delivered. This is the check that makes a stale or repeated record harmless.
+-- args: ids and their records' dispatch numbers, side by side; and those of lua_lib/claims.lua.
+-- Returns the refusals, flat: a job's place, and then the answer to its claim.
+local changes = require("changes")
+local claims = require("claims")
+local job_groups = require("job_groups")
+local jobs = require("jobs")
+local obstacles = require("obstacles")
+local shard = require("shard")
+local statuses = require("statuses")
+
+local args = shard.args
+
+local function is_record_current(job, place)
+  return job.dispatch == args.dispatches[place] and job.queue_id == args.queue_id
+end
+
+local function may_group(leader, place)
+  return is_record_current(leader, place)
+    and claims.can_answer_for_group(leader)
+    and obstacles.cannot_stop(leader, args.ids[place])
+end
+
+local function claim(job, place)
+  -- A record that was sent again can come twice in one call, and its job has then changed already.
+  if not job or not is_record_current(job, place) or changes.has_changed(job) then return claims.DROPPED end
+  if job.status == statuses.PENDING then return claims.try(job) end
+  if not jobs.holds_lease(job, args.lease) then return claims.DROPPED end
+  claims.grant_again(job)
+  return claims.GRANTED
+end
+
+local batch, places = job_groups.load(args.ids, may_group)
+local refusals = {}
+for i, job in ipairs(batch) do
+  local answer = claim(job, places[i])
+  if answer ~= claims.GRANTED then job_groups.answer(refusals, args.ids, places, i, answer) end
+end
+return changes.commit(refusals)

@@ -1,0 +1,79 @@
+#!lua flags=allow-oom
+-- Move due jobs out of the wheel, and hand the shard's dispatcher the batches that it has yet to send to Kafka.
+-- A batch stays until it is confirmed, so the next dispatcher sends again whatever this one did not see through.
+-- args: owner; limit, of jobs to move; confirmed, the ids of batches that Kafka has;
+--       after?, the last batch that the dispatcher has in hand; absent, it wants none.
+-- Returns false to a dispatcher that no longer owns the shard. Else it returns { batch ids, job ids, states, bodies,
+-- when to call again or false, whether due jobs are left }. A job of a batch may no longer be pending, or exist.
+local changes = require("changes")
+local commands = require("commands")
+local keyed_groups = require("keyed_groups")
+local obstacles = require("obstacles")
+local overlap = require("overlap")
+local ownership = require("ownership")
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+local statuses = require("statuses")
+local unsent = require("unsent")
+
+local args, now = shard.args, shard.now
+local MOST_QUEUES, MOST_BATCHES = 20, 200
+
+local function append(list, values)
+  local length = #list
+  for i = 1, #values do
+    list[length + i] = values[i]
+  end
+end
+
+-- The queues share the limit, so that one tenant's burst holds back no other's jobs.
+local function find_due_ids()
+  local ids, queues = {}, commands.up_to(redis_keys.NEXT_DUE, now, MOST_QUEUES)
+  for _, queue_id in ipairs(queues) do
+    local left = math.ceil(args.limit / #queues)
+    for _, second in ipairs(commands.up_to(redis_keys.buckets(queue_id), math.floor(now / 1000), left)) do
+      local due = commands.up_to(redis_keys.bucket(queue_id, second), now, left)
+      append(ids, due)
+      left = left - #due
+      if left == 0 then break end
+    end
+  end
+  return ids
+end
+
+local function move_due_jobs()
+  local ids = find_due_ids()
+  local batch = keyed_groups.load(ids, function(leader, place) return obstacles.cannot_stop(leader, ids[place]) end)
+  for _, job in ipairs(batch) do
+    -- An earlier job of this batch may have replaced it.
+    if job.status == statuses.SCHEDULED then overlap.fall_due(job) end
+  end
+  changes.write()
+end
+
+-- Returns the ids of the next batches, the ids of their jobs, and whether there may be more.
+local function read_unsent()
+  local batch_ids, ids, weight = {}, {}, 0
+  local entries = args.after and redis.call("XRANGE", redis_keys.UNSENT, "(" .. args.after, "+", "COUNT", MOST_BATCHES)
+  for _, entry in ipairs(entries or {}) do
+    if weight >= unsent.FULL_WEIGHT then return batch_ids, ids, true end
+    local _, packed_ids, _, its_weight = unpack(entry[2])
+    batch_ids[#batch_ids + 1], weight = entry[1], weight + its_weight
+    append(ids, cmsgpack.unpack(packed_ids))
+  end
+  return batch_ids, ids, #batch_ids == MOST_BATCHES
+end
+
+if ownership.owner("dispatcher") ~= args.owner then return shard.reply(false) end
+commands.write_many("XDEL", redis_keys.UNSENT, args.confirmed)
+move_due_jobs()
+local batch_ids, ids, has_more = read_unsent()
+local next_due = commands.lowest_score(redis_keys.NEXT_DUE) or false
+return shard.reply({
+  batch_ids,
+  ids,
+  commands.read_many(redis_keys.STATES, ids),
+  commands.read_many(redis_keys.BODIES, ids),
+  has_more and now or next_due,
+  next_due and next_due <= now,
+})

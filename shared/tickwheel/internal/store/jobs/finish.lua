@@ -1,0 +1,73 @@
+#!lua flags=allow-oom
+-- Record how attempts ended, for those that still hold their leases.
+-- args: ids, leases and outcomes, side by side. An outcome is true for a completion with no result. Else it is a map
+--       with `kind` (completed, failed, released, lost or stopped) and, as fit, result, details, retry_ms and reason.
+-- Returns the exceptions, flat: a job's place, and then "lost", or "repeat" if this lease has already reported.
+local attempts = require("attempts")
+local changes = require("changes")
+local commands = require("commands")
+local endings = require("endings")
+local events = require("events")
+local flags = require("flags")
+local job_groups = require("job_groups")
+local job_rules = require("job_rules")
+local jobs = require("jobs")
+local keyed_groups = require("keyed_groups")
+local pending = require("pending")
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+local statuses = require("statuses")
+
+local leases, outcomes = shard.args.leases, shard.args.outcomes
+local results = {}
+
+-- Work that was done counts, even if the job was being cancelled.
+local function complete(job, result)
+  if result then
+    results[#results + 1] = job.id
+    results[#results + 1] = result
+  end
+  events.add(job, "completed")
+  if job.retries > 0 then events.add(job, "retry_succeeded") end
+  endings.withdraw(job, statuses.COMPLETED)
+end
+
+-- A draining executor gives a job back at no cost to it, and the job keeps its key.
+local function release(job, details)
+  if not attempts.close(job, "released", details) then return end
+  if job_rules.of(job).max_lost > 0 then return pending.add(job) end
+  local reason = job.worker .. " shut down while running it, and max_lost_leases 0 forbids a rerun"
+  endings.end_as(job, statuses.DEAD, { reason = reason })
+end
+
+-- Returns the exception, if there is one.
+local function finish(job, lease, outcome)
+  if not jobs.holds_lease(job, lease) then return job and job.lease == lease and lease ~= "" and "repeat" or "lost" end
+  local kind = outcome == true and "completed" or outcome.kind
+  if flags.has(job, flags.TIMED_OUT) then
+    attempts.fail_as_timed_out(job)
+    return kind == "completed" and "lost"
+  elseif kind == "completed" then
+    complete(job, outcome ~= true and outcome.result)
+  elseif kind == "failed" then
+    attempts.fail(job, outcome)
+  elseif kind == "lost" then
+    attempts.lose_lease(job, outcome.details)
+  elseif kind == "stopped" and flags.has(job, flags.STOP) then
+    attempts.close(job)
+  else
+    release(job, outcome.details)
+  end
+  return false
+end
+
+local function may_group(leader, place) return outcomes[place] == true and leader.lease == leases[place] end
+
+local batch, places = keyed_groups.load(shard.args.ids, may_group)
+local exceptions = {}
+for i, job in ipairs(batch) do
+  local exception = finish(job, leases[places[i]], outcomes[places[i]])
+  if exception then job_groups.answer(exceptions, shard.args.ids, places, i, exception) end
+end
+commands.write_many("HSET", redis_keys.RESULTS, results)
+return changes.commit(exceptions)

@@ -1,0 +1,81 @@
+#!lua
+-- Store new jobs and put them in the wheel. It lacks the flag allow-oom, so that a full Redis refuses it whole.
+-- args: id_tail, outbox_limit, keep_key_ms, keep_request_ms; and batches, each from one caller:
+--   jobs                  flat: queue id, type, scheduled_at (0 for now), rules, body
+--   request?, digest?     the caller's Idempotency-Key and a digest of its body
+--   partition?, offsets?  where in the Kafka intake the jobs were read
+-- Returns for each batch { the stem of its ids, exceptions, true if it is a repeat }, or "conflict" or "backlog".
+-- The exceptions are flat: the place of a job that was not created, and then "replay", "conflict", or the id of the
+-- job that it repeats.
+local changes = require("changes")
+local commands = require("commands")
+local creation = require("creation")
+local idempotency = require("idempotency")
+local intake_offsets = require("intake_offsets")
+local job_ids = require("job_ids")
+local job_rules = require("job_rules")
+local jobs = require("jobs")
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+local statuses = require("statuses")
+
+local args, now = shard.args, shard.now
+local VALUES_IN_A_JOB = 5
+
+-- The id of the job that an idempotency key has already made, or "conflict" if that was other work. Else false.
+local function earlier_job(digest, work)
+  local record = idempotency.read(digest)
+  if not record then return false end
+  if record.keep_until <= now then
+    local job = jobs.load(record.id)
+    if not job or statuses.has_ended(job.status) then return false end
+  end
+  return record.queue_id == work.queue_id and record.type == work.type and record.id or "conflict"
+end
+
+local function store_jobs(batch)
+  local stem, exceptions, work, previous = job_ids.new_stem(), {}, {}, nil
+  local applied_offset = batch.partition and intake_offsets.read(batch.partition)
+  for place = 0, #batch.jobs / VALUES_IN_A_JOB - 1 do
+    local first, at, body = place * VALUES_IN_A_JOB + 1, nil, nil
+    work.queue_id, work.type, at, work.rules, body = unpack(batch.jobs, first, first + VALUES_IN_A_JOB - 1)
+    local digest = work.rules ~= "" and job_rules.of(work).idempotency or ""
+    local is_replay = applied_offset and batch.offsets[place + 1] <= applied_offset
+    local exception = is_replay and "replay" or digest ~= "" and earlier_job(digest, work)
+    if exception then
+      exceptions[#exceptions + 1] = place
+      exceptions[#exceptions + 1] = exception
+    else
+      local id, first_due = job_ids.make(stem, place), at > 0 and at or now
+      if not (previous and creation.create_in_group(previous, id, work, body, first_due)) then
+        previous = creation.create(id, work, body, first_due, math.max(at, now), 0)
+      end
+      if digest ~= "" then idempotency.write(digest, previous, now + args.keep_key_ms) end
+    end
+  end
+  if batch.partition then intake_offsets.advance({ batch.partition, batch.offsets[#batch.offsets] }) end
+  return { stem, exceptions }
+end
+
+local is_outbox_full = (commands.read_number(redis_keys.META, "outbox") or 0) >= args.outbox_limit
+
+local function submit(batch)
+  local earlier = batch.request and redis.call("GET", redis_keys.request(batch.request))
+  if earlier then
+    local digest, reply = unpack(cmsgpack.unpack(earlier))
+    return digest == batch.digest and { reply[1], reply[2], true } or "conflict"
+  end
+  if is_outbox_full then return "backlog" end
+  local reply = store_jobs(batch)
+  if batch.request then
+    local remembered = cmsgpack.pack({ batch.digest, reply })
+    redis.call("SET", redis_keys.request(batch.request), remembered, "PX", args.keep_request_ms)
+  end
+  return reply
+end
+
+local replies = {}
+for i, batch in ipairs(args.batches) do
+  replies[i] = submit(batch)
+end
+return changes.commit(replies)

@@ -1,0 +1,91 @@
+-- A transition changes jobs in memory, with `move` and `save`. At the end of the script, `commit` stores them all with
+-- one command for each Redis key. A job's index follows from its status, so no transition can leave the two apart.
+local commands = require("commands")
+local events = require("events")
+local indexes = require("indexes")
+local job_groups = require("job_groups")
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+local statuses = require("statuses")
+local unsent = require("unsent")
+
+local changes = {}
+
+local SAVED, MOVED = 1, 2
+local changed, change_of, written_states, other_writes = {}, {}, {}, {}
+
+-- Call this after changing any field of a job but `status` and `at`.
+function changes.save(job)
+  if not change_of[job] then
+    change_of[job], changed[#changed + 1] = SAVED, job
+  end
+end
+
+-- Give a job a status, and `at` as its score in the index of that status.
+function changes.move(job, status, at)
+  local change = change_of[job]
+  if change ~= MOVED then
+    change_of[job] = MOVED
+    if not change then changed[#changed + 1] = job end
+    if job.status ~= statuses.ABSENT then indexes.remove(job) end
+  end
+  job.status, job.at = status, at
+end
+
+function changes.has_changed(job) return change_of[job] ~= nil end
+
+function changes.are_any() return #changed > 0 end
+
+-- Have a module's own gathered writes made with the others.
+function changes.also_write(write) other_writes[#other_writes + 1] = write end
+
+local function append_states(fields, job)
+  local packed, length = job_groups.encode(job), #fields + 2
+  local own = type(packed) == "table" and packed
+  written_states[job], fields[length - 1], fields[length] = packed, job.id, own and own[1] or packed
+  if job.group then
+    local ids = job.group.ids
+    for i = 1, #ids do
+      fields[length + 2 * i - 1], fields[length + 2 * i] = ids[i], own and own[i + 1] or packed
+    end
+  end
+end
+
+local function write_jobs()
+  local fields, deleted = {}, {}
+  for i = 1, #changed do
+    local job = changed[i]
+    if job.status == statuses.ABSENT then
+      job_groups.append_ids(deleted, job)
+    else
+      append_states(fields, job)
+      if change_of[job] == MOVED then
+        indexes.add(job)
+        if job.status == statuses.PENDING then unsent.add(job) end
+      end
+    end
+  end
+  commands.write_many("HSET", redis_keys.STATES, fields)
+  commands.write_many("HDEL", redis_keys.STATES, deleted)
+  commands.write_many("HDEL", redis_keys.BODIES, deleted)
+  commands.write_many("HDEL", redis_keys.RESULTS, deleted)
+end
+
+-- Store every change, once in a script. Returns whether the dispatcher has new work.
+function changes.write()
+  for _, write in ipairs(other_writes) do
+    write()
+  end
+  write_jobs()
+  local is_any_pending, is_any_sooner = unsent.write(), indexes.write()
+  events.write(function(job) return written_states[job] or job_groups.encode(job) end)
+  return is_any_pending or is_any_sooner
+end
+
+-- Store every change, wake the dispatcher if it has new work, and make the script's reply.
+function changes.commit(value)
+  if changes.write() then shard.wake("due") end
+  return shard.reply(value)
+end
+
+return changes

@@ -1,0 +1,56 @@
+-- Leasing a job, whether it came through Kafka or is taken straight from Redis. The script must have these arguments:
+--   queue_id, lease, worker, lease_ms
+--   types?      the set of types that the claimer knows; absent, it knows all
+--   allowance?  how many jobs the queue's rate limit lets it start
+local changes = require("changes")
+local job_rules = require("job_rules")
+local obstacles = require("obstacles")
+local parking = require("parking")
+local pending = require("pending")
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+local statuses = require("statuses")
+
+-- These are the answers to a claim. A positive answer is the milliseconds until the job is due.
+local claims = { GRANTED = false, DROPPED = 0, PAUSED = -1, THROTTLED = -2 }
+
+local args, now = shard.args, shard.now
+local queue_mode = redis.call("HGET", redis_keys.QUEUE_MODES, args.queue_id)
+local allowance = args.allowance or 0
+
+local function knows_type(job) return not args.types or args.types[job.type] end
+
+-- Whether jobs like this one all get the same answer. Rate tokens and parking take jobs one by one.
+function claims.can_answer_for_group(job) return not queue_mode and knows_type(job) end
+
+-- A claim whose reply was lost is made again with the same lease, and gets the same jobs.
+function claims.grant_again(job) changes.move(job, statuses.PROCESSING, now + args.lease_ms) end
+
+-- Start the next attempt of a pending or parked job, or say why not.
+function claims.try(job)
+  if job.due > now then return job.due - now end
+  if queue_mode == "paused" then return claims.PAUSED end
+  if obstacles.stop(job) then return claims.DROPPED end
+  if not knows_type(job) then
+    pending.park(job)
+    return claims.DROPPED
+  end
+  if queue_mode == "limited" then
+    if allowance < 1 then return claims.THROTTLED end
+    allowance = allowance - 1
+  end
+  if job.status == statuses.PARKED then parking.remove(job) end
+  if job_rules.of(job).expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
+  job.attempt, job.started, job.lease, job.worker = job.attempt + 1, now, args.lease, args.worker
+  changes.move(job, statuses.PROCESSING, now + args.lease_ms)
+  return claims.GRANTED
+end
+
+-- reclaim.lua looks only at the queues that are noted here.
+changes.also_write(function()
+  if changes.are_any() and redis.call("HSET", redis_keys.LEASE_LENGTHS, args.queue_id, args.lease_ms) == 1 then
+    redis.call("HSETNX", redis_keys.META, "checked_at", now)
+  end
+end)
+
+return claims

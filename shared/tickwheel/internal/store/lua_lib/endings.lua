@@ -1,0 +1,59 @@
+-- The ways in which a job ends.
+local changes = require("changes")
+local flags = require("flags")
+local idempotency = require("idempotency")
+local job_log = require("job_log")
+local job_rules = require("job_rules")
+local key_lines = require("key_lines")
+local parking = require("parking")
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+local statuses = require("statuses")
+
+local endings = {}
+
+local EVENTS = { [statuses.DEAD] = "deadlettered", [statuses.CANCELLED] = "cancelled", [statuses.SKIPPED] = "skipped" }
+
+-- Give a job its last status, take it out of everything that could still start it, and hand on its key.
+function endings.withdraw(job, status)
+  local rules = job_rules.of(job)
+  if job.status == statuses.PARKED then parking.remove(job) end
+  if job.status == statuses.RETURNED then redis.call("SREM", redis_keys.returned(rules.schedule), job.id) end
+  changes.move(job, status, shard.now)
+  if job.rules == "" then return end
+
+  key_lines.release(job)
+  if rules.expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
+  if rules.idempotency ~= "" then idempotency.let_expire(rules.idempotency, job) end
+  if rules.sla >= 0 then
+    -- Any other ending leaves the deadline in place, to be reported as missed when it passes.
+    local is_in_time = status == statuses.COMPLETED and shard.now <= job.first_due + rules.sla
+    local is_excused = status == statuses.CANCELLED or status == statuses.ABSENT
+    if is_in_time or is_excused then redis.call("ZREM", redis_keys.DEADLINES, job.id) end
+  end
+end
+
+-- End a job as DEAD, CANCELLED or SKIPPED. `details` has the reason.
+function endings.end_as(job, status, details)
+  job_log.record(job, flags.has(job, flags.MISSED) and "missed" or EVENTS[status], details)
+  endings.withdraw(job, status)
+end
+
+-- Skip an occurrence under its schedule's misfire rule.
+function endings.miss(job, details)
+  flags.set(job, flags.MISSED)
+  endings.end_as(job, statuses.SKIPPED, details)
+end
+
+function endings.expire(job) endings.end_as(job, statuses.SKIPPED, { reason = "it had not started by expires_at" }) end
+
+-- A running job cannot be taken back. Its executor is told to stop, and the job ends when it has.
+function endings.cancel(job, details)
+  if job.status ~= statuses.PROCESSING then return endings.end_as(job, statuses.CANCELLED, details) end
+  if flags.has(job, flags.STOP) then return end
+  flags.set(job, flags.STOP)
+  job_log.record(job, "cancel_requested", details)
+  shard.wake("stop")
+end
+
+return endings

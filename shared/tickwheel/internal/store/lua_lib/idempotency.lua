@@ -1,0 +1,34 @@
+-- An idempotency record says which job a producer's idempotency key made. It is found by a digest of that key, and is
+-- { id, queue_id, type, keep_until }. It lasts until its job has ended and `keep_until` has passed.
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+
+local idempotency = {}
+
+function idempotency.read(digest)
+  local packed = digest ~= "" and redis.call("GET", redis_keys.idempotency_record(digest))
+  local stored = packed and cmsgpack.unpack(packed)
+  return stored and { id = stored.id, queue_id = stored.lane, type = stored.type, keep_until = stored.keep_until }
+end
+
+-- `job` needs only its id, queue id and type. Any further arguments are options of SET.
+function idempotency.write(digest, job, keep_until, ...)
+  local stored = { id = job.id, lane = job.queue_id, type = job.type, keep_until = keep_until }
+  redis.call("SET", redis_keys.idempotency_record(digest), cmsgpack.pack(stored), ...)
+end
+
+-- Let the record of a job that has ended expire in its time.
+function idempotency.let_expire(digest, job)
+  local record = idempotency.read(digest)
+  if record and record.id == job.id then
+    redis.call("PEXPIRE", redis_keys.idempotency_record(digest), record.keep_until - shard.now)
+  end
+end
+
+-- Keep or restore the record of a job that will run again, unless its key has made another job since.
+function idempotency.keep(digest, job)
+  idempotency.write(digest, job, 0, "NX")
+  if idempotency.read(digest).id == job.id then redis.call("PERSIST", redis_keys.idempotency_record(digest)) end
+end
+
+return idempotency

@@ -1,0 +1,68 @@
+-- The name of every Redis key. ../README.md says what each one holds.
+-- A queue id is "<tenant>/<queue>". Tabs join names, which cannot contain them.
+-- The stored names are part of the format, so some are older than the words that the code uses for them.
+local shard = require("shard")
+
+local prefix = shard.prefix
+
+return {
+  META = prefix .. "meta",
+
+  -- These hold jobs.
+  BODIES = prefix .. "bodies",
+  STATES = prefix .. "states",
+  RESULTS = prefix .. "results",
+  TIMEOUTS = prefix .. "timeouts",
+  log = function(job_id) return prefix .. "log:" .. job_id end,
+  steps = function(job_id) return prefix .. "steps:" .. job_id end,
+
+  -- These find jobs by queue, status and time.
+  QUEUE_IDS = prefix .. "lanes",
+  QUEUE_MODES = prefix .. "gates",
+  NEXT_DUE = prefix .. "due",
+  WHEEL_SIZES = prefix .. "wheeled",
+  LEASE_LENGTHS = prefix .. "leasing",
+  EXPIRING = prefix .. "expiring",
+  DEADLINES = prefix .. "deadlines",
+  bucket = function(queue_id, second) return prefix .. "wheel:" .. second .. ":" .. queue_id end,
+  buckets = function(queue_id) return prefix .. "buckets:" .. queue_id end,
+  index = function(name, queue_id) return prefix .. name .. ":" .. queue_id end,
+  parked = function(queue_id, kind) return prefix .. "shelf:" .. queue_id .. "\t" .. kind end,
+  parked_kinds = function(queue_id) return prefix .. "shelves:" .. queue_id end,
+
+  -- These say who has a job's `key`, and who is next.
+  holders = function(tenant) return prefix .. "holders:" .. tenant end,
+  line = function(tenant, key) return prefix .. "line:" .. tenant .. "/" .. key end,
+
+  -- These make a repeated call harmless.
+  INTAKE_OFFSETS = prefix .. "marks",
+  idempotency_record = function(digest) return prefix .. "idempotency:" .. digest end,
+  request = function(name) return prefix .. "request:" .. name end,
+  direct_claim = function(lease) return prefix .. "grant:" .. lease end,
+
+  -- These await Kafka, or are counted from what it has confirmed.
+  UNSENT = prefix .. "unsent",
+  OUTBOX = prefix .. "outbox",
+  counters = function(name) return prefix .. "tally:" .. name end,
+
+  -- These hold schedules.
+  SPECS = prefix .. "specs",
+  PLANS = prefix .. "plans",
+  PLANNING = prefix .. "planning",
+  DAMAGED = prefix .. "damaged",
+  WAITING_RUNS = prefix .. "waiter",
+  KEPT_RUNS = prefix .. "kept",
+  schedule_names = function(tenant) return prefix .. "names:" .. tenant end,
+  owned = function(tenant, owner) return prefix .. "owned:" .. tenant .. "/" .. owner end,
+  history = function(schedule_id) return prefix .. "history:" .. schedule_id end,
+  returned = function(schedule_id) return prefix .. "returned:" .. schedule_id end,
+  tombstone = function(schedule_id) return prefix .. "tombstone:" .. schedule_id end,
+
+  -- These describe the cluster. All but the first are on shard 0 only.
+  owner = function(role) return prefix .. "owner:" .. role end,
+  table = function(name) return prefix .. "table:" .. name end,
+  members = function(group) return prefix .. "members:" .. group end,
+  member_info = function(group) return prefix .. "member-info:" .. group end,
+  tokens = function(name) return prefix .. "tokens:" .. name end,
+  sign_in = function(digest) return prefix .. "sign-in:" .. digest end,
+}

@@ -1,0 +1,38 @@
+#!lua flags=no-writes
+-- Count the jobs of some queues, by status.
+-- args: queue_ids; since, the time from which an ending counts as recent.
+-- Returns for each queue that has had a job here { queue id, the fields of `Counts` in listing.py }.
+local commands = require("commands")
+local redis_keys = require("redis_keys")
+local shard = require("shard")
+
+local args, now = shard.args, shard.now
+
+local function count(queue_id)
+  local function size(index) return redis.call("ZCARD", redis_keys.index(index, queue_id)) end
+  local function since(index, at) return redis.call("ZCOUNT", redis_keys.index(index, queue_id), at, "+inf") end
+  -- To users, a job that has left the wheel early is still scheduled.
+  local early, waiting = since("pending", now + 1), size("waiting")
+  local oldest_due = commands.lowest_score(redis_keys.index("pending", queue_id)) or now
+  return {
+    (commands.read_number(redis_keys.WHEEL_SIZES, queue_id) or 0) + early,
+    size("pending") - early + waiting,
+    size("leased"),
+    size("completed"),
+    size("dead"),
+    size("cancelled"),
+    size("skipped"),
+    waiting,
+    since("completed", args.since),
+    since("dead", args.since),
+    math.max(0, now - oldest_due),
+  }
+end
+
+local found = {}
+for _, queue_id in ipairs(args.queue_ids) do
+  if redis.call("SISMEMBER", redis_keys.QUEUE_IDS, queue_id) == 1 then
+    found[#found + 1] = { queue_id, count(queue_id) }
+  end
+end
+return shard.reply(found)
