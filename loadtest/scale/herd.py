@@ -14,6 +14,7 @@ from loadtest.harness.system import Load
 from tickwheel_cli.local import KafkaCluster
 
 _RUNS = 3
+_SCHEDULES = 100_000
 # To store the schedules and plan their first occurrences. Under a minute, or an earlier occurrence would come first.
 _LEAD_SECONDS = 55
 # Each herd is paired with a plain burst this long before it. The planner rests for the last 15 s of the minute.
@@ -22,18 +23,11 @@ _PLAIN_AHEAD_SECONDS = 13
 
 def herd(kafka: KafkaCluster, scale: float) -> Iterator[str]:
     """100,000 schedules that share one second of each minute, against a plain burst of as many jobs."""
-    count = round(100_000 * scale)
+    count = round(_SCHEDULES * scale)
     with Tickwheel(1000, kafka) as system, Tickwheel(1000, kafka) as reference:
         system.warm_up(count // 10)
         reference.warm_up(count)
-        # No second of a minute is special, so take the one that comes when the schedules are ready.
-        first = math.ceil(time.time() + max(5, _LEAD_SECONDS * scale))
-        every_minute = {"type": "occurrence", "cron_expression": f"{first % 60} * * * * *"}
-        system.client.put_schedules(
-            {"name": f"herd-{n}", "payload_template": {"n": n, "pad": PAD}, **every_minute} for n in range(count)
-        )
-        if time.time() > first:
-            raise BrokenRun("the schedules fell due before all were stored")
+        first = _declare_herd(system, count)
         yield f"the schedules were stored {first - time.time():.0f} s before they were due"
         # The first has no pair, since the planner is busy until shortly before it.
         yield f"the first herd: {_time_herd(system, count, first):.2f} s"
@@ -44,6 +38,24 @@ def herd(kafka: KafkaCluster, scale: float) -> Iterator[str]:
             ratios.append(scheduled / plain)
             yield f"{scheduled:.2f} s against {plain:.2f} s"
     yield f"median {median(ratios):.2f} times; twice at most: {verdict(median(ratios) <= 2)}"
+
+
+def time_one_herd(system: Tickwheel, count: int) -> float:
+    """The seconds from the due time of new schedules until the last of them has started."""
+    return _time_herd(system, count, _declare_herd(system, count))
+
+
+def _declare_herd(system: Tickwheel, count: int) -> int:
+    """Returns the second at which the schedules first fall due."""
+    # No second of a minute is special, so take the one that comes when the schedules are ready.
+    first = math.ceil(time.time() + max(5, _LEAD_SECONDS * count / _SCHEDULES))
+    every_minute = {"type": "occurrence", "cron_expression": f"{first % 60} * * * * *"}
+    system.client.put_schedules(
+        {"name": f"herd-{n}", "payload_template": {"n": n, "pad": PAD}, **every_minute} for n in range(count)
+    )
+    if time.time() > first:
+        raise BrokenRun("the schedules fell due before all were stored")
+    return first
 
 
 def _time_herd(system: Tickwheel, count: int, due: int) -> float:

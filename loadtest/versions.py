@@ -1,0 +1,99 @@
+"""The command behind `make bench-versions`: the same work on several versions of Tickwheel, in turns."""
+
+import subprocess
+import tarfile
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+
+import click
+
+from loadtest.compare.workloads import WORKS
+from loadtest.harness.cluster import Tickwheel, kafka_broker
+from loadtest.harness.output import ROOT, markdown_table
+from loadtest.scale.herd import time_one_herd
+from tickwheel_cli.local import KafkaCluster
+
+_PACKAGE_FOLDERS = ("shared", "cli", "services/planner", "services/dispatcher", "services/executor")
+_HERD = "herd"
+_WARM_UP_JOBS = 10_000
+_SHOWN = ("starts_per_second", "submits_per_second", "median_ms", "p99_ms", "percent", "cpu_us")
+
+
+@click.command()
+@click.argument("versions", nargs=-1, required=True)
+@click.option(
+    "--work",
+    "-w",
+    "works",
+    multiple=True,
+    type=click.Choice([*WORKS, _HERD]),
+    default=["burst", "1k", "5k"],
+    show_default=True,
+)
+@click.option("--runs", type=click.IntRange(1), default=5, show_default=True, help="Their median is reported.")
+@click.option("--scale", type=click.FloatRange(0.01, 1), default=1.0, help="Shrink the work, for a trial.")
+def compare_versions(versions: tuple[str, ...], works: tuple[str, ...], runs: int, scale: float) -> None:
+    """Run each version's services in turn, and compare them with the first's.
+
+    A version is a git revision, or a folder with a checkout such as `.`. All use this checkout's installed libraries
+    and its client.
+    """
+    figures: defaultdict[tuple[str, str], defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    with ExitStack() as stack:
+        paths = {version: stack.enter_context(_import_path(version)) for version in versions}
+        kafka = stack.enter_context(kafka_broker(scale))
+        for run in range(runs):
+            for work in works:
+                # The order rotates, so that no version always follows the same one.
+                for version in versions[run % len(versions) :] + versions[: run % len(versions)]:
+                    measured = _measure(kafka, paths[version], work, scale)
+                    click.echo(f"run {run + 1}, {work}, {version}: {measured}", err=True)
+                    for name, value in measured.items():
+                        figures[work, name][version].append(value)
+    rows = [
+        [f"{work}: {name}", *(_cell(by_version[version], by_version[versions[0]]) for version in versions)]
+        for (work, name), by_version in figures.items()
+    ]
+    click.echo(markdown_table(["Median (range), and ratio to the first", *versions], rows))
+
+
+@contextmanager
+def _import_path(version: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(prefix="tickwheel-version-") as scratch:
+        checkout = Path(version).resolve()
+        if not (checkout / "pyproject.toml").exists():
+            checkout, archive = Path(scratch), Path(scratch) / "source.tar"
+            if subprocess.call(["git", "archive", "--output", archive, version, *_PACKAGE_FOLDERS], cwd=ROOT):
+                raise click.BadParameter(f"{version} is neither a checkout nor a git revision")
+            with tarfile.open(archive) as files:
+                files.extractall(checkout, filter="data")
+        yield ":".join(str(checkout / folder) for folder in _PACKAGE_FOLDERS)
+
+
+def _measure(kafka: KafkaCluster, import_path: str, work: str, scale: float) -> dict[str, float]:
+    with Tickwheel(1000 if work == _HERD else WORKS[work].concurrency, kafka, {"PYTHONPATH": import_path}) as system:
+        system.warm_up(max(100, round(_WARM_UP_JOBS * scale)))
+        if work == _HERD:
+            count = round(20_000 * scale)
+            return {"starts_per_second": round(count / time_one_herd(system, count))}
+        figures = WORKS[work].measure(system, scale).figures
+    if used := [value for name, value in figures.items() if "_us." in name]:
+        figures["cpu_us"] = sum(used)
+    return {name: round(figures[name], 2) for name in _SHOWN if name in figures}
+
+
+def _cell(values: list[float], reference: list[float]) -> str:
+    def text(value: float) -> str:
+        return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+    return (
+        f"{text(median(values))} ({text(min(values))} to {text(max(values))}), {median(values) / median(reference):.2f}"
+    )
+
+
+if __name__ == "__main__":
+    compare_versions()
