@@ -1,4 +1,4 @@
-"""Groups of commands that guess well."""
+"""Groups of commands that suggest a near name, or run `list` by default."""
 
 from difflib import get_close_matches
 

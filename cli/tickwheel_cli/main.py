@@ -8,7 +8,7 @@ import click
 from tickwheel import TickwheelError, __version__
 from tickwheel_cli.groups import SuggestingGroup
 
-# A command's name -> its module in `commands`, and its name there. This is also the order of the help.
+# This maps a command's name to its module in `commands` and its name there. It is also the order of the help.
 _COMMANDS = {
     "up": "up:up",
     "planner": "planner:planner",

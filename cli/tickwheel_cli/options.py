@@ -21,7 +21,7 @@ _PART = rf"({_NUMBER}) ?(ms|[smhdw]) ?"
 
 
 def duration(text: str) -> float:
-    """Seconds, from a number of them or from text such as 1h30m."""
+    """Return seconds, given a number of them or text such as 1h30m."""
     if re.fullmatch(_NUMBER, text):
         return float(text)
     if not re.fullmatch(f"(?:{_PART})+", text):
@@ -50,7 +50,7 @@ def age_or_moment(text: str) -> datetime:
 
 
 def json_value(text: str) -> Any:
-    """JSON from the argument, or from stdin if that is `-`."""
+    """Parse JSON from the argument, or from stdin if that is `-`."""
     raw = sys.stdin.buffer.read() if text == "-" else text.encode(errors="surrogateescape")
     try:
         return parse_json(raw)
@@ -88,7 +88,7 @@ def read_page(read: Callable[..., list[Row]], limit: int, offset: int, **filters
 
 
 def run_options(command: Command) -> Command:
-    """The fields that jobs and schedules share, each passed to the command under the field's own name."""
+    """Add the options that jobs and schedules share. Each is passed to the command under its field's own name."""
     overlaps = click.Choice(["skip", "wait", "ordered", "replace", "allow"])
     return together(
         click.option("--queue", "queue_name", metavar="Q", help="The queue."),
@@ -105,7 +105,7 @@ def run_options(command: Command) -> Command:
 
 
 def changed_fields(fields: dict[str, Any], unset: tuple[str, ...] = ()) -> dict[str, Any]:
-    """The fields whose options were given, and None for each that `--unset` names by its option or field."""
+    """Return the fields whose options were given, and None for each that `--unset` names by its option or field."""
     options = {spelling: each.name for each in click.get_current_context().command.params for spelling in each.opts}
     changes = {name: value for name, value in fields.items() if value is not None}
     for word in unset:

@@ -10,7 +10,7 @@ import click
 from pydantic_core import to_jsonable_python
 from tabulate import tabulate
 
-# Control characters, line separators, the marks that reverse the direction of text, and halves of a character.
+# This covers control characters, line separators, the characters that reverse the direction of text, and surrogates.
 _BEYOND_ASCII = r"\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
 _UNSAFE = re.compile(rf"[\x00-\x1f{_BEYOND_ASCII}]")
 _UNSAFE_IN_JSON = re.compile(f"[{_BEYOND_ASCII}]")
@@ -56,7 +56,7 @@ def say(message: str) -> None:
 
 
 def remark(message: str) -> None:
-    """Say something beside the data, where a pipe will not carry it."""
+    """Print a message on stderr, so that a pipe does not carry it with the data."""
     click.echo(escape(message), err=True)
 
 

@@ -25,7 +25,8 @@ from tickwheel_cli.local import KafkaCluster, RedisServer
 log = logging.getLogger("loadtest.chaos")
 
 _PARTS = ("faults", "loss", "targets")
-# Each topology's share of the jobs and faults. A Cluster and three brokers leave a small machine least time for them.
+# These weights give each topology's share of the jobs and faults. The Cluster's is least, because with its three
+# brokers it leaves a small machine the least time for them.
 _WEIGHTS = {"single": 9, "sentinel": 7, "cluster": 4}
 _SHOWN_VIOLATIONS = 5
 _POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -88,7 +89,7 @@ def main(
 def _run_all(
     topologies: tuple[str, ...], kinds: tuple[str, ...], whole: Size, seed: int, directory: Path
 ) -> dict[str, Result]:
-    """Each takes its share of what is left, so those whose faults are slow go first."""
+    """Run each topology on its share of what is left. Those whose faults are slow go first."""
     results: dict[str, Result] = {}
     for topology in sorted(set(topologies), key=_WEIGHTS.__getitem__):
         share = _WEIGHTS[topology] / sum(_WEIGHTS[each] for each in set(topologies) - set(results))

@@ -117,7 +117,7 @@ _KINDS = {kind.__name__: kind for kind in Note.__args__}
 
 
 def now() -> float:
-    """The clock that Redis reads. Unlike `time.time`, it is true in a service that is skewed."""
+    """Return the clock that Redis reads. Unlike `time.time`, it is true in a service that is skewed."""
     return time.clock_gettime(time.CLOCK_REALTIME)
 
 

@@ -9,7 +9,7 @@ from loadtest.chaos.ledger import Accepted, now
 
 _KEYS = 40
 _RETRY_SECONDS = 0.3
-# In ten thousand.
+# These are shares of ten thousand.
 _SHARES = {
     "delayed": 7400,
     "immediate": 1500,
@@ -65,10 +65,10 @@ def _random_order(rng: random.Random, kind: str, number: int) -> Order:
         case "doomed":
             return order(kind, number, failures=1000, max_retries=1, ends="deadlettered")
         case "cancelled":
-            # About when its cancel arrives, so that the two race.
+            # The job falls due about when its cancel arrives, so that the two race.
             return order(kind, number, delay=delay / 10, seconds=0.1, ends="completed cancelled")
         case "wait":
-            # Bunched on whole seconds, so that they contend.
+            # These jobs fall due on whole seconds, so that they contend for their keys.
             bunched = math.ceil(now() + delay) - now()
             return order(kind, number, delay=bunched, key_limit=1 + place % 3, **keyed)
         case "ordered":
@@ -78,5 +78,5 @@ def _random_order(rng: random.Random, kind: str, number: int) -> Order:
             return order(kind, number, delay=delay, ends=ends, **keyed | {"key": f"{kind}-{place % 4}"})
         case "long":
             return order(kind, number, seconds=rng.uniform(1, 5), key=f"long-{place}", overlap="wait")
-    # Long enough that a fault finds some running.
+    # The job runs for long enough that a fault finds some running.
     return order(kind, number, seconds=rng.uniform(0, 0.3))

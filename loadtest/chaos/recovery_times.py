@@ -21,7 +21,7 @@ class Timing(NamedTuple):
 
 
 def measure_targets(scene: Scene) -> list[Timing]:
-    """The worst of a few tries. The lease makes an executor's kill slow to try, so that is done once."""
+    """Return the worst of a few tries. An executor is killed only once, because its lease makes that slow."""
     shards = max(_after_calm(scene, _kill_dispatcher) for _ in range(_TRIES))
     resumed = max(_after_calm(scene, _kill_redis) for _ in range(_TRIES))
     scene.wait_until_kafka_delivers()
@@ -54,7 +54,7 @@ def _kill_dispatcher(scene: Scene) -> float:
 def _kill_redis(scene: Scene) -> float:
     ids = {id for delay in (0.5, 1.5, 2.5, 3.5) for id in scene.submit_to_each_shard(delay=delay)}
     scene.servers.redis.kill()
-    # Long enough for the dispatchers' hold on their shards to run out.
+    # This is long enough for the dispatchers' leases on their shards to run out.
     time.sleep(4)
     scene.servers.redis.start()
     back_at = now()
@@ -62,9 +62,9 @@ def _kill_redis(scene: Scene) -> float:
 
 
 def _kill_executor(scene: Scene) -> tuple[float, float]:
-    """Just after its claims, when their leases have longest to run."""
+    """Kill an executor just after its claims, when their leases have longest to run."""
     victim, numbers = scene.victim("executor"), scene.producer.numbers
-    # They go on falling due until after Kafka has given the victim's partitions to the other.
+    # These jobs go on falling due until after Kafka has given the victim's partitions to the other executor.
     stream = [order("delayed", next(numbers), delay=1 + place / _JOBS_A_SECOND) for place in range(10 * _JOBS_A_SECOND)]
     dues = dict(zip(scene.producer.submit(stream), (each.note.due for each in stream), strict=True))
     time.sleep(1)
@@ -74,7 +74,7 @@ def _kill_executor(scene: Scene) -> tuple[float, float]:
     victim.kill()
     time.sleep(10)
     restarted_at = max(start.at for start in _wait_for_starts(scene, running, attempt=2))
-    # One that the victim had claimed was no longer waiting.
+    # Only first attempts after the kill count, because a job that the victim had claimed was no longer waiting.
     firsts = [each for each in _wait_for_starts(scene, set(dues)) if each.attempt == 1 and each.at > killed_at]
     return restarted_at - killed_at, max(start.at - dues[start.job_id] for start in firsts)
 

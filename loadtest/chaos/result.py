@@ -14,11 +14,12 @@ class Result:
     jobs: int
     occurrences: int
     faults: list[Fault]
-    # Starts that follow an attempt which was cut short or could not record its outcome. Retries are not among them.
+    # This counts starts that follow an attempt which was cut short or could not record its outcome. Retries are not
+    # among them.
     reruns: int
-    # Those of them that follow an attempt whose work was done.
+    # This counts the reruns that follow an attempt whose work was done.
     repeats: int
-    # Of first starts, in seconds and in order, for jobs that wait for no key.
+    # This is the lateness of first starts, in seconds and sorted, for jobs that wait for no key.
     lateness: list[float]
 
 

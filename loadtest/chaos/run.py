@@ -25,7 +25,10 @@ class Size:
 
 
 def run_faults(scene: Scene, kinds: Sequence[str], size: Size) -> None:
-    """Each fault begins once new jobs run again, when the restarts, rebalances and reruns of the last are not over."""
+    """Run the workload under faults.
+
+    Each fault begins as soon as new jobs run again, while the restarts, rebalances and reruns of the last go on.
+    """
     workload, deadline = scene.workload(size.rate), time.monotonic() + size.seconds
 
     def goes_on(lacks_faults: bool = False) -> bool:
@@ -58,7 +61,7 @@ def inflict(scene: Scene, kind: str) -> None:
 
 
 def _deal(kinds: Sequence[str], rng: random.Random) -> Iterator[str]:
-    """Shuffled rounds, so that every kind comes once before any comes twice."""
+    """Yield the kinds in shuffled rounds, so that every kind comes once before any comes twice."""
     rounds = 0
     while deck := [kind for kind in kinds if rounds < (FAULTS[kind].most or math.inf)]:
         yield from rng.sample(deck, len(deck))

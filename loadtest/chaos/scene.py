@@ -1,4 +1,4 @@
-"""A running cluster with its producer: what faults are done to, and what is then asked whether it still works."""
+"""A running cluster with its producer. Faults are done to it, and it is then checked to see that it still works."""
 
 import random
 import time
@@ -33,7 +33,8 @@ class Scene:
             stack.enter_context(closing(Api(each, settings.admin_key, self.ledger, timeout)))
             for each, timeout in (
                 (ports, 2),
-                # An edit that was given up on could still be applied, after a later one.
+                # Edits wait a long time for a reply, because one that was given up on could still be applied after a
+                # later one.
                 (ports[::-1], PATIENCE_SECONDS),
                 ([proxy.port for proxy in self.http_proxies], 2),
             )
@@ -51,7 +52,10 @@ class Scene:
         return Notes.read(self.services.ledgers)
 
     def victim(self, role: str) -> Service:
-        """The copy that has run longest, once it is ready: a restart must not hide that it had stopped working."""
+        """Return the copy that has run longest, once it is ready.
+
+        A restart must not hide that it had stopped working.
+        """
         service = min(self.services.of(role), key=lambda each: each.started_at)
         service.wait_until_ready()
         return service
@@ -78,7 +82,7 @@ class Scene:
         wait_for(have_ended, "new jobs to run on every shard")
 
     def wait_until_kafka_delivers(self) -> None:
-        """Rescue would hide an executor that had stopped reading, or a dispatcher that had stopped sending."""
+        """Check that jobs pass through Kafka. Rescue would hide an executor or dispatcher that had stopped using it."""
         for dispatcher in self.services.of("dispatcher"):
             self._submit_until_it_rises(dispatcher, "tickwheel_dispatched_total")
         for executor in self.services.of("executor"):

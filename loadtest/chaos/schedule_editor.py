@@ -26,7 +26,8 @@ class ScheduleEditor:
         self._rng = rng
         self._periods = {f"schedule-{number}": rng.choice(_PERIODS) for number in range(_SCHEDULES)}
         self._paused: set[str] = set()
-        # In turn, so that a request that lost its planner is long over before the next for its schedule.
+        # Schedules are edited in turn, so that a request that lost its planner is long over before the next one for its
+        # schedule.
         self._turns = itertools.cycle(self._periods)
 
     def create_all(self) -> None:

@@ -151,12 +151,12 @@ class Services(ExitStack):
         return service
 
     def _environment(self) -> dict[str, str]:
-        """With none of the caller's settings, which could name a real cluster."""
+        """Return an environment with none of the caller's settings, which could name a real cluster."""
         env = {name: value for name, value in os.environ.items() if not name.startswith(("TICKWHEEL_", "OTEL_"))}
         for name in ("redis_url", "redis_wait_replicas", "kafka_bootstrap", "namespace", "shards", "partitions"):
             env[f"TICKWHEEL_{name.upper()}"] = str(getattr(self.settings, name))
         if self.setup.lease_seconds:
-            # So that retention is at work too, and Redis restarts as quickly late in a run as early.
+            # This limit keeps retention at work too, so Redis restarts as quickly late in a run as early.
             env["TICKWHEEL_KEEP_FINISHED_JOBS"] = "50000"
         return env | {
             "TICKWHEEL_ADMIN_KEY": self.settings.admin_key,

@@ -1,4 +1,4 @@
-"""Reading and meddling with a run's topics, as any Kafka client could."""
+"""Reading and changing a run's topics, as any Kafka client could."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager

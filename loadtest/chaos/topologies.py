@@ -36,7 +36,7 @@ def make_redis(topology: str, directory: Path) -> Redis:
         return RedisServer(directory, options={"appendfsync": "always"})
     if topology == "sentinel":
         return RedisSentinel(directory)
-    # So that the other primaries go on serving while one is away.
+    # This option lets the other primaries go on serving while one is away.
     return RedisCluster(directory, options={"cluster-require-full-coverage": "no"})
 
 

@@ -52,7 +52,7 @@ class Workload:
             duty()
 
     def _submit(self) -> None:
-        """One bulk at a time, which gives ordered keys their order. After an outage it catches up."""
+        """Submit one bulk. Bulks go one at a time, which keeps ordered keys in order, and catch up after an outage."""
         count = min(_LARGEST_BULK, int((time.monotonic() - self._began) * self._rate) - self._sent)
         self._sent += count
         orders = random_orders(self._rng, list(itertools.islice(self._producer.numbers, count)))

@@ -11,7 +11,7 @@ import uvloop
 from loadtest.harness.checks import BrokenRun
 
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
-# Stands in a request for an idempotency key, which is new each time that it is sent.
+# Each time that a request is sent, this placeholder is replaced by a new idempotency key.
 _NEW_KEY = "<new key>"
 
 

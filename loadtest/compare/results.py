@@ -18,7 +18,7 @@ CUT_OFF_SECONDS = 3
 class Outcome:
     figures: dict[str, float] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
-    # Why the system was stopped short, or was not given the work.
+    # This says why the system was stopped short, or was not given the work.
     cut_off: str | None = None
     error: str | None = None
 
@@ -52,12 +52,12 @@ class Results:
         return [result for result in self.all if (result.work, result.system) == (work, system)]
 
     def median(self, work: str, system: str, figure: str) -> float | None:
-        """None if no run has it. A run that was cut off without it counts as infinitely late."""
+        """Return a figure's median, or None if no run has it. A run that was cut off without it counts as infinite."""
         runs = [run for run in self.of(work, system) if figure in run.figures or run.cut_off]
         return median(run.figures.get(figure, math.inf) for run in runs) if runs else None
 
     def cpu_us(self, work: str, system: str, phase: str) -> dict[str, float]:
-        """Each process's median CPU for a job, in the phase `storing` or `running`."""
+        """Return each process's median CPU for a job, in the phase `storing` or `running`."""
         prefix = f"{phase}_us."
         runs = [run.figures for run in self.of(work, system) if any(name.startswith(prefix) for name in run.figures)]
         names = [name for name in runs[0] if name.startswith(prefix)] if runs else []

@@ -81,7 +81,7 @@ class Rounds:
             self._stop()
             return Outcome(error=f"{type(error).__name__}: {error}")
         if outcome.cut_off:
-            self._stop()  # or its backlog would spoil the next work
+            self._stop()  # the system's backlog would otherwise spoil the next work
         return outcome
 
     def _started(self, sitting: Sitting) -> System:

@@ -7,11 +7,11 @@ from loadtest.compare.results import Results
 from loadtest.harness.cluster import SERVICES, TICKWHEEL
 from tickwheel.internal.model.settings import Settings
 
-# Each rate, and the steady work nearest below it. Batches grow with the rate, so a job's cost falls.
+# This maps each rate to the steady work nearest below it. Batches grow with the rate, so a job's cost falls.
 BASES = {1000: "1k", 10_000: "5k", 100_000: "15k"}
-# The share of a core that a process is planned to use.
+# A process is planned to use this share of a core.
 BUSY_SHARE = 0.6
-# Shards are dealt out whole, so each of their holders needs several for an even spread.
+# A shard has only one owner, so each owner needs several shards for an even spread.
 _SHARDS_EACH = 4
 
 
@@ -42,7 +42,7 @@ class Size:
 
 
 def whole_cpu_us(results: Results, work: str, system: str = TICKWHEEL) -> dict[str, float]:
-    """Each process's CPU for a job, from its submit to its end."""
+    """Return each process's CPU for a job, from its submit to its end."""
     storing, running = (results.cpu_us(work, system, phase) for phase in ("storing", "running"))
     return {process: us + running.get(process, 0) for process, us in storing.items()}
 

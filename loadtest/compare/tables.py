@@ -89,7 +89,7 @@ def _side_by_side(results: Results) -> str:
 
 
 def _remarks(results: Results) -> str:
-    """Each failure, and the first of each other kind of remark on a system's work."""
+    """List each failure, and the first of each other kind of remark on a system's work."""
     lines = []
     for system in SYSTEMS:
         for work in WORKS:

@@ -37,7 +37,7 @@ class Target:
     label: str
     figure: Figure
     against: Rival | Fixed
-    # The bounds on our figure over the other; one is given.
+    # These bound our figure divided by the other. A target gives one of them.
     at_least: float = 0
     at_most: float = math.inf
     must_keep_up: bool = False
@@ -127,7 +127,7 @@ def judge(target: Target, results: Results) -> Judgement:
 
 
 def _best_rival(target: Target, results: Results) -> tuple[str, float | None, list[str]]:
-    """Its name and figure, and the systems that have no figure."""
+    """Return the best rival's name and figure, and the systems that have no figure."""
     against = target.against
     if isinstance(against, Fixed):
         return against.label, against.value, []

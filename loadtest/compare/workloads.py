@@ -22,10 +22,10 @@ _BURST_JOBS = 80_000
 @dataclass(frozen=True)
 class Work:
     measure: Callable[[System, float], Outcome]
-    # Tickwheel's. A peer's is in its settings.
+    # This is Tickwheel's concurrency. A peer's is in its settings.
     concurrency: int
     has_peers: bool = False
-    # Jobs due each second, for steady work.
+    # For steady work, this many jobs fall due each second.
     rate: int | None = None
 
 
@@ -49,7 +49,7 @@ def _steady(system: System, scale: float, rate: int, seconds: int) -> Outcome:
 
 
 def _steady_without_rewrites(system: System, scale: float, rate: int, seconds: int) -> Outcome:
-    """Meets no target. It shows how much lateness is due to Redis rewriting its append-only file on the same cores."""
+    """Show how much lateness is due to Redis rewriting its append-only file on the same cores. This has no target."""
     system.redis.command("CONFIG", "SET", "auto-aof-rewrite-percentage", 0)
     return _steady(system, scale, rate, seconds)
 
@@ -91,7 +91,7 @@ def _single_submits(system: System, scale: float, is_repeatable: bool = False) -
     live(0.2)
     accepted = submit(0.2).answers
     lives, submits, planner_seconds = [], [], 0.0
-    for _ in range(3):  # in turns, so that both meet the same machine
+    for _ in range(3):  # the two take turns, so that both meet the same machine load
         lives.append(live(max(0.2, scale)))
         planner_seconds -= system.cpu_seconds()["planner"]
         submits.append(submit(max(0.2, scale)))
@@ -131,7 +131,7 @@ def _steady_work(rate: int, seconds: int, concurrency: int, has_peers: bool) -> 
     return Work(partial(_steady, rate=rate, seconds=seconds), concurrency, has_peers, rate)
 
 
-# In the order in which they run. Neighbours with the same settings share one start of a system.
+# The works run in this order. Neighbours with the same settings share one start of a system.
 WORKS = {
     "burst": Work(_burst, 1000, has_peers=True),
     "ordered": Work(partial(_burst, keys=1000), 1000),

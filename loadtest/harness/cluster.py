@@ -28,7 +28,7 @@ _format_utc = lru_cache(maxsize=1)(format_utc)
 
 @contextmanager
 def kafka_broker(warmth: float = 1) -> Iterator[KafkaCluster]:
-    """A broker with the settings of `tickwheel up`. `warmth` scales the unmeasured work that it does first."""
+    """Yield a broker with the settings of `tickwheel up`. `warmth` scales the unmeasured work that it does first."""
     with tempfile.TemporaryDirectory(prefix="tickwheel-bench-") as directory:
         kafka = KafkaCluster(Path(directory), profile="full")
         kafka.start()
@@ -44,7 +44,7 @@ def kafka_broker(warmth: float = 1) -> Iterator[KafkaCluster]:
 
 
 def _warm(kafka: KafkaCluster, warmth: float) -> None:
-    """A broker that has been up a while has compiled its hot code, for large batches and for small.
+    """Run jobs until the broker has compiled its hot code, for large batches and for small.
 
     That takes tens of thousands of requests, which jobs on many keys make soonest.
     """
@@ -90,7 +90,7 @@ class Tickwheel(System):
         super().settle()
 
     def idle_shares(self, seconds: float) -> dict[str, float]:
-        """The share of a core that each process uses while it is left alone."""
+        """Return the share of a core that each process uses while it is left alone."""
         self.settle()
         before, began = self.cpu_seconds(), time.monotonic()
         time.sleep(seconds)

@@ -1,4 +1,4 @@
-"""Where results go, and how they are put."""
+"""Where results go, and how they are formatted."""
 
 import json
 import time
@@ -33,7 +33,10 @@ def verdict(is_met: bool) -> str:
 
 
 def new_chart(width: float, height: float, panels: int = 1, **options: Any) -> tuple[Any, Any]:
-    """A figure, and its panels from left to right. Matplotlib is in the `bench` extra, so it is imported late."""
+    """Return a figure and its panels, from left to right.
+
+    Matplotlib is in the `bench` extra, so it is imported late.
+    """
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width, height), layout="constrained")

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from pathlib import Path
 
-# A job's number, its due time and its start.
+# A start is packed as the job's number, its due time and its start time.
 START = struct.Struct("ddd")
 WRITE_SECONDS = 0.2
 PAD = "x" * 100

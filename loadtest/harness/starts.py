@@ -17,12 +17,12 @@ _AT_WORK_SECONDS = 1.5
 
 @dataclass(frozen=True)
 class Timings:
-    # From the first due time to the last start.
+    # This is the time from the first due time to the last start.
     seconds: float
-    # In rising order.
+    # These are in rising order.
     lateness_ms: list[float]
     faults: list[str]
-    # How many jobs were still waiting at a cut-off.
+    # This many jobs were still waiting at a cut-off.
     unstarted: int
 
     @property
@@ -55,7 +55,7 @@ class Starts:
         self._offsets: dict[Path, int] = {}
 
     def read(self) -> list[Start]:
-        """The starts that were written since the last reading, in the order of their times."""
+        """Return the starts that were written since the last reading, in the order of their times."""
         starts = []
         for path in self.directory.iterdir():
             with path.open("rb") as file:
@@ -69,14 +69,14 @@ class Starts:
     def take(
         self, tally: Tally, *, cut_off_at: float | None = None, strict: bool = True, patience: float = _STALL_SECONDS
     ) -> Timings:
-        """Wait for the tally's jobs. A lost one breaks the run, and so does any other fault if `strict`."""
+        """Wait for the expected jobs. A lost one breaks the run, and so does any other fault if `strict`."""
         firsts: list[Start] = []
         is_cut_off = False
         while tally.unstarted and not is_cut_off:
             missing = tally.unstarted
             is_cut_off = self._wait(missing, cut_off_at, patience)
             if self._unread():
-                time.sleep(WRITE_SECONDS * 1.5)  # for any second starts to show
+                time.sleep(WRITE_SECONDS * 1.5)  # this lets any doubled starts show
             firsts += tally.add(self.read())
             if tally.unstarted == missing:
                 raise BrokenRun(f"of its jobs, {'; '.join(tally.final_faults)}")
@@ -94,7 +94,7 @@ class Starts:
                 seen, grew_at = unread, now
             if now - grew_at >= patience:
                 break
-            # One that has stopped is not behind: it may have lost the rest.
+            # A system that has stopped starting jobs is not cut off as slow, because it may have lost the rest.
             if cut_off_at is not None and now > cut_off_at and seen and now - grew_at < _AT_WORK_SECONDS:
                 return True
             time.sleep(0.1)

@@ -19,7 +19,7 @@ from loadtest.harness.output import ROOT, new_folder
 from loadtest.harness.starts import Starts, Timings, sleep_until, wait_for
 from tickwheel_cli.local import Child, RedisServer
 
-# The child process in which Redis rewrites its append-only file.
+# This names the child process in which Redis rewrites its append-only file.
 REWRITE = "redis rewrite"
 # Readings are taken this long before the first job is due, when all are still waiting.
 _READING_SECONDS = 0.4
@@ -30,10 +30,10 @@ _LEAD_MARGINS = (1.3, 1.6, 3)
 @dataclass(frozen=True)
 class Load:
     count: int
-    # None is all at one instant.
+    # None means that all the jobs are due at one instant.
     per_second: float | None = None
     type: str = "noop"
-    # The jobs are dealt over this many `ordered` keys.
+    # The jobs are spread over this many `ordered` keys.
     keys: int = 0
 
     @property
@@ -46,17 +46,17 @@ class Run:
     timings: Timings
     submits_per_second: float
     redis_bytes_per_job: float
-    # Each process's CPU for a job: until it is due, and from then until nothing is left to do for it.
+    # These are each process's CPU for a job: until it is due, and from then until nothing is left to do for it.
     storing_us: dict[str, float]
     running_us: dict[str, float]
 
 
 class System(ABC):
-    # Whether a doubled, early or misplaced start breaks the run, or is only reported.
+    # If this is true, a doubled, early or misplaced start breaks the run. Otherwise it is only reported.
     is_strict = True
-    # How early a start may look before it counts as early.
+    # A start may look this early before it counts as early.
     tolerance_ms = 0.0
-    # Each system's latest rate of submitting, from which its next lead is chosen.
+    # This has each system's latest rate of submitting, from which its next lead is chosen.
     _submit_rates: ClassVar[dict[tuple[str, bool], float]] = {}
 
     def __init__(self, name: str, guessed_submit_rate: float) -> None:
@@ -136,7 +136,7 @@ class System(ABC):
         return self.starts.take(tally, strict=self.is_strict)
 
     def new_tally(self, load: Load) -> tuple[Tally, range]:
-        """Numbers are never used twice, so an earlier run's job that starts again is noticed."""
+        """Number a load's jobs. No number is used twice, so an earlier run's job that starts again is noticed."""
         tally = Tally(self._next_number, lambda n: n % load.keys if load.keys else None, self.tolerance_ms)
         self._next_number += load.count
         return tally, tally.expect(load.count)
@@ -154,7 +154,7 @@ class System(ABC):
         return self._total(name, lambda process: process.memory_info().rss)
 
     def redis_bytes(self) -> int:
-        """Redis's memory, less the buffers that come and go."""
+        """Return redis's memory, less the buffers that come and go."""
         info = self.redis.command("INFO", "memory")
         return int(info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"])
 
@@ -176,7 +176,7 @@ class System(ABC):
         first_ms = round((began + load.count / expected * margin + spare_seconds) * 1000)
         self.submit(load, numbers, first_ms)
         rate = load.count / (time.time() - began)
-        # Believe a fall at once, and a rise by halves.
+        # The estimate follows a fall at once, and a rise only half way.
         self._submit_rates[kind] = min(rate, (rate + expected) / 2)
         return first_ms / 1000, rate
 
@@ -192,7 +192,7 @@ class System(ABC):
         return child
 
     def _total(self, name: str, read: Callable[[psutil.Process], float]) -> float:
-        """A reading summed over the processes of this name and their descendants."""
+        """Return a reading summed over the processes of this name and their descendants."""
         total = 0.0
         for child in self.processes[name]:
             if not child.running:

@@ -38,7 +38,7 @@ def due_time(job: Job) -> datetime:
 
 
 def batches() -> Iterator[tuple[list[Job], bool]]:
-    """The jobs to submit, each batch with whether it is delayed."""
+    """Yield the jobs to submit, each batch with whether it is delayed."""
     print("ready", flush=True)
     for line in sys.stdin:
         plan = json.loads(line)

@@ -22,7 +22,7 @@ def work() -> None:
 def submit() -> None:
     with app.producer_or_acquire() as producer:
         for jobs, is_delayed in batches():
-            for job in jobs:  # it has no bulk call
+            for job in jobs:  # this peer has no bulk call
                 task.apply_async((job,), eta=due_time(job) if is_delayed else None, producer=producer)
 
 

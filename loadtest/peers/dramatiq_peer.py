@@ -23,7 +23,7 @@ task = dramatiq.actor(handle, actor_name="task")
 
 
 def work() -> None:
-    # It reads these settings from the environment as it is imported.
+    # Dramatiq reads these settings from the environment as it is imported.
     settings = {f"dramatiq_{name}": str(value) for name, value in TUNING.items() if name != "threads"}
     arguments = ["loadtest.peers.dramatiq_peer", "--processes", "1", "--threads", str(TUNING["threads"])]
     os.execve(sys.executable, [sys.executable, "-m", "dramatiq", *arguments], os.environ | settings)
@@ -31,7 +31,7 @@ def work() -> None:
 
 def submit() -> None:
     for jobs, is_delayed in batches():
-        for job in jobs:  # it has no bulk call, and only relative delays
+        for job in jobs:  # this peer has no bulk call, and only relative delays
             delay = max(0, round(job["due"] * 1000) - current_millis()) if is_delayed else None
             task.send_with_options(args=(job,), delay=delay)
 

@@ -22,7 +22,7 @@ async def work(queue: Queue) -> None:
 
 
 async def submit(queue: Queue) -> None:
-    for jobs, is_delayed in batches():  # it has no bulk call
+    for jobs, is_delayed in batches():  # this peer has no bulk call
         await asyncio.gather(
             *(queue.enqueue("task", kwargs=job, scheduled=job["due"] if is_delayed else 0, **_OPTIONS) for job in jobs)
         )

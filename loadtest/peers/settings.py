@@ -18,9 +18,9 @@ class PeerSettings:
     # The slower peers get a smaller burst, which lasts them about as long.
     burst_jobs: int
     guessed_submit_rate: int
-    # What gives the worker one slot. No peer has ordered keys, and that is the nearest thing.
+    # These settings give the worker one slot. No peer has ordered keys, and that is the nearest thing.
     one_slot: Mapping[str, Any]
-    # Where another tuning is better, by the name of the work.
+    # This has the tunings that are better for some work, by the name of that work.
     better: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     tolerance_ms: float = 0
 

@@ -10,7 +10,7 @@ from loadtest.harness.cluster import Tickwheel, kafka_broker
 from loadtest.harness.output import ROOT, new_folder
 
 _FILES = ("steady_mix", "herd", "hot_key")
-# Beyond the run itself: starting, the last requests, and waiting for the last jobs.
+# This allows for starting, the last requests, and waiting for the last jobs.
 _SPARE_SECONDS = 150
 
 

@@ -19,15 +19,15 @@ _PATIENCE_SECONDS = 60
 
 log = logging.getLogger(__name__)
 _starts = Starts(Path(os.environ["BENCH_STARTS"]))
-# For each job that has not started: the name to report it under, and the line in which it must keep its place.
+# Each job that has not started has the name to report it under, and the line in which it must keep its place.
 _waiting: dict[int, tuple[str, Hashable]] = {}
-# Jobs whose submit was interrupted, which need not start.
+# The submit of these jobs was interrupted, so they need not start.
 _unacknowledged: set[int] = set()
 _tally = Tally(line_of=lambda number: _waiting[number][1])
 
 
 def new_job(name: str, due: float | None = None, line: Hashable = None, **fields: Any) -> dict[str, Any]:
-    """A job to submit at once. With no `due` time, its lateness counts from now."""
+    """Return a job to submit at once. With no `due` time, its lateness counts from now."""
     [number] = _tally.expect(1)
     _waiting[number] = name, line
     if due is not None:
@@ -55,7 +55,7 @@ def _check(environment: Any, **_: object) -> None:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while _waiting.keys() - _unacknowledged and time.monotonic() < deadline:
         _report_starts(environment)
-    _report_starts(environment)  # for any second starts to show
+    _report_starts(environment)  # this lets any doubled starts show
     # From here, a lost job and one at the back of a long queue look alike.
     missing = len(_waiting.keys() - _unacknowledged)
     faults = [f"{missing:,} lost, or over {_PATIENCE_SECONDS} s late"] if missing else []
@@ -70,5 +70,5 @@ def _report_starts(environment: Any) -> None:
     gevent.sleep(0.3)
     for start in _tally.add(_starts.read()):
         name, _ = _waiting.pop(start.number)
-        # Logged to its own row, since a request event would mix it into the requests' totals and charts.
+        # Lateness is logged to its own row, since a request event would mix it into the requests' totals and charts.
         environment.stats.get(name, "LATENESS").log(max(0, round(start.lateness_ms)), 0)

@@ -28,7 +28,7 @@ class Step(NamedTuple):
     stored: int
     cpu_us: float
     reference_cpu_us: float
-    # Medians over the pairs of bursts, against the reference.
+    # These are medians over the pairs of bursts, against the reference.
     cpu_ratio: float
     time_ratio: float
     redis_bytes: float
@@ -65,7 +65,7 @@ def judge(steps: Sequence[Step]) -> str:
 
 
 def _round(grown: Tickwheel, kafka: KafkaCluster, reference_size: int, burst: Load) -> list[tuple[Run, Run]]:
-    """Bursts in turns with a reference, which is new each time since finished jobs stay stored too."""
+    """Run bursts in turns with a reference, which is new each time since finished jobs stay stored too."""
     with Tickwheel(1000, kafka) as reference:
         reference.warm_up(burst.count // 2)
         _fill(reference, range(reference_size))

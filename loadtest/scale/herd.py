@@ -15,7 +15,8 @@ from tickwheel_cli.local import KafkaCluster
 
 _RUNS = 3
 _SCHEDULES = 100_000
-# To store the schedules and plan their first occurrences. Under a minute, or an earlier occurrence would come first.
+# This is the time to store the schedules and plan their first occurrences. It is under a minute, or an earlier
+# occurrence would come first.
 _LEAD_SECONDS = 55
 # Each herd is paired with a plain burst this long before it. The planner rests for the last 15 s of the minute.
 _PLAIN_AHEAD_SECONDS = 13
@@ -29,7 +30,7 @@ def herd(kafka: KafkaCluster, scale: float) -> Iterator[str]:
         reference.warm_up(count)
         first = _declare_herd(system, count)
         yield f"the schedules were stored {first - time.time():.0f} s before they were due"
-        # The first has no pair, since the planner is busy until shortly before it.
+        # The first herd is not paired with a plain burst, since the planner is busy until shortly before it.
         yield f"the first herd: {_time_herd(system, count, first):.2f} s"
         ratios = []
         for due in range(first + 60, first + 60 * (_RUNS + 1), 60):
@@ -41,12 +42,12 @@ def herd(kafka: KafkaCluster, scale: float) -> Iterator[str]:
 
 
 def time_one_herd(system: Tickwheel, count: int) -> float:
-    """The seconds from the due time of new schedules until the last of them has started."""
+    """Return the seconds from the due time of new schedules until the last of them has started."""
     return _time_herd(system, count, _declare_herd(system, count))
 
 
 def _declare_herd(system: Tickwheel, count: int) -> int:
-    """Returns the second at which the schedules first fall due."""
+    """Store the schedules, and return the second at which they first fall due."""
     # No second of a minute is special, so take the one that comes when the schedules are ready.
     first = math.ceil(time.time() + max(5, _LEAD_SECONDS * count / _SCHEDULES))
     every_minute = {"type": "occurrence", "cron_expression": f"{first % 60} * * * * *"}

@@ -1,4 +1,4 @@
-"""Feeding a cluster at a steady rate, and summing up each tenth of the time."""
+"""Submitting to a cluster at a steady rate, and summing up each tenth of the time."""
 
 import time
 from array import array
@@ -27,7 +27,7 @@ class Period:
     median_ms: float
     p99_ms: float
     worst_ms: float
-    # The median of the period's samples: Redis's own count, and the others' resident memory.
+    # These are medians of the period's samples: Redis's own count, and the others' resident memory.
     megabytes: dict[str, float]
 
 
@@ -40,7 +40,7 @@ class Soak:
         self._samples: defaultdict[int, list[dict[str, float]]] = defaultdict(list)
         self._last_start = time.time()
         self.tally = Tally()
-        # The least time for which a job was stored before it was due.
+        # This is the least time for which a job was stored before it was due.
         self.least_lead_seconds = float(LEAD_SECONDS)
 
     def run(self) -> Iterator[Period]:
@@ -63,7 +63,7 @@ class Soak:
                 done += 1
             sleep_until(began + passed * _TICK_SECONDS)
         self._system.settle()
-        time.sleep(0.5)  # for any second starts to show
+        time.sleep(0.5)  # this lets any doubled starts show
         self._read_starts()
 
     @property

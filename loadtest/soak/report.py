@@ -30,7 +30,7 @@ def table(periods: Sequence[Period]) -> str:
 
 
 def judge(periods: Sequence[Period]) -> dict[str, bool]:
-    """Each claim, with the figures for it, and whether it holds."""
+    """Return each claim, with the figures for it, and whether it holds."""
     claims = {}
     for label, ms in (
         ("Median lateness", [period.median_ms for period in periods]),

@@ -55,7 +55,7 @@ __all__ = [
     "WaitTimeout",
 ]
 
-# Loaded on first use, so that a program that only submits jobs imports little.
+# These names are loaded on first use, so that a program that only submits jobs imports little.
 _MODULES = {
     "App": "app",
     "AsyncClient": "client.awaiting",

@@ -1,4 +1,4 @@
-"""Every error that Tickwheel raises, grown from one root."""
+"""Every error that Tickwheel raises. All derive from `TickwheelError`."""
 
 from datetime import timedelta
 from typing import Any, ClassVar

@@ -21,7 +21,7 @@ _MARKS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "
 @json_option
 def apply(file: Path, dry_run: bool, prune: bool, as_json: bool) -> None:
     """Make the schedules match a config file. One bad entry changes nothing."""
-    # Imported here so that `tickwheel --help` does not load the calendars.
+    # The import is here so that `tickwheel --help` does not load the calendars.
     from tickwheel.internal.config_file import load_config, parse_config
 
     config = parse_config(sys.stdin.buffer.read(), "stdin") if str(file) == "-" else load_config(file)

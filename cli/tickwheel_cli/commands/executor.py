@@ -61,7 +61,7 @@ def executor(
 
         for queue in tuning["queues"]:
             validate_job({"queue_name": queue})
-        # An app may start processes as it is imported.
+        # These come before the import, because an app may start processes as it is imported.
         mark_descendants()
         reset_signals_in_forks()
         app = import_app(app_path) if app_path else App()

@@ -36,7 +36,7 @@ def explain(subject: str, at: datetime | None, as_json: bool) -> None:
 
 
 def _ask(client: Client, subject: str, at: datetime | None) -> Explanation:
-    # A schedule first, since an unknown job costs a search of the audit log.
+    # Schedules are tried first, because an unknown job costs a search of the audit log.
     try:
         return client.explain_schedule(subject, at=at)
     except NotFound as error:

@@ -44,7 +44,7 @@ def _read_timing(words: tuple[str, ...], timezone: str | None) -> Timing:
 
 
 def _shell_expanded_a_star(words: tuple[str, ...]) -> bool:
-    """Checked before parsing, since files named 1 or MON would make a valid but different expression."""
+    """Detect an unquoted *. This comes before parsing, since files named 1 or MON would make a valid expression."""
     if len(words) == 1 or "*" in words:
         return False
     visible = {name for name in os.listdir() if not name.startswith(".")}

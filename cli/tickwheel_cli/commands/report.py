@@ -13,7 +13,7 @@ from tickwheel_cli.connection import connect
 from tickwheel_cli.options import json_option
 from tickwheel_cli.output import escape, print_json, print_table, say
 
-# A field -> its heading in the table.
+# This maps a field to its heading in the table.
 _COLUMNS = {
     "runs": "runs",
     "on_time_rate": "on time",
@@ -25,7 +25,8 @@ _COLUMNS = {
     "missed": "missed",
     "deadlettered": "dead",
 }
-# What starts a formula, in its narrow and full-width forms. Some locales also start a new cell at a semicolon.
+# This finds what starts a spreadsheet formula, in its narrow and full-width forms. Some locales also start a new cell
+# at a semicolon.
 _FORMULA = re.compile('(^|;)(?=[\\s"]*[=+\\-@\uff1d\uff0b\uff0d\uff20])')
 
 
@@ -62,13 +63,13 @@ def report(month: str | None, by: Literal["schedule", "type"], as_csv: bool, as_
 
 
 def _cells(row: ReliabilityRow) -> list[Any]:
-    # Rounded down, so that only a clean month shows 100%.
+    # The rate is rounded down, so that only a month with no missed SLA shows 100%.
     rate = None if row.on_time_rate is None else f"{math.floor(round(row.on_time_rate * 1000, 9)) / 10:g}%"
     return [row.name, *(rate if name == "on_time_rate" else row[name] for name in _COLUMNS)]
 
 
 def _as_csv(totals: ReliabilityReport) -> str:
-    """With no row for the total, which would double a column's sum."""
+    """Return the report as CSV. It has no row for the total, which would double a column's sum."""
     text, fields = io.StringIO(), [name for name in ReliabilityRow.model_fields if name != "name"]
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["month", totals.by, *fields])

@@ -10,7 +10,7 @@ from tickwheel_cli.connection import connect
 from tickwheel_cli.options import changed_fields, duration, json_option, json_value, moment, run_options
 from tickwheel_cli.output import as_json_text, print_json, print_outcome, remark, say
 
-# Long enough to see a planner through a restart, since the job carries on meanwhile.
+# This is long enough for a planner to restart. The job carries on meanwhile.
 _RETRY_SECONDS_WHILE_WAITING = 60
 
 
@@ -37,7 +37,7 @@ def submit(
     if not wait:
         print_outcome(as_json, {"id": job_id}, job_id)
         return
-    # Shown before the wait, so that an interrupted one can still be followed up.
+    # The id is shown before the wait, so that the job can still be looked up if the wait is interrupted.
     if as_json:
         remark(f"Waiting for {job_id}")
     else:

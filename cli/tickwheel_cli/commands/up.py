@@ -29,7 +29,7 @@ def up(demo: bool, app: str | None, config: Path | None, queues: tuple[str, ...]
     if queues and not (demo or app or config):
         raise click.UsageError("--queue is for the executor, which needs --app, --config or --demo")
 
-    # Imported here so that `tickwheel --help` does not load the Redis and Kafka clients.
+    # The import is here so that `tickwheel --help` does not load the Redis and Kafka clients.
     from tickwheel_cli.local.up.options import UpOptions
     from tickwheel_cli.local.up.stack import Stack
 

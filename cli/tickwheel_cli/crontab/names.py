@@ -8,14 +8,14 @@ from pathlib import PurePosixPath
 from tickwheel_cli.crontab.reader import Entry
 
 _MAX_LABEL = 40
-# Steps that prepare for the real work, and programs that only run another.
+# A name is not made from these: steps that prepare for the real work, and programs that only run another.
 _PREPARATION = {"cd", "test", "[", "[[", "command", "source", ".", "export", "sleep", "umask", "set"}
 _WRAPPER = re.compile(r"(ba|da|z)?sh|(python|php|ruby|perl|node)[0-9.]*|env|nice|ionice|nohup|timeout|flock|sudo|exec")
 _NOT_A_NAME = re.compile(r"-.*|\w+=.*|[0-9.]+[smh]?|.*\.lock|.*://.*")
 
 
 def name_entry(entry: Entry, prefix: str | None, taken: set[str]) -> str:
-    """A name such as `backup-3fa2c1`.
+    """Return a name such as `backup-3fa2c1`.
 
     Every name has the digest, even when the label is unique, so that adding a line never renames another.
     """
@@ -30,7 +30,7 @@ def slug(text: str) -> str:
 
 
 def _label(command: str) -> str:
-    """The program that does the work, and its subcommand if it has one."""
+    """Return the program that does the work, and its subcommand if it has one."""
     for step in re.split(r"&&|\|\||[;|]", command):
         words = [word for typed in re.split(r"[<>]| #", step)[0].split() if (word := typed.strip("\"'(){}"))]
         if not words or words[0] in _PREPARATION:

@@ -44,18 +44,21 @@ Item = Comment | Remark | Entry
 
 
 def commands_of(lines: list[str]) -> list[str]:
-    """What follows the time fields of each entry, including the user if there is a column for one."""
+    """Return what follows the time fields of each entry, including the user if there is a column for one."""
     return [match[2] for line in lines if (match := _ENTRY.fullmatch(line.strip()))]
 
 
 def is_crontab(lines: list[str]) -> bool:
-    """Whether the text has an entry, or else nothing but comments and variables."""
+    """Return whether the text has an entry, or else nothing but comments and variables."""
     statements = [line for line in map(str.strip, lines) if line and not line.startswith("#")]
     return bool(commands_of(lines)) or all(map(_VARIABLE.fullmatch, statements))
 
 
 def read_crontab(lines: list[str], timezone: str, user: str | None) -> Iterator[Item]:
-    """A crontab's contents in order. With `user` it has a user column, and only that user's entries are taken."""
+    """Return a crontab's contents in order.
+
+    With `user` it has a user column, and only that user's entries are taken.
+    """
     variables: dict[str, str] = {}
     for number, line in enumerate(map(str.strip, lines), 1):
         try:

@@ -20,7 +20,10 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def write_config(items: list[Item], warnings: list[str], queue: str | None) -> str:
-    """The config, with `warnings` at the top and the crontab's comments above the schedules that they preceded."""
+    """Return the config.
+
+    `warnings` go at the top, and the crontab's comments above the schedules that they preceded.
+    """
     handlers, schedules = [], []
     names: set[str] = set()
     for item in items:
@@ -81,5 +84,5 @@ def _comment(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Text without the characters that would end a YAML comment or command a terminal."""
+    """Return text without the characters that would end a YAML comment or command a terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -36,7 +36,7 @@ async def examine(settings: Settings) -> list[Finding]:
 
 
 async def examine_redis(settings: Settings) -> list[Finding]:
-    """The servers, and then what they hold. The store is never opened, since that would set up an empty Redis."""
+    """Check the servers, and then their data. The store is never opened, since that would set up an empty Redis."""
     try:
         store = Store(settings)
     except SetupError as error:
@@ -69,7 +69,7 @@ async def _read_config(shards: Shards, address: str) -> dict[str, str]:
 
 
 async def _examine_planner(settings: Settings) -> list[Finding]:
-    """Only where a URL is known. No API key is sent."""
+    """Check the planner's health, if its URL is known. No API key is sent."""
     up = running_up()
     if not (url := os.environ.get("TICKWHEEL_URL") or (up and up.redis_url == settings.redis_url and up.url)):
         return []

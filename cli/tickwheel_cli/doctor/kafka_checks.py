@@ -21,7 +21,7 @@ _UNREACHABLE = (
 
 
 def examine_kafka(settings: Settings) -> list[Finding]:
-    """Blocks for a few seconds at most."""
+    """Check Kafka. This blocks for a few seconds at most."""
     # Only the client's error callback, which logs, can tell a wrong password from an outage.
     config.log.addHandler(errors := BufferingHandler(capacity=100))
     try:

@@ -9,7 +9,7 @@ from tickwheel_cli.output import counted
 
 _OLDEST_VERSION = 7
 _MEMORY_WARNING = 0.7
-# From here on, dispatchers delete finished jobs early.
+# Above this share, dispatchers delete finished jobs early.
 _MEMORY_DANGER = 0.85
 _TURN_ON_AOF = "Run CONFIG SET appendonly yes, and then put `appendonly yes` in redis.conf."
 
@@ -18,7 +18,7 @@ _TURN_ON_AOF = "Run CONFIG SET appendonly yes, and then put `appendonly yes` in 
 class Primary:
     address: str
     info: dict[str, Any]
-    # Empty where CONFIG is not allowed, as on managed services.
+    # This is empty where CONFIG is not allowed, as on managed services.
     config: dict[str, str]
 
     @property

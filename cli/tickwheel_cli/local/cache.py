@@ -68,7 +68,7 @@ def download_with_progress(what: str, downloader: Child, scratch: Path) -> bool:
 
 def _build_then_rename(entry: Path, build: Callable[[Path], None]) -> None:
     scratch = entry.with_name(f"{entry.name}.partial")
-    shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
+    shutil.rmtree(scratch, ignore_errors=True)  # a run that was killed may have left it
     scratch.mkdir()
     try:
         build(scratch / entry.name)

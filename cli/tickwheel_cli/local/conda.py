@@ -13,7 +13,7 @@ _INSTALLER = Path(__file__).with_name("conda_installer.py")
 
 
 def conda_prefix(package: str, version: str, *, instead: str, with_dependencies: bool = True) -> Path:
-    """Return the prefix that holds a package, installing it on first use. `instead` is the user's other way out."""
+    """Return the prefix that holds a package, installing it on first use. `instead` is the remedy if that fails."""
 
     def install(staging: Path) -> None:
         if find_spec("rattler") is None:

@@ -51,7 +51,7 @@ def _users_java_home() -> Path | None:
 
 @cache
 def _home_if_recent(java: str) -> Path | None:
-    """Ask the program itself: it may be a version manager's shim, or macOS's stub with no Java behind it."""
+    """Ask Java for its home and version. It may be a version manager's shim, or macOS's stub with no Java behind it."""
     answer = subprocess.run([java, "-XshowSettings:properties", "-version"], capture_output=True, text=True).stderr
     version = re.search(r"java\.specification\.version = (\d+)", answer)
     home = re.search(r"java\.home = (.+)", answer)
@@ -59,7 +59,7 @@ def _home_if_recent(java: str) -> Path | None:
 
 
 def _build_trust_store(store: Path) -> None:
-    """conda-forge's Java has its own list of authorities, which lacks a company's private one."""
+    """Copy the system's certificate authorities, because conda-forge's Java lacks a company's private one."""
     system = ssl.get_default_verify_paths()
     certificates = [Path(system.cafile)] if system.cafile else []
     if system.capath:

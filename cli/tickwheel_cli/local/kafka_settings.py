@@ -8,9 +8,9 @@ from tickwheel_cli.local.security import Security
 Profile = Literal["small", "full"]
 
 JVM_OPTIONS: dict[Profile, list[str]] = {
-    # Quick to start and light, for tests.
+    # This profile starts quickly and uses little memory, for tests.
     "small": ["-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"],
-    # What Apache's own start script uses, for `tickwheel up` and the benchmarks alike.
+    # These are the options of Apache's own start script. `tickwheel up` and the benchmarks both use them.
     "full": ["-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35"],
 }
 
@@ -71,7 +71,7 @@ def security_settings(security: Security, keystore: Path) -> dict[str, str]:
 
 
 def write_properties(path: Path, properties: dict[str, str]) -> None:
-    """Write a Java properties file, which is ASCII with UTF-16 escapes, for the owner's eyes only."""
+    """Write a Java properties file that only its owner can read. The format is ASCII with UTF-16 escapes."""
     path.touch(mode=0o600)
     path.write_text("".join(f"{name}={''.join(map(_escaped, value))}\n" for name, value in properties.items()))
 

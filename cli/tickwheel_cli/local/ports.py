@@ -8,7 +8,8 @@ from tickwheel.errors import SetupError
 
 LOOPBACK = "127.0.0.1"
 
-# Below the ephemeral ranges of Linux and macOS, so no outgoing connection takes the port of a restarting server.
+# These are below the ephemeral ranges of Linux and macOS, so no outgoing connection takes the port of a restarting
+# server.
 _CANDIDATES = range(12_000, 32_000)
 _MAX_RESERVATIONS = 100
 

@@ -71,7 +71,7 @@ class RedisServer(Server):
         return f"rediss://{login}@{self.address}?ssl_ca_certs={quote(str(self.security.ca_file))}"
 
     def launch(self) -> None:
-        # Written once only: Sentinel records a failover in this file, and a restart must not forget it.
+        # The file is written only once, because Sentinel records a failover in it, and a restart must not forget that.
         if not self._configured:
             self.data_dir.mkdir(parents=True, exist_ok=True)
             self.config_path.touch(mode=0o600)

@@ -11,14 +11,14 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle, run_service
 from tickwheel.internal.runtime.logs import set_up_logs
 from tickwheel.internal.runtime.siblings import Siblings
 
-# The last is the listening socket, or None for a service with no port.
+# The last argument is the listening socket, or None for a service with no port.
 Serve = Callable[[Lifecycle, Settings, Any], Awaitable[None]]
 
 
 def launch(
     service: str, load: Callable[[], Serve], host: str, port: int | None, processes: int = 1, drain_seconds: float = 0
 ) -> None:
-    """`load` imports the service, and is called only in a process that will run it."""
+    """Run a service. `load` imports it, and is called only in a process that will run it."""
     set_up_logs(service)
     siblings = Siblings.inherit()
 

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _STARTING_TICK_SECONDS = 0.05
 _TICK_SECONDS = 0.25
-# Beyond the drain. Only a process that hangs takes this long.
+# A process gets this long to stop after its drain. Only one that hangs takes so long.
 _STOPPING_SECONDS = 30
 
 
@@ -34,7 +34,8 @@ class Parent:
         self._children: dict[int, Child] = {}
         for number, own in self._own.items():
             siblings = Siblings(number, ports, own, shared)
-            # This very command, afresh: neither Kafka's client nor an app's connections would survive a fork.
+            # Each child runs this same command afresh, because neither Kafka's client nor an app's connections would
+            # survive a fork.
             self._children[ports[number]] = Child(
                 f"{service} process {number}",
                 [sys.executable, *sys.orig_argv[1:]],
@@ -47,14 +48,14 @@ class Parent:
         with self._signals.installed():
             try:
                 with suppress(StopRequested):
-                    # One goes ahead, so that a mistake in the set-up is reported once.
+                    # One child starts before the others, so that a mistake in the set-up is reported once.
                     first, *others = self._children
                     self._start([first])
                     self._start(others)
                     self._keep_running()
             finally:
                 stopped = self._stop()
-        # One that was still loading ends by the signal, and had nothing to drain.
+        # An exit by SIGTERM is no failure: that child was still loading, and had nothing to drain.
         if failed := [child for child in stopped if child.returncode not in (0, -signal.SIGTERM)]:
             raise TickwheelError("; ".join(f"{child.name} {child.ending}" for child in failed))
 
@@ -64,7 +65,7 @@ class Parent:
         for port in ports:
             while not has_started(port):
                 self._pause(_STARTING_TICK_SECONDS)
-                # It would only fail again.
+                # A child that dies while starting is not restarted, because it would only fail again.
                 if not (child := self._children[port]).running:
                     raise TickwheelError(f"{child.name} could not start: it {child.ending}")
 

@@ -24,9 +24,9 @@ class StopSignals:
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        """Handle the signals during the block, and ignore them after it, lest a late one spoil the exit status."""
+        """Handle the signals during the block. Ignore them after it, or a late one would change the exit status."""
         handled = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores SIGHUP, and it must stay ignored
             handled.append(signal.SIGHUP)
         for each in handled:
             signal.signal(each, self._on_signal)

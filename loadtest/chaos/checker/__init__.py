@@ -24,5 +24,5 @@ CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
 
 
 def check(history: History) -> dict[str, list[str]]:
-    """The violations of each promise that was broken."""
+    """Return the violations of each promise that was broken."""
     return {name: found for name, violations in CHECKS.items() if (found := list(violations(history)))}

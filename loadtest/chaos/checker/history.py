@@ -9,7 +9,7 @@ from loadtest.chaos.ledger import Accepted, Ended, Gone, Notes, Recorded, Stalle
 ENDINGS = ("completed", "deadlettered", "cancelled", "skipped", "missed")
 # Redis's times are cut to whole milliseconds.
 MILLISECOND = 0.001
-# How long an executor that has stood still may run before it has stopped the work whose leases ran out.
+# After a stall, an executor may run for this long before it has stopped the work whose leases ran out.
 _WAKING_SECONDS = 0.5
 
 
@@ -53,7 +53,7 @@ class History:
         self.accepted = [each if each.job_id else self._with_id(each) for each in notes.of(Accepted)]
 
     def runs(self, job_id: str) -> list[Run]:
-        """Oldest first."""
+        """Return a job's runs, oldest first."""
         return self.runs_of.get(job_id, [])
 
     def recorded(self, job_id: str, *names: str) -> list[Recorded]:

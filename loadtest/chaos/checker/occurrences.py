@@ -30,7 +30,7 @@ def one_job_per_occurrence(history: History) -> Iterator[str]:
 
 
 def _is_edited_away(history: History, event: Recorded) -> bool:
-    """Whether some version that may have come in at the moment of the event lacks its time."""
+    """Return whether some version that may have come in at the moment of the event lacks its time."""
     return any(
         version.every_seconds and (event.scheduled_at or 0) % version.every_seconds
         for version in history.notes.of(ScheduleSet)
@@ -39,7 +39,7 @@ def _is_edited_away(history: History, event: Recorded) -> bool:
 
 
 def due_times(history: History) -> Iterator[tuple[str, int, bool]]:
-    """Each schedule's due times, and whether each is certain: during an edit, either version may be in force.
+    """Return each schedule's due times, and whether each is certain: during an edit, either version may be in force.
 
     The workload ends by pausing every schedule.
     """

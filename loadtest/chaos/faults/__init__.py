@@ -13,7 +13,7 @@ _REPLICATED = ("sentinel", "cluster")
 
 
 class Kind(NamedTuple):
-    """`most` bounds how often a slow one is done in each topology."""
+    """A kind of fault. `most` limits how often a slow one is done in each topology."""
 
     inflict: Callable[[Scene], None]
     topologies: tuple[str, ...] = TOPOLOGIES

@@ -13,7 +13,7 @@ _REWOUND_RECORDS = 500
 
 
 def kill_broker(scene: Scene) -> None:
-    """The next faults come while it is starting again."""
+    """Kill a broker. The next faults come while it is starting again."""
     wait_until_replicated(scene)
     broker = scene.rng.choice(scene.servers.kafka.brokers)
     broker.kill()

@@ -11,7 +11,7 @@ Link = Callable[[Scene], list[Proxy]]
 
 
 def to_redis(scene: Scene) -> list[Proxy]:
-    """Those of some of the services, or of all."""
+    """Return the Redis proxies of some of the services, or of all."""
     proxies = [service.redis_proxy for service in scene.services.all if service.redis_proxy]
     return scene.rng.sample(proxies, scene.rng.randint(len(proxies) // 2, len(proxies)))
 

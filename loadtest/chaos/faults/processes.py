@@ -7,7 +7,7 @@ from loadtest.chaos.faults.kafka import wait_until_replicated
 from loadtest.chaos.scene import Scene
 from loadtest.chaos.services import ROLES
 
-# Just past the three seconds for which a planner or a dispatcher owns its shards.
+# This is just past the three seconds for which a planner or a dispatcher owns its shards.
 _OWNERSHIP_SECONDS = 3.5
 
 
@@ -25,7 +25,7 @@ def terminate(role: str, scene: Scene) -> None:
 
 
 def freeze(role: str, scene: Scene) -> None:
-    """Two times in three, for long enough that others take over what it held."""
+    """Freeze a service. Two times in three, this lasts long enough that others take over what it held."""
     victim, lease_seconds = scene.victim(role), scene.services.setup.lease_seconds or 0
     victim.child.signal(signal.SIGSTOP)
     if scene.rng.random() < 2 / 3:
@@ -35,14 +35,14 @@ def freeze(role: str, scene: Scene) -> None:
 
 
 def skew_clock(scene: Scene) -> None:
-    """The service keeps its wrong clock until a later fault restarts it."""
+    """Restart a service with a wrong clock, which it keeps until a later fault restarts it."""
     victim = scene.victim(scene.rng.choice(ROLES))
     victim.terminate()
     victim.start(skew_seconds=scene.rng.choice([-600, -5, 5, 600]))
 
 
 def restart_everything(scene: Scene) -> None:
-    """Every service, Redis server and broker in turn, each once the last is back."""
+    """Restart every service, Redis server and broker in turn, each once the last is back."""
     for service in scene.services.all:
         service.wait_until_ready()
         service.terminate()

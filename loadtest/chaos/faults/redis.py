@@ -8,7 +8,7 @@ from loadtest.chaos.waiting import wait_for
 from tickwheel_cli.local import RedisServer
 
 CUT_SECONDS = 1
-# More than the slots between two of 16 shards, so that one of them moves.
+# This is more than the slots between two of 16 shards, so that one of them moves.
 _MOVED_SLOTS = 1400
 
 
@@ -33,7 +33,7 @@ def fill_memory(scene: Scene) -> None:
 
 
 def kill_primary_ahead_of_replica(scene: Scene) -> None:
-    """Replication is cut first, since on loopback a replica is otherwise never behind."""
+    """Kill a primary. Replication is cut first, since on loopback a replica is otherwise never behind."""
     primary, replica = _pick_pair(scene)
     # A password that the primary refuses keeps the replica from connecting again.
     replica.command("CONFIG", "SET", "masterauth", "cut")
@@ -46,7 +46,7 @@ def kill_primary_ahead_of_replica(scene: Scene) -> None:
 
 
 def freeze_primary(scene: Scene) -> None:
-    """It wakes believing that it is still the primary, with its clients' requests waiting."""
+    """Freeze a primary until a failover. It wakes as if still the primary, with its clients' requests waiting."""
     primary, replica = _pick_pair(scene)
     primary.child.signal(signal.SIGSTOP)
     try:
@@ -71,7 +71,7 @@ def reshard(scene: Scene) -> None:
 
 
 def _slot_ranges(server: RedisServer) -> list[tuple[int, int, int]]:
-    """The first and last slot of each range, and the port of its primary."""
+    """Return the first and last slot of each range, and the port of its primary."""
     return [(first, last, primary[1]) for first, last, primary, *_ in server.ask("CLUSTER", "SLOTS") or []]
 
 

@@ -1,1 +1,1 @@
-"""The dispatcher: moves due jobs from the wheels to Kafka, and tends the shards that it owns."""
+"""The dispatcher: moves due jobs from the wheels to Kafka, and maintains the shards that it owns."""

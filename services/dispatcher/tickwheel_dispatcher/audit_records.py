@@ -14,7 +14,7 @@ from tickwheel.internal.store.events.outbox import Event
 from tickwheel.internal.store.ids import created_ms
 
 _TIMES = ("scheduled_at", "next_attempt_at")
-# Kept with the job, where they expire with it.
+# These details are left out of the audit log. They are kept with the job, and expire with it.
 _LEFT_OUT = ("traceback", "output")
 _ABOUT_NO_JOB = dict.fromkeys(
     ("tenant", "job_id", "type", "queue_name", "key", "schedule", "schedule_id", "attempt", "worker")
@@ -22,11 +22,11 @@ _ABOUT_NO_JOB = dict.fromkeys(
 
 
 def audit_records(events: Iterable[Event]) -> list[Record]:
-    """Keyed by job, else by schedule, so that the events of each stay in order."""
+    """Return Kafka records, keyed by job or else by schedule, so that the events of each stay in order."""
     records: list[Record] = []
     last_state = None
     for event in events:
-        # The events of twins share one state, and differ only in their ids.
+        # The events of a job group share one state, and differ only in their ids.
         if event.state is None or event.state is not last_state:
             last_state, record = event.state, _shared_fields(event)
         record["event_id"] = event.id

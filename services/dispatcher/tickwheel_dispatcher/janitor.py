@@ -1,4 +1,4 @@
-"""Retention: deleting ended jobs when they are old, too many, or in the way."""
+"""Retention: deleting ended jobs when they are old or too many, or when Redis is nearly full."""
 
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.runtime.ownership import Ownership
@@ -6,9 +6,10 @@ from tickwheel.internal.store import Store
 from tickwheel_dispatcher import metrics
 
 _PASS_SECONDS = 5.0
-# After a round that found nothing, this many passes only check the memory; fewer if jobs are kept only minutes.
+# After a round that found nothing, this many passes only check the memory. There are fewer if jobs are kept only for
+# minutes.
 _RESTING_PASSES = 3
-# Between batches, so that a big clear-out makes no job late.
+# The janitor pauses for this long after a full batch, so that a large purge makes no job late.
 _BUSY_SECONDS = 0.02
 _NEARLY_FULL = 0.85
 

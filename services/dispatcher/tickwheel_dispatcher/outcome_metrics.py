@@ -14,7 +14,7 @@ _OUTCOMES = (
 
 EVENTS = Counter("tickwheel_events", "Events of the audit log, each counted by one dispatcher.", ["event"])
 SLA_MISSED = Counter("tickwheel_sla_missed", "Jobs and occurrences that were not completed within sla_seconds.")
-# Prometheus cannot see the increase that brings a series into being.
+# Each series starts at zero, because Prometheus cannot see the increase that first creates a series.
 for _outcome in _OUTCOMES:
     EVENTS.labels(_outcome)
 
@@ -26,7 +26,7 @@ def count_outcomes(totals: Totals) -> None:
 
 
 async def read_sla_gauge(store: Store) -> Metric:
-    """From Redis, so that every dispatcher names the same schedules, and a restart forgets none."""
+    """Read the gauge from Redis, so that every dispatcher names the same schedules, and a restart forgets none."""
     gauge = GaugeMetricFamily(
         "tickwheel_schedule_sla_missed",
         "1 for each of up to 100 schedules that missed an SLA in the last hour.",

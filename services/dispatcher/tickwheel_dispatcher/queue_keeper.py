@@ -26,6 +26,6 @@ class QueueKeeper:
                 await self._store.queues.copy_mode(queue_id, row)
                 self._copied_versions[queue_id] = row["version"]
         for queue_id in queues:
-            with suppress(Refused):  # one queue's trouble, reported when its jobs are sent
+            with suppress(Refused):  # this is reported when the queue's jobs are sent
                 await self._producer.prepare(jobs_topic(self._store.settings.namespace, queue_id), JOBS_RETENTION_MS)
         return on_beat(_PASS_SECONDS)

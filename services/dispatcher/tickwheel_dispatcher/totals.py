@@ -12,7 +12,7 @@ from tickwheel.internal.store.events.outbox import CounterSet, Event
 from tickwheel.internal.store.jobs.state import ENDED, State
 from tickwheel.internal.timing.instants import to_local
 
-# An event's name -> the counter that it raises, in the overview and in the reports.
+# These map an event's name to the counter that it raises, in the overview and in the reports.
 _IN_BOTH = {name: name for name in ("completed", "deadlettered", "skipped", "missed", "sla_missed")}
 _ACTIVITY = _IN_BOTH | {"failed": "failed", "lease_lost": "failed"}
 _REPORTED = _IN_BOTH | {"retry_scheduled": "retries", "retry_succeeded": "retries_succeeded", "cancelled": "cancelled"}
@@ -78,7 +78,7 @@ class Totals:
             month = _month(int(details["scheduled_at"]) // _QUARTER_MS, details["timezone"])
             subject = _Subject(details["tenant"], details["type"], event.at_ms // STEP_MS, details["schedule"], month)
             self._add(subject, "missed", count)
-            # With no job there is no deadline to watch, and nothing that could still meet it.
+            # A missed time has no job that could still meet its SLA, so the SLA counts as missed at once.
             if details.get("sla_seconds") is not None:
                 self._add(subject, "sla_missed", count)
 

@@ -15,9 +15,9 @@ class Backlog:
         self.queue = queue
         self.uses_threads = uses_threads
         self.size = 0
-        # While the queue is paused or throttled: when to try it again.
+        # While the queue is paused or throttled, this is when to try it again.
         self.blocked_until_ms = 0.0
-        # Shards whose records must hold back nothing else, since Redis is not answering for them.
+        # Redis is not answering for these shards, so their records must not hold back any others.
         self._unreachable = unreachable
         self._early: dict[int, list[Delivery]] = {}
         self._early_times: list[int] = []
@@ -40,7 +40,7 @@ class Backlog:
         self._ready[shard].extendleft(reversed(deliveries))
 
     def next_shard(self, now_ms: float, busy: Container[int]) -> int | None:
-        """The shard whose first due record is the oldest."""
+        """Return the shard whose first due record is the oldest."""
         times = self._early_times
         while times and times[0] <= now_ms:
             for delivery in self._early.pop(heapq.heappop(times)):
@@ -59,7 +59,7 @@ class Backlog:
         return claimed
 
     def wakes_at_ms(self, now_ms: float) -> float | None:
-        """When time alone will next give it something to claim."""
+        """Return when time alone will next give it something to claim."""
         if self.size and now_ms < self.blocked_until_ms:
             return self.blocked_until_ms
         return self._early_times[0] if self._early_times else None

@@ -18,16 +18,20 @@ from tickwheel_executor.running_jobs import RunningJobs
 from tickwheel_executor.unreachable_shards import UnreachableShards
 
 _MOST_PER_CLAIM = 500
-# A batch of this size takes long enough to start that the next should let its calls to Redis out first.
+# A batch of this size is slow to start, so pending calls to Redis are sent before the next batch starts.
 _LARGE_BATCH = 100
-# From starting a handler that returns at once, until its outcome and the next claim have been written.
+# It takes this many turns of the event loop from starting a handler that returns at once until its outcome and the next
+# claim have been sent.
 _TURNS_TO_SEND = 6
 _PAUSED_RETRY_MS = 250
 _LONGEST_BLOCK_MS = 1000
 
 
 class Claims:
-    """Each shard has one claim under way at most; whatever falls due meanwhile goes in its next."""
+    """Claims delivered jobs.
+
+    A shard has at most one claim under way, and jobs that fall due meanwhile go in its next.
+    """
 
     def __init__(
         self,
@@ -69,7 +73,7 @@ class Claims:
             self._timer = self._loop.call_later(max(0.001, self._store.clock.seconds_until(min(wakes))), self.fill_soon)
 
     def _claim_fairest(self, backlogs: list[Backlog], now_ms: float) -> bool:
-        """Give free slots to the queue that has fewest, counting a queue as wanting them even if its shard is busy."""
+        """Claim for the queue that fills the fewest slots. A queue keeps its share even while its shard is busy."""
         slots = self._running_jobs.slots
         wanting = [
             each
@@ -110,11 +114,12 @@ class Claims:
         granted = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
         async with self._starting:
             self._running_jobs.start(granted, queue, shard, lease_id, sent, backlog.uses_threads)
-            # Or Redis and Python would take turns, each idle while the other works through every batch.
+            # Yielding lets this batch's calls reach Redis before the next batch starts. Otherwise Redis and Python
+            # would take turns, each idle while the other works through every batch.
             for _ in range(_TURNS_TO_SEND if len(granted) >= _LARGE_BATCH else 0):
                 await asyncio.sleep(0)
         metrics.CLAIMS_VIA_KAFKA.inc(len(granted))
-        # From here the lease answers for the job, so a long one holds back no offset.
+        # The lease now guarantees that the job is not lost, so its offset can be committed however long the job runs.
         for delivery in granted:
             delivery.unsettled.discard(delivery.offset)
         if refusals:

@@ -13,7 +13,8 @@ from tickwheel_executor.attempt import Attempt
 
 log = logging.getLogger(__name__)
 
-# A call costs as much as thirty outcomes, so a steady trickle of them is gathered for this long, or up to this many.
+# A call costs as much as thirty outcomes, so outcomes are gathered for this long, or until there are
+# `_ENOUGH_OUTCOMES`.
 _GATHER_SECONDS = 0.02
 _ENOUGH_OUTCOMES = 200
 _MOST_OUTCOMES = 1000
@@ -35,7 +36,7 @@ class Finisher:
         attempts, their_outcomes, alarm = waiting
         attempts.extend(outcomes)
         their_outcomes.extend(outcomes.values())
-        # Another job may be waiting for the key.
+        # The outcome of a job with a key is sent at once, because another job may be waiting for that key.
         if len(attempts) >= _ENOUGH_OUTCOMES or any("key" in each.delivery.body for each in outcomes):
             alarm.ring()
 

@@ -11,7 +11,7 @@ from prometheus_client.utils import floatToGoString
 
 
 class Series:
-    """Written by the event loop alone."""
+    """One series of a histogram. Only the event loop writes to it."""
 
     def __init__(self, bounds: Sequence[float]) -> None:
         self._bounds = bounds

@@ -19,12 +19,15 @@ _WATCH_SECONDS = 0.1
 _DOZE_SECONDS = 1.0
 _CLOSING_SECONDS = 2.0
 _BATCH = 1000
-# Work stops with this share of its lease left, so that it has ended before anyone else can start the job.
+# A job is stopped with this share of its lease left, so that it has ended before anyone else can start it.
 _LEASE_MARGIN = 0.1
 
 
 class LeaseKeeper:
-    """`on_stuck` is called, on the keeper's thread, with work that has ignored a request to stop for too long."""
+    """Renews leases and stops attempts that have lost their lease, timed out or been cancelled.
+
+    `on_stuck` is called, on the keeper's thread, with an attempt that has ignored a request to stop for too long.
+    """
 
     def __init__(
         self, settings: Settings, attempts: set[Attempt], lease_seconds: float, on_stuck: Callable[[Attempt], None]
@@ -44,7 +47,7 @@ class LeaseKeeper:
         raise RuntimeError("the lease keeper has died")
 
     def rouse(self) -> None:
-        """Call it after adding attempts. It costs nothing unless the keeper had none to watch."""
+        """Tell the keeper that attempts were added. This costs nothing unless it was idle."""
         if (end_doze := self._end_doze) is not None:
             self._end_doze = None
             end_doze()
@@ -58,7 +61,7 @@ class LeaseKeeper:
             self._is_closed = True
             with suppress(RuntimeError):  # it has woken by itself, and its loop has closed
                 self.rouse()
-            # A uvloop that is still turning when the interpreter shuts down crashes the process.
+            # A uvloop that is still running when the interpreter shuts down crashes the process.
             self._thread.join(_CLOSING_SECONDS)
 
     async def _keep(self) -> None:
@@ -80,7 +83,8 @@ class LeaseKeeper:
     async def _doze(self) -> None:
         loop, alarm = asyncio.get_running_loop(), Alarm()
         self._end_doze = partial(loop.call_soon_threadsafe, loop.call_later, _WATCH_SECONDS, alarm.ring)
-        # Asked again, since an attempt or the end may have come before there was anything to rouse.
+        # This is checked again, because an attempt may have been added, or the keeper closed, before `_end_idle_wait`
+        # was set.
         if not self._attempts and not self._is_closed:
             await alarm.sleep(_DOZE_SECONDS)
         self._end_doze = None

@@ -18,13 +18,13 @@ ALL_TENANTS = "*"
 @dataclass(frozen=True)
 class Options:
     app: App
-    # MODULE:ATTR, by which a handler process imports the same app.
+    # This is the MODULE:ATTR by which a handler process imports the same app.
     app_path: str | None = None
     config: Config | None = None
     queues: tuple[str, ...] = ()
     tenants: tuple[str, ...] = (DEFAULT_TENANT,)
     concurrency: int = 100
-    # How many of those may be `def` handlers; None is all.
+    # At most this many of the jobs may be `def` handlers. None means all of them.
     threads: int | None = None
     lease_seconds: float = 30
     drain_seconds: float = 25

@@ -19,13 +19,17 @@ log = logging.getLogger(__name__)
 
 _MOST_RECORDS = 5000
 _MOST_BYTES = 32 * 1024 * 1024
-# After a record arrives: how long Kafka counts as delivering, and how long more like it may be on their way.
+# After a record arrives, Kafka counts as delivering for the first of these times. More records like it may be on their
+# way for the second.
 _FLOWING_SECONDS = 1.5
 _ARRIVING_SECONDS = 0.25
 
 
 class QueueConsumer:
-    """`thread_types` are held apart, so that jobs waiting for a thread hold back no others."""
+    """Reads one queue's topic.
+
+    `thread_types` get a backlog of their own, so that waiting for a thread delays no others.
+    """
 
     def __init__(
         self,
@@ -47,7 +51,7 @@ class QueueConsumer:
         self._on_arrival = on_arrival
         self._loop = asyncio.get_running_loop()
         self._capacity = _MOST_RECORDS
-        # Each is written by one thread only; the difference is what is on its way to the loop.
+        # Each count is written by one thread only. The difference is the records that are on their way to the loop.
         self._decoded = self._added = 0
         self._latest_arrival = (-_FLOWING_SECONDS, 0)
 
@@ -56,7 +60,7 @@ class QueueConsumer:
         return time.monotonic() - self._latest_arrival[0] < _FLOWING_SECONDS
 
     def oldest_due_ms(self) -> int | None:
-        """The oldest due time among the records that it holds, or has only just had."""
+        """Return the oldest due time among the records that it holds, or has only just had."""
         times = [backlog.oldest_due_ms() for backlog in self.backlogs]
         arrived, due_ms = self._latest_arrival
         times += [due_ms] if time.monotonic() - arrived < _ARRIVING_SECONDS else []

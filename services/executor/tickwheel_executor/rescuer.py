@@ -1,4 +1,4 @@
-"""The safety net: claiming straight from Redis the jobs that Kafka is not bringing to anyone who can run them."""
+"""Claiming straight from Redis the jobs that Kafka is not bringing to anyone who can run them."""
 
 import time
 from functools import partial
@@ -15,7 +15,7 @@ from tickwheel_executor.running_jobs import RunningJobs
 from tickwheel_executor.served_queue import ServedQueue
 from tickwheel_executor.unreachable_shards import UnreachableShards
 
-# How much longer than any record in hand a job must have been pending.
+# A job is rescued only if it has been pending this much longer than any record that the executor holds.
 _OVERDUE_MS = 1000
 _PASS_SECONDS = 0.4
 _BUSY_SECONDS = 0.05
@@ -56,7 +56,7 @@ class Rescuer:
         return self._running_jobs.has_thread_limit
 
     async def _claim_found(self, found: list[tuple[int, int, str]], due_by: dict[str, int]) -> float:
-        """Returns the seconds until the next pass."""
+        """Claim from the shards that `find_claimable` named. Returns the seconds until the next pass."""
         pause, throttled = _PASS_SECONDS, set()
         # The queue that fills the fewest slots goes first, and within it the oldest jobs.
         for _, shard, queue_id in sorted(found, key=lambda each: self._consumers[each[2]].queue.running):
@@ -77,7 +77,8 @@ class Rescuer:
         claim = partial(self._call, queue, shard, lease_id, limit, due_by, not running_jobs.has_quarantined)
         running_jobs.slots.reserve(queue, limit, self._needs_threads)
         try:
-            # Only on a Cluster could other shards use the slots meanwhile.
+            # Only on a Cluster could other shards use the slots during an outage. Elsewhere the claim is simply
+            # repeated.
             claimed, sent = await (claim() if self._store.shards.is_cluster else persist("rescuing", claim))
         except Unavailable:
             self._lifecycle.spawn("rescue", self._recover(queue, shard, lease_id))
@@ -90,7 +91,7 @@ class Rescuer:
         return claimed
 
     async def _recover(self, queue: ServedQueue, shard: int, lease_id: str) -> None:
-        """Once the shard answers, start whatever a failed call did lease."""
+        """Once the shard answers, start any jobs that the failed call did lease."""
         claimed, sent = await self._unreachable.wait_for(
             shard, partial(self._call, queue, shard, lease_id, 0, 0, False)
         )
@@ -100,7 +101,7 @@ class Rescuer:
     async def _call(
         self, queue: ServedQueue, shard: int, lease_id: str, limit: int, due_by: int, may_take_quarantined: bool
     ) -> tuple[Claimed, float]:
-        """What was claimed, and when it was asked for."""
+        """Return what was claimed, and when it was asked for."""
         sent, attempts = time.monotonic(), self._store.attempts
         claimed = await attempts.claim_direct(
             shard,

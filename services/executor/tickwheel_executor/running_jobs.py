@@ -45,7 +45,7 @@ class RunningJobs:
 
     @property
     def is_behind(self) -> bool:
-        """Whether so many outcomes await Redis that no more jobs should be claimed."""
+        """Return whether so many outcomes await Redis that no more jobs should be claimed."""
         return len(self.attempts) > self.slots.total + _MOST_UNRECORDED
 
     def start(
@@ -71,7 +71,7 @@ class RunningJobs:
             delivery = attempt.delivery
             observe((now_ms - delivery.due_ms) / 1000)
             if started > ends:
-                # The process stood still since the claim, and the job may be someone else's by now.
+                # The process was stalled for longer than the lease, so another executor may have the job by now.
                 attempt.stop("lease")
                 attempt.abandon()
                 continue
@@ -90,7 +90,7 @@ class RunningJobs:
         self._ended[attempt.lease][attempt] = outcome
 
     def _pass_on_ended(self) -> None:
-        """Once for all the attempts that end in one turn of the loop."""
+        """Free the slots and queue the outcomes of all the attempts that ended in one turn of the loop."""
         ended, self._ended = self._ended, defaultdict(dict)
         for lease, outcomes in ended.items():
             self.slots.release(lease.queue, len(outcomes), lease.uses_thread)
@@ -99,7 +99,8 @@ class RunningJobs:
 
     def _recorded(self, attempts: Sequence[Attempt]) -> None:
         self.attempts.difference_update(attempts)
-        # Only now may another quarantined job start: if that one kills the process, this one must not share the blame.
+        # Another quarantined job may start only once this outcome is recorded. If that job killed the process sooner,
+        # this one would be blamed too.
         if self.has_quarantined and any(attempt.lease.is_quarantined for attempt in attempts):
             self.has_quarantined = False
             self.on_quarantined_done()

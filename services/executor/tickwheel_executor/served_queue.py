@@ -8,7 +8,7 @@ class ServedQueue:
     def __init__(self, queue_id: str) -> None:
         self.id = queue_id
         self.tenant, self.name = split_queue_id(queue_id)
-        # Slots that its jobs fill or have been promised.
+        # This counts the slots that the queue's jobs fill or have reserved.
         self.running = 0
         self.lateness = metrics.LATENESS.labels(self.tenant, self.name)
         self.duration = metrics.DURATION.labels(self.tenant, self.name)

@@ -75,7 +75,7 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
         log.info("executor %s serves %s with %s", executor_id, ", ".join(options.served_queues), ", ".join(runners))
         await lifecycle.stopping.wait()
 
-        # Intake first, then running work, and leases last.
+        # The executor stops reading Kafka first, then lets running jobs finish, and stops renewing leases last.
         presence.status = "draining"
         for consumer in consumers.values():
             consumer.kafka.stop()

@@ -1,4 +1,4 @@
-"""How many more jobs this executor can take."""
+"""How many more jobs this executor can run."""
 
 import asyncio
 import time
@@ -62,8 +62,10 @@ class Slots:
             return True
 
     async def wait_for_any(self, threads: bool, seconds: float) -> int:
-        """Return how many are free, waiting a while for one. It goes ahead of Kafka's records, which could
-        otherwise keep every slot for ever."""
+        """Return how many slots are free, waiting up to `seconds` for one.
+
+        The caller goes ahead of Kafka's records, which could otherwise keep every slot for ever.
+        """
         if not self.free(threads):
             self._first_in_line = asyncio.Event()
             try:

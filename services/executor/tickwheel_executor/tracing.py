@@ -35,7 +35,7 @@ class AttemptSpans:
         return {type: _TracedRunner(runner, self, runner.uses_thread) for type, runner in runners.items()}
 
     def make_current(self, job: Job) -> Iterator[None]:
-        """An `around`, so that what a handler traces in its own task or thread falls under its attempt."""
+        """Wrap a handler as an `around`, so that what it traces in its own task or thread falls under its attempt."""
         span = self._open.get((job.id, job.attempt), trace.INVALID_SPAN)
         with trace.use_span(span, set_status_on_exception=False):
             yield
@@ -73,7 +73,7 @@ class _TracedRunner:
 
     def start(self, attempt: Attempt) -> None:
         lease = attempt.lease
-        # The attempts of one claim share their grant.
+        # The attempts of one claim share their lease, so its callback is wrapped only once.
         if not isinstance(lease.on_finish, _EndingSpans):
             lease.on_finish = _EndingSpans(self.spans, lease.on_finish)
         self.spans.begin(attempt)

@@ -1,1 +1,1 @@
-"""The planner: the front door for jobs and schedules, and what turns schedules into jobs."""
+"""The planner: accepts jobs and schedules, and turns schedules into jobs."""

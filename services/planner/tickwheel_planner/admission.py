@@ -71,12 +71,13 @@ class Admission:
             raise error
 
     async def admit_some(self, tenant: str, jobs: int) -> tuple[int, RateLimited | None]:
-        """How many jobs fit under the tenant's cap on stored jobs, and the refusal for any others."""
+        """Return how many jobs fit under the tenant's cap on stored jobs, and the refusal for any others."""
         if (most := (await self.tenants.get(tenant)).get("max_stored_jobs")) is None:
             return jobs, None
         stored = await self._stored.get(tenant)
         if stored[0] + jobs > most:
-            # Nobody will send these again, so an estimate that may include failed writes is not enough to refuse them.
+            # The jobs are counted afresh. Nobody will send these again, so an estimate that may include failed writes
+            # is not enough to refuse them.
             self._stored.forget(tenant)
             stored = await self._stored.get(tenant)
         admitted = max(0, min(jobs, most - stored[0]))
@@ -84,7 +85,7 @@ class Admission:
         return admitted, _over_cap(stored[0], 1, most) if admitted < jobs else None
 
     async def warnings(self, tenant: str, work: Iterable[tuple[str, str]]) -> list[str]:
-        """What nothing would run, of these queues and types."""
+        """Return a warning for each of these queues and types that nothing would run."""
         served, warnings = await self._served.get(tenant), []
         for queue_id, type in sorted(set(work)):
             queue = split_queue_id(queue_id)[1]
@@ -98,12 +99,15 @@ class Admission:
         self._served.forget(tenant)
 
     async def _count_stored(self, tenant: str) -> list[int]:
-        """In a list, so that what this planner admits can be added until the next count."""
+        """Count unfinished jobs.
+
+        The count is in a list, so that admitted jobs can be added to it while it is cached.
+        """
         queue_ids: Sequence[str] = list(await self._store.queues.of_tenant(tenant))
         return [add_counts((await self._store.listing.count(queue_ids)).values()).unfinished]
 
     async def _served_queues(self, tenant: str) -> dict[str, set[str]]:
-        """The types that can run on each queue. An HTTP worker takes any."""
+        """Return the types that can run on each queue. An HTTP worker takes any."""
         served = defaultdict(set)
         for info in (await self._store.members.serving(tenant)).values():
             for queue in info["queues"]:

@@ -67,9 +67,11 @@ class Intake:
         if not self._batches:
             return _IDLE_SECONDS
         topic_id = self._batches[0][0]
-        # All together, since asking Kafka for the topic's id costs more than applying a small batch.
+        # The batches are applied together, because asking Kafka for the topic's id costs more than applying a small
+        # batch.
         batches = [batch for _, batch in takewhile(lambda each: each[0] == topic_id, self._batches.copy())]
-        # Under an old topic's offsets, a new topic's records would pass for replays. They are read again instead.
+        # If the topic was replaced, the batches are dropped and read again. Under the old topic's offsets, the new
+        # topic's records would be mistaken for replays.
         if (await self._topics.ensure(self.consumer.name, INTAKE_RETENTION_MS)).id == topic_id:
             of_partition = defaultdict(list)
             for received in chain.from_iterable(batches):
@@ -138,7 +140,8 @@ class Intake:
             except TickwheelError:
                 raise
             except Exception:
-                # Otherwise one record would stop each planner in turn, and again at every restart.
+                # The record is rejected, because otherwise it would stop each planner in turn, and again at every
+                # restart.
                 log.exception("an intake record could not be applied")
                 await self._reject_the_culprit(partition, kind, tenant, group)
 
@@ -158,7 +161,8 @@ class Intake:
                 record.refusal = job
             else:
                 valid.append((record, job))
-        # Waiting for a rate would hold up other tenants' records, so only the cap on stored jobs applies.
+        # The submit rate is not checked, because waiting for it would hold up other tenants' records. Only the cap on
+        # stored jobs applies.
         admitted, refusal = await self._admission.admit_some(tenant, len(valid))
         for record, _ in valid[admitted:]:
             record.refusal = refusal
@@ -191,7 +195,7 @@ class Intake:
         source = f"{message.topic()}[{message.partition()}]@{message.offset()}"
         value = message.value() or b""
         headers = [("error", str(refusal)[:2000].encode(errors="replace")), ("source", source.encode())]
-        # Cut short if need be, since a record that Kafka refused would block those behind it.
+        # A large record is truncated, because one that Kafka refused would block those behind it.
         if len(value) > _MOST_REJECTED_BYTES:
             headers.append(("truncated_from", str(len(value)).encode()))
         record = (message.key() or b"")[:1000] or None, value[:_MOST_REJECTED_BYTES]

@@ -23,7 +23,7 @@ def when(at_ms: int | None) -> datetime | None:
 
 def status_of(job: StoredJob, now_ms: float) -> str:
     state = job.state
-    # A job leaves the wheel a moment early, which is nobody's business but the executor's.
+    # A job leaves the wheel a moment before it is due. Users still see it as scheduled until then.
     return (
         "scheduled" if state.status == states.PENDING and state.due_ms > now_ms else states.STATUS_NAMES[state.status]
     )
@@ -102,7 +102,7 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
 
 
 def attempts_of(job: StoredJob) -> list[AttemptInfo]:
-    """Oldest first. The log has those that went wrong, and the state has the latest."""
+    """Return a job's attempts, oldest first. The log has those that went wrong, and the state has the latest."""
     state = job.state
     endings = {entry.attempt: entry for entry in job.log if entry.event in _ATTEMPT_ENDINGS}
     if state.attempt and state.attempt not in endings:
@@ -125,7 +125,7 @@ def attempts_of(job: StoredJob) -> list[AttemptInfo]:
 
 
 def history_of(job: StoredJob) -> list[JobEvent]:
-    """Oldest first."""
+    """Return a job's events, oldest first."""
     state, entries, started = job.state, [LogEntry("created", created_ms(job.id), 0, "", 0, {})], 0
     latest = LogEntry("completed", state.at_ms, state.attempt, state.worker, state.started_ms, {})
     for entry in (*job.log, latest):

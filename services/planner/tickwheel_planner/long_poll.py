@@ -44,7 +44,7 @@ class LongPoll:
             return []
         try:
             pause = _POLL_SECONDS
-            # A job claimed for a worker that has hung up would sit out a whole lease.
+            # A job claimed for a worker that has disconnected would wait for a whole lease to run out.
             while not self._stopping.is_set() and not await has_left():
                 jobs = await self._take(queue_id, claimer, lease_id, limit)
                 if jobs or time.monotonic() >= deadline:

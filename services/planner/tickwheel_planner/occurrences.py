@@ -11,7 +11,7 @@ from tickwheel.internal.timing import Occurrence
 _HORIZON_MS = 2 * SHORTEST_LEAD_MS
 _MOST_PER_LOOK = 100
 
-# A stored job that is past its grace: its due time and id.
+# This is the due time and id of a stored job that is past its grace.
 Late = tuple[int, str]
 
 
@@ -26,7 +26,7 @@ def needs_verdict(schedule: StoredSchedule, now_ms: int) -> bool:
 
 
 def decide(schedule: StoredSchedule, now_ms: int, late: list[Late] | None, settings: Settings) -> dict[str, Any]:
-    """A decision for plan.lua. `late` is None unless the schedule needs a verdict."""
+    """Return a decision for plan.lua. `late` is None unless the schedule needs a verdict."""
     plan, cursor_ms = schedule.plan, schedule.plan.cursor_ms
     verdict, making = None, []
     if late is not None:
@@ -41,7 +41,7 @@ def decide(schedule: StoredSchedule, now_ms: int, late: list[Late] | None, setti
         if (look_ms > now_ms and due_ms > now_ms + _HORIZON_MS) or len(making) >= _MOST_PER_LOOK:
             look_at_ms = look_ms
             break
-        # One that was within its grace at a verdict has been judged, however late it then starts.
+        # An occurrence that was within its grace at a verdict cannot misfire again, however late it then starts.
         is_judged = verdict is not None and due_ms <= now_ms
         making.append((occurrence, OCCURRENCE if is_judged else OCCURRENCE | MAY_MISFIRE))
         cursor_ms = occurrence.at_ms
@@ -71,7 +71,7 @@ def _judge(schedule: StoredSchedule, now_ms: int, late: list[Late]) -> tuple[dic
     allowed = 0 if plan.paused else {"skip": 0, "latest": 1, "all": spec.misfire_limit}[spec.misfire]
     unmade_from_ms = late_until_ms if plan.paused else plan.cursor_ms
     catch_ups = spec.last_between(unmade_from_ms, late_until_ms, plan.created_ms, allowed)
-    # A job from before the last verdict has had its chance.
+    # A job that was due before the last verdict is not offered a second catch-up.
     candidates = [id for due_ms, id in late if due_ms >= plan.judged_ms]
     run = candidates[max(0, len(candidates) - (allowed - len(catch_ups))) :]
     reason = f"it was found more than {spec.misfire_grace_seconds:g} s late, and misfire is {spec.misfire!r}"
@@ -85,5 +85,5 @@ def _judge(schedule: StoredSchedule, now_ms: int, late: list[Late]) -> tuple[dic
 
 
 def _late_until(schedule: StoredSchedule, now_ms: int) -> int:
-    """The latest nominal time that is past its grace."""
+    """Return the latest nominal time that is past its grace."""
     return now_ms - math.ceil(schedule.spec.misfire_grace_seconds * 1000) - schedule.plan.jitter_ms - 1

@@ -7,7 +7,11 @@ _TURN_SECONDS = 0.005
 
 
 class Pace:
-    """Goes by time, since one item may cost a hundred times another. Asking is apart from resting, to stay cheap."""
+    """Tells a long task when to yield to the event loop.
+
+    It goes by time, because one item may cost a hundred times another. `is_due` is separate from `rest`, so that the
+    check costs no await.
+    """
 
     def __init__(self) -> None:
         self._turn_ends = monotonic() + _TURN_SECONDS

@@ -13,7 +13,7 @@ from tickwheel_planner.occurrences import Late, decide, needs_verdict
 log = logging.getLogger(__name__)
 
 _BATCH = 200
-# Hints say when to look sooner, and so does each renewal of the shards' leases.
+# This can be long, because hints wake the planner sooner, and so does each renewal of the shards' leases.
 _POLL_SECONDS = 60.0
 # Occurrences are made seconds ahead, so waiting a moment for a fuller batch makes none late.
 _GATHER_SECONDS = 0.25
@@ -74,7 +74,7 @@ def _damaged(schedule: StoredSchedule, now_ms: int, error: Exception) -> dict[st
 
 
 def _may_be_outdated(schedule: StoredSchedule) -> bool:
-    """Whether its jobs may have an earlier version's work: some were returned, or it has made none since an edit."""
+    """Return whether its jobs may be of an earlier version: some were returned, or it has made none since an edit."""
     with suppress(Damaged):
         plan = schedule.plan
         return schedule.has_returned or (plan.epoch >= EDIT_STEP and plan.cursor_ms <= plan.floor_ms)
@@ -82,6 +82,6 @@ def _may_be_outdated(schedule: StoredSchedule) -> bool:
 
 
 def _needs_verdict(schedule: StoredSchedule, now_ms: int) -> bool:
-    with suppress(Exception):  # reported when the decision fails in the same way
+    with suppress(Exception):  # it is reported when the decision fails in the same way
         return needs_verdict(schedule, now_ms)
     return False

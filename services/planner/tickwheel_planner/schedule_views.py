@@ -17,7 +17,7 @@ from tickwheel_planner.job_views import backoff_view, last_error_of, reason_of, 
 
 
 def spec_view(spec: ScheduleSpec) -> dict[str, Any]:
-    """Every field, with the defaults spelled out."""
+    """Return every field, with the defaults spelled out."""
     spelled_out = {"cron_expression": spec.expression, "type": spec.job_type, "key": spec.job_key}
     return spec.model_dump(mode="json") | spelled_out | {"backoff": backoff_view(spec.backoff)}
 
@@ -29,7 +29,7 @@ def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] |
         if not plan.paused and (upcoming := schedule.next_after(int(now_ms) - plan.jitter_ms)):
             next_ms = upcoming.at_ms + plan.jitter_ms
     except Damaged as damage:
-        # It must still be listed, or nobody would know to mend it.
+        # A damaged schedule must still be listed, or nobody would know to mend it.
         known = ScheduleSpec.model_construct(
             name=plan.name, owner=plan.owner or None, queue_name=split_queue_id(plan.queue_id)[1]
         )
@@ -57,7 +57,7 @@ def dropped_view(dropped: Iterable[Dropped]) -> list[DroppedRun]:
 async def read_history(
     store: Store, schedule: StoredSchedule, offset: int, limit: int, up_to_ms: int | None = None
 ) -> list[ScheduleRun]:
-    """Newest first."""
+    """Return a page of the schedule's runs, newest first."""
     rows = await store.schedules.history(schedule.id, offset, limit, up_to_ms)
     stored_ids = [row.job_id for row in rows if row.job_id and row.status is None]
     jobs = await store.jobs.read(schedule.tenant, stored_ids, entries=3, brief=True)

@@ -39,13 +39,13 @@ class _Server(uvicorn.Server):
         self._alarm.ring()
 
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second to see whether it should exit. The Date header needs one."""
+        """Tick once a second, which the Date header needs. uvicorn's own loop polls for an exit ten times a second."""
         while not await self.on_tick(0):
             await self._alarm.sleep(1)
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # the lifecycle has them
+        yield  # `Lifecycle` handles the signals instead
 
 
 async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socket) -> None:
@@ -88,7 +88,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             lifecycle.spawn(
                 "hints", store.shards.listen("plan", lambda shard: alarm.ring() if shard in ownership.shards else None)
             )
-            # Not a condition of readiness: the API works while Kafka is away.
+            # The intake is not a condition of readiness, because the API works while Kafka is away.
             lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))
             intake.consumer.start()
             log.info("planner %s listens on http://%s:%d", ownership.id, *address)

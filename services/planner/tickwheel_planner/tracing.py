@@ -20,9 +20,9 @@ _SUBMIT_PATHS = ("/api/v1/jobs", "/api/v1/jobs/bulk", "/tasks")
 
 @contextmanager
 def trace_submits(app: ASGIApp, store: Store) -> Iterator[ASGIApp]:
-    """Gives the app to serve in place of `app`."""
+    """Yield the app to serve in place of `app`."""
     store.submission = _TracedSubmission(store.shards)
-    # Not made the global provider, or FastAPI would trace every probe and poll as well.
+    # This is not made the global provider, because FastAPI would then trace every probe and poll as well.
     with exporting_provider("planner") as provider:
         yield _TracedApp(app, provider.get_tracer("tickwheel", __version__))
 

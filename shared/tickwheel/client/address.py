@@ -26,7 +26,7 @@ class Address:
 
 
 def find_address(url: str | None, api_key: str | None) -> Address:
-    """Take the arguments, else the environment, else the running `up`, whose key is sent nowhere but to itself."""
+    """Use the arguments, else the environment, else the running `up`. The key of `up` is sent only to `up`."""
     url = url or _variable("TICKWHEEL_URL")
     url = url and _tidy_url(url)
     api_key = api_key or _variable("TICKWHEEL_API_KEY") or _variable("TICKWHEEL_ADMIN_KEY")
@@ -36,7 +36,7 @@ def find_address(url: str | None, api_key: str | None) -> Address:
         raise SetupError("no Tickwheel was found: start one with `tickwheel up`, or set TICKWHEEL_URL")
     if not api_key:
         raise SetupError(f"there is no API key for {url}: set TICKWHEEL_API_KEY")
-    # Checked here because httpx would refuse the header with the key in its message.
+    # The key is checked here because httpx would refuse the header and quote the key in its message.
     if not re.fullmatch(r"[!-~]+( +[!-~]+)*", api_key := api_key.strip()):
         raise SetupError("the API key may hold only printable ASCII characters")
     return Address(url, api_key)

@@ -107,7 +107,10 @@ class Client(BaseClient):
         self.close()
 
     def _pool(self) -> httpx.Client:
-        """Made on first use, and again after a fork: on its parent's connections, a child could read their replies."""
+        """Return the connection pool, which is made on first use.
+
+        It is made again after a fork, because a child that shared its parent's connections could read their replies.
+        """
         if self._http is None or self._pid != os.getpid():
             self._http, self._pid = httpx.Client(**self._http_options), os.getpid()
         return self._http

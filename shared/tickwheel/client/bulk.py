@@ -12,7 +12,7 @@ _MOST_ITEMS = 5000
 _MOST_BYTES = 4 * 1024 * 1024
 _ERRORS_QUOTED = 3
 
-# Each item's JSON, by its index among all the items.
+# A batch holds each item's index among all the items, and its JSON.
 _Batch = list[tuple[int, bytes]]
 
 
@@ -35,7 +35,7 @@ class Bulk:
             for batch in self._batches(items, encode):
                 yield from self._send_batch(batch)
         except Exception as cause:
-            # An outage, or an error in the caller's own iterable, must not take the ids so far with it.
+            # The caller must still get the ids accepted so far, after an outage or an error in its own iterable.
             if not any(self._ids):
                 raise
             error = cause if isinstance(cause, TickwheelError) else TickwheelError(repr(cause))

@@ -69,7 +69,7 @@ class Quotas(TypedDict, total=False):
 
 
 def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:
-    """A job as JSON. Its own `delay` or `scheduled_at` comes before the `delay` that is given here."""
+    """Return a job as JSON. Its own `delay` or `scheduled_at` comes before the `delay` that is given here."""
     fields = _copy(job, "job")
     if (own_delay := fields.pop("delay", None)) is not None:
         if fields.get("scheduled_at") is not None:
@@ -101,5 +101,8 @@ def _after(delay: Delay) -> str:
 
 @lru_cache(maxsize=256)
 def _time_text(at_ms: int) -> str:
-    """In the planner's own unit, so that the jobs of a bulk share times that each side works out once."""
+    """Format a time in milliseconds, the planner's own unit.
+
+    The jobs of a bulk then share a few times, and the client and the planner convert each of them only once.
+    """
     return (_EPOCH + timedelta(milliseconds=at_ms)).isoformat()

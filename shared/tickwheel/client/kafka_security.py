@@ -10,12 +10,12 @@ from tickwheel.errors import SetupError
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _WITH_PASSWORD = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-# Passing over one of these would connect with less protection than was asked for, or as nobody.
+# These are refused, because ignoring one would connect with less protection than was asked for, or with no identity.
 _NO_EQUIVALENT = ("ssl.keystore.location", "ssl.crl.location", "ssl.engine.location")
 
 
 def security_options(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments for aiokafka. Properties that only tune librdkafka are left out."""
+    """Return arguments for aiokafka. Properties that only tune librdkafka are left out."""
     protocol = str(config.get("security.protocol", "PLAINTEXT")).upper()
     if protocol not in _PROTOCOLS:
         raise _refusal(f"security.protocol must be one of {', '.join(_PROTOCOLS)}")

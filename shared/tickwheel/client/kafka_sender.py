@@ -1,4 +1,4 @@
-"""An idempotent aiokafka producer with deadlines. Left to itself, it would wait for a lost broker for ever."""
+"""An idempotent aiokafka producer with deadlines. Without them, it would wait for a lost broker for ever."""
 
 import asyncio
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class _Link:
             if producer is None:
                 return
             try:
-                # The end of `asyncio.run` has cancelled the task that would send what is left.
+                # There is no flush if the task that sends records has ended, as it has when `asyncio.run` is finishing.
                 if not _has_died(producer):
                     with suppress(TimeoutError):
                         await asyncio.wait_for(producer.flush(), self._timeout)
@@ -102,7 +102,7 @@ class KafkaSender:
             enable_idempotence=True,
             max_batch_size=256 * 1024,
             max_request_size=largest_record(self._settings),
-            # Under our own deadline, so that aiokafka has the time to name the cause.
+            # This is shorter than our own deadline, so that aiokafka has the time to name the cause.
             request_timeout_ms=max(1, int(self._timeout * 500)),
             **self._security,
         )

@@ -1,4 +1,4 @@
-"""Connections for each event loop, since a socket that one loop opened is of no use to another."""
+"""Connections kept for each event loop, because a socket that one loop opened cannot be used by another."""
 
 import asyncio
 import os
@@ -26,13 +26,16 @@ class _Kept(NamedTuple, Generic[Connections]):
 
 
 class PerLoop(Generic[Connections]):
-    """Threads may share it: each adds only its own loop's entry, and a single step on a dict is atomic."""
+    """One set of connections for each event loop.
+
+    Threads may share it, because each adds only its own loop's entry, and a single step on a dict is atomic.
+    """
 
     def __init__(self) -> None:
         self._kept: dict[asyncio.AbstractEventLoop, _Kept[Connections]] = {}
 
     async def get(self, make: Callable[[], Connections]) -> Connections:
-        """Those of the running loop. They are closed when it shuts down, as it does at the end of `asyncio.run`."""
+        """Return the running loop's connections. They close when the loop shuts down, as `asyncio.run` ends."""
         loop = asyncio.get_running_loop()
         if (kept := self._kept.get(loop)) is None:
             self._forget_closed_loops()
@@ -42,7 +45,7 @@ class PerLoop(Generic[Connections]):
         return kept.connections
 
     async def close(self) -> None:
-        """Close each loop's connections on that loop. One that is not running does so when it next runs."""
+        """Close each loop's connections on that loop. A loop that is not running closes them when it next runs."""
         self._forget_closed_loops()
         for loop, kept in self._kept.copy().items():
             if loop is asyncio.get_running_loop():
@@ -51,14 +54,14 @@ class PerLoop(Generic[Connections]):
                 await _close_on(loop, kept.connections)
 
     def _forget_closed_loops(self) -> None:
-        """If one was closed without being shut down, only the garbage collector can close its sockets now."""
+        """Drop closed loops. If one was never shut down, only the garbage collector can now close its sockets."""
         for loop in self._kept.copy():
             if loop.is_closed():
                 self._kept.pop(loop, None)
 
 
 async def _keep(connections: Closable) -> AsyncGenerator[None, None]:
-    """A loop's only notice of its end is that it closes the async generators which have started on it."""
+    """Close the connections when the loop ends. A loop's only notice of that is to close its async generators."""
     try:
         yield
     finally:
@@ -67,13 +70,14 @@ async def _keep(connections: Closable) -> AsyncGenerator[None, None]:
 
 async def _close_on(loop: asyncio.AbstractEventLoop, connections: Closable) -> None:
     closed: Future[None] = Future()
-    closed.set_running_or_notify_cancel()  # so that giving up the wait cannot cancel it
+    closed.set_running_or_notify_cancel()  # a timeout below must not cancel this future
 
-    # The coroutine is made there, because one that the loop never got to would warn that it was not awaited.
+    # The coroutine is made on the other loop. If it were made here and never run, Python would warn that it was not
+    # awaited.
     def start() -> None:
         loop.create_task(connections.close()).add_done_callback(lambda _: closed.set_result(None))
 
-    with suppress(RuntimeError, TimeoutError):  # the first is from a loop that has been closed
+    with suppress(RuntimeError, TimeoutError):  # a closed loop raises RuntimeError
         loop.call_soon_threadsafe(start)
         if loop.is_running():
             await asyncio.wait_for(asyncio.wrap_future(closed), _OTHER_LOOP_SECONDS)

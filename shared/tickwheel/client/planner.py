@@ -28,7 +28,7 @@ log = logging.getLogger("tickwheel.client")
 
 Result = TypeVar("Result")
 Model = TypeVar("Model", bound="BaseModel")
-# Yields a request and is sent its outcome, or yields seconds to sleep and is sent None.
+# An operation yields a request and is sent its outcome, or yields seconds to sleep and is sent None.
 Steps = Generator[httpx.Request | float, httpx.Response | httpx.RequestError | None, Result]
 
 # What makes it safe to repeat a request that may have been carried out:
@@ -50,7 +50,7 @@ _MOST_WARNINGS = 1000
 
 
 def segment(name: str) -> str:
-    """A name or id as one segment of a path."""
+    """Return a name or id as one segment of a path."""
     if not isinstance(name, str) or not name:
         raise InvalidInput(f"a name or id must be a string that is not empty, not {name!r}")
     escaped = quote(name, safe="", errors="surrogatepass")
@@ -89,7 +89,7 @@ class Planner:
         """Read up to `limit` rows of a list, or all of them, a page at a time."""
         rows: list[Model] = []
         ids_seen: set[str] = set()
-        # The API takes no larger offset, so the rest of one is read and passed over.
+        # The API accepts no larger offset, so any rows beyond it are read and discarded.
         offset, skip = min(offset, _LARGEST_OFFSET), max(0, offset - _LARGEST_OFFSET)
         start: dict[str, Any] = {"offset": offset}
         while limit is None or len(rows) < limit:
@@ -163,11 +163,12 @@ class Planner:
 
             if isinstance(error, NotFound) and repeat == "deleting" and may_be_done:
                 return httpx.Response(httpx.codes.NO_CONTENT)
-            # Waiting cannot be relied on to make room: a bulk may be larger than the whole quota.
+            # A quota error is not retried, because waiting may never make room: a bulk can be larger than the whole
+            # quota.
             if not isinstance(error, Unavailable | RateLimited) or error.code == "QUOTA_EXCEEDED":
                 raise error
             may_be_done |= isinstance(error, Unavailable) and not isinstance(outcome, _NOT_SENT)
-            # Counted from the first failure, so that a request that timed out is tried again too.
+            # The retry time is counted from the first failure, so that a request that timed out is tried again too.
             give_up_at = time.monotonic() + self._retry_seconds if give_up_at is None else give_up_at
             seconds_left = min(give_up_at, key_expires_at) - time.monotonic()
             if seconds_left <= asked_to_wait or (may_be_done and repeat == "never"):

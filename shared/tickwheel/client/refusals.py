@@ -1,4 +1,4 @@
-"""Turning what the API refuses with back into the errors that the planner raised."""
+"""Turning the API's error replies back into the errors that the planner raised."""
 
 import math
 from typing import Any
@@ -28,7 +28,7 @@ _BY_STATUS = {kind.status: kind for kind in _KINDS} | {
 
 
 def error_of_item(failure: dict[str, Any]) -> errors.TickwheelError:
-    """The error for an entry of a bulk reply's `failed`."""
+    """Return the error for an entry of a bulk reply's `failed`."""
     return _BY_CODE.get(failure["code"], errors.InvalidInput)(failure["error"], code=failure["code"])
 
 
@@ -38,7 +38,7 @@ def error_of_response(response: httpx.Response, url: str) -> errors.TickwheelErr
         body = orjson.loads(response.content)
         error = _BY_CODE.get(body["code"], kind)(body["message"], details=body.get("details"), code=body["code"])
     except (ValueError, KeyError, TypeError):
-        # Some other server's page, which is not quoted because it may echo the request's headers.
+        # This is some other server's page. It is not quoted, because it may echo the request's headers.
         error = kind(f"{url} answered with HTTP status {response.status_code}, and not as Tickwheel does")
     if isinstance(error, errors.RateLimited):
         error.retry_after = retry_after(response) or error.retry_after

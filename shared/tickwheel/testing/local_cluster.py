@@ -17,7 +17,7 @@ from tickwheel.errors import SetupError
 
 _POLL_SECONDS = 0.05
 _STOPPING_SECONDS = 60
-# Its input closes however the tests end, even by SIGKILL.
+# The watchdog stops `up` when its own input closes, which happens however the tests end, even by SIGKILL.
 _WATCHDOG = 'read -r _; kill "$0"'
 
 
@@ -119,7 +119,7 @@ def _free_port() -> int:
 
 
 def _stop(up: subprocess.Popen[bytes]) -> None:
-    """Ask twice: the second request ends jobs that are still running, which no test is waiting for."""
+    """Signal `up` twice. The second signal ends jobs that are still running, which no test is waiting for."""
     for seconds in (5, _STOPPING_SECONDS):
         up.terminate()
         try:

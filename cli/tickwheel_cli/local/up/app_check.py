@@ -1,7 +1,7 @@
 """Finding a mistaken `--app` before the user has waited for Kafka to be fetched and started.
 
-The app is imported in a process of its own, with no servers yet. So only what no server could cure counts: any other
-failure is left for the executor to meet, or not.
+The app is imported in a process of its own, with no servers yet. So only an error that running servers could not
+prevent is reported here. Any other is left for the executor to report.
 """
 
 import os
@@ -46,4 +46,4 @@ def _try_import(path: str) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(_try_import(sys.argv[1]))  # without waiting for any thread that the app has started
+    os._exit(_try_import(sys.argv[1]))  # this does not wait for threads that the app has started

@@ -10,7 +10,7 @@ from pathlib import Path
 from tickwheel.errors import SetupError
 from tickwheel_cli.local.ports import remembered_port
 
-# Names rather than "*", in case the user points --data-dir at a folder with files of their own.
+# This lists names rather than "*", in case the user points --data-dir at a folder with files of their own.
 _GITIGNORE = "/.gitignore\n/admin-key\n/kafka/\n/lock\n/ports/\n/redis/\n"
 
 

@@ -31,7 +31,7 @@ def is_ready(http: httpx.Client, port: int) -> bool:
 def _environment(up: RunningUp) -> dict[str, str]:
     environment = dict(os.environ)
     if not environment.get("TICKWHEEL_KAFKA_BOOTSTRAP"):
-        environment.pop("TICKWHEEL_KAFKA_CONFIG", None)  # TLS and SASL settings meant for some other broker
+        environment.pop("TICKWHEEL_KAFKA_CONFIG", None)  # its TLS and SASL settings are for some other broker
     return environment | {
         "TICKWHEEL_REDIS_URL": up.redis_url,
         "TICKWHEEL_KAFKA_BOOTSTRAP": up.kafka_bootstrap,

@@ -26,7 +26,8 @@ from tickwheel_cli.processes.supervisor import Supervisor
 _TICK_SECONDS = 0.1
 _REMINDER_SECONDS = 15
 
-# Each stage, with the seconds it is given. Draining jobs may still call the planner, so it outlasts the executor.
+# The services stop in these stages, each within its seconds. The planner stops after the executor, because draining
+# jobs may still call it.
 _STOP_STAGES = [(("demo",), 5), (("executor",), 60), (("planner", "dispatcher"), 15)]
 
 

@@ -14,7 +14,7 @@ from tickwheel_planner.dashboard.sign_ins import SignIns
 
 Role = Literal["read", "worker", "write", "admin"]
 
-# The roles that may use a route, by the role that it asks for.
+# This maps the role that a route asks for to the roles that may use it.
 ALLOWED: dict[Role, tuple[Role, ...]] = {
     "read": ("read", "write", "admin"),
     "worker": ("worker", "write", "admin"),
@@ -52,7 +52,7 @@ class Authenticator:
         self.sign_ins = SignIns(store)
 
     async def from_request(self, request: Request) -> Caller:
-        """By the API key if one is sent, else by the dashboard's cookie."""
+        """Identify the caller by the API key if one is sent, or else by the dashboard's cookie."""
         authorization = request.headers.get("authorization", "")
         if authorization[:6].lower() != "bearer" and (cookie := self.sign_ins.cookie_of(request)):
             return await self.from_hash(await self.sign_ins.key_hash_of(request, cookie))

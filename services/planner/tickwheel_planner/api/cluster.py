@@ -15,7 +15,7 @@ from tickwheel_planner.api.routing import Call, Routes
 route = Routes("Cluster")
 
 _ROLES = ("planner", "dispatcher", "executor")
-# Past this, the answer has the previous reading of the lag, or none.
+# If Kafka takes longer than this, the answer has the previous reading of the lag, or none.
 _KAFKA_WAIT_SECONDS = 0.1
 
 

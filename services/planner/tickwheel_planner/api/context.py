@@ -14,7 +14,7 @@ class Context:
     def __init__(self, store: Store, health: Health, stopping: asyncio.Event) -> None:
         self.store = store
         self.health = health
-        # False until the store has checked Redis and the format of its data.
+        # This is False until the store has checked Redis and the format of its data.
         self.is_open = False
         self.admission = Admission(store)
         self.auth = Authenticator(store)

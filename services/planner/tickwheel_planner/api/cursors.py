@@ -16,7 +16,7 @@ _FIELDS: TypeAdapter[tuple[tuple[float, str] | None, int]] = TypeAdapter(
 
 class Cursor(NamedTuple):
     after: Position | None
-    # How many rows are still to be passed over from there.
+    # This many rows after that position are still to be skipped.
     skip: int = 0
 
 
@@ -37,5 +37,5 @@ def read_cursor(text: str, path: str) -> Cursor:
 
 
 def _checksum(fields: bytes, path: str) -> bytes:
-    """Without it, a cursor that was damaged or came from another list could still name a place, and hide rows."""
+    """Return a checksum. Without one, a damaged cursor or one from another list could silently hide rows."""
     return zlib.crc32(path.encode(errors="replace") + fields).to_bytes(4)

@@ -66,7 +66,7 @@ async def retry_job(call: Call, id: str) -> JobInfo:
 
 
 async def _pick(call: Call, wanted: DeadLetterFilter, response: Response) -> list[str]:
-    """The ids, oldest first, so that jobs which share a key run again in their first order."""
+    """Return the matching ids, oldest first, so that jobs which share a key run again in their first order."""
     limit, picked, unchecked = wanted.limit or _MOST, list[str](), list(wanted.job_ids or ())
 
     async def check() -> None:

@@ -49,7 +49,7 @@ async def find_jobs(
 
 
 def sieves_for(call: Call, job_type: str | None) -> list[Sieve]:
-    """One for each filter that is given and has no index."""
+    """Return a filter for each query parameter that is given and has no index."""
     return [] if job_type is None else [partial(call.store.jobs.of_type, job_type=job_type)]
 
 

@@ -18,12 +18,12 @@ from tickwheel.internal.store.queries.listing import Position
 from tickwheel_planner.api.cursors import Cursor, read_cursor, write_cursor
 
 Row = TypeVar("Row")
-# Is given ids, and returns those that pass a filter.
+# A filter is given ids, and returns those that pass it.
 Sieve = Callable[[list[str]], Awaitable[list[str]]]
 
 _STEP = 10_000
 _FIRST_BATCH, _LARGEST_BATCH = 250, 2500
-# Less than the 30 s for which clients wait, so that they get the reason.
+# This is less than the 30 s for which clients wait, so that they get the reason.
 _LONGEST_SEARCH_SECONDS = 20
 
 Offset = Annotated[int, Query(ge=0, le=10_000)]
@@ -36,17 +36,17 @@ class Page:
     limit: int
     offset: int
     response: Response
-    # That of the list. It is None on a route that takes no cursor.
+    # This is the path of the list. It is None on a route that takes no cursor.
     path: str | None = None
     after: Position | None = None
     may_be_short: bool = False
 
     def note_more(self, has_more: bool) -> None:
-        """For a list whose rows have no position, and so are counted from its start."""
+        """Set the paging headers for a list whose rows have no position, and so are counted from its start."""
         self._note_next(Cursor(None, self.offset + self.limit) if has_more else None)
 
     def cut(self, everything: list[Row], name: Callable[[Row], str] | None = None) -> list[Row]:
-        """The page of a list that is all at hand. Give `name` if the list is sorted by it."""
+        """Return this page of a list that is all in memory. Give `name` if the list is sorted by it."""
         first = self.offset + (bisect_right(everything, self.after.id, key=name) if name and self.after else 0)
         rows, has_more = everything[first : first + self.limit], len(everything) > first + self.limit
         if name and has_more:
@@ -61,7 +61,7 @@ class Page:
         read: Callable[[list[str]], Awaitable[Mapping[str, Row]]],
         *sieves: Sieve,
     ) -> list[Row]:
-        """The page of the ids in `positions`, which starts at `self.after`, that pass every sieve.
+        """Return this page of the ids in `positions`, which starts at `self.after`, that pass every filter.
 
         `read` leaves out what has gone or changed since the index was read, and later rows take its place.
         """

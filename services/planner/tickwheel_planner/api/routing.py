@@ -62,7 +62,7 @@ class Call(Request):
         return queue_id_of(self.tenant, queue_name)
 
     async def queue_ids(self, queue_name: str | None = None) -> list[str]:
-        """One of the tenant's queues, or all of them."""
+        """Return the id of one of the tenant's queues, or the ids of all of them."""
         return (
             [self.queue_id(queue_name)]
             if queue_name is not None
@@ -70,7 +70,7 @@ class Call(Request):
         )
 
     def request_name(self) -> str | None:
-        """What stands in the store for this request's Idempotency-Key."""
+        """Return what stands in the store for this request's Idempotency-Key."""
         if not (key := self.headers.get("idempotency-key")):
             return None
         if len(key) > 255:
@@ -89,7 +89,7 @@ class Call(Request):
         raise TooLarge(f"the request is larger than {limit:,} bytes (TICKWHEEL_MAX_REQUEST_BYTES)")
 
     async def read_json(self) -> Any:
-        """The body, whatever type it claims to have. An empty one is an empty object."""
+        """Return the body, whatever type it claims to have. An empty one is an empty object."""
         return parse_json(raw) if (raw := await self.read_bytes()).strip() else {}
 
     async def read(self, model: type[Model]) -> Model:

@@ -157,7 +157,7 @@ def _patched(stored: ScheduleSpec, changes: dict[str, Any]) -> ScheduleSpec:
         fields.pop("timezone", None)
     fields |= changes | {"name": stored.name}
     if stored.key is None and fields.get("key") == stored.name:
-        del fields["key"]  # the default, as a reply spells it out
+        del fields["key"]  # this is the default key, which replies spell out
     elif fields.get("key") is not None:
         fields.setdefault("overlap", stored.overlap)
     return validate_schedule(fields)

@@ -106,6 +106,7 @@ async def _check_quotas(call: Call, jobs: int, request: Request | None) -> None:
     try:
         await call.context.admission.check_quotas(call.tenant, jobs)
     except RateLimited:
-        # Refusing a repeat would tell its producer that jobs which are stored are not.
+        # A repeated request is let through, because refusing it would tell its producer that stored jobs were not
+        # accepted.
         if request is None or not await call.store.submission.has_seen(request):
             raise

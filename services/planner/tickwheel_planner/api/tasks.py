@@ -72,7 +72,7 @@ async def create_task(call: Call) -> Task:
     [verdict], _ = await submit(call, [job], raw)
     if isinstance(verdict, TickwheelError):
         raise verdict
-    # As it was created: by the time that it is read back, a task that was due may have run.
+    # The reply shows the task as it was created. By the time that it is read back, a task that was due may have run.
     created = {"status": "PENDING", "attempt": 0, "error": None} if verdict.created else {}
     return (await get_task(call, verdict.id)).model_copy(update=created)
 

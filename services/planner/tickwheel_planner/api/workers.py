@@ -194,7 +194,7 @@ def _holds(holder: Holder, job: StoredJob) -> bool:
 
 
 def _timeout_failure(call: Call, job: StoredJob, holder: Holder) -> Outcome | None:
-    """The outcome of the holder's attempt, if that has passed its timeout."""
+    """Return the outcome of the holder's attempt, if that has passed its timeout."""
     timeout = job.body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS)
     if _holds(holder, job) and 0 < timeout * 1000 < call.store.clock.now() - job.state.started_ms:
         return outcomes.failed(job.body, job.state.retries, f"timed out after {timeout:g} s")
@@ -202,7 +202,7 @@ def _timeout_failure(call: Call, job: StoredJob, holder: Holder) -> Outcome | No
 
 
 async def _finish(call: Call, job: StoredJob, holder: Holder, outcome: Outcome) -> bool:
-    """Returns whether this lease had already reported."""
+    """Record the outcome. Returns whether this lease had already reported one."""
     refusal = (await call.store.attempts.finish(shard_of(job.id), [job.id], [holder.lease_id], [outcome])).get(0)
     if refusal == "lost":
         raise _lost(job.id)

@@ -20,7 +20,7 @@ Kind = Literal["cookie", "link"]
 
 LIFETIME_SECONDS: dict[Kind, int] = {"cookie": 12 * 3600, "link": 15 * 60}
 _CSRF_HEADER = "X-CSRF-Token"
-# The admin key may be a mere password, so not even its hash is stored.
+# This is stored in place of the admin key's hash, because that key may be a weak password.
 _ADMIN = "admin"
 
 
@@ -34,7 +34,7 @@ class SignIns:
 
     @property
     def cookie_name(self) -> str:
-        """Browsers share cookies between the ports of a host, where several clusters may run."""
+        """A name that differs for each cluster, because browsers share cookies between the ports of a host."""
         if not self._tenants.founded_ms:  # a wrong name would sign every viewer out
             raise Unavailable("the planner has not reached Redis yet")
         return f"tickwheel-{digest(self._namespace, str(self._tenants.founded_ms))[:8]}"
@@ -46,7 +46,7 @@ class SignIns:
         return token
 
     async def find(self, kind: Kind, token: str, *, take: bool = False) -> str | None:
-        """The hash of the API key that a token stands for. A token that is taken is never found again."""
+        """Return the hash of the API key that a token stands for. With `take`, the token is also used up."""
         holder = await self._records.find(self._digest(kind, token), take=take)
         return self._admin_hash if holder == _ADMIN else holder
 
@@ -54,11 +54,14 @@ class SignIns:
         return request.cookies.get(self.cookie_name) if request.cookies else None
 
     def csrf_token(self, cookie: str) -> str:
-        """Needs no secret beyond the cookie, which no other page can read."""
+        """Derive the token from the cookie. It needs no other secret, because no other page can read the cookie."""
         return hmac.digest(cookie.encode(errors="replace"), b"csrf", "sha256").hex()
 
     def check_csrf(self, request: Request, cookie: str) -> None:
-        """SameSite is not enough: another port or subdomain is the same site, and its forms can post JSON."""
+        """Check the CSRF token.
+
+        SameSite is not enough: another port or subdomain is the same site, and can post JSON.
+        """
         sent = request.headers.get(_CSRF_HEADER, "").encode()
         if request.method != "GET" and not hmac.compare_digest(sent, self.csrf_token(cookie).encode()):
             raise Forbidden(

@@ -24,15 +24,15 @@ from tickwheel.internal.store.ids import created_ms
 from tickwheel.internal.timing.instants import DAY_MS, parse_time, to_ms
 
 Record = dict[str, Any]
-# A partition -> the next offset to read, and the offset at which to stop.
+# This maps a partition to the next offset to read and the offset at which to stop.
 Ranges = dict[int, tuple[int, int]]
 
 _TIMEOUT_SECONDS, _PAGE_SECONDS, _PAGE_EVENTS = 5.0, 2.0, 5000
-# Records carry the broker's time, and events Redis's.
+# The clocks may differ by this much: a record carries the broker's time, and its event carries Redis's.
 _CLOCK_MARGIN_MS = 60_000
 _LONGEST_RELAY_MS = DAY_MS
 _RANGE = re.compile(r"([0-9]{1,6})-([0-9]{1,18})-([0-9]{1,18})")
-# Few, so that searches cannot starve the planner's other work.
+# There are few threads, so that searches cannot starve the planner's other work.
 _THREADS = ThreadPoolExecutor(2, "audit-search")
 
 
@@ -43,7 +43,7 @@ class Search:
     schedule: str | None = None
     since_ms: int | None = None
     until_ms: int | None = None
-    # Nothing is read beyond a record for which this is true, be it any tenant's.
+    # The search stops at a record for which this is true, whichever tenant that record belongs to.
     is_last: Callable[[Record], bool] | None = None
 
     def matches(self, record: Record) -> bool:
@@ -111,7 +111,7 @@ def _find_ranges(consumer: Consumer, topic: str, partitions: int, search: Search
     wanted = [murmur2(search.job_id.encode(), partitions)] if search.job_id else range(partitions)
 
     def offsets_at(at_ms: int) -> dict[int, int]:
-        """Negative where nothing is that late."""
+        """Return each partition's first offset from that time on. It is negative where no record is that late."""
         places = consumer.offsets_for_times([TopicPartition(topic, each, at_ms) for each in wanted], _TIMEOUT_SECONDS)
         if errors := [place.error for place in places if place.error]:
             raise KafkaException(errors[0])
@@ -153,7 +153,7 @@ def _advance(ranges: Ranges, message: Message) -> bool:
 
 
 def _parse(value: bytes) -> Record | None:
-    """None for whatever else someone has written to the topic."""
+    """Return the record, or None if it is something else that was written to the topic."""
     try:
         record: Record = orjson.loads(value)
         parse_time(record["at"])

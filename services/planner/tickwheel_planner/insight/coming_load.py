@@ -14,7 +14,7 @@ from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSc
 
 _MINUTES = 60
 _MOST_SCHEDULES, _BATCH = 1000, 100
-# What schedules cost to read and to walk varies a hundredfold, so the sample also ends when this is spent.
+# The cost of reading and walking a schedule varies a hundredfold, so the sample also ends after this much CPU time.
 _CPU_SECONDS = 0.03
 
 
@@ -44,7 +44,7 @@ async def coming_load(store: Store, queue_ids: Sequence[str], now_ms: int) -> Co
 
 def _add_due_times(by_minute: list[int], schedule: StoredSchedule, from_ms: int, now_ms: int) -> None:
     spec, plan = schedule.spec, schedule.plan
-    # In nominal time. Up to the cursor there are jobs, which the wheel has counted.
+    # These are nominal times. Times up to the cursor already have jobs, which were counted in the wheel.
     first_ms, after_ms = from_ms - plan.jitter_ms, max(plan.cursor_ms, now_ms - plan.jitter_ms)
     last_ms = first_ms + _MINUTES * MINUTE_MS - 1
     left = spec.count_between(after_ms, last_ms, plan.created_ms)

@@ -1,4 +1,4 @@
-"""Explaining from the audit log, once the store has forgotten."""
+"""Explaining from the audit log, once the store has deleted the job."""
 
 from collections.abc import Sequence
 
@@ -14,12 +14,12 @@ _STATUS_OF_ENDING = {"deadlettered": "deadletter"} | {
 
 
 def is_final(record: Record) -> bool:
-    """A dead letter is not: it can be retried."""
+    """Return whether a job can have no later event. A dead letter is not final, because it can be retried."""
     return record.get("event") in ("completed", "cancelled", "skipped", "missed", "purged")
 
 
 def tell_audited(story: Story, records: Sequence[Record], *, is_whole: bool) -> None:
-    """`records` are those of one job or one missed time, oldest first."""
+    """Explain from `records`, which are those of one job or one missed time, oldest first."""
     first = records[0]
     story.source, story.job_id, story.schedule = "audit", first["job_id"], first["schedule"]
     story.scheduled_ms = _ms(first["scheduled_at"])

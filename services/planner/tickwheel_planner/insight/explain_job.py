@@ -67,7 +67,7 @@ def _first_start(log: Sequence[LogEntry]) -> int | None:
 
 
 async def _tell_due_time(store: Store, story: Story, job: StoredJob) -> int:
-    """Returns the moment from which the job could have started."""
+    """Return returns the moment from which the job could have started."""
     state, rules, made_ms = job.state, job.state.rules, created_ms(job.id)
     due = story.time(state.first_due_ms)
     if not state.flags & states.OCCURRENCE:
@@ -89,7 +89,7 @@ async def _tell_due_time(store: Store, story: Story, job: StoredJob) -> int:
 
 
 async def _tell_lateness(store: Store, story: Story, job: StoredJob, due_ms: int, started_ms: int) -> None:
-    """Waits are not recorded, so this works forward from the traces that each kind leaves."""
+    """Explain a late start. Waits are not recorded, so each kind is inferred from the traces that it leaves."""
     state, rules, (tenant, queue_name) = job.state, job.state.rules, split_queue_id(job.state.queue_id)
     story.note(
         "late", f"Its first attempt started at {story.time(started_ms)}, {words.span(started_ms - due_ms)} late."

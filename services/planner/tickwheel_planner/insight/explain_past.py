@@ -1,4 +1,4 @@
-"""Telling what has happened to a job. The store, a schedule's history and the audit log all feed these sentences."""
+"""Telling what has happened to a job. These sentences serve the store, a schedule's history and the audit log."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ LATE_MS = 2000
 _MOST_SETBACKS = 6
 _JOB_ID = re.compile(r"^job ([0-9a-f-]{36})")
 _SHARE_THE_KEY = "To run such jobs afterwards, set overlap to wait; to run them together, raise key_limit."
-# Part of a reason that the store records -> its cause, and what to do about it.
+# This maps part of a reason that the store records to its cause, and to what to do about it.
 _REASONS = {
     "held its key": ("key_held", _SHARE_THE_KEY),
     "already waiting for its key": ("key_held", "To keep every occurrence in line, set overlap to ordered."),
@@ -28,7 +28,7 @@ _REASONS = {
 
 
 def tell_setbacks(story: Story, log: Sequence[LogEntry]) -> None:
-    """The attempts that did not complete, and what operators did about them."""
+    """Tell of the attempts that did not complete, and of what operators did about them."""
     setbacks = [entry for entry in log if entry.event in ("failed", "lease_lost", "released", "retried")]
     if len(setbacks) > _MOST_SETBACKS:
         story.note(None, f"Only the last {_MOST_SETBACKS} of {len(setbacks):,} setbacks are told here.")

@@ -18,7 +18,8 @@ from tickwheel_planner.insight.explain_past import advise_rerun, tell_ending, te
 from tickwheel_planner.insight.explain_waiting import lacks_owner
 from tickwheel_planner.insight.story import Story
 
-# An interval's times have milliseconds, which nobody types.
+# A typed time matches any due time in the same second, because an interval's times have milliseconds, which nobody
+# types.
 _REST_OF_SECOND_MS = 999
 _MOST_RERUNS = 5
 
@@ -46,7 +47,7 @@ async def explain_schedule(store: Store, schedule: StoredSchedule, at_ms: int | 
 
 
 async def _latest_time(store: Store, schedule: StoredSchedule, now_ms: int) -> int | None:
-    """The time of its latest run, or a later one at which it might have been expected."""
+    """Return the time of its latest run, or a later one at which it might have been expected."""
     plan, until_ms = schedule.plan, now_ms - schedule.plan.jitter_ms
     times = [row.scheduled_ms for row in await store.schedules.history(schedule.id, 0, 1)]
     for timing in (schedule.spec, schedule.spec.model_copy(update={"calendar": None})):
@@ -55,7 +56,7 @@ async def _latest_time(store: Store, schedule: StoredSchedule, now_ms: int) -> i
 
 
 def _nominal_time(schedule: StoredSchedule, at_ms: int) -> int:
-    """A run may be named by its nominal time, or by when its jitter lets it start."""
+    """Return the nominal time of a run, which may be named by that time or by when its jitter lets it start."""
     for guess_ms in (at_ms, at_ms - schedule.plan.jitter_ms):
         if occurrence := _occurrence_at(schedule, guess_ms):
             return occurrence.at_ms
@@ -107,7 +108,7 @@ async def _tell_rows(store: Store, story: Story, schedule: StoredSchedule, rows:
 
 
 async def _tell_absent_run(store: Store, story: Story, schedule: StoredSchedule, at_ms: int, now_ms: int) -> None:
-    """The timing names this time, but the history has nothing for it."""
+    """Explain a due time for which the history has nothing."""
     plan, due_ms = schedule.plan, at_ms + schedule.plan.jitter_ms
     story.status = "not_due"
     if at_ms <= plan.created_ms:

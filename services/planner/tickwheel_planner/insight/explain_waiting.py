@@ -34,7 +34,7 @@ async def tell_wait(store: Store, story: Story, job: StoredJob, now_ms: int) -> 
 
 
 async def lacks_owner(store: Store, story: Story, role: str, id: str) -> bool:
-    """Whether the shard of a job or schedule has no planner, or no dispatcher."""
+    """Return whether the shard of a job or schedule has no planner, or no dispatcher."""
     shard = shard_of(id)
     if (await store.members.own(role, [shard], None, None))[shard].owner:
         return False
@@ -114,7 +114,7 @@ async def _lack_of_executors(store: Store, story: Story, job: StoredJob) -> list
         command = f"tickwheel executor --app MODULE:ATTR --tenant {tenant} --queue {shlex.quote(queue)}"
         story.note("queue_unserved", advice=f"Start an executor for it: `{command}`.")
         return [f"nothing serves the queue {queue!r}"]
-    # An HTTP worker names no types, and takes any.
+    # An HTTP worker names no types, and can claim any.
     able = {id: info for id, info in serving.items() if not info.get("types") or state.type in info["types"]}
     if not able or (state.status == states.PARKED and state.lost < states.QUARANTINED_AFTER and not _all_full(able)):
         story.note("type_parked", advice=f"Start an executor with a handler for {state.type!r}, or check the spelling.")

@@ -64,7 +64,7 @@ def _activity(step: int, counter_set: Mapping[str, int]) -> Activity:
 
 
 def _percentile(histogram: list[tuple[int, int]], share: float) -> float | None:
-    """Interpolated between the least and the greatest whole millisecond of its bucket."""
+    """Return a percentile, interpolated between the least and the greatest whole millisecond of its bucket."""
     rank = share * sum(count for _, count in histogram)
     for bucket, count in histogram:
         if rank <= count:

@@ -9,7 +9,7 @@ _LONGEST_QUOTE = 300
 
 
 def span(ms: float) -> str:
-    """To two units at most: 2 h 5 min."""
+    """Format a length of time with two units at most, as in 2 h 5 min."""
     if ms < 1000:
         return f"{max(0, round(ms))} ms"
     if ms < 10_000:
@@ -40,6 +40,6 @@ def listed(items: Sequence[str], most: int = 3) -> str:
 
 
 def clause(text: str | None) -> str:
-    """An error or a reason, cut down to end a sentence."""
+    """Shorten an error or a reason, so that it can end a sentence."""
     line = " ".join((text or "no reason was recorded").split()).rstrip(".")
     return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + ".."

@@ -63,7 +63,7 @@ def _from_lines(lines: list[str], source: str) -> Config:
 
 
 def _sections(document: Document) -> dict[str, Any]:
-    """The top-level values that have a known name and the right shape."""
+    """Return the top-level values that have a known name and the right shape."""
     sections = {}
     for name, value in document.value.items() if isinstance(document.value, dict) else ():
         if name not in _SECTIONS:

@@ -17,7 +17,7 @@ def read_lines(path: str | Path) -> list[str]:
 
 
 def decode_lines(raw: bytes, source: str) -> list[str]:
-    """The lines of UTF-8 or UTF-16 text, without a byte-order mark, line endings or trailing blanks."""
+    """Return the lines of UTF-8 or UTF-16 text, without a byte-order mark, line endings or trailing blanks."""
     encoding = json.detect_encoding(raw)
     lines = [line.rstrip(" \t") for line in re.split(r"\r\n|\r|\n", raw.decode(encoding, errors="replace"))]
     if raw.decode(encoding, errors="ignore").count(_UNDECODABLE) < sum(line.count(_UNDECODABLE) for line in lines):

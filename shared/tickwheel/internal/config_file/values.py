@@ -12,7 +12,7 @@ Location = tuple[str | int, ...]
 # Aliases can make a small file stand for an enormous or very deep one.
 _MAX_VALUES_PER_CHARACTER = 20
 _MAX_DEPTH = 100
-# Fields of a schedule that take any JSON, so that only a value's own look can say what it is.
+# These fields of a schedule accept any JSON, so the type of a value must be read from its text.
 _FREE_FIELDS = {"payload_template", "metadata", "tags"}
 _TEXT_FIELDS = {"name", "description", "owner", "type", "queue_name", "key", "cron_expression", "timezone", "holidays"}
 _NULLS = {"", "~", "null", "Null", "NULL"}
@@ -72,7 +72,7 @@ class Document:
         return fields
 
     def _pairs(self, node: Mapping, location: Location, depth: int) -> dict[str, tuple[int, Node]]:
-        """A mapping's own keys, over any that `<<` merges in."""
+        """Return a mapping's pairs. Its own keys override any that `<<` merges in."""
         own: dict[str, tuple[int, Node]] = {}
         merged: dict[str, tuple[int, Node]] = {}
         for key, value in node.pairs:
@@ -127,7 +127,10 @@ def _scalar(node: Scalar, location: Location) -> Any:
 
 
 def _setting(text: str, is_flag: bool) -> Any:
-    """A value for a field that has a type. What is not plainly a number or a flag is left for the model to refuse."""
+    """Return a value for a field that has a type.
+
+    What is not plainly a number or a flag is left for the model to refuse.
+    """
     if is_flag:
         return (_OLD_BOOLEANS | {"true": True, "false": False}).get(text.lower(), text)
     if _INTEGER.fullmatch(text):
@@ -138,7 +141,7 @@ def _setting(text: str, is_flag: bool) -> Any:
 
 
 def _json_scalar(text: str) -> Any:
-    """A value that could be anything: refused where people and YAML versions disagree about what it is."""
+    """Read a value of any type. Refuse text whose type people and YAML versions disagree about."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if text.lower() in _OLD_BOOLEANS:

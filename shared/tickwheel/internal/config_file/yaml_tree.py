@@ -15,7 +15,7 @@ _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MAX_DEPTH = 100
 _TAB_WIDTHS = (2, 4, 8)
 _INDENT = re.compile(r"[ \t]*(?:-[ \t]+)*")
-# A no-break or full-width space where YAML needs a real one: before or after a key.
+# This finds a no-break or full-width space before or after a key, where YAML needs an ordinary one.
 _ODD_SPACE = re.compile(r"[ \t-]*(?:([\xa0\u3000])[\s-]*[\w-]+:|[a-z_]+:([\xa0\u3000]))")
 _AFTER_KEY = re.compile(r"[ \t-]*(\w+):[ \t]+(.+)")
 _BARE_CRON = re.compile(r"(?<=[\s{,])(cron_expression):[ \t]+([*@].*?)(?=,\s*\w+:|\s*}|\s+#|$)")
@@ -54,7 +54,7 @@ class Unreadable(Exception):
 
 
 def parse_tree(lines: list[str]) -> Node | None:
-    """The file's one document, or None if it has none."""
+    """Return the file's one document, or None if it has none."""
     try:
         return _parse(lines)
     except Unreadable:

@@ -20,7 +20,7 @@ _last_logged: dict[int, float] = {}
 def make_client(
     kind: Callable[[dict[str, Any]], Made], settings: Settings, tuning: Mapping[str, Any], **fixed: Any
 ) -> Made:
-    """Make a client. The user's properties may override `tuning`, but not `fixed`, on which a promise rests."""
+    """Make a client. The user's properties may override `tuning`, but not `fixed`, which guarantees depend on."""
     if not settings.kafka_bootstrap:
         raise SetupError("set TICKWHEEL_KAFKA_BOOTSTRAP, or run `tickwheel up`, which starts a Kafka of its own")
     properties = {
@@ -51,12 +51,12 @@ def without_secrets(text: str, settings: Settings) -> str:
 
 
 def largest_record(settings: Settings) -> int:
-    """Room for a payload, its tags and the rest of a record."""
+    """Return the size in bytes that fits a payload, its tags and the rest of a record."""
     return max(1_048_588, settings.max_payload_bytes * 2 + 65_536)
 
 
 def _log_error(error: KafkaError) -> None:
-    # A wrong password looks like an outage everywhere but here.
+    # Only this callback can tell a wrong password from an outage, so its errors are logged.
     if time.monotonic() - _last_logged.get(error.code(), -_QUIET_SECONDS) >= _QUIET_SECONDS:
         _last_logged[error.code()] = time.monotonic()
         log.warning("Kafka: %s", error.str())

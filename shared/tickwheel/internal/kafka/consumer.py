@@ -35,7 +35,7 @@ _TUNING = {
     "fetch.max.bytes": 4_194_304,
 }
 
-# A record, and the set to remove its offset from once it has been dealt with.
+# This pairs a record with the set from which its offset is removed once it has been dealt with.
 Received = tuple[Message, set[int]]
 
 
@@ -77,7 +77,7 @@ class GroupConsumer:
 
     @property
     def has_joined(self) -> bool:
-        """A newcomer's first assignment is empty, so one without partitions gives the group time to hand some over."""
+        """Whether it has partitions, or has waited long enough for some. A new member's first assignment is empty."""
         return bool(self._offsets) or time.monotonic() > self._joined_at + _HANDOVER_SECONDS
 
     def start(self) -> None:

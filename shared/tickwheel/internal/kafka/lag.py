@@ -16,7 +16,7 @@ from tickwheel.internal.kafka.topics import Topics
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.topic_names import intake_topic
 
-# For each topic, each partition's records that the group has not committed; None where Kafka did not say.
+# This maps a topic to each partition's count of uncommitted records, which is None where Kafka did not say.
 Lags = dict[str, list[int | None]]
 
 _TIMEOUT_SECONDS = 2
@@ -27,12 +27,12 @@ _REST_FACTOR = 10
 
 
 def total_lag(partitions: list[int | None] | None) -> int | None:
-    """None unless every partition's lag is known."""
+    """Return none unless every partition's lag is known."""
     return None if partitions is None or None in partitions else sum(filter(None, partitions))
 
 
 class LagWatch:
-    """Asks Kafka only when it is asked itself, and never keeps a caller waiting longer than that caller allows."""
+    """A cache of the lag. It asks Kafka only on demand, and keeps no caller waiting longer than that caller allows."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -41,7 +41,7 @@ class LagWatch:
         self._reading: asyncio.Task[None] | None = None
 
     async def latest(self, wait_seconds: float) -> Lags | None:
-        """The lag of the jobs topics and the intake, or None if Kafka has not answered lately."""
+        """Return the lag of the jobs topics and the intake, or None if Kafka has not answered lately."""
         if time.monotonic() > self._fresh_until:
             if self._reading is None or self._reading.done():
                 self._reading = asyncio.create_task(self._refresh(), name="consumer lag")
@@ -85,14 +85,17 @@ def _read_lags(admin: AdminClient, sizes: dict[str, int]) -> Lags:
     for place in places:
         start, end = _answer(starts[place]), _answer(ends[place])
         if start is not None and end is not None and place.topic in committed:
-            # Records that have passed retention are no longer anyone's to read.
+            # Records that have passed retention cannot be read, so they do not count as lag.
             position = max(start.offset, committed[place.topic].get(place.partition, 0))
             lags[place.topic][place.partition] = max(0, end.offset - position)
     return lags
 
 
 def _read_committed(admin: AdminClient, topics: Collection[str]) -> dict[str, dict[int, int]]:
-    """Each topic's group has the topic's name. Kafka takes one group a call, so the calls go out together."""
+    """Return the committed offsets of each topic's group, which has the topic's name.
+
+    Kafka answers for one group in a call, so the calls are sent together.
+    """
     asked = {
         topic: admin.list_consumer_group_offsets(
             [ConsumerGroupTopicPartitions(topic)], request_timeout=_TIMEOUT_SECONDS

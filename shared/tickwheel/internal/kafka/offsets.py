@@ -17,10 +17,10 @@ class PartitionOffsets:
         self.next_offset = offset + 1
 
     def safe_offset(self) -> int | None:
-        """The offset before which every record is settled, or None if none has been read."""
+        """Return the offset before which every record is settled, or None if none has been read."""
         return min(self.unsettled.copy(), default=self.next_offset)
 
     def needs_commit(self, offset: int) -> bool:
-        """Whether to send this offset now. Each is sent a few times, since a commit can fail in a rebalance."""
+        """Return whether to send this offset now. Each is sent a few times, since a commit can fail in a rebalance."""
         self._sent, self._sends = offset, self._sends + 1 if offset == self._sent else 1
         return self._sends <= _SENDS

@@ -15,7 +15,7 @@ from tickwheel.internal.kafka.config import largest_record, make_client
 from tickwheel.internal.kafka.topics import Refused, Topics, kafka_failure
 from tickwheel.internal.model.settings import Settings
 
-# A record's key, or None for one that may go to any partition, and its value.
+# A record is a key and a value. With None as its key, it may go to any partition.
 Record = tuple[bytes | None, bytes]
 
 _DELIVERY_TIMEOUT_MS = 10_000
@@ -37,7 +37,7 @@ class _Receipt:
 
 
 class ConfirmingProducer:
-    """Idempotent, with `acks=all`. It makes each topic on first use."""
+    """An idempotent producer with `acks=all`. It creates each topic on first use."""
 
     def __init__(self, settings: Settings, *, linger_ms: float = 1, compression: str = "none") -> None:
         self._settings = settings
@@ -56,7 +56,7 @@ class ConfirmingProducer:
         self._next_poll: asyncio.TimerHandle | None = None
 
     async def prepare(self, topic: str, retention_ms: int) -> int:
-        """Make sure of a topic, and return how many partitions it has."""
+        """Create a topic if it is missing, and return how many partitions it has."""
         if topic not in self._lookups:
             self._lookups[topic] = asyncio.create_task(self._look_up(topic, retention_ms))
         lookup = self._lookups[topic]
@@ -115,9 +115,9 @@ class ConfirmingProducer:
             lookup.cancel()
 
     def _place(self, records: Sequence[Record], partitions: int, hash_key: Callable[[bytes], int] | None) -> list[int]:
-        """Each record's partition. Keyless ones are dealt out, and -1 leaves a keyed one to Kafka's own hash."""
-        # Every partition gets its share, in one piece: Kafka's cost is for each request, and each is for one partition.
-        # A full batch has others behind it, which even out larger pieces.
+        """Return each record's partition. Keyless ones are dealt out, and -1 leaves a keyed one to Kafka's own hash."""
+        # Each partition gets its share as one run of records, because Kafka's cost is per request and a request is for
+        # one partition. A full batch is split into larger runs, since the batches that follow it even out the load.
         share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 2 if len(records) >= _FULL_BATCH else 1)
         first, self._dealt = self._dealt, (self._dealt + math.ceil(len(records) / share)) % partitions
         return [
@@ -126,7 +126,7 @@ class ConfirmingProducer:
         ]
 
     async def _wait_for_room(self, producer: Producer, give_up_at: float) -> None:
-        """Giving up at once would never get through a batch that is larger than the buffer."""
+        """Wait for the buffer to drain. Without this wait, a batch larger than the buffer could never be sent."""
         await asyncio.sleep(_POLL_SECONDS)
         # Nobody collects the reports of a producer that has been replaced.
         if time.monotonic() > give_up_at or producer is not self._producer:
@@ -151,7 +151,7 @@ class ConfirmingProducer:
             self._next_poll = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
 
     def _poll(self) -> None:
-        """Collect reports on the event loop. A thread would fight it for the interpreter at every record."""
+        """Collect reports on the event loop. A thread would compete with the loop for the GIL at every record."""
         self._next_poll = None
         with suppress(KafkaException):  # a fatal error also fails the records, which is where it is handled
             self._producer.poll(0)

@@ -39,7 +39,7 @@ def kafka_failure(what: str, error: KafkaError) -> Unavailable:
 
 
 class Topic(NamedTuple):
-    # Changes when a topic is deleted and made again.
+    # The id changes when a topic is deleted and made again.
     id: str
     partitions: int
 
@@ -87,7 +87,7 @@ class Topics:
             "retention.ms": str(retention_ms),
             "max.message.bytes": str(largest_record(settings) + 65_536),
             "min.insync.replicas": str(replicas // 2 + 1 if replicas > 2 else 1),
-            # The broker's clock, so that a service with a skewed one can still produce.
+            # Records are stamped by the broker's clock, so that a service with a skewed clock can still produce.
             "message.timestamp.type": "LogAppendTime",
         }
         topic = NewTopic(name, settings.partitions, replicas, config=config)

@@ -23,7 +23,7 @@ class Backoff(BaseModel):
     max_delay_seconds: Seconds | None = None
 
     def delay_ms(self, failures: int, chance: Callable[[], float] = random.random) -> int:
-        """The wait after the given failure, the first being 1."""
+        """Return the wait after the given failure, the first being 1."""
         ceiling = math.inf if self.max_delay_seconds is None else self.max_delay_seconds
         if self.kind == "fixed":
             seconds = self.delay_seconds
@@ -33,7 +33,8 @@ class Backoff(BaseModel):
             if self.max_delay_seconds is None:
                 ceiling = max(_DEFAULT_CEILING_SECONDS, self.delay_seconds)
             seconds = self.delay_seconds * 2 ** min(failures - 1, 64) * (1 + _JITTER * chance())
-            # Jitter goes on below the ceiling, or jobs that reach it together would retry together for ever.
+            # Jitter is also applied below the ceiling. Otherwise, jobs that reach it together would retry together for
+            # ever.
             if seconds > ceiling:
                 seconds = max(self.delay_seconds, ceiling * (1 - _JITTER * chance()))
         return math.ceil(round(min(seconds, ceiling) * 1000, 3))

@@ -10,7 +10,7 @@ from tickwheel.internal.model.job_spec import DEFAULT_TIMEOUT_SECONDS
 
 FORMAT_VERSION = 1
 _RECORD = b'{"v":1,"id":"%%b","dispatch":%d,"attempt":%d,"retry_count":%d,"due_ms":%d,"scheduled_ms":%d,"job":%%b}'
-# A herd shares its nominal time.
+# This is cached because jobs that fall due together share their nominal time.
 _format_nominal = lru_cache(maxsize=256)(format_utc)
 
 
@@ -19,14 +19,14 @@ class UnreadableRecord(Exception):
 
 
 class Delivery:
-    """All that running a job takes. It is true for as long as `dispatch` is still the job's dispatch number."""
+    """All that is needed to run a job. It is valid for as long as `dispatch` is still the job's dispatch number."""
 
     __slots__ = (
         *("attempt", "body", "dispatch", "due_ms", "id", "retry_count", "scheduled_ms"),
         *("offset", "shard", "unsettled"),
     )
-    # Only for one that came through Kafka: its shard, its offset, and the set to remove that from once it is claimed
-    # or dropped.
+    # These three are set only on a delivery that came through Kafka. Its offset is removed from `unsettled` once the
+    # job is claimed or dropped.
     shard: int
     offset: int
     unsettled: set[int]
@@ -56,14 +56,14 @@ class Delivery:
 
     @property
     def idempotency_key(self) -> str | None:
-        """The producer's key, or for an occurrence its schedule and nominal time."""
+        """Return the producer's key, or for an occurrence its schedule and nominal time."""
         if "schedule_id" in self.body:
             return f"{self.body['schedule_id']}:{_format_nominal(self.scheduled_ms)}"
         return self.body.get("idempotency_key")
 
 
 def record_template(dispatch: int, attempt: int, retry_count: int, due_ms: float, scheduled_ms: float) -> bytes:
-    """A record that lacks only `% (id, body)`."""
+    """Return a record that lacks only `% (id, body)`."""
     return _RECORD % (dispatch, attempt, retry_count, due_ms, scheduled_ms)
 
 

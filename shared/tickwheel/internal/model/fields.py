@@ -51,7 +51,7 @@ def as_datetime(at_ms: float) -> datetime:
 
 
 def format_utc(at_ms: int) -> str:
-    """RFC 3339, with milliseconds only when there are any."""
+    """Format a time as RFC 3339, with milliseconds only when there are any."""
     return as_datetime(at_ms).isoformat(timespec="milliseconds" if at_ms % 1000 else "seconds").replace("+00:00", "Z")
 
 
@@ -79,7 +79,7 @@ Seconds = Annotated[
 TimeMs = Annotated[int, PlainValidator(due_ms), WithJsonSchema({"type": "string", "format": "date-time"})]
 Tags = dict[str, Any] | list[Any]
 
-# Options of Spooled's API that are refused by name rather than ignored.
+# These options of Spooled's API are refused by name rather than ignored.
 NoPriority = Annotated[None, _not_implemented("priority"), WithJsonSchema({"enum": [0, None]})]
 NoParent = Annotated[None, _not_implemented("parent_job_id"), WithJsonSchema({"type": "null"})]
 NoWebhook = Annotated[None, _not_implemented("completion_webhook"), WithJsonSchema({"type": "null"})]

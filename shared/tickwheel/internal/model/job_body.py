@@ -31,7 +31,7 @@ def encode_body(spec: JobSpec, settings: Settings) -> tuple[str, str, bytes]:
 
 
 def body_options(options: dict[str, Any], settings: Settings) -> dict[str, Any]:
-    """The options of a job or schedule as JSON values."""
+    """Return the options of a job or schedule as JSON values."""
     body = {name: value for name, value in options.items() if name not in _RULES_ONLY}
     if "backoff" in body:
         body["backoff"] = dict(body["backoff"])

@@ -26,7 +26,7 @@ DEFAULT_MAX_LOST_LEASES = 5
 DEFAULT_TIMEOUT_SECONDS = 14_400
 
 
-# A TypedDict rather than a model, so that a bulk of 10,000 jobs builds no objects.
+# This is a TypedDict rather than a model, so that a bulk of 10,000 jobs builds no objects.
 @with_config(ConfigDict(extra="forbid"))
 class JobSpec(TypedDict, total=False):
     """A job to run. Every field is optional, and null means the default."""
@@ -65,6 +65,6 @@ def validate_job(fields: object) -> JobSpec:
 
 
 def default_type(payload: Any, queue_name: str) -> str:
-    """The type of a job that names none, as Spooled's producers expect it."""
+    """Return the type of a job that names none, as Spooled's producers expect it."""
     named = payload.get("job_type") if isinstance(payload, dict) else None
     return named if isinstance(named, str) and named else queue_name

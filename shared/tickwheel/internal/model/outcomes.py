@@ -50,12 +50,12 @@ def failed(
 
 
 def unrecordable_result(error: InvalidInput) -> Abort:
-    """The work is done, so running it again would do more harm than losing its result."""
+    """Abort the job. Its work is done, so running it again would do more harm than losing its result."""
     return Abort(f"the handler finished, but {error}")
 
 
 def interrupted(kind: Literal["released", "lost", "stopped"], why: str) -> Outcome:
-    """An ending that is not the job's failure: its executor drained, lost the lease, or obeyed a cancel."""
+    """Return an outcome that is not the job's failure: its executor drained, lost the lease, or obeyed a cancel."""
     return {"kind": kind, "details": {"error" if kind == "lost" else "reason": why}}
 
 

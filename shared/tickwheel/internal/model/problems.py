@@ -17,7 +17,7 @@ _PATTERN_MEANINGS = {
     PRINTABLE: "must not contain control characters such as tabs or line breaks",
     TENANT_NAME: "may contain only lower-case letters, digits and '-'",
 }
-# What people bring from other schedulers, too unlike our names for a spelling match.
+# People bring these names from other schedulers. They are too unlike ours for a spelling match.
 _SYNONYMS = {
     "cron": "cron_expression",
     "schedule": "cron_expression",
@@ -85,7 +85,7 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {what}; did you mean {nearest!r}?" if nearest else f"unknown {what}"
 
 
-# A bulk tends to make the same mistake in every job.
+# This is cached because a bulk tends to make the same mistake in every job.
 @lru_cache(maxsize=1024)
 def _nearest(name: str, known: tuple[str, ...]) -> str | None:
     if _SYNONYMS.get(name) in known:
@@ -99,7 +99,7 @@ def _known_fields(model: Any, path: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _field_names(annotation: Any, path: Sequence[str]) -> Iterator[str]:
-    """The names of the fields that are allowed at `path` within a model or TypedDict."""
+    """Return the names of the fields that are allowed at `path` within a model or TypedDict."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
     elif hasattr(annotation, "__required_keys__"):

@@ -38,7 +38,7 @@ class Settings:
     keep_dead_letters_seconds: int = 30 * _DAY
     keep_idempotency_keys_seconds: int = _DAY
     keep_schedule_runs: int = 100
-    # How long a handler that was told to stop may keep running before its executor gives up on it.
+    # A handler that was told to stop may keep running for this long before its executor gives up on it.
     stuck_seconds: int = 60
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ _NEEDS_ESCAPE = re.compile(rb"[^A-Za-z0-9_-]|_(?=[0-9A-F]{2})")
 
 @lru_cache(maxsize=4096)
 def jobs_topic(namespace: str, queue_id: str) -> str:
-    """A queue's topic, which is also the name of its consumer group."""
+    """Return a queue's topic, which is also the name of its consumer group."""
     tenant, _, queue_name = queue_id.partition("/")
     escaped = _NEEDS_ESCAPE.sub(lambda match: b"_%02X" % match[0][0], queue_name.encode()).decode()
     topic = f"{namespace}.jobs.{tenant}.{escaped}"

@@ -23,9 +23,10 @@ from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
 
 _QUEUE_LABELS = ("tenant", "queue")
 _REDIS_SECONDS = 2.0
-# Long enough for a reading to fail, so that the first scrape tells the truth either way.
+# This is long enough for a reading to fail, so that even the first scrape shows whether Kafka is reachable.
 _KAFKA_SECONDS = 2.5
-# Well within Prometheus's default timeout, so that the process's own metrics arrive even if its loop is blocked.
+# This is well within Prometheus's default timeout, so that the process's own metrics arrive even if its loop is
+# blocked.
 _SCRAPE_SECONDS = 4.0
 
 ReadGauge = Callable[[Store], Awaitable[Metric]]
@@ -33,7 +34,7 @@ ReadGauge = Callable[[Store], Awaitable[Metric]]
 
 @contextmanager
 def export_cluster_gauges(store: Store, lag: LagWatch, *others: ReadGauge) -> Iterator[None]:
-    """Enter it on the store's loop. Scrapes must be answered on another thread."""
+    """Export the gauges during the block. Enter it on the store's loop, and answer scrapes on another thread."""
     CLUSTER_REGISTRY.register(collector := _ClusterGauges(store, lag, others))
     try:
         yield
@@ -49,7 +50,7 @@ class _ClusterGauges(Collector):
         self._loop = asyncio.get_running_loop()
 
     def describe(self) -> list[Metric]:
-        return []  # or registering would collect, on the loop's own thread
+        return []  # without this method, registering would collect on the loop's own thread
 
     def collect(self) -> list[Metric]:
         reading = asyncio.run_coroutine_threadsafe(self._read(), self._loop)

@@ -11,7 +11,7 @@ from tickwheel import __version__
 from tickwheel.internal.runtime.metrics import CLUSTER_REGISTRY
 
 PATHS = ("/health/live", "/health/ready", "/health", "/metrics")
-# How late a duty's next pass may be before the service counts as stuck.
+# A duty's next pass may be this late before the service counts as stuck.
 _SLACK_SECONDS = 3.0
 
 
@@ -40,7 +40,7 @@ class Health:
         self._deadlines[duty] = time.monotonic() + next_in_seconds + _SLACK_SECONDS
 
     def failed(self, duty: str) -> None:
-        """However long its last pass meant to rest, it now has only the slack in which to succeed."""
+        """Record a failed pass. The duty must now succeed within `_SLACK_SECONDS`, however long its last pause was."""
         self._deadlines[duty] = min(self._deadlines[duty], time.monotonic() + _SLACK_SECONDS)
 
     def require(self, name: str, condition: Callable[[], bool]) -> None:
@@ -62,7 +62,7 @@ class Health:
         return generate_latest()
 
     def may_block(self, path: str) -> bool:
-        """Whether the answer must be made off the event loop, which a scrape needs to read the cluster's gauges."""
+        """Return whether to answer off the event loop. A scrape needs that loop free to read the cluster's gauges."""
         return path == "/metrics" or (self.asks_others and path != "/health/live")
 
     def answer(self, path: str) -> Answer:

@@ -17,14 +17,17 @@ from tickwheel.internal.runtime.metrics import READY
 from tickwheel.internal.runtime.siblings import Siblings
 
 LOOPBACK = "127.0.0.1"
-# Within the second that a Kubernetes probe allows.
+# This fits within the second that a Kubernetes probe allows.
 _CHECKS_SECONDS = 0.8
 _METRICS_SECONDS = 2.0
 _FAMILY_START = re.compile(rb"^(?=# HELP )", re.MULTILINE)
 
 
 class JointHealth(Health):
-    """Ready only while every process is. Each process's metrics carry its number, so none is lost in a sum."""
+    """The health of several processes, which is ready only while all of them are.
+
+    Each process's metrics carry its number, so none is lost in a sum.
+    """
 
     asks_others = True
 
@@ -57,7 +60,7 @@ class JointHealth(Health):
         return dict(sorted((answers | {number: each.result() for number, each in asked.items()}).items()))
 
     def _unready(self, number: int) -> bytes:
-        """All that is known of a process that does not answer."""
+        """Return the one metric that is known of a process that does not answer: it is not ready."""
         [ready] = READY.describe()
         gauge = GaugeMetricFamily(ready.name, ready.documentation, labels=["role"])
         gauge.add_metric([self.service], 0)
@@ -65,7 +68,7 @@ class JointHealth(Health):
 
 
 def has_started(port: int) -> bool:
-    """Whether the process with this port of its own is past all that a mistake in its set-up could fail."""
+    """Return whether the process on this port has got past the steps that a mistake in its set-up would fail."""
     answer = _ask(port, "/checks", _CHECKS_SECONDS)
     return answer is not None and "start" not in orjson.loads(answer)[1]
 
@@ -89,7 +92,7 @@ class _Numbered(Collector):
 
 
 def _merge(expositions: Iterable[bytes]) -> bytes:
-    """Prometheus wants each family in one piece, under one heading."""
+    """Join the processes' metrics. Prometheus needs each family in one piece, under one heading."""
     families: dict[bytes, list[bytes]] = {}
     for exposition in expositions:
         for family in _FAMILY_START.split(exposition)[1:]:

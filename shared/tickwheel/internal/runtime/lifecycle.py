@@ -29,7 +29,7 @@ class Lifecycle:
     def __init__(self, service: str, health: Health | None = None) -> None:
         self.health = health or Health(service)
         self.stopping = asyncio.Event()
-        # Set by a second signal.
+        # A second signal sets this.
         self.hurried = asyncio.Event()
         self.failure: BaseException | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -62,7 +62,7 @@ class Lifecycle:
 
     @asynccontextmanager
     async def opened(self, store: Store) -> AsyncIterator[Store]:
-        """The store, once Redis answers. The service's tasks end before it closes."""
+        """Yield the store once Redis answers. The service's tasks end before it closes."""
         try:
             await self.unless_stopped(persist("connecting", store.open))
             metrics.CLOCK_SKEW.labels(self.health.service).set_function(lambda: store.clock.skew_ms() / 1000)
@@ -106,7 +106,8 @@ def run_service(service: str, serve: Callable[[Lifecycle], Awaitable[None]], sib
         for each in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(each, lifecycle.on_signal, each.name)
         if siblings:
-            # systemd signals every process, and the parent then does so again. That is no call to hurry.
+            # systemd signals every process, and the parent then does so again. So a second SIGTERM must not cut the
+            # drain short.
             loop.add_signal_handler(signal.SIGTERM, lifecycle.stop, "received SIGTERM")
         try:
             await serve(lifecycle)

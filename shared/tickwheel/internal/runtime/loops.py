@@ -18,7 +18,7 @@ _BEAT_SECONDS = 0.25
 
 
 class Alarm:
-    """A sleep that can be cut short. A ring while nobody sleeps cuts short the next one."""
+    """A sleep that `ring` can cut short. If nothing is sleeping, `ring` cuts short the next sleep."""
 
     def __init__(self) -> None:
         self._rang = False
@@ -63,11 +63,11 @@ class Complaints:
 
 
 def on_beat(seconds: float) -> float:
-    """Cut a pause of some beats a little short, so that it ends when other duties wake too.
+    """Shorten a pause to end on a multiple of `_BEAT_SECONDS`, when other duties wake too.
 
     Most of the cost of an idle pass is in waking with cold caches, and passes that wake together share it.
     """
-    # Timers count whole milliseconds, and one that rang early would lose a whole beat.
+    # Timers count whole milliseconds. Without the 2 ms margin, one that fired early would lose a whole step.
     return seconds - (time.monotonic() + 0.002) % _BEAT_SECONDS + 0.002
 
 
@@ -95,7 +95,7 @@ async def repeat(
 
 
 async def persist(duty: str, attempt: Callable[[], Awaitable[Result]]) -> Result:
-    """Repeat a call, which must be safe to repeat, until the servers let it through."""
+    """Repeat a call, which must be safe to repeat, until it no longer raises `Unavailable`."""
     complaints = Complaints(duty)
     while True:
         try:
@@ -106,7 +106,8 @@ async def persist(duty: str, attempt: Callable[[], Awaitable[Result]]) -> Result
 
 
 async def cancel_all(tasks: Collection[asyncio.Task[Any]]) -> None:
-    # Cancelled again until it ends, because a library may swallow a cancellation that meets a timeout.
+    # A task is cancelled repeatedly until it ends, because a library may swallow a cancellation that coincides with a
+    # timeout.
     while running := [task for task in tasks if not task.done()]:
         for task in running:
             task.cancel()

@@ -2,7 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Gauge
 
-# Gauges of the whole cluster. They are kept apart from each process's own, so that one scrape gives them once.
+# This holds the gauges of the whole cluster. They are kept apart from each process's own, so that one scrape gives them
+# once.
 CLUSTER_REGISTRY = CollectorRegistry()
 
 READY = Gauge("tickwheel_ready", "1 while /health/ready answers 200.", ["role"])

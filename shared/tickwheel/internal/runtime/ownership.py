@@ -42,7 +42,8 @@ class Ownership:
             alive = sorted(await members.announce(self._role, self.id, {}, LEASE_MS, list=True))
             self._wanted = set(self._store.shards.all[alive.index(self.id) :: len(alive)])
         finally:
-            # Even if the list of members is out of reach: in a Cluster, the other shards may not be.
+            # Leases are renewed even if the list of members cannot be reached, because in a Cluster the other shards
+            # may still answer.
             await self._hold_wanted()
         return on_beat(_PASS_SECONDS) if self.shards == self._wanted else _HURRIED_SECONDS
 

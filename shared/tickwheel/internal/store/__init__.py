@@ -35,7 +35,7 @@ def check_format(stored: Row) -> None:
 
 
 class Store:
-    """Belongs to the event loop that first uses it."""
+    """The entry to all that Redis holds. An instance belongs to the event loop that first uses it."""
 
     def __init__(self, settings: Settings, test_clock: Callable[[], float] | None = None) -> None:
         self.settings = settings

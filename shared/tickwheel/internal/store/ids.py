@@ -31,7 +31,7 @@ def created_ms(id: str) -> int:
 
 
 def id_tail(shard: int) -> str:
-    """The caller's part of the ids that a script makes: the shard, and random digits."""
+    """Return the caller's part of the ids that a script makes: the shard, and random digits."""
     return f"8{shard:03x}-{os.urandom(4).hex()}"
 
 
@@ -44,7 +44,7 @@ def new_lease_id() -> str:
 
 
 def shard_prefix(namespace: str, shard: int, shards: int) -> str:
-    """The start of every Redis key of a shard.
+    """Return the start of every Redis key of a shard.
 
     The hash tags are chosen to space the shards evenly around a Cluster's slots, so that each primary gets its share.
     Shard 0 has the same tag whatever the count, because the count is stored there.

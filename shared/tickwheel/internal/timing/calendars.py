@@ -29,7 +29,7 @@ def _parse_date(value: object) -> date:
 class Calendar(BaseModel):
     """Days on which a schedule does not run, in the schedule's own time zone."""
 
-    # Frozen, so that schedules with equal calendars share cached results.
+    # The model is frozen, so that schedules with equal calendars share cached results.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     holidays: str | None = Field(None, max_length=64, description="A country or subdivision code: JP, US-CA.")
@@ -63,7 +63,7 @@ class Calendar(BaseModel):
         return self.closed_reason(to_date(day)) is not None
 
     def landing_day(self, day: int) -> int | None:
-        """The day on which this day's runs happen, or None if they are skipped."""
+        """Return the day on which this day's runs happen, or None if they are skipped."""
         if not self.is_closed(day):
             return day
         if self.on_closed == "skip":
@@ -71,7 +71,7 @@ class Calendar(BaseModel):
         return _nearest_open_day(self, day)
 
     def source_days(self, first: int, last: int) -> range:
-        """Every day whose runs could land from `first` to `last`."""
+        """Return every day whose runs could land from `first` to `last`."""
         while self.on_closed == "next" and self.is_closed(first - 1):
             first -= 1
         while self.on_closed == "previous" and self.is_closed(last + 1):

@@ -33,7 +33,7 @@ def wall_at(zone: str, at_ms: int) -> int:
 
 
 def changes_between(zone: str, after_ms: int, until_ms: int) -> Iterator[ClockChange]:
-    """The changes in (after_ms, until_ms], in order."""
+    """Return the changes in (after_ms, until_ms], in order."""
     for block in range(after_ms // _BLOCK_MS, until_ms // _BLOCK_MS + 1):
         for change in _changes_in_block(zone, block):
             if after_ms < change.at_ms <= until_ms:
@@ -59,7 +59,7 @@ def _locate_change(zone: str, from_ms: int, old_offset: int, new_offset: int) ->
 
 
 def first_instant(zone: str, wall: int) -> int:
-    """When the clocks first reach a wall time: its first pass if it repeats, the end of the gap if it is skipped."""
+    """Return when the clocks first reach a wall time: its first pass if it repeats, or the gap's end if skipped."""
     for change in changes_between(zone, wall - DAY_MS, wall + DAY_MS):
         if wall < change.old_wall:
             return change.at_ms - (change.old_wall - wall)
@@ -69,6 +69,6 @@ def first_instant(zone: str, wall: int) -> int:
 
 
 def furthest_wall(zone: str, at_ms: int) -> int:
-    """The latest wall time shown so far, which stands still while a repeated stretch has its second pass."""
+    """Return the latest wall time shown so far, which stands still while a repeated stretch has its second pass."""
     reached = [change.old_wall - 1 for change in changes_between(zone, at_ms - DAY_MS, at_ms)]
     return max([wall_at(zone, at_ms), *reached])

@@ -21,7 +21,7 @@ _MACROS = {
     "@hourly": "0 * * * *",
 }
 _LAYOUT = "five fields (minute hour day month weekday) as in '0 9 * * 1-5', or six with seconds first"
-# What a Japanese keyboard or a word processor puts in place of a comma or hyphen, beyond what NFKC mends.
+# A Japanese keyboard or a word processor puts these in place of a comma or hyphen, and NFKC does not convert them.
 _PUNCTUATION = str.maketrans({"\u3001": ","} | dict.fromkeys("\u30fc\u2010\u2013\u2014\u2212", "-"))
 _ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ ?= ?(\S*) ?(.*)", re.IGNORECASE)
 
@@ -38,7 +38,7 @@ class TimesOfDay:
         return len(self.hours) * len(self.minutes) * len(self.seconds)
 
     def __getitem__(self, index: int) -> int:
-        """The time at this position, in seconds since midnight."""
+        """Return the time at this position, in seconds since midnight."""
         rest, second = divmod(index, len(self.seconds))
         hour, minute = divmod(rest, len(self.minutes))
         return self.hours[hour] * 3600 + self.minutes[minute] * 60 + self.seconds[second]
@@ -56,13 +56,14 @@ class TimesOfDay:
 class Cron:
     times: TimesOfDay
     days: CronDays
-    # Neither the minute nor the hour field starts with *, so each time runs once whatever the clocks do.
+    # This is true if neither the minute nor the hour field starts with *. Each time then runs once, whatever the clocks
+    # do.
     fixed_time: bool
     warnings: tuple[str, ...]
 
 
 def tidy_expression(typed: str) -> tuple[str, str | None]:
-    """The expression in ASCII with single spaces, and the zone that a CRON_TZ= prefix names."""
+    """Return the expression in ASCII with single spaces, and the zone that a CRON_TZ= prefix names."""
     if len(typed) > _MAX_LENGTH:
         raise InvalidInput(f"the cron expression is longer than {_MAX_LENGTH} characters; use ranges and steps")
     text = " ".join(unicodedata.normalize("NFKC", typed).translate(_PUNCTUATION).split())
@@ -122,7 +123,7 @@ def _expand_macro(expression: str) -> str:
 
 
 def _looks_like_command(word: str) -> bool:
-    """Whether the sixth word is no attempt at a weekday, so that a typo such as FUN is still called one."""
+    """Return whether the sixth word starts a command. A mistyped weekday such as FUN does not count."""
     if re.match(r"[0-9*?]|[A-Z]{1,3}\b", word):
         return False
     return not any(word[:3].lower() == name[:3].lower() for name in WEEKDAY.names)

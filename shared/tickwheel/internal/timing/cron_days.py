@@ -120,7 +120,7 @@ def _weekday_term(term: str, first: date) -> frozenset[int]:
 
 @lru_cache(maxsize=8192)
 def _ask_croniter(expression: str, first: date) -> frozenset[int]:
-    from croniter import croniter  # Kept out of start-up: most clients never read a cron expression.
+    from croniter import croniter  # The import is late because most clients never read a cron expression.
 
     walk = croniter(expression, datetime.combine(first, time()) - timedelta(minutes=1), day_or=False)
     found = set()

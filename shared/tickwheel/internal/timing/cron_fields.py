@@ -29,7 +29,7 @@ class CronField:
         return tuple(sorted({value for item in self.items(text) for value in self.expand(item)}))
 
     def expand(self, item: str) -> list[int]:
-        """The values of one list item. A range that runs backwards wraps, and its step carries across."""
+        """Return the values of one list item. A range that runs backwards wraps, and its step carries across."""
         match = _ITEM.fullmatch(item)
         if match is None:
             raise InvalidInput(

@@ -20,7 +20,7 @@ from tickwheel.internal.timing.series import Occurrence
 
 @lru_cache(maxsize=16_384)
 def cron_series(expression: str, zone: str, calendar: Calendar | None) -> "CronSeries":
-    """One shared series for all schedules with these fields, which is what lets them share results."""
+    """Return the one series for all schedules with these fields, so that they share cached results."""
     return CronSeries(parse_cron(expression), zone, calendar)
 
 
@@ -37,7 +37,7 @@ class CronSeries:
         return _shared_count(self, _whole_second(after_ms), _whole_second(until_ms))
 
     def count_walls(self, after_wall: int, until_wall: int) -> int:
-        """How many selected wall times lie in (after_wall, until_wall]."""
+        """Return how many selected wall times lie in (after_wall, until_wall]."""
         return sum(
             self._times_through(until_wall, day) - self._times_through(after_wall, day)
             for day, _ in self._run_days(after_wall // DAY_MS, until_wall // DAY_MS)
@@ -77,7 +77,7 @@ class CronSeries:
         return Occurrence(at_ms, at_ms if wall == unshifted_wall else first_instant(self.zone, unshifted_wall))
 
     def _next_wall(self, after_wall: int) -> tuple[int, int] | None:
-        """The next selected wall time, and what it was before the calendar shifted it."""
+        """Return the next selected wall time, and what it was before the calendar shifted it."""
         first_day = after_wall // DAY_MS
         for day, source_day in self._run_days(first_day, first_day + SEARCH_DAYS):
             passed = self._times_through(after_wall, day)
@@ -87,7 +87,7 @@ class CronSeries:
         return None
 
     def _times_through(self, wall: int, day: int) -> int:
-        """How many of a day's times are at or before a wall time."""
+        """Return how many of a day's times are at or before a wall time."""
         wall_day, time_ms = divmod(wall, DAY_MS)
         if wall_day == day:
             return self.cron.times.count_through(time_ms // SECOND_MS)
@@ -115,7 +115,7 @@ def _shared_count(series: CronSeries, after_ms: int, until_ms: int) -> int:
 
 @lru_cache(maxsize=8192)
 def _run_days_in_month(days: CronDays, calendar: Calendar | None, month: date) -> Mapping[int, int]:
-    """The days of a month that have runs, in order, each with the day that its runs were first meant for."""
+    """Return the days of a month that have runs, in order, each with the day that its runs were first meant for."""
     first, last = to_day(month), to_day(_month_after(month)) - 1
     if calendar is None:
         return {first + number - 1: first + number - 1 for number in sorted(days.in_month(month.year, month.month))}

@@ -25,7 +25,7 @@ _ON_CLOSED = {
 
 
 def describe(timing: Timing) -> str:
-    """For example: "At 09:00, on Monday through Friday (Asia/Tokyo); skipped on holidays in JP"."""
+    """Describe a timing, as in "At 09:00, on Monday through Friday (Asia/Tokyo); skipped on holidays in JP"."""
     if timing.cron_expression:
         cron = parse_cron(timing.cron_expression)
         days = _days(cron.days) or ("every day" if len(cron.times) <= _MOST_TIMES_LISTED else "")
@@ -108,7 +108,7 @@ def _closed_days(calendar: Calendar) -> str:
 
 
 def _field_text(field: CronField, values: tuple[int, ...]) -> str:
-    """A time field, written as a step only where the gaps are even all the way round."""
+    """Return a time field, written as a step only where the gaps are even all the way round."""
     if len(values) == field.size:
         return "*"
     step = field.size // len(values)
@@ -122,7 +122,7 @@ def _ranges_text(values: Sequence[int]) -> str:
 
 
 def _runs(values: Sequence[int]) -> list[list[int]]:
-    """Sorted values, grouped where they are consecutive."""
+    """Return sorted values, grouped where they are consecutive."""
     groups = groupby(enumerate(values), key=lambda pair: pair[1] - pair[0])
     return [[value for _, value in group] for _, group in groups]
 
@@ -132,7 +132,7 @@ def _listed(items: Sequence[str]) -> str:
 
 
 def _words(expression: str) -> str:
-    # Imported here to keep it out of start-up.
+    # The package is imported here because it would slow start-up.
     from cron_descriptor import Options, get_description  # type: ignore[import-untyped]
 
     options = Options(use_24hour_time_format=True, locale_code="en_US")

@@ -19,7 +19,7 @@ _PART = r" ?([0-9]+(?:\.[0-9]+)?) ?(ms|[smhdw])"
 
 
 def parse_every(expression: str) -> int | None:
-    """The seconds in a tidied `@every` expression, or None for any other expression."""
+    """Return the seconds in a tidied `@every` expression, or None for any other expression."""
     text = expression.lower()
     if not text.startswith("@every"):
         return None

@@ -12,7 +12,7 @@ from tickwheel.internal.timing.zones import load_zone
 
 SECOND_MS = 1000
 DAY_MS = 86_400_000
-# Long enough for the rarest expression, 29 February on a given weekday, which can be 40 years away.
+# This is long enough for the rarest expression, 29 February on a given weekday, which can be 40 years away.
 SEARCH_DAYS = 50 * 366
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -45,7 +45,7 @@ def to_local(at_ms: int, zone: str) -> datetime:
 
 
 def format_local(at_ms: int, zone: str) -> str:
-    """RFC 3339 with the zone's offset, and with milliseconds only when there are any."""
+    """Format a time as RFC 3339 with the zone's offset, and with milliseconds only when there are any."""
     return to_local(at_ms, zone).isoformat(timespec="milliseconds" if at_ms % SECOND_MS else "seconds")
 
 

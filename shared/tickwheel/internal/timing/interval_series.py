@@ -71,8 +71,8 @@ class CalendarIntervalSeries:
         return wall_at(self.zone, at_ms) // DAY_MS
 
     def _stretches(self, first_day: int, last_day: int) -> Iterator[tuple[int, _Stretch]]:
-        """Every stretch that may land in these days, with the day it lands on, in order of that day."""
-        # A day early, since a gap at midnight carries a shifted run into the next day.
+        """Return every stretch that may land in these days, with the day it lands on, in order of that day."""
+        # The search starts a day early, because a gap at midnight carries a shifted run into the next day.
         sources = self.calendar.source_days(first_day - 1, last_day)
         at_ms = self.ticks.next_after(first_instant(self.zone, sources.start * DAY_MS) - 1).at_ms
         while (day := self._day(at_ms)) < sources.stop:
@@ -106,5 +106,5 @@ class CalendarIntervalSeries:
 
 
 def _precedence(occurrence: Occurrence) -> tuple[int, bool, int]:
-    """Earliest first; where runs coincide, the unshifted one, then the one that was due first."""
+    """Sort the earliest first. Where runs coincide, prefer the unshifted one, then the one that was due first."""
     return occurrence.at_ms, occurrence.at_ms != occurrence.unshifted_ms, occurrence.unshifted_ms

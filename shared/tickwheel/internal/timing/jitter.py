@@ -4,7 +4,7 @@ from hashlib import sha256
 
 
 def jitter_ms(tenant: str, name: str, jitter_seconds: int) -> int:
-    """An offset from 0 to `jitter_seconds`. Changing this formula would move every jittered schedule."""
+    """Return an offset from 0 to `jitter_seconds`. Changing this formula would move every jittered schedule."""
     if not jitter_seconds:
         return 0
     digest = sha256(f"{tenant}\0{name}".encode(errors="surrogatepass")).digest()

@@ -13,7 +13,7 @@ from tickwheel.replies import Note, Preview
 
 
 def preview(timing: Timing, after_ms: int, count: int, anchor_ms: int | None = None) -> Preview:
-    """Up to `count` nominal times later than `after_ms`, which is also where an interval counts from by default."""
+    """Return up to `count` nominal times after `after_ms`, which is also where an interval counts from by default."""
     anchor_ms = after_ms if anchor_ms is None else anchor_ms
     result = Preview(description=describe(timing), next=[], local=[], notes=[], warnings=timing.warnings())
     while len(result.next) < count and (occurrence := timing.next_after(after_ms, anchor_ms)):

@@ -15,7 +15,7 @@ class DaysOff(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def canonical_region(typed: str) -> str:
-    """A country or subdivision as its ISO 3166 code, such as JP or US-CA."""
+    """Return a country or subdivision as its ISO 3166 code, such as JP or US-CA."""
     import holidays
     from holidays.registry import COUNTRIES
 
@@ -35,7 +35,10 @@ def canonical_region(typed: str) -> str:
 
 @lru_cache(maxsize=1024)
 def days_off(region: str, year: int) -> DaysOff:
-    """One year, copied out because the package's objects change as they are read and cannot be shared by threads."""
+    """Return one year's days off.
+
+    They are copied out, because the package's objects change as they are read and cannot be shared by threads.
+    """
     import holidays
 
     country, _, subdivision = region.partition("-")

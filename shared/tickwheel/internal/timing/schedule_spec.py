@@ -93,9 +93,9 @@ class ScheduleSpec(Timing):
         return super().warnings() + placeholder_warnings(self.payload_template)
 
     def stored_fields(self) -> dict[str, Any]:
-        """The fields that differ from their defaults, as JSON values from which the same spec can be made again."""
+        """Return the fields that differ from their defaults, as JSON values from which the spec can be made again."""
         fields = self.model_dump(mode="json", exclude_defaults=True, exclude={"payload_template"})
-        # Left as it is, so that a value that JSON cannot carry is refused rather than converted.
+        # The template is left as it is, so that a value that JSON cannot carry is refused rather than converted.
         if self.payload_template is not None:
             fields["payload_template"] = self.payload_template
         if self.key is not None:
@@ -112,7 +112,7 @@ def validate_schedule(fields: object) -> ScheduleSpec:
 
 
 def encode_spec(spec: ScheduleSpec, settings: Settings) -> bytes:
-    """The schedule as it is stored. Raises `InvalidInput` if a value is past a limit or cannot travel."""
+    """Return the schedule as it is stored. Raises `InvalidInput` if a value is past a limit or cannot travel."""
     # These are checked first, since pydantic cannot dump what is nested very deeply.
     for name in ("payload_template", "metadata", "tags"):
         if (value := getattr(spec, name)) is not None:

@@ -13,10 +13,10 @@ class Occurrence(NamedTuple):
 
 class Series(Protocol):
     def next_after(self, after_ms: int) -> Occurrence | None:
-        """The first occurrence later than `after_ms`, or None if the search finds none."""
+        """Return the first occurrence later than `after_ms`, or None if the search finds none."""
 
     def count_between(self, after_ms: int, until_ms: int) -> int:
-        """How many occurrences lie in (after_ms, until_ms], without visiting each one."""
+        """Return how many occurrences lie in (after_ms, until_ms], without visiting each one."""
 
 
 def walk(series: Series, after_ms: int, until_ms: int) -> Iterator[Occurrence]:
@@ -26,7 +26,7 @@ def walk(series: Series, after_ms: int, until_ms: int) -> Iterator[Occurrence]:
 
 
 def newest(series: Series, after_ms: int, until_ms: int, count: int) -> list[Occurrence]:
-    """The last `count` occurrences in (after_ms, until_ms], found by halving the range rather than walking it."""
+    """Return the last `count` occurrences in (after_ms, until_ms]. It halves the range rather than walking it."""
     low, high, wanted = after_ms, until_ms, count
     held = series.count_between(low, high)
     # (low, high] holds `held` occurrences, of which the last `wanted` belong to the answer.

@@ -15,12 +15,12 @@ _SERIALISED_PLACEHOLDER = re.compile(_PLACEHOLDER.pattern.encode())
 
 
 def has_placeholders(raw: bytes) -> bool:
-    """Whether a template, serialised as JSON, may need filling."""
+    """Return whether a template, serialised as JSON, may need filling."""
     return _SERIALISED_PLACEHOLDER.search(raw) is not None
 
 
 def placeholder_warnings(template: Any) -> list[str]:
-    """Text that looks like a mistyped placeholder. Anything else in braces may be for the handler to fill."""
+    """Warn of text that looks like a mistyped placeholder. Anything else in braces may be for the handler to fill."""
     warnings = []
     for typed in dict.fromkeys(re.findall(r"\{\{([\w -]{1,30})\}\}", str(template)[:10_000])[:20]):
         if typed not in _NAMES and (close := difflib.get_close_matches(typed.strip().lower(), _NAMES, 1, 0.8)):
@@ -29,7 +29,7 @@ def placeholder_warnings(template: Any) -> list[str]:
 
 
 def fill_template(template: Any, *, name: str, timezone: str, occurrence: Occurrence) -> Any:
-    """A copy of a JSON value with the placeholders in its strings filled in. Object keys stay as they are."""
+    """Return a copy of a JSON value with the placeholders in its strings filled in. Object keys stay as they are."""
     values = {
         "scheduled_at": format_utc(occurrence.at_ms),
         "local_date": to_local(occurrence.at_ms, timezone).date().isoformat(),

@@ -98,7 +98,7 @@ class Timing(BaseModel):
 
     @classmethod
     def _timing_error(cls, field: str, value: object, message: str) -> ValidationError:
-        """An error that names its field, which a ValueError from a model validator would not."""
+        """Return an error that names its field, which a ValueError from a model validator would not."""
         return ValidationError.from_exception_data(
             cls.__name__,
             [{"type": "value_error", "loc": (field,), "input": value, "ctx": {"error": InvalidInput(message)}}],
@@ -118,7 +118,7 @@ class Timing(BaseModel):
         return self.cron_expression or f"@every {self.every_seconds}s"
 
     def warnings(self) -> list[str]:
-        """What is valid here but probably not what was meant."""
+        """Return what is valid here but probably not what was meant."""
         found = zone_warnings(self.timezone)
         if self.cron_expression:
             found.extend(parse_cron(self.cron_expression).warnings)
@@ -129,23 +129,23 @@ class Timing(BaseModel):
         return found
 
     def next_after(self, after_ms: int, anchor_ms: int) -> Occurrence | None:
-        """The first occurrence whose nominal time is later than `after_ms`, or None once there are no more."""
+        """Return the first occurrence whose nominal time is after `after_ms`, or None once there are no more."""
         after_ms, until_ms = self._within_bounds(after_ms, LATEST_MS, anchor_ms)
         found = self._series(anchor_ms).next_after(after_ms) if after_ms < until_ms else None
         return found if found and found.at_ms <= until_ms else None
 
     def count_between(self, after_ms: int, until_ms: int, anchor_ms: int) -> int:
-        """How many occurrences lie in (after_ms, until_ms]."""
+        """Return how many occurrences lie in (after_ms, until_ms]."""
         after_ms, until_ms = self._within_bounds(after_ms, until_ms, anchor_ms)
         return self._series(anchor_ms).count_between(after_ms, until_ms) if after_ms < until_ms else 0
 
     def last_between(self, after_ms: int, until_ms: int, anchor_ms: int, count: int) -> list[Occurrence]:
-        """The newest `count` occurrences in (after_ms, until_ms], oldest first."""
+        """Return the newest `count` occurrences in (after_ms, until_ms], oldest first."""
         after_ms, until_ms = self._within_bounds(after_ms, until_ms, anchor_ms)
         return newest(self._series(anchor_ms), after_ms, until_ms, count) if after_ms < until_ms and count > 0 else []
 
     def closed_reason(self, at_ms: int) -> str | None:
-        """Why the calendar closes the local day of this instant, or None if it is open."""
+        """Return why the calendar closes the local day of this instant, or None if it is open."""
         return self.calendar.closed_reason(to_local(at_ms, self.timezone).date()) if self.calendar else None
 
     def _within_bounds(self, after_ms: int, until_ms: int, anchor_ms: int) -> tuple[int, int]:

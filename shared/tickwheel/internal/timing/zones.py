@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from tickwheel.errors import InvalidInput
 
-# Abbreviations that the database does not list, with the zones that people mean by them.
+# The database does not list these abbreviations. Each has the zones that people mean by it.
 _ABBREVIATIONS = {
     "AEST": "Australia/Sydney or Australia/Brisbane",
     "BST": "Europe/London or Asia/Dhaka",
@@ -33,7 +33,7 @@ def _names_by_lower_case() -> dict[str, str]:
 
 
 def canonical_zone(name: str) -> str:
-    """The IANA spelling of a zone. A link keeps its own name: Europe/Oslo does not become Europe/Berlin."""
+    """Return the IANA spelling of a zone. A link keeps its own name: Europe/Oslo does not become Europe/Berlin."""
     typed = name.strip()
     known = _names_by_lower_case().get(typed.lower().replace(" ", "_"))
     if known is None:
@@ -53,7 +53,7 @@ def _explain_unknown(typed: str) -> str:
 
 
 def load_zone(name: str) -> ZoneInfo:
-    """The rules of a zone. Use this in place of `ZoneInfo(name)`, which prefers the host's files."""
+    """Return the rules of a zone. Use this in place of `ZoneInfo(name)`, which prefers the host's files."""
     return _read_zone(canonical_zone(name))
 
 

@@ -20,7 +20,7 @@ from tickwheel_planner.insight.forecast.runs import Course, Run, fair_share, fol
 _MOST_SCHEDULES = 2000
 _MOST_CLASHES, _MOST_HERDS = 50, 20
 _LISTED_SCHEDULES, _LISTED_RUNS, _LISTED_RUNS_EACH = 100, 5000, 700
-# Off the event loop, and one forecast at a time.
+# Forecasts are worked out off the event loop, one at a time.
 _THREAD = ThreadPoolExecutor(1, "forecast")
 
 
@@ -47,7 +47,7 @@ def _work_out(
     courses = follow(schedules, durations, from_ms, until_ms)
     plans = _plans_by_key(courses)
     collisions = _by_pair(clash for plan in plans.values() for clash in plan.collisions())
-    # Where two schedules collide anyway, their retries are no news.
+    # Retry clashes are not reported between two schedules that collide anyway.
     colliding = {frozenset(pair) for pair in collisions}
     retries = _by_pair(
         clash
@@ -87,7 +87,7 @@ def _plans_by_key(courses: Sequence[Course]) -> dict[str, KeyPlan]:
 
 
 def _by_pair(clashes: Iterable[Clash]) -> dict[tuple[Course, Course], list[Clash]]:
-    """Earliest first."""
+    """Group the clashes by their pair of schedules, earliest first."""
     of_pair = defaultdict(list)
     for clash in clashes:
         of_pair[clash.run.course, clash.other.course].append(clash)

@@ -58,14 +58,14 @@ def retry_finding(plan: KeyPlan, clashes: Sequence[Clash]) -> Finding:
 
 
 def _free_time(plan: KeyPlan, clashes: Sequence[Clash]) -> int | None:
-    """One that suits each day on which the first clash recurs, on the minute if the schedule is."""
+    """Return a free time that suits each day on which the first clash recurs, on the minute if the schedule is."""
     first, zone = clashes[0], clashes[0].run.course.zone
     hour = words.time_of_day(first.at_ms, zone)
     alike = [clash for clash in clashes[:MOST_TIMES] if words.time_of_day(clash.at_ms, zone) == hour]
     is_on_the_minute = all(clash.at_ms % MINUTE_MS == 0 for clash in clashes[:2])
     for grain_ms in (MINUTE_MS, 1000) if is_on_the_minute else (1000,):
         if delay_ms := plan.delay_until_free(alike[:_CLASHES_MOVED], grain_ms):
-            # Up to the second, which is all that the advice shows.
+            # The time is rounded up to the second, which is all that the advice shows.
             return -(-(first.at_ms + delay_ms) // 1000) * 1000
     return None
 
@@ -75,7 +75,7 @@ def _takes(course: Course) -> str:
 
 
 def _time(at_ms: int, beside_ms: int, zone: str) -> str:
-    """With its weekday, if that is not the one of the time that it stands beside."""
+    """Format a time of day, with its weekday if it is not on the same day as `beside_ms`."""
     local, hour = to_local(at_ms, zone), words.time_of_day(at_ms, zone)
     return hour if local.date() == to_local(beside_ms, zone).date() else f"{local:%A} {hour}"
 

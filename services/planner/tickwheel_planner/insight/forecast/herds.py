@@ -17,7 +17,7 @@ _MOST_NAMED = 10
 
 
 def find_herds(courses: Sequence[Course], most: int) -> tuple[list[Finding], int]:
-    """The `most` largest herds, earliest first, and how many there are in all."""
+    """Return the `most` largest herds, earliest first, and how many there are in all."""
     due: defaultdict[int, list[Run]] = defaultdict(list)
     of_minute: Counter[int] = Counter()
     for course in courses:
@@ -56,7 +56,7 @@ def _finding(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Cou
 
 
 def _runs_in(second: int, due: Mapping[int, list[Run]], cut: Sequence[Course]) -> Iterator[Run]:
-    """Also those of schedules that were not followed this far."""
+    """Yield the runs that fall due in a second, including those of schedules that were not followed this far."""
     yield from due.get(second, ())
     for course in cut:
         start_ms = course.first_start_from(second * 1000) if course.starts[-1] // 1000 < second else None

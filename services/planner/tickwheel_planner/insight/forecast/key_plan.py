@@ -26,7 +26,7 @@ class _Hold(NamedTuple):
     from_ms: int
     until_ms: int
     run: Run
-    # What it waits for until `from_ms`.
+    # This is the run that it waits for until `from_ms`.
     behind: Run
 
 
@@ -38,11 +38,11 @@ class KeyPlan:
         # Of runs that fall due together, the longest is taken to get the key.
         self._runs = sorted(runs, key=lambda run: (run.start_ms, -run.course.hold_ms))
         self._starts = [run.start_ms for run in self._runs]
-        # The latest end among the runs so far, by which a search skips all that are over.
+        # Each entry is the latest end among the runs up to it, which lets a search skip all that are over.
         self._busy_until = list(accumulate((run.end_ms for run in self._runs), max))
 
     def collisions(self) -> Iterator[Clash]:
-        """Play the runs through each one's overlap rule."""
+        """Simulate the runs under their overlap rules, and yield each one that finds the key held."""
         holds: list[_Hold] = []
         waits_until: dict[Course, int] = {}
         for run in self._runs:
@@ -62,7 +62,7 @@ class KeyPlan:
             insort(holds, _Hold(from_ms, from_ms + course.hold_ms, run, other), key=_until)
 
     def retry_clashes(self, course: Course) -> Iterator[Clash]:
-        """For each run, the first of its retries to meet another run, if every attempt fails at its very end."""
+        """Yield each run's first retry that meets another run, assuming that every attempt fails at its very end."""
         spec = course.schedule.spec
         delays = [retry_delay_ms(course, retry + 1) for retry in range(min(spec.max_retries, _RETRIES_FOLLOWED))]
         # The higher the limit, the more runs each check must count.
@@ -75,7 +75,7 @@ class KeyPlan:
                     break
 
     def delay_until_free(self, clashes: Sequence[Clash], grain_ms: int) -> int | None:
-        """The least delay, in whole grains, that takes all of one schedule's clashes clear of other runs."""
+        """Return the least delay, in whole grains, that takes all of one schedule's clashes clear of other runs."""
         delay_ms, course = 0, clashes[0].run.course
         for _ in range(_MOST_PROBES):
             # A schedule's runs move together, so only a retry can meet one of them.
@@ -93,7 +93,7 @@ class KeyPlan:
         return None
 
     def _blocker(self, course: Course, at_ms: int, but: Run | None) -> Run | None:
-        """A run that, with enough others, fills the key during an attempt that starts at `at_ms`.
+        """Return a run that, with enough others, fills the key during an attempt that starts at `at_ms`.
 
         `but` is the one run of the course not to count, or None to count none of them.
         """
@@ -109,7 +109,7 @@ class KeyPlan:
 
 
 def retry_delay_ms(course: Course, retry: int) -> int:
-    """With the middle of its jitter, if it has any."""
+    """Return the delay before a retry, with half of its jitter if it has any."""
     return (course.schedule.spec.backoff or Backoff()).delay_ms(retry, lambda: 0.5)
 
 

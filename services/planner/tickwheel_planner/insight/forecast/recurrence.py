@@ -12,7 +12,10 @@ _DAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays
 
 
 def recurrence(times: Sequence[int], zone: str, first_runs: Sequence[Run]) -> str:
-    """`first_runs` meet at the first of the times. Their schedules tell whether that recurs beyond the period."""
+    """Say when the times recur.
+
+    `first_runs` meet at the first of the times. Their schedules tell whether that recurs beyond the period.
+    """
     hours = sorted({words.time_of_day(at_ms, zone) for at_ms in times[:100]})
     if len(hours) <= 3 and _recurs(first_runs, 7) and _recurs(first_runs, 14):
         weekday = to_local(times[0], zone).weekday()

@@ -23,7 +23,7 @@ class Course:
     measured_ms: list[int]
     total: int
     starts: list[int] = field(default_factory=list)
-    # The start of a run that is presumably still under way as the period begins.
+    # This is the start of a run that is presumably still under way as the period begins.
     under_way_ms: int | None = None
 
     def __post_init__(self) -> None:
@@ -31,9 +31,9 @@ class Course:
         self.name, self.key, self.zone, self.limit = spec.name, spec.job_key, spec.timezone, spec.key_limit
         self.takes_key = spec.overlap != "allow"
         median_ms = statistics.median(self.measured_ms or [0])
-        # A few milliseconds over two hours should not put the free time off by a minute.
+        # A long duration is rounded to seconds, so that a few milliseconds cannot put the free time off by a minute.
         self.duration_ms = int(round(median_ms, -3 if median_ms >= MINUTE_MS else 0))
-        # However short, two runs that fall due together meet.
+        # Two runs that fall due together collide, however short they are.
         self.hold_ms = max(1, self.duration_ms)
 
     @property
@@ -59,7 +59,7 @@ class Run(NamedTuple):
 def follow(
     schedules: Iterable[StoredSchedule], durations: Mapping[str, list[int]], from_ms: int, until_ms: int
 ) -> list[Course]:
-    """In order of name. Damaged schedules are left out."""
+    """Return each schedule's coming runs, in order of name. Damaged schedules are left out."""
     courses = []
     for schedule in schedules:
         with suppress(Damaged):
@@ -75,7 +75,7 @@ def follow(
 
 
 def fair_share(wanted: Sequence[int], budget: int) -> int:
-    """The most that anyone can have, once those who want less have theirs."""
+    """Return the most that anyone can have, once those who want less have theirs."""
     for served, amount in enumerate(sorted(wanted)):
         if amount > (share := budget // (len(wanted) - served)):
             return share

@@ -12,7 +12,7 @@ TRACE_FIELDS = ("traceparent", "tracestate")
 
 
 def is_tracing_on() -> bool:
-    """Whether a service should trace: only if a collector is named, never to the exporter's default one."""
+    """Return whether to trace. A collector must be named: the exporter's default address is never used."""
     setting = {name: value.strip().lower() for name, value in os.environ.items() if name.startswith("OTEL_")}.get
     if not (setting("OTEL_EXPORTER_OTLP_ENDPOINT") or setting("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")):
         return False
@@ -26,7 +26,7 @@ def is_tracing_on() -> bool:
 
 
 def current_trace() -> dict[str, str]:
-    """The current span as W3C headers. A program that has not imported OpenTelemetry has none."""
+    """Return the current span as W3C headers. A program that has not imported OpenTelemetry has none."""
     headers: dict[str, str] = {}
     trace = sys.modules.get("opentelemetry.trace")
     if trace is not None and trace.get_current_span().get_span_context().is_valid:

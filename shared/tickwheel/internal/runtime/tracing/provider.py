@@ -35,6 +35,9 @@ def exporting_provider(service: str) -> Iterator[TracerProvider]:
 
 
 def parent_in(carrier: Mapping[str, Any]) -> Context:
-    """The trace that a request's headers or a job's body name. If they name none, a span in it starts a new one."""
+    """Return the trace that a request's headers or a job's body name.
+
+    If they name none, a span in it starts a new one.
+    """
     fields = {name: value for name in TRACE_FIELDS if isinstance(value := carrier.get(name), str)}
     return TraceContextTextMapPropagator().extract(fields, Context())

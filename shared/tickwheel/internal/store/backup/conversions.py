@@ -1,4 +1,4 @@
-"""Between what the scripts read and write, and a backup's records."""
+"""Converting between what the scripts read and write, and a backup's records."""
 
 from typing import Any, cast
 
@@ -23,17 +23,18 @@ _FLAGS: dict[FlagName, int] = {
     "occurrence": states.OCCURRENCE,
 }
 _ENDING_CODES = {states.STATUS_NAMES[code]: code for code in states.ENDED}
-# The cluster may have run on after the backup, and Kafka may still hold the records that it sent.
+# Dispatch numbers jump by this much, because the cluster may have run on after the backup, and Kafka may still hold the
+# records that it sent.
 _DISPATCH_GAP = 10_000
 
 
 def on_shard(id: str, shard: int) -> str:
-    """Only the shard's digits change, so ids keep their order and their time of creation."""
+    """Return the id as it is on `shard`. Only the shard's digits change, so ids keep their order and creation time."""
     return f"{id[:20]}{shard:03x}{id[23:]}"
 
 
 def schedule_record(stored: StoredSchedule, outcomes: list[list[bytes]]) -> Schedule:
-    """Raises `Damaged` for one that could not be restored."""
+    """Return a schedule's record. Raises `Damaged` for a schedule that could not be restored."""
     plan, _ = stored.plan, stored.spec
     return {
         "kind": "schedule",
@@ -67,7 +68,7 @@ def schedule_arguments(saved: Schedule, spec: ScheduleSpec, shard: int) -> dict[
 
 
 def job_record(row: list[Any]) -> Job:
-    """From a row of lua/include/export.lua."""
+    """Return a job's record, given a row from lua_lib/exports.lua."""
     (id, packed, body), log, steps, place, sla_open, keep_until = row
     state = unpack_state(packed)
     rules, (tenant, queue_name) = state.rules, split_queue_id(state.queue_id)

@@ -61,7 +61,7 @@ async def back_up(settings: Settings, path: Path, test_clock: Callable[[], float
 
 
 async def _stored_shards(settings: Settings) -> int:
-    """TICKWHEEL_SHARDS may already be the count to come."""
+    """Return the shard count that Redis holds. TICKWHEEL_SHARDS may already be set to the count for the restore."""
     store = Store(settings)
     try:
         stored = await Table(store.shards, "format").get("format")
@@ -77,7 +77,11 @@ async def _stored_shards(settings: Settings) -> int:
 
 
 async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
-    """Marks come first, so that none covers a job that the file lacks. Tables come last, to cover every job."""
+    """Yield every record of the backup.
+
+    Intake offsets come first, so that none covers a job that the file lacks. Tables come last, so that they have the
+    tenant and queue of every job.
+    """
     async for names in _scan(store, 0, "intake_offsets"):
         for partition in (name.decode().removesuffix(":all") for name in names if name.endswith(b":all")):
             offset = await store.submission.intake_offset(partition)

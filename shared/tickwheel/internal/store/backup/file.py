@@ -22,7 +22,7 @@ _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that takes the place of `path` once it is whole and on disk."""
+    """Yield a file that only its owner can read, and that replaces `path` once it is whole and on disk."""
     if path.exists() and not path.is_file():
         raise InvalidInput(f"cannot write {path}: it is not a regular file")
     target = path.resolve()
@@ -61,7 +61,7 @@ def writing(path: Path, header: Header) -> Iterator[Callable[[Record], None]]:
 
 
 class Reader:
-    """Can be read more than once. Only a reading that reaches the end shows that the file is whole."""
+    """A backup file, which can be read more than once. Only a reading that reaches the end shows that it is whole."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         if not file.seekable():

@@ -8,7 +8,7 @@ _PAGE = 1000
 
 
 async def scan_keys(shards: Shards, pattern: str = "*") -> AsyncIterator[list[tuple[bytes, bytes]]]:
-    """Pages of the keys whose names match, each as its shard's prefix and its name. One may come twice."""
+    """Return pages of the keys whose names match, each as its shard's prefix and its name. One may come twice."""
     page = []
     try:
         async for key in shards.redis.scan_iter(f"{shards.settings.namespace}:{{*}}:{pattern}", _PAGE):

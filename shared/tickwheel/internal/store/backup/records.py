@@ -23,7 +23,7 @@ class Header(TypedDict):
 
 
 class TableRow(TypedDict):
-    """An API key is named by its hash, and a queue by "<tenant>/<queue>"."""
+    """A tenant, API key or queue. An API key is named by its hash, and a queue by its queue id."""
 
     kind: Literal["tenant", "api_key", "queue"]
     name: str
@@ -46,7 +46,7 @@ class Run(TypedDict):
 
 
 class Schedule(TypedDict):
-    """lua/include/plan.lua explains the numbers. `history` has the runs whose jobs are not in the file."""
+    """lua_lib/plans.lua explains the numbers. `history` has the runs whose jobs are not in the file."""
 
     kind: Literal["schedule"]
     id: Id
@@ -70,7 +70,7 @@ class Key(TypedDict):
     name: Name
     overlap: Overlap
     limit: KeyLimit
-    # "next" is ahead of those that wait. None is a job that has not met its key.
+    # "next" is ahead of the jobs that wait. None means that the job has not yet asked for its key.
     turn: Literal["holds", "next", "waits"] | None
 
 
@@ -85,7 +85,7 @@ class MadeBy(TypedDict):
 
 class Idempotency(TypedDict):
     digest: str
-    # None once the key has lapsed, or passed to another job.
+    # This is None once the key has lapsed, or passed to another job.
     keep_until_ms: int | None
 
 

@@ -62,7 +62,7 @@ async def restore(store: Store, reader: Reader, *, replace: bool = False) -> Cou
 
 
 async def _holds_data(store: Store) -> bool:
-    """A namespace that services have only started in holds none."""
+    """Return whether a restore would overwrite anything. What services write as they start does not count."""
     stored = await Table(store.shards, "format").get("format")
     if stored and "restoring" in stored:
         return False
@@ -139,7 +139,7 @@ class _Writer:
             self._hold(shard, "schedules", schedule, 2 + len(saved["history"]) // 4, len(schedule["spec"]))
 
     def _add_used_key(self, saved: UsedKey) -> None:
-        """The hash that chose its shard is lost, so it goes on every shard that this hash could now choose."""
+        """Write an idempotency record to every shard that its key could now hash to, since the hash itself is lost."""
         queue_id, shards = queue_id_of(saved["tenant"], saved["queue_name"]), self._store.shards.count
         record = {
             "id": saved["job_id"],

@@ -22,7 +22,7 @@ def new_member_id() -> str:
 
 
 def workers_of(tenant: str) -> str:
-    """The group of a tenant's HTTP workers. The other groups are planner, dispatcher and executor."""
+    """Return the group of a tenant's HTTP workers. The other groups are planner, dispatcher and executor."""
     return f"worker:{tenant}"
 
 
@@ -54,13 +54,13 @@ class Members:
         return (await self._run(group=group, find=id)).get(id)
 
     async def serving(self, tenant: str) -> dict[str, dict[str, Any]]:
-        """The executors and HTTP workers of a tenant. Each has `queues`."""
+        """Return the executors and HTTP workers of a tenant. Each has `queues`."""
         executors = await self.alive("executor")
         ours = {id: info for id, info in executors.items() if {tenant, "*"} & set(info["tenants"])}
         return ours | await self.alive(workers_of(tenant))
 
     async def own(self, role: str, shards: Iterable[int], id: str | None, lease_ms: int | None) -> dict[int, Standing]:
-        """Take or keep shards for `lease_ms`; give them up with 0; or with None only look."""
+        """Acquire or renew shards for `lease_ms`. With 0 they are released, and with None they are only read."""
         replies = await self._shards.sweep("cluster/own_shard", shards, role=role, id=id, lease_ms=lease_ms)
         return {shard: Standing(owner.decode() if owner else None, *rest) for shard, (owner, *rest) in replies.items()}
 

@@ -26,7 +26,7 @@ class Queues:
         self._seen: set[str] = set()
 
     async def of_tenant(self, tenant: str | None) -> dict[str, Row]:
-        """The rows of a tenant's queues, or of everyone's, by queue."""
+        """Return the rows of a tenant's queues, or of everyone's, by queue id."""
         rows = await self._table.read()
         return {
             queue_id: row for queue_id, row in sorted(rows.items()) if tenant in (None, split_queue_id(queue_id)[0])
@@ -38,7 +38,7 @@ class Queues:
         return row
 
     async def ensure(self, queue_id: str) -> Row:
-        """A queue's row as it was within the last second. The queue is made if it is new."""
+        """Return a queue's row as it was within the last second. The queue is made if it is new."""
         return await self._cached.get(queue_id)
 
     async def configure(self, queue_id: str, changes: dict[str, Any], action: Action | None = None) -> Row:
@@ -56,7 +56,7 @@ class Queues:
         )
 
     async def take_starts(self, queue_id: str, wanted: int) -> tuple[int, int]:
-        """How many jobs the rate limit lets start now, and the milliseconds until it lets another."""
+        """Return how many jobs the rate limit lets start now, and the milliseconds until it lets another."""
         if "rate_limit" not in await self.ensure(queue_id):
             self._cached.forget(queue_id)  # the limit may be newer than the row remembered
         if (rate := (await self.ensure(queue_id)).get("rate_limit")) is None:
@@ -76,7 +76,7 @@ class Queues:
             changed = {name: value for name, value in {**row, **changes}.items() if value is not None}
             return row if changed == row else {**changed, "updated_ms": now, "version": row["version"] + 1}
 
-        # No queue is ever deleted, so one that has been seen needs no room.
+        # No queue is ever deleted, so one that has been seen before needs no check against the quota.
         tenant = split_queue_id(queue_id)[0]
         quota = None if queue_id in self._seen else (await self._tenants.get(tenant) or {}).get("max_queues")
         share = Share(queue_id_of(tenant, ""), quota) if quota else None

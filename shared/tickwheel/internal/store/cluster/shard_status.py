@@ -16,12 +16,12 @@ class ShardStatus(NamedTuple):
     planning_overdue_ms: int
     dispatch_overdue_ms: int
     damaged_count: int
-    # Some of them, each with its plan and its damage but not its definition.
+    # This has only some of the damaged schedules, each with its plan and its damage but not its definition.
     damaged: list[StoredSchedule]
 
 
 async def read_shard_statuses(shards: Shards, name_damaged: int = 0) -> dict[int, ShardStatus]:
-    """Each shard that can be reached."""
+    """Return each shard that can be reached."""
     replies = await shards.sweep("cluster/shard_status", shards.all, damaged=name_damaged)
     return {
         shard: ShardStatus._make([*numbers, [_damaged(*row) for row in damaged]])
@@ -30,7 +30,7 @@ async def read_shard_statuses(shards: Shards, name_damaged: int = 0) -> dict[int
 
 
 async def read_members(shards: Shards, groups: Sequence[str]) -> dict[str, dict[str, dict[str, Any]]]:
-    """What each living member says about itself, by group and then id."""
+    """Return what each living member says about itself, by group and then id."""
     replies = await shards.run("cluster/read_members", 0, groups=groups)
     return {
         group: {id.decode(): orjson.loads(info) for id, info in members}

@@ -11,7 +11,7 @@ class SignInRecords:
         await self._shards.run("cluster/sign_in", 0, digest=digest, holder=holder, keep_ms=keep_ms)
 
     async def find(self, digest: str, *, take: bool = False) -> str | None:
-        """The holder. A record that is taken is never found again."""
+        """Return the holder. With `take`, the record is also deleted, so it can be used only once."""
         run = self._shards.run_durably if take else self._shards.run
         holder = await run("cluster/sign_in", 0, digest=digest, take=take)
         return holder.decode() if holder else None

@@ -53,7 +53,8 @@ class Table:
     ) -> Row | None:
         """Replace a row by what `change` makes of it, and return that. None is no row."""
         while True:
-            # An action may be the repeat of one that no replica has yet, and would then write nothing.
+            # An action reads durably. It may repeat one that no replica has yet, and it would then write nothing to
+            # wait for.
             seen = (await self._read([field], durably=action is not None)).get(field)
             row = change(None if seen is None else orjson.loads(seen))
             value = None if row is None else orjson.dumps(row)

@@ -11,7 +11,7 @@ from tickwheel.internal.store.redis.shards import Shards
 
 
 def hash_key(key: str) -> str:
-    """A key holds 256 random bits, so it needs no slow hash."""
+    """Hash an API key. A key holds 256 random bits, so it needs no slow hash."""
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
@@ -22,7 +22,7 @@ class Tenants:
         self._shards = shards
         self._tenants = Table(shards, "tenants")
         self._keys = Table(shards, "api-keys")
-        # When the cluster first started; known once the store is open.
+        # This is when the cluster first started. It is known once the store is open.
         self.founded_ms = 0
 
     async def ensure_default(self) -> None:

@@ -1,4 +1,4 @@
-"""A short memory for what every request would otherwise read from Redis."""
+"""A short-lived cache for what every request would otherwise read from Redis."""
 
 import asyncio
 import time
@@ -34,6 +34,6 @@ class TtlCache(Generic[Value]):
             self._entries.pop(key, None)
 
     def _drop_if_failed(self, key: str, load: asyncio.Future[Value]) -> None:
-        # A failure's traceback holds its askers' frames, and so their whole requests.
+        # A failure is dropped at once, because its traceback holds the callers' frames, and so their whole requests.
         if (load.cancelled() or load.exception()) and (entry := self._entries.get(key)) and entry[1] is load:
             del self._entries[key]

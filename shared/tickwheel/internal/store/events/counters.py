@@ -15,7 +15,7 @@ from tickwheel.internal.store.redis.shards import Shards
 STEP_MS, MINUTE_MS, DAY_MS = 10_000, 60_000, 86_400_000
 ACTIVITY_STEPS = 90
 KEEP_ACTIVITY_MS = (ACTIVITY_STEPS + 6) * STEP_MS
-# Counted from a month's first day, so that all of it is there 13 months after its last.
+# This is counted from a month's first day, so that the whole month is still there 13 months after its last day.
 KEEP_TOTALS_MS = 14 * 31 * DAY_MS
 SLA_MINUTES = 60
 KEEP_SLA_MS = (SLA_MINUTES + 1) * MINUTE_MS
@@ -52,7 +52,7 @@ class MissedSla(NamedTuple):
 
 
 async def scan_counters(shards: Shards, names: Sequence[str]) -> AsyncIterator[tuple[str, int]]:
-    """Every field of the counters, shard by shard, in calls that are small however many there are."""
+    """Yield every field of the named sets of counters, shard by shard, in calls that stay small."""
     firsts = await shards.sweep_all("events/scan_counters", names=names, count=_SCAN_FIELDS // 4, place=1, cursor="0")
     for shard, (parts, place, cursor) in enumerate(firsts):
         seen: set[tuple[int, bytes]] = set()  # a scan can return a field twice
@@ -70,7 +70,7 @@ async def scan_counters(shards: Shards, names: Sequence[str]) -> AsyncIterator[t
 
 
 async def recent_sla_misses(shards: Shards, tenant: str, now_ms: int) -> list[MissedSla]:
-    """Up to 100 schedules that missed an SLA in the last hour, latest first."""
+    """Return up to 100 schedules that missed an SLA in the last hour, latest first."""
     minutes = [now_ms // MINUTE_MS - age for age in range(SLA_MINUTES + 1)]
     names = [sla_counters(tenant, minute) for minute in minutes]
     times: Counter[bytes] = Counter()

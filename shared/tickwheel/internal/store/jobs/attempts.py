@@ -13,13 +13,13 @@ from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.jobs.state import QUARANTINED_AFTER, unpack_state
 from tickwheel.internal.store.redis.shards import Shards
 
-# A claim's refusals. A positive one is the milliseconds to wait.
+# A claim refuses a job with one of these, or with a positive number of milliseconds to wait.
 DROPPED, PAUSED, _THROTTLED = 0, -1, -2
 
 
 @dataclass(frozen=True)
 class Claimer:
-    """Who claims. `types` maps each type that it can run to True; None is any type."""
+    """The executor or worker that claims. `types` maps each type that it can run to True; None is any type."""
 
     worker: str
     lease_ms: int
@@ -29,7 +29,7 @@ class Claimer:
 class Claimed(NamedTuple):
     deliveries: list[Delivery]
     quarantined_ids: set[str]
-    # When a rate limit held jobs back: how long until it allows another.
+    # If a rate limit held jobs back, this is how long until it allows another.
     wait_ms: int
 
 
@@ -41,7 +41,7 @@ class Attempts:
     async def claim_delivered(
         self, shard: int, queue_id: str, claimer: Claimer, lease_id: str, deliveries: Sequence[Delivery]
     ) -> dict[int, int]:
-        """Lease delivered jobs. Returns the refusal of each that was not granted, by its place."""
+        """Lease delivered jobs. Returns the refusal of each job that was not leased, by its index."""
         args = {
             **_claim_args(queue_id, claimer, lease_id),
             "ids": [delivery.id for delivery in deliveries],
@@ -60,7 +60,7 @@ class Attempts:
     async def find_claimable(
         self, due_by: Mapping[str, int], claimer: Claimer, may_take_quarantined: bool
     ) -> list[tuple[int, int, str]]:
-        """Where `claim_direct` would find work in these queues, as (due time, shard, queue), oldest first."""
+        """Return where `claim_direct` would find work, as (due time, shard, queue id), oldest first."""
         replies = await self._shards.sweep(
             "jobs/find_claimable",
             self._shards.all,
@@ -117,14 +117,14 @@ class Attempts:
     async def renew(
         self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int
     ) -> dict[int, Literal["lost", "stop"]]:
-        """Extend leases. Returns, by place, those that are lost and those whose job has been cancelled."""
+        """Extend leases. Returns, by index, those that are lost and those whose job has been cancelled."""
         reply = await self._shards.run_durably("jobs/renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms)
         return {place: word.decode() for place, word in _pairs(reply).items()}
 
     async def finish(
         self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], outcomes: Sequence[Outcome]
     ) -> dict[int, Literal["lost", "repeat"]]:
-        """Record how attempts ended. Returns, by place, those that recorded nothing."""
+        """Record how attempts ended. Returns, by index, those that recorded nothing."""
         reply = await self._shards.run_durably("jobs/finish", shard, ids=ids, leases=lease_ids, outcomes=outcomes)
         return {place: word.decode() for place, word in _pairs(reply).items()}
 

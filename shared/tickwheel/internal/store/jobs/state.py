@@ -79,7 +79,7 @@ class State(NamedTuple):
     due_ms: int
     first_due_ms: int
     started_ms: int
-    # The job's score in its index: once it has ended, when it did.
+    # This is the job's score in its index. For a job that has ended, it is the time of the ending.
     at_ms: int
     lease_id: str
     worker: str
@@ -89,7 +89,7 @@ class State(NamedTuple):
 
 
 def split_names(packed: bytes) -> list[bytes]:
-    """The lease id, worker, queue and type in a packed state, and then its rules."""
+    """Return the lease id, worker, queue id and type in a packed state, and then its rules."""
     return packed[STATE_HEAD.size :].split(b"\0", 4)
 
 

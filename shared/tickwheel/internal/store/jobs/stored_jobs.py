@@ -30,7 +30,7 @@ class StoredJob(NamedTuple):
     body: dict[str, Any]
     result: Any
     log: list[LogEntry]
-    # "paused", "limited" or ""
+    # This is "paused", "limited" or "".
     queue_mode: str
 
 
@@ -50,7 +50,7 @@ class Jobs:
     async def read(
         self, tenant: str, ids: Iterable[str], *, entries: int = 10, brief: bool = False
     ) -> dict[str, StoredJob]:
-        """Those of the jobs that exist and are the tenant's, with the newest entries of their logs."""
+        """Return those of the jobs that exist and are the tenant's, with the newest entries of their logs."""
         found = {}
         for batch, rows in await self._on_shards("jobs/read_jobs", ids, entries=entries, brief=brief):
             for id, row in zip(batch, rows, strict=True):
@@ -62,7 +62,7 @@ class Jobs:
         return found
 
     async def of_type(self, ids: Sequence[str], job_type: str) -> list[str]:
-        """Those of the ids whose jobs have this type, in the order given."""
+        """Return those of the ids whose jobs have this type, in the order given."""
         found = {id.decode() for _, reply in await self._on_shards("jobs/of_type", ids, type=job_type) for id in reply}
         return [id for id in ids if id in found]
 
@@ -83,7 +83,7 @@ class Jobs:
     async def act_on_dead_letters(
         self, tenant: str, ids: Sequence[str], action: Literal["retry", "purge"], actor: str
     ) -> list[str]:
-        """Returns those of the ids that were the tenant's dead letters."""
+        """Retry or purge dead letters. Returns those of the ids that were the tenant's dead letters."""
         args = {"tenant": tenant, "action": action, "details": {"actor": actor}}
         batches = batches_by_shard(ids, self._shards.count)
         calls = (self._shards.run_durably("jobs/dead_letters", shard, ids=ids, **args) for shard, ids in batches)

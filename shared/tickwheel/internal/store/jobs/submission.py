@@ -1,4 +1,4 @@
-"""Writing new jobs: dealing them to shards in batches, and sharing a script call among whoever submits at once."""
+"""Writing new jobs: dividing them among shards in batches, and sharing a script call among concurrent submits."""
 
 import asyncio
 import random
@@ -70,7 +70,8 @@ class Submission:
         batches = _deal(jobs, self._keyless_shards(home, len(jobs)), first=home)
         for number, batch in enumerate(batches):
             batch.args.update(request=f"{request.name}:{number}", digest=digest(request.digest, repr(batch.places)))
-        # Another body may use other shards, so the one that the key alone decides is asked first.
+        # The same key with another body may use other shards, so the shard that the key alone decides is written first,
+        # to detect the conflict.
         replies = []
         for stage in filter(None, (batches[:1], batches[1:])):
             replies += await self._write_all(stage, jobs)
@@ -90,14 +91,15 @@ class Submission:
             batch.args.update(partition=partition, offsets=[offsets[place] for place in batch.places])
         replies: list[Any] = []
         for batch in batches:
-            # One at a time: a later batch's offset must not pass over an earlier batch that failed.
+            # Batches are written one at a time, so that a later batch's offset cannot pass over an earlier batch that
+            # failed.
             replies += await self._write_all([batch], jobs)
             if isinstance(replies[-1], TickwheelError):
                 raise replies[-1]
         return _verdicts(batches, replies, len(jobs))
 
     async def intake_offset(self, partition: str, offset: int | None = None) -> int:
-        """The offset up to which an intake partition has been applied in full, after advancing it to `offset`."""
+        """Advance an intake partition to `offset`, if given. Returns the offset up to which it is applied in full."""
         applied: int = await self._shards.run_durably(
             "jobs/intake_offset", 0, partition=f"{partition}:all", offset=offset
         )
@@ -120,7 +122,10 @@ class Submission:
         return [await future for future in futures]
 
     async def _write_waiting(self, shard: int) -> None:
-        """Whatever arrives during one call goes in the next, so batches form under load and a lone job never waits."""
+        """Write a shard's waiting batches.
+
+        Whatever arrives during one call goes in the next, so batches form under load and a lone job never waits.
+        """
         waiting, settings = self._waiting[shard], self._shards.settings
         try:
             while waiting:
@@ -136,7 +141,7 @@ class Submission:
                         keep_request_ms=KEEP_REQUEST_MS,
                     )
                 except Exception as error:
-                    # Those behind fail too, rather than each wait out a timeout of its own.
+                    # The batches that are still waiting fail too, rather than each wait for a timeout of its own.
                     call += waiting
                     waiting.clear()
                     replies = [error if isinstance(error, TickwheelError) else TickwheelError(repr(error))] * len(call)

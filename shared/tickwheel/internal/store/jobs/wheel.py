@@ -1,4 +1,4 @@
-"""The dispatcher's transitions: turning the wheel, reclaiming leases, and retention."""
+"""The dispatcher's transitions: dispatching due jobs, reclaiming leases, and retention."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tickwheel.internal.store.redis.shards import Shards
 
 BATCH = 1000
-# Fewer, since every shard's first call of a burst comes at once, and larger ones cost Redis more for each job.
+# Dispatch uses a smaller batch, because every shard's first call of a burst comes at once, and larger calls cost Redis
+# more for each job.
 _DISPATCHED = 500
 START = b"0"
 # However busy other queues are, each keeps this many of its newest finished jobs until they are old.
@@ -20,7 +21,7 @@ class Dispatched(NamedTuple):
     states: list[bytes]
     bodies: list[bytes]
     next_ms: int | None
-    # Whether jobs that were already due are still in the wheel.
+    # This is true if jobs that were already due are still in the wheel.
     is_behind: bool
 
 

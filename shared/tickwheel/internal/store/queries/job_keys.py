@@ -10,7 +10,7 @@ _HOLDER = struct.Struct("<36sHd")
 
 
 class KeyState(NamedTuple):
-    # Job id -> when it took the key.
+    # This maps each holder's job id to when it took the key.
     holders: dict[str, int]
     waiters: list[str]
     waiter_count: int
@@ -21,7 +21,7 @@ class JobKeys:
         self._shards = shards
 
     async def held(self, tenant: str) -> list[str]:
-        """The names of all held keys, sorted. Redis keeps them in no order, so a part would not be the first."""
+        """Return the names of all held keys, sorted. Redis keeps them in no order, so a part would not be the first."""
         found = set()
         for shard, (cursor, names) in enumerate(
             await self._shards.sweep_all("queries/held_keys", tenant=tenant, cursor="0")

@@ -19,7 +19,8 @@ INDEXES_OF_STATUS = {
 }
 _DAY_MS = 86_400_000
 _FIRST_PAGE, _LARGEST_PAGE = 8, 1024
-# Each renewal of a lease changes a running job's score, so it is listed under this one, which is above every time.
+# Each renewal of a lease changes a running job's score. So running jobs are listed under this fixed score, which is
+# above every time.
 _RUNNING = 1e15
 
 
@@ -38,7 +39,7 @@ class Counts(NamedTuple):
     deadletter: int = 0
     cancelled: int = 0
     skipped: int = 0
-    # Of the pending jobs: those that wait for a key, for an executor that knows their type, or for a misfire verdict.
+    # This counts the pending jobs that wait for a key, for an executor that knows their type, or for a misfire verdict.
     held_back: int = 0
     completed_today: int = 0
     dead_today: int = 0
@@ -59,7 +60,7 @@ class _Source:
     shard: int
     queue_id: str
     index: str
-    # Lowest score first, so that the next row is at the end.
+    # The rows have the lowest score first, so that the next row is at the end.
     rows: list[Position]
     read: int
     is_exhausted: bool
@@ -92,7 +93,7 @@ class Listing:
     async def page(
         self, queue_ids: Sequence[str], indexes: Sequence[str], offset: int, limit: int
     ) -> tuple[list[str], bool]:
-        """The ids of one page, and whether there are more."""
+        """Return the ids of one page, and whether there are more."""
         ids: dict[str, None] = {}  # a job that moves meanwhile can turn up twice
         async for _, id in self.newest(queue_ids, indexes):
             ids[id] = None
@@ -103,7 +104,7 @@ class Listing:
     async def _merge(
         self, queue_ids: Sequence[str], indexes: Sequence[str], after: Position | None
     ) -> AsyncIterator[Position]:
-        """This reads no further into each index than the caller goes."""
+        """Merge the indexes of every shard, reading no further into each than the caller goes."""
         count = _FIRST_PAGE if len(queue_ids) < 20 else 1
         replies = await self._shards.sweep_all(
             "queries/page", queue_ids=queue_ids, indexes=indexes, after=after, count=count
@@ -133,7 +134,7 @@ class Listing:
         source.read, source.is_exhausted = source.read + count, len(source.rows) < count
 
     async def _running(self, queue_ids: Sequence[str]) -> set[str]:
-        """All of them, which is no more than the workers have slots."""
+        """Return the ids of all running jobs. There are no more of them than the workers have slots."""
         found: set[str] = set()
 
         async def walk(shard: int, steps: list[Any]) -> None:

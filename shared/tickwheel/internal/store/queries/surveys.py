@@ -1,4 +1,4 @@
-"""Bounded looks across the store, for the overview, the forecast and explanations. None of them writes."""
+"""Bounded reads across the store, for the overview, the forecast and explanations. None of them writes."""
 
 import asyncio
 import math
@@ -42,7 +42,7 @@ class Surveys:
         return WheelLoad(list(map(sum, zip(*counts, strict=True))), max(strides) > 1)
 
     async def active_schedules(self, queue_ids: Sequence[str], most: int) -> Sample:
-        """All of them, or an even sample of about `most`, in an order of which any first part is a fair sample too."""
+        """Return all active schedules, or an even sample of about `most`. Any prefix of it is a fair sample too."""
         sizes = [size for size, _ in await self._shards.sweep_all("queries/sample_schedules", queue_ids=queue_ids)]
         stride = math.ceil(sum(sizes) / most)
         replies = await asyncio.gather(
@@ -57,9 +57,9 @@ class Surveys:
         return Sample(ids, sum(size for size, _ in replies))
 
     async def durations(self, schedule_ids: Sequence[str]) -> dict[str, list[int]]:
-        """The milliseconds that each schedule's latest completed runs took."""
+        """Return the milliseconds that each schedule's latest completed runs took."""
         found: dict[str, list[int]] = {}
-        # One small call at a time, so that no due job waits for Redis.
+        # The calls are small and go one at a time, so that no due job waits for Redis.
         for shard, ids in batches_by_shard(schedule_ids, self._shards.count):
             for at in range(0, len(ids), _SCHEDULES_PER_CALL):
                 batch = ids[at : at + _SCHEDULES_PER_CALL]
@@ -72,7 +72,7 @@ class Surveys:
     async def last_holder(
         self, id: str, queue_ids: Sequence[str], key: str, after_ms: int, up_to_ms: int
     ) -> tuple[str, int] | None:
-        """The last other job of this job's key to end in (after, up to], and when it did."""
+        """Return the last other job of this job's key to end in (after, up to], and when it did."""
         found = await self._shards.run(
             "queries/last_holder",
             shard_of(id),
@@ -86,7 +86,7 @@ class Surveys:
         return (found[0].decode(), found[1]) if found else None
 
     async def has_job(self, id: str) -> bool:
-        """Whether any tenant has this job."""
+        """Return whether any tenant has this job."""
         if not is_id(id, self._shards.count):
             return False
         [row] = await self._shards.run("jobs/read_jobs", shard_of(id), ids=[id], entries=1, brief=True)

@@ -10,7 +10,7 @@ class RedisClock:
         self._offset_ms = 0.0
 
     def observe(self, redis_ms: float, sent: float, received: float) -> None:
-        """Take in a reply that Redis made at some moment between two readings of `time.monotonic`."""
+        """Adjust to a time that Redis reported at some moment between two readings of `time.monotonic`."""
         at_least, at_most = redis_ms - received * 1000, redis_ms - sent * 1000
         if not at_least <= self._offset_ms <= at_most:
             self._offset_ms = at_least
@@ -22,5 +22,5 @@ class RedisClock:
         return max(0.0, (at_ms - self.now()) / 1000)
 
     def skew_ms(self) -> int:
-        """How far this host's wall clock is ahead of Redis's."""
+        """Return how far this host's wall clock is ahead of Redis's."""
         return round(time.time() * 1000 - self.now())

@@ -35,7 +35,7 @@ def connect(url: str) -> RedisClient:
 
 
 def address(url: str) -> str:
-    """The servers that a URL names, without its credentials."""
+    """Return the servers that a URL names, without its credentials."""
     if re.search(r"[?#].*@", url):
         return "(an unreadable URL)"  # the password may be on either side of that @
     return url.rpartition("@")[2].rpartition("://")[2].partition("?")[0]

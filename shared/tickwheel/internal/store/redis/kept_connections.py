@@ -15,7 +15,7 @@ from redis.asyncio.connection import AbstractConnection
 from tickwheel.internal.store.redis.connection import RedisClient
 
 MOST_KEPT = 8
-# After this a connection passes through the pool again, which is where a Sentinel's new primary is noticed.
+# After this long a connection goes back to the pool, which is where a Sentinel's new primary is noticed.
 _KEEP_SECONDS = 1.0
 
 

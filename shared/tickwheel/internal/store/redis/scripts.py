@@ -36,7 +36,7 @@ class Script:
         self.sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
     def with_source_lines(self, error: str) -> str:
-        """Redis's message, with each line number of the whole text turned into a source file and line."""
+        """Return redis's message, with each line number of the whole text turned into a source file and line."""
         return _LINE_IN_ERROR.sub(lambda match: self._origins[int(match[1]) - 1], error)
 
     def _add_modules_of(self, lines: list[str]) -> None:

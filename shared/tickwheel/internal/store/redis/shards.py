@@ -24,10 +24,12 @@ log = logging.getLogger(__name__)
 
 REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 _REPLICA_WAIT_MS = 1500
-# A repeated call may write nothing, and WAIT would then vouch for a first write that no replica has.
+# This write goes before WAIT. A repeated call may write nothing, and WAIT would then succeed although no replica has
+# the first call's write.
 _TOUCH = "#!lua flags=allow-oom\nreturn redis.call('HINCRBY', KEYS[1] .. 'meta', 'waits', 1)"
 _LISTEN_PING_SECONDS = 5
-# Of arguments, over all the shards of one command. Long ones, such as every queue, mean much work on each shard.
+# This limits the bytes of arguments, summed over the shards of one command. Long arguments, such as every queue, mean
+# much work on each shard.
 _SWEEP_BYTES = 32 * 1024
 
 
@@ -44,7 +46,7 @@ class Shards:
         self.all = range(self.count)
         self.clock = RedisClock()
         self.redis = connect(settings.redis_url)
-        # Only there can some shards be away while others answer.
+        # Only in a Cluster can some shards be away while others answer.
         self.is_cluster = isinstance(self.redis, RedisCluster)
         self._test_clock = test_clock
         self._prefixes = [shard_prefix(settings.namespace, shard, self.count) for shard in self.all]
@@ -121,7 +123,7 @@ class Shards:
                 await asyncio.sleep(0.5)
 
     async def server_info(self, section: str = "default") -> dict[str, dict[str, Any]]:
-        """INFO from each primary, by its address."""
+        """Return INFO from each primary, by its address."""
         try:
             if not isinstance(self.redis, RedisCluster):
                 return {address(self.settings.redis_url): await self.redis.info(section)}
@@ -143,7 +145,7 @@ class Shards:
             )
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return SetupError(f"{where} has a certificate that is not trusted; add ?ssl_ca_certs=FILE to the URL")
-        # Its own message runs to thousands of characters, with the cause at the end.
+        # This error's own message is not shown, because it runs to thousands of characters, with the cause at the end.
         if isinstance(error, MasterNotFoundError) and "AuthenticationError" in str(error):
             return SetupError(f"{where} refused sentinel_username or sentinel_password in TICKWHEEL_REDIS_URL")
         if isinstance(error, MasterNotFoundError):
@@ -160,7 +162,7 @@ class Shards:
         return arguments if self._test_clock is None else (*arguments, self._test_clock())
 
     async def _evaluate(self, script: Script, arguments: tuple[Any, ...], replicas: int = 0) -> list[tuple[Any, float]]:
-        """Each shard's reply, with the time at which it was made."""
+        """Return each shard's reply, with the time at which it was made."""
         async with self._connections:
             sent = time.monotonic()
             try:
@@ -188,7 +190,8 @@ class Shards:
         if isinstance(self.redis, RedisCluster):
             await self.redis.initialize()
             target = {"target_nodes": self.redis.get_node_from_key(command[3])}
-            # A write that followed its slot to another primary would leave WAIT behind, to vouch for nothing.
+            # Redirections are off, because a write that followed its slot to another primary would leave WAIT on the
+            # old one, where it confirms nothing.
             options = {"allow_redirections": False}
         pipeline.execute_command(*command, **target)
         pipeline.execute_command("EVAL", _TOUCH, 1, command[3], **target)
@@ -205,7 +208,10 @@ class Shards:
         return raw
 
     async def _run_together(self, script: str, shards: list[int], args: Mapping[str, Any]) -> dict[int, Any]:
-        """One command for all the shards, since a client pays for each command far more than Redis for a light one."""
+        """Run a script on many shards in one command.
+
+        A command costs the client more than a light script costs Redis.
+        """
         _, _, *values = self._arguments(0, args)
         at_once, replies = max(1, _SWEEP_BYTES // len(values[0])), {}
         for first in range(0, len(shards), at_once):

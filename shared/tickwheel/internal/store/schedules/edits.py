@@ -27,7 +27,7 @@ from tickwheel.internal.timing.schedule_spec import ScheduleSpec, encode_spec
 
 # An intake record's partition and offset.
 IntakePosition = tuple[str, int]
-# What put_schedules.lua says of one schedule.
+# This is what put.lua returns for one schedule.
 _Written = tuple[bytes, tuple[Dropped, ...]]
 
 _MOST_TRIES = 20
@@ -114,7 +114,7 @@ class ScheduleEdits:
     async def would_drop(
         self, tenant: str, edits: Sequence[tuple[StoredSchedule, ScheduleSpec]]
     ) -> list[tuple[Dropped, ...]]:
-        """The runs that each edit would drop if it were made now."""
+        """Return the runs that each edit would drop if it were made now."""
         settings = self._shards.settings
         changes = [self._change(tenant, old.id, old, spec, encode_spec(spec, settings)) for old, spec in edits]
         jobs = await self._unstarted.read(change.new.id for change in changes if change.may_drop_jobs)
@@ -209,7 +209,8 @@ class ScheduleEdits:
             each for each, reply in zip(changes, replies, strict=True) if each.changes_work and reply[0] == b"ok"
         ]
         old_queue_ids = {each.new.id: each.before.queue_id for each in reworked if each.before.trimmed_ms}
-        # The edits stand, and a planner remakes what is left. A repeat could not tell what they dropped.
+        # An outage here is ignored: the edits are stored, and a planner remakes what is left. If the caller repeated
+        # the edits, it could not learn which runs they dropped.
         with suppress(Unavailable):
             await self._unstarted.remake([each.new for each in reworked], old_queue_ids)
         return replies
@@ -232,7 +233,7 @@ class ScheduleEdits:
 
 
 def _in_batches(puts: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    """Each about as much work for Redis as a thousand jobs."""
+    """Split the writes into batches that are each about as much work for Redis as a thousand jobs."""
     batch, weight = [], 0
     for put in puts:
         batch.append(put)

@@ -14,13 +14,14 @@ from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.internal.timing import Occurrence
 
 MOST_BACKFILLED = 1000
-# Is told how many jobs are about to be made, and raises to refuse them. It is not asked about a repeat.
+# This callback is told how many jobs are about to be made, and raises to refuse them. It is not called for a repeated
+# request.
 Admit = Callable[[int], Awaitable[None]]
 
 
 class Run(NamedTuple):
     scheduled_ms: int
-    # None for a time that a backfill left out.
+    # This is None for a time that a backfill left out.
     job_id: str | None
 
 

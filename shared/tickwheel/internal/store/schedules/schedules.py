@@ -15,12 +15,15 @@ from tickwheel.internal.store.redis.shards import Shards
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, Progress, StoredSchedule
 
 _BATCH = 500
-# Each may have thousands of late jobs to read.
+# Few schedules go in one call, because each may have thousands of late jobs to read.
 _JUDGED_AT_ONCE = 10
 
 
 class HistoryRow(NamedTuple):
-    """`status` is None while the job is still stored, and is then the job's to tell."""
+    """One due time of a schedule.
+
+    `status` is None while the job is still stored, and must then be read from the job.
+    """
 
     scheduled_ms: int
     job_id: str | None
@@ -55,7 +58,10 @@ class Schedules:
     async def read(
         self, ids: Iterable[str], *, progress: bool = True, durably: bool = False
     ) -> dict[str, StoredSchedule]:
-        """Read `durably` before a change: the repeat of one that no replica has yet would find nothing to write."""
+        """Read schedules by id.
+
+        Read `durably` before a change, because the repeat of a change that no replica has yet finds nothing to write.
+        """
         run = self._shards.run_durably if durably else self._shards.run
         batches = batches_by_shard(ids, self._shards.count)
         calls = (run("schedules/read", shard, ids=ids, progress=progress) for shard, ids in batches)
@@ -85,7 +91,7 @@ class Schedules:
         return ids
 
     async def next_looks(self, shards: Iterable[int]) -> dict[int, int]:
-        """When each shard that has any schedule to plan next needs a planner."""
+        """Return when each shard that has any schedule to plan next needs a planner."""
         replies = await self._shards.sweep("schedules/read", shards, ids=[])
         return {shard: at_ms for shard, (_, at_ms) in replies.items() if at_ms is not False}
 
@@ -94,7 +100,7 @@ class Schedules:
         return Unplanned(list(map(_schedule, rows)), now_ms, None if next_ms is False else next_ms)
 
     async def late_occurrences(self, shard: int, ids: Sequence[str]) -> dict[str, list[tuple[int, str]]]:
-        """Each schedule's jobs that are past their grace, as (due time, job id), oldest first."""
+        """Return each schedule's jobs that are past their grace, as (due time, job id), oldest first."""
         replies = []
         for first in range(0, len(ids), _JUDGED_AT_ONCE):
             replies += await self._shards.run(

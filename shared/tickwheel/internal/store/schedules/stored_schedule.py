@@ -21,7 +21,7 @@ _BODY_OPTIONS = ("max_retries", "backoff", "timeout_seconds", "sla_seconds", "ta
 SHORTEST_LEAD_MS = 5_000
 _LONGEST_LEAD_MS = 600_000
 MOST_MISSED_LISTED = 1000
-# What an edit of a schedule's work adds to its epoch. A pause adds one.
+# An edit of a schedule's work adds this to its epoch. A pause adds one.
 EDIT_STEP = 0x10000
 
 
@@ -55,7 +55,10 @@ class Damaged(Exception):
 
 
 class StoredSchedule:
-    """Nothing is decoded until it is needed, so a damaged record hurts only those who use it."""
+    """A stored schedule.
+
+    Nothing is decoded until it is needed, so a damaged record fails only the code that uses it.
+    """
 
     def __init__(self, id: str, raw_plan: bytes, raw_spec: bytes, has_returned: bool, progress: Progress) -> None:
         self.id = id
@@ -66,7 +69,7 @@ class StoredSchedule:
 
     @classmethod
     def of(cls, id: str, plan: Plan, spec: ScheduleSpec, raw_spec: bytes) -> Self:
-        """A version that is yet to be stored."""
+        """Make a version of a schedule that is yet to be stored."""
         schedule = cls(id, b"", raw_spec, False, Progress())
         schedule.plan, schedule.spec = plan, spec
         return schedule
@@ -95,7 +98,7 @@ class StoredSchedule:
         return self.spec.next_after(after_ms, self.plan.created_ms)
 
     def occurrence_at(self, at_ms: int) -> Occurrence:
-        """An operator may run any time, whether or not it is a due time."""
+        """Return the occurrence for any time, since an operator may run one that is not a due time."""
         real = self.next_after(at_ms - 1)
         return real if real and real.at_ms == at_ms else Occurrence(at_ms, at_ms)
 
@@ -129,11 +132,11 @@ class StoredSchedule:
         return orjson.dumps({"type": spec.job_type, "payload": payload, **names, **body_options(options, settings)})
 
     def rows_to_keep(self, settings: Settings) -> int:
-        """A judge under `all` finds its catch-ups in the history, so that must reach back far enough."""
+        """Return how many history rows to keep. Under the misfire rule `all`, catch-ups are found in the history."""
         return max(settings.keep_schedule_runs, self.spec.misfire_limit if self.spec.misfire == "all" else 0)
 
     def missed(self, after_ms: int, until_ms: int, reason: str) -> dict[str, Any]:
-        """The nominal times in (after, until], as lua_lib/history.lua records those that get no job."""
+        """Return the nominal times in (after, until], as lua_lib/history.lua records those that get no job."""
         spec, anchor_ms = self.spec, self.plan.created_ms
         times = [each.at_ms for each in spec.last_between(after_ms, until_ms, anchor_ms, MOST_MISSED_LISTED)]
         about = {
@@ -159,6 +162,6 @@ def offset_ms(tenant: str, spec: ScheduleSpec) -> int:
 
 
 def look_at(schedule_id: str, due_ms: int, previous_ms: int) -> int:
-    """When to make an occurrence: well before it is due, and away from the herds at either end of its wait."""
+    """Return when to make an occurrence: well before it is due, and away from the busy moments at each due time."""
     share = 0.25 + 0.5 * int(schedule_id[-4:], 16) / 0xFFFF
     return due_ms - max(SHORTEST_LEAD_MS, round(min(due_ms - previous_ms, _LONGEST_LEAD_MS) * share))

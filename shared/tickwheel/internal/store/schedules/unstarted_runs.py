@@ -16,12 +16,12 @@ from tickwheel.internal.store.jobs.stored_jobs import batches_by_shard
 from tickwheel.internal.store.redis.shards import Shards
 from tickwheel.internal.store.schedules.stored_schedule import EDIT_STEP, StoredSchedule
 
-# Each may have thousands of jobs to read.
+# Few schedules go in one call, because each may have thousands of jobs to read.
 _READ_AT_ONCE = 20
 _MOST_JOBS = 500
 _MOST_BYTES = 4 * 1024 * 1024
 
-# By schedule id, and then by job id.
+# This holds jobs' states by schedule id, and then by job id.
 Found = defaultdict[str, dict[str, State]]
 
 
@@ -30,7 +30,7 @@ class UnstartedRuns:
         self._shards = shards
 
     async def read(self, schedule_ids: Iterable[str]) -> Found:
-        """Those in the schedules' histories, and those that have been returned to them."""
+        """Return the unstarted jobs in the schedules' histories, and those that were returned to their schedules."""
         found: Found = defaultdict(dict)
 
         async def read(shard: int, ids: list[str]) -> None:
@@ -46,10 +46,13 @@ class UnstartedRuns:
     async def remake(
         self, schedules: Sequence[StoredSchedule], old_queue_ids: Mapping[str, str] | None = None
     ) -> dict[str, Exception]:
-        """Returns why any schedule's jobs cannot be made. `old_queue_ids` has those too old for each one's history."""
+        """Give unstarted jobs their schedule's latest work. Returns the error of each schedule for which that failed.
+
+        `old_queue_ids` names the queue to search for each schedule's jobs that are too old for its history.
+        """
         found = await self.read(each.id for each in schedules)
         for shard, queue_id in {(shard_of(id), queue_id) for id, queue_id in (old_queue_ids or {}).items()}:
-            # In this order, since a job that gets its key goes from the first to the second.
+            # The order matters, because a job that gets its key moves from the first index to the second.
             for index in ("waiting", "pending"):
                 await self._search(found, shard, queue_id, index)
         failures = {}
@@ -77,7 +80,7 @@ class UnstartedRuns:
         outdated = [(id, job) for id, job in sorted(jobs.items()) if job.rules.epoch // EDIT_STEP != edits]
         runs, size = [], 0
         for id, job in outdated:
-            # It keeps its own count of pauses, so one that a pause has voided stays void.
+            # The job keeps its own count of pauses, so a job that a pause has voided stays void.
             rules = job.rules._replace(epoch=edits * EDIT_STEP + job.rules.epoch % EDIT_STEP)
             body = schedule.body(schedule.occurrence_at(job.first_due_ms), self._shards.settings)
             runs.append((id, rules.pack(), body))

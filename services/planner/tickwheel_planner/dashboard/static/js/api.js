@@ -94,5 +94,5 @@ export async function getPage(path, { offset, ...filters }, limit = 25) {
   return { rows: rows.slice(0, limit), hasMore: rows.length > limit, offset, limit };
 }
 
-/** For a part of a page whose failure should not take the rest with it: the reply, or the ApiError. */
+/** Returns the reply or the ApiError, so that one part of a page can fail while the rest is shown. */
 export const orError = (promise) => promise.catch((error) => (error instanceof ApiError ? error : Promise.reject(error)));

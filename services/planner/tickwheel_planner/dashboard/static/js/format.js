@@ -24,7 +24,7 @@ const short = new Intl.NumberFormat(undefined, { notation: "compact", maximumSig
 export const number = (value) => plain.format(value);
 export const compact = (value) => short.format(value);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-/** Rounded down, so that one miss in a million is not 100%. */
+/** The share is rounded down, so that one miss in a million is not 100%. */
 export const percent = (share) => `${number(Math.floor(share * 1000 + 1e-9) / 10)}%`;
 
 const UNITS = [["d", 86_400], ["h", 3600], ["min", 60], ["s", 1]];

@@ -76,7 +76,7 @@ function refreshUnlessBusy() {
   timer = setTimeout(refreshUnlessBusy, 250);
 }
 
-/** Rows must not move under a pointer that is aiming, nor take the keyboard's place or a selection away. */
+/** A refresh must not move rows under the pointer, or take away the keyboard's focus or a selection. */
 const isViewerBusy = () =>
   Date.now() - aimedAt < AIMING_MS || document.querySelector("tbody :focus-visible") || !getSelection().isCollapsed;
 

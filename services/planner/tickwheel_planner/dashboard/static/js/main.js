@@ -67,7 +67,7 @@ async function start() {
     if (!(reply instanceof Error)) return setViewer(reply);
     refusal = reply;
   }
-  // A used link is no obstacle to a browser that is still signed in.
+  // A browser that is still signed in may open a link that has been used.
   const found = await orError(get(own`sign-in`));
   if (found instanceof Error) refusal = found;
   setViewer(found instanceof Error ? null : found);

@@ -27,7 +27,7 @@ async function load() {
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const orDash = (ms) => (ms === null ? "–" : duration(ms));
 
-/** The last step is still filling, and would draw as a slump. */
+/** The last step is still filling, and would look like a drop. */
 const wholeSteps = (overview) => overview.series.slice(0, -1);
 
 function summary(overview) {

@@ -9,7 +9,7 @@ import { BLANK, readSchedule, readTiming, scheduleFields } from "./schedule-fiel
 
 const TYPING_MS = 200;
 
-// The form of each visit. A refresh leaves it alone, or it would forget what the viewer had seen and typed.
+// Each visit's form is kept here. A refresh that rebuilt it would lose what the viewer had seen and typed.
 const forms = new WeakMap();
 
 const load = ({ parts: [, id] }) => (id ? get(v1`schedules/${id}`) : BLANK);

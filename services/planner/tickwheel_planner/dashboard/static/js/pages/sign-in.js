@@ -27,5 +27,5 @@ export function signInPage(problem) {
         " says where its key is, and prints a link that signs in once.")));
 }
 
-/** fetch throws on a header that a pasted key has made illegal, which would pass for an absent planner. */
+/** fetch throws on a header that a pasted key has made illegal, which would be mistaken for an absent planner. */
 const asHeader = (key) => key.replace(/[^ -~]/g, "?");

@@ -1,11 +1,11 @@
-// Line and bar charts over time. The marks stretch to fit and the labels are HTML, so nothing is measured.
+// Line and bar charts over time. The lines and bars stretch to fit and the labels are HTML, so nothing is measured.
 
 import { h, svg, update } from "../dom.js";
 import { clock, compact, hourMinute, number } from "../format.js";
 
 const GRID_LINES = 4;
 const TIME_LABELS = 5;
-// The point that the pointer or the keyboard is on, by chart, so that it outlasts a refresh.
+// Each chart's selected point is kept here, so that it outlasts a refresh.
 const cursors = new Map();
 
 /** The smallest round step that reaches `most` in GRID_LINES steps. */

@@ -5,7 +5,7 @@
 
 import { h } from "../dom.js";
 
-/** A system takes half a second for a double-click, and a hesitant hand twice that. */
+/** Systems allow half a second for a double-click, and a slow user may take twice that. */
 export const SECOND_CLICK_MS = 1200;
 const MARGIN = 4;
 
@@ -23,7 +23,7 @@ export function coverClicked({ detail, target }) {
 /** An open dialog lies above all else, so call this when one opens or closes. */
 export const raiseCovers = () => (document.querySelector("dialog[open]") ?? document.body).append(...covers);
 
-/** Call once the page shows what the click did. */
+/** Call this once the page shows what the click did. */
 export function uncoverSoon() {
   for (const cover of covers) {
     setTimeout(() => {
