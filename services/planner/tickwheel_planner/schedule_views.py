@@ -54,15 +54,13 @@ def dropped_view(dropped: Iterable[Dropped]) -> list[DroppedRun]:
     return [DroppedRun(scheduled_at=as_datetime(at_ms), job_id=job_id) for at_ms, job_id in dropped]
 
 
-async def read_history(
-    store: Store, schedule: StoredSchedule, offset: int, limit: int, up_to_ms: int | None = None
-) -> list[ScheduleRun]:
+async def read_history(store: Store, schedule: StoredSchedule, offset: int, limit: int) -> list[ScheduleRun]:
     """Return a page of the schedule's runs, newest first."""
-    rows = await store.schedules.history(schedule.id, offset, limit, up_to_ms)
+    rows = await store.schedules.history(schedule.id, offset, limit)
     stored_ids = [row.job_id for row in rows if row.job_id and row.status is None]
     jobs = await store.jobs.read(schedule.tenant, stored_ids, entries=3, brief=True)
     if len(jobs) < len(stored_ids):  # retention came between the two reads
-        rows = await store.schedules.history(schedule.id, offset, limit, up_to_ms)
+        rows = await store.schedules.history(schedule.id, offset, limit)
     rows = [_with_job(row, jobs[row.job_id], store.clock.now()) if row.job_id in jobs else row for row in rows]
     return [
         ScheduleRun(

@@ -93,7 +93,7 @@ class Stack:
             api_key=os.environ.get("TICKWHEEL_ADMIN_KEY") or self._folder.admin_key(),
             redis_url=redis_url,
             kafka_bootstrap=kafka_bootstrap,
-            namespace=os.environ.get("TICKWHEEL_NAMESPACE") or "tickwheel",
+            namespace=os.environ.get("TICKWHEEL_NAMESPACE") or Settings.namespace,
             data_dir=self._folder.path,
             ports=ports,
             shards=Settings.from_env(os.environ).shards,

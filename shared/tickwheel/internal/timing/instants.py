@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from tickwheel.errors import InvalidInput
+from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.timing.zones import load_zone
 
 SECOND_MS = 1000
@@ -28,10 +29,6 @@ def to_ms(moment: datetime) -> int:
 LATEST_MS = to_ms(_END) - 1
 
 
-def to_datetime(at_ms: int) -> datetime:
-    return _EPOCH + at_ms * _MILLISECOND
-
-
 def to_day(value: date) -> int:
     return value.toordinal() - _EPOCH_ORDINAL
 
@@ -41,7 +38,7 @@ def to_date(day: int) -> date:
 
 
 def to_local(at_ms: int, zone: str) -> datetime:
-    return to_datetime(at_ms).astimezone(load_zone(zone))
+    return as_datetime(at_ms).astimezone(load_zone(zone))
 
 
 def format_local(at_ms: int, zone: str) -> str:
@@ -62,4 +59,4 @@ def parse_time(value: object) -> datetime:
         raise InvalidInput(f"{value} has no UTC offset; write {wall}Z for UTC, or add an offset as in {wall}+09:00")
     if not _EPOCH <= moment < _END:
         raise InvalidInput(f"{moment.isoformat()} is out of range; give a time in the years 1970 to 2999")
-    return to_datetime(to_ms(moment))
+    return as_datetime(to_ms(moment))

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from tickwheel.internal.model.fields import format_utc
+from tickwheel.internal.model.fields import as_datetime, format_utc
 from tickwheel.internal.timing.clock_changes import ClockChange, changes_between, wall_at
 from tickwheel.internal.timing.cron_series import CronSeries, cron_series
 from tickwheel.internal.timing.description import describe
-from tickwheel.internal.timing.instants import DAY_MS, format_local, to_datetime, to_local
+from tickwheel.internal.timing.instants import DAY_MS, format_local, to_local
 from tickwheel.internal.timing.series import Occurrence
 from tickwheel.internal.timing.timing_spec import Timing
 from tickwheel.replies import Note, Preview
@@ -60,10 +60,10 @@ def _repeat(series: CronSeries, change: ClockChange, at_ms: int) -> str | None:
 
 def _jump(change: ClockChange) -> str:
     return (
-        f"daylight saving: on {to_datetime(change.old_wall).date()} the clocks go "
+        f"daylight saving: on {as_datetime(change.old_wall).date()} the clocks go "
         f"{'forward' if change.is_gap else 'back'} from {_clock(change.old_wall)} to {_clock(change.new_wall)}"
     )
 
 
 def _clock(wall: int) -> str:
-    return f"{to_datetime(wall):%H:%M}"
+    return f"{as_datetime(wall):%H:%M}"
