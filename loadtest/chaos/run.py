@@ -38,7 +38,7 @@ def run_faults(scene: Scene, kinds: Sequence[str], size: Size) -> None:
     with scene.noting_trouble():
         with workload.running():
             scene.hold()
-            for count, kind in enumerate(_deal(kinds, random.Random(scene.seed))):
+            for count, kind in enumerate(_shuffled_rounds(kinds, random.Random(scene.seed))):
                 if not goes_on(count < size.faults):
                     break
                 inflict(scene, kind)
@@ -60,9 +60,9 @@ def inflict(scene: Scene, kind: str) -> None:
     log.info("%-24s for %4.1f s, recovered in %4.1f s; %d jobs", kind, undone - began, took, scene.producer.accepted)
 
 
-def _deal(kinds: Sequence[str], rng: random.Random) -> Iterator[str]:
+def _shuffled_rounds(kinds: Sequence[str], rng: random.Random) -> Iterator[str]:
     """Yield the kinds in shuffled rounds, so that every kind comes once before any comes twice."""
     rounds = 0
-    while deck := [kind for kind in kinds if rounds < (FAULTS[kind].most or math.inf)]:
-        yield from rng.sample(deck, len(deck))
+    while eligible := [kind for kind in kinds if rounds < (FAULTS[kind].most or math.inf)]:
+        yield from rng.sample(eligible, len(eligible))
         rounds += 1

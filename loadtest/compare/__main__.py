@@ -7,7 +7,7 @@ import click
 
 from loadtest.compare import charts, tables
 from loadtest.compare.results import Results
-from loadtest.compare.rounds import Rounds, plan_sittings
+from loadtest.compare.rounds import Rounds, plan_sessions
 from loadtest.compare.workloads import WORKS
 from loadtest.harness.cluster import TICKWHEEL, kafka_broker
 from loadtest.harness.output import new_folder
@@ -60,18 +60,18 @@ def _load(paths: tuple[Path, ...]) -> Results:
 
 
 def _measure(systems: list[str], works: list[str], runs: int, scale: float) -> tuple[Path, Results]:
-    sittings = plan_sittings(systems, works)
-    if not sittings:
+    sessions = plan_sessions(systems, works)
+    if not sessions:
         raise click.UsageError(f"only Tickwheel does the work {', '.join(works)}")
-    if missing := {each.system for each in sittings if each.system != TICKWHEEL and not is_installed(each.system)}:
+    if missing := {each.system for each in sessions if each.system != TICKWHEEL and not is_installed(each.system)}:
         raise click.UsageError(f"not installed: {', '.join(sorted(missing))}; run `make bench`, which needs Node.js")
     folder = new_folder("bench")
     click.echo(f"Saving to {folder / 'results.json'}", err=True)
     with kafka_broker(scale) if TICKWHEEL in systems else nullcontext() as kafka:
         rounds = Rounds(kafka, scale, folder / "results.json")
         for run in range(1, runs + 1):
-            for sitting in sittings:
-                rounds.sit(sitting, run)
+            for session in sessions:
+                rounds.run_session(session, run)
     return folder, rounds.results
 
 

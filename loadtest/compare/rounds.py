@@ -18,10 +18,10 @@ from loadtest.peers.settings import PEERS, Setup
 from tickwheel_cli.local import KafkaCluster
 
 # A peer is not given a steady rate if its burst reached less than this share of it.
-_HOPELESS_SHARE = 0.7
+_TOO_SLOW_SHARE = 0.7
 
 
-class Sitting(NamedTuple):
+class Session(NamedTuple):
     """Work that shares one start of a system."""
 
     system: str
@@ -29,14 +29,14 @@ class Sitting(NamedTuple):
     works: list[str]
 
 
-def plan_sittings(systems: Sequence[str], works: Sequence[str]) -> list[Sitting]:
-    sittings = []
+def plan_sessions(systems: Sequence[str], works: Sequence[str]) -> list[Session]:
+    sessions = []
     for system in systems:
         own = [work for work in WORKS if work in works and (system == TICKWHEEL or WORKS[work].has_peers)]
         for setup, group in groupby([(work, _setup(system, work)) for work in own], key=lambda pair: pair[1]):
-            sittings.append(Sitting(system, setup, [work for work, _ in group]))
+            sessions.append(Session(system, setup, [work for work, _ in group]))
     # What will be compared runs close together, since the machine's speed drifts.
-    return sorted(sittings, key=lambda sitting: list(WORKS).index(sitting.works[0]))
+    return sorted(sessions, key=lambda session: list(WORKS).index(session.works[0]))
 
 
 def _setup(system: str, work: str) -> Setup:
@@ -52,29 +52,29 @@ class Rounds:
         self._stack = ExitStack()
         self._system: System | None = None
 
-    def sit(self, sitting: Sitting, run: int) -> None:
+    def run_session(self, session: Session, run: int) -> None:
         try:
-            for work in sitting.works:
+            for work in session.works:
                 began = time.monotonic()
-                outcome = self._hopeless(sitting.system, work, run) or self._measure(sitting, work)
-                result = Result(**vars(outcome), work=work, system=sitting.system, run=run, scale=self._scale)
+                outcome = self._too_slow_to_try(session.system, work, run) or self._measure(session, work)
+                result = Result(**vars(outcome), work=work, system=session.system, run=run, scale=self._scale)
                 self.results.all.append(result)
                 self.results.save(self._path)
                 click.echo(f"run {run}, {time.monotonic() - began:3.0f} s: {_describe(result)}", err=True)
         finally:
             self._stop()
 
-    def _hopeless(self, system: str, work: str, run: int) -> Outcome | None:
+    def _too_slow_to_try(self, system: str, work: str, run: int) -> Outcome | None:
         rate = WORKS[work].rate
         for burst in self.results.of("burst", system) if rate and system in PEERS else ():
             fastest = burst.figures.get("starts_per_second")
-            if burst.run == run and rate and fastest and fastest < rate * _HOPELESS_SHARE:
+            if burst.run == run and rate and fastest and fastest < rate * _TOO_SLOW_SHARE:
                 return Outcome(cut_off=f"not tried, as its burst reached only {fastest:,.0f} a second")
         return None
 
-    def _measure(self, sitting: Sitting, work: str) -> Outcome:
+    def _measure(self, session: Session, work: str) -> Outcome:
         try:
-            outcome = WORKS[work].measure(self._started(sitting), self._scale)
+            outcome = WORKS[work].measure(self._started(session), self._scale)
         except Exception as error:  # whatever went wrong, the other runs go on
             if self._system is not None:
                 self._system.keep_logs()
@@ -84,16 +84,16 @@ class Rounds:
             self._stop()  # the system's backlog would otherwise spoil the next work
         return outcome
 
-    def _started(self, sitting: Sitting) -> System:
+    def _started(self, session: Session) -> System:
         if self._system is None:
             system: System
-            if sitting.system == TICKWHEEL:
+            if session.system == TICKWHEEL:
                 assert self._kafka is not None
-                system = Tickwheel(sitting.setup.tuning["concurrency"], self._kafka)
+                system = Tickwheel(session.setup.tuning["concurrency"], self._kafka)
             else:
-                system = Peer(sitting.system, sitting.setup)
+                system = Peer(session.system, session.setup)
             self._system = self._stack.enter_context(system)
-            system.warm_up(max(100, round(sitting.setup.warm_up_jobs * self._scale)))
+            system.warm_up(max(100, round(session.setup.warm_up_jobs * self._scale)))
         return self._system
 
     def _stop(self) -> None:

@@ -52,9 +52,9 @@ def _warm(kafka: KafkaCluster, warmth: float) -> None:
         system.warm_up(round(80_000 * warmth))
         for keys in (1000, 0):
             steady = Load(round(60_000 * warmth), per_second=2000, keys=keys)
-            tally, numbers = system.new_tally(steady)
+            checker, numbers = system.expect_jobs(steady)
             system.submit(steady, numbers, round(time.time() * 1000))
-            system.starts.take(tally)
+            system.starts.take(checker)
 
 
 def jobs(load: Load, numbers: range, first_ms: int, **fields: Any) -> Iterator[dict[str, Any]]:

@@ -67,23 +67,23 @@ class Starts:
         return sorted(starts, key=itemgetter(2))
 
     def take(
-        self, tally: Tally, *, cut_off_at: float | None = None, strict: bool = True, patience: float = _STALL_SECONDS
+        self, checker: Tally, *, cut_off_at: float | None = None, strict: bool = True, patience: float = _STALL_SECONDS
     ) -> Timings:
         """Wait for the expected jobs. A lost one breaks the run, and so does any other fault if `strict`."""
         firsts: list[Start] = []
         is_cut_off = False
-        while tally.unstarted and not is_cut_off:
-            missing = tally.unstarted
+        while checker.unstarted and not is_cut_off:
+            missing = checker.unstarted
             is_cut_off = self._wait(missing, cut_off_at, patience)
             if self._unread():
                 time.sleep(WRITE_SECONDS * 1.5)  # this lets any doubled starts show
-            firsts += tally.add(self.read())
-            if tally.unstarted == missing:
-                raise BrokenRun(f"of its jobs, {'; '.join(tally.final_faults)}")
-        if strict and tally.faults:
-            raise BrokenRun(f"of its jobs, {'; '.join(tally.faults)}")
+            firsts += checker.add(self.read())
+            if checker.unstarted == missing:
+                raise BrokenRun(f"of its jobs, {'; '.join(checker.final_faults)}")
+        if strict and checker.faults:
+            raise BrokenRun(f"of its jobs, {'; '.join(checker.faults)}")
         seconds = max(start.at for start in firsts) - min(start.due for start in firsts)
-        return Timings(seconds, sorted(start.lateness_ms for start in firsts), tally.faults, tally.unstarted)
+        return Timings(seconds, sorted(start.lateness_ms for start in firsts), checker.faults, checker.unstarted)
 
     def _wait(self, count: int, cut_off_at: float | None, patience: float) -> bool:
         """Watch only the files' sizes, to leave the CPU to the jobs. Returns whether the cut-off came first."""

@@ -96,20 +96,20 @@ class System(ABC):
     def warm_up(self, count: int) -> None:
         """Run jobs that are not measured, so it does not matter if some fall due before the rest are stored."""
         load = Load(count)
-        tally, numbers = self.new_tally(load)
+        checker, numbers = self.expect_jobs(load)
         sleep_until(self._store(load, numbers, margin=1, spare_seconds=0.2)[0])
-        self._run_unmeasured(tally)
+        self._run_unmeasured(checker)
 
     def run(self, load: Load, cut_off_seconds: float | None = None) -> Run:
         """Store all the jobs, then time their starts. A cut-off counts from the last due time."""
         for margin in _LEAD_MARGINS:
-            tally, numbers = self.new_tally(load)
+            checker, numbers = self.expect_jobs(load)
             bytes_before, cpu_before = self.redis_bytes(), self.cpu_seconds()
             due, submit_rate = self._store(load, numbers, margin, spare_seconds=_READING_SECONDS + 0.5)
             if time.time() < due - _READING_SECONDS / 2:
                 break
             print(f"{self.name}: jobs fell due before all were stored, so they are not measured", file=sys.stderr)
-            self._run_unmeasured(tally)
+            self._run_unmeasured(checker)
         else:
             raise BrokenRun("jobs kept falling due before all were stored")
         sleep_until(due - _READING_SECONDS)
@@ -117,7 +117,7 @@ class System(ABC):
         last_due = due + load.count * load.gap_ms / 1000
         sleep_until(last_due)
         cut_off_at = None if cut_off_seconds is None else last_due + cut_off_seconds
-        timings = self.starts.take(tally, cut_off_at=cut_off_at, strict=self.is_strict)
+        timings = self.starts.take(checker, cut_off_at=cut_off_at, strict=self.is_strict)
         if not timings.unstarted:
             self.settle()
         started = len(timings.lateness_ms)
@@ -131,15 +131,15 @@ class System(ABC):
 
     def run_now(self, load: Load) -> Timings:
         """Submit jobs one at a time with no delay. Each is due from just before its submit."""
-        tally, numbers = self.new_tally(load)
+        checker, numbers = self.expect_jobs(load)
         self.submit_singly(numbers, load.gap_ms)
-        return self.starts.take(tally, strict=self.is_strict)
+        return self.starts.take(checker, strict=self.is_strict)
 
-    def new_tally(self, load: Load) -> tuple[Tally, range]:
+    def expect_jobs(self, load: Load) -> tuple[Tally, range]:
         """Number a load's jobs. No number is used twice, so an earlier run's job that starts again is noticed."""
-        tally = Tally(self._next_number, lambda n: n % load.keys if load.keys else None, self.tolerance_ms)
+        checker = Tally(self._next_number, lambda n: n % load.keys if load.keys else None, self.tolerance_ms)
         self._next_number += load.count
-        return tally, tally.expect(load.count)
+        return checker, checker.expect(load.count)
 
     def settle(self) -> None:
         """Wait for the work that follows the last start."""
@@ -180,8 +180,8 @@ class System(ABC):
         self._submit_rates[kind] = min(rate, (rate + expected) / 2)
         return first_ms / 1000, rate
 
-    def _run_unmeasured(self, tally: Tally) -> None:
-        self.starts.take(tally, strict=self.is_strict)
+    def _run_unmeasured(self, checker: Tally) -> None:
+        self.starts.take(checker, strict=self.is_strict)
         self.settle()
 
     def _spawn(self, name: str, command: Sequence[str | Path]) -> Child:

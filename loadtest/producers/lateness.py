@@ -23,12 +23,12 @@ _starts = Starts(Path(os.environ["BENCH_STARTS"]))
 _waiting: dict[int, tuple[str, Hashable]] = {}
 # The submit of these jobs was interrupted, so they need not start.
 _unacknowledged: set[int] = set()
-_tally = Tally(line_of=lambda number: _waiting[number][1])
+_checker = Tally(line_of=lambda number: _waiting[number][1])
 
 
 def new_job(name: str, due: float | None = None, line: Hashable = None, **fields: Any) -> dict[str, Any]:
     """Return a job to submit at once. With no `due` time, its lateness counts from now."""
-    [number] = _tally.expect(1)
+    [number] = _checker.expect(1)
     _waiting[number] = name, line
     if due is not None:
         fields["scheduled_at"] = format_utc(due_ms := round(due * 1000))
@@ -59,7 +59,7 @@ def _check(environment: Any, **_: object) -> None:
     # From here, a lost job and one at the back of a long queue look alike.
     missing = len(_waiting.keys() - _unacknowledged)
     faults = [f"{missing:,} lost, or over {_PATIENCE_SECONDS} s late"] if missing else []
-    faults += _tally.faults
+    faults += _checker.faults
     for fault in faults:
         environment.stats.log_error("CHECK", "jobs", fault)
         environment.process_exit_code = 1
@@ -68,7 +68,7 @@ def _check(environment: Any, **_: object) -> None:
 
 def _report_starts(environment: Any) -> None:
     gevent.sleep(0.3)
-    for start in _tally.add(_starts.read()):
+    for start in _checker.add(_starts.read()):
         name, _ = _waiting.pop(start.number)
         # Lateness is logged to its own row, since a request event would mix it into the requests' totals and charts.
         environment.stats.get(name, "LATENESS").log(max(0, round(start.lateness_ms)), 0)

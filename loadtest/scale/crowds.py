@@ -79,7 +79,7 @@ def neighbours(kafka: KafkaCluster, scale: float) -> Iterator[str]:
     with Tickwheel(100, kafka) as system:
         system.http.post("/tenants", json={"name": "small"}).raise_for_status()
         key = system.http.post("/tenants/small/api-keys", json={"role": "write"}).json()["key"]
-        tally, numbers = system.new_tally(Load(20))
+        checker, numbers = system.expect_jobs(Load(20))
         with Client(url=system.url, api_key=key) as small:
             small.wait(small.submit("half-fail", {"n": 0}))
             crowd, first_ms = Load(round(100_000 * scale), type="half-fail"), round((time.time() + 8 * scale) * 1000)
@@ -89,7 +89,7 @@ def neighbours(kafka: KafkaCluster, scale: float) -> Iterator[str]:
             for n in numbers:
                 small.submit("noop", {"n": n, "due": time.time()})
                 time.sleep(1)
-        yield f"the small tenant, from submit to start: {_lateness(system.starts.take(tally))}"
+        yield f"the small tenant, from submit to start: {_lateness(system.starts.take(checker))}"
 
 
 def rescue(kafka: KafkaCluster, scale: float) -> Iterator[str]:

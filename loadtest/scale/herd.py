@@ -60,16 +60,16 @@ def _declare_herd(system: Tickwheel, count: int) -> int:
 
 
 def _time_herd(system: Tickwheel, count: int, due: int) -> float:
-    tally = Tally()
-    tally.expect(count)
+    checker = Tally()
+    checker.expect(count)
     sleep_until(due)
-    return system.starts.take(tally).seconds
+    return system.starts.take(checker).seconds
 
 
 def _time_plain(system: Tickwheel, count: int, due: int) -> float:
-    tally, numbers = system.new_tally(load := Load(count))
+    checker, numbers = system.expect_jobs(load := Load(count))
     system.submit(load, numbers, due * 1000)
     if time.time() > due:
         raise BrokenRun("the plain jobs fell due before all were stored")
     sleep_until(due)
-    return system.starts.take(tally).seconds
+    return system.starts.take(checker).seconds

@@ -50,7 +50,7 @@ def soak(seconds: int, rate: int, keep_finished: int, chart_folder: Path | None)
         share = (time.process_time() - cpu_before) / (time.monotonic() - began)
         megabytes = psutil.Process().memory_info().rss / 1e6
 
-    faults = run.tally.final_faults
+    faults = run.checker.final_faults
     claims = {
         f"No job was lost, doubled or early{''.join(f' ({fault})' for fault in faults)}": not faults,
         f"The producer kept up (its least lead was {run.least_lead_seconds:.1f} s)": run.least_lead_seconds > 0,

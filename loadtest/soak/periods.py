@@ -39,7 +39,7 @@ class Soak:
         self._lateness_ms: defaultdict[int, array[float]] = defaultdict(lambda: array("f"))
         self._samples: defaultdict[int, list[dict[str, float]]] = defaultdict(list)
         self._last_start = time.time()
-        self.tally = Tally()
+        self.checker = Tally()
         # This is the least time for which a job was stored before it was due.
         self.least_lead_seconds = float(LEAD_SECONDS)
 
@@ -56,7 +56,7 @@ class Soak:
             for period in {tick // self._ticks_a_period for tick in owed if tick % sample_every == 0}:
                 self._samples[period].append(self._megabytes())
             if time.time() > self._last_start + _PATIENCE_SECONDS:
-                raise BrokenRun(f"of its jobs, {'; '.join(self.tally.final_faults)}")
+                raise BrokenRun(f"of its jobs, {'; '.join(self.checker.final_faults)}")
             self._read_starts()
             if len(self._lateness_ms[done]) == self._jobs_a_period:
                 yield self._sum_up(done)
@@ -72,12 +72,12 @@ class Soak:
 
     def _submit(self, ticks: int, due: float) -> None:
         load = Load(self._batch.count * ticks, self._batch.per_second)
-        self._system.submit(load, self.tally.expect(load.count), round(due * 1000))
+        self._system.submit(load, self.checker.expect(load.count), round(due * 1000))
         self.least_lead_seconds = min(self.least_lead_seconds, due - time.time())
 
     def _read_starts(self) -> None:
         jobs_a_period = self._jobs_a_period
-        for start in self.tally.add(self._system.starts.read()):
+        for start in self.checker.add(self._system.starts.read()):
             self._lateness_ms[start.number // jobs_a_period].append(start.lateness_ms)
             self._last_start = start.at
 

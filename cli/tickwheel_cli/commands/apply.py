@@ -11,7 +11,7 @@ from tickwheel_cli.connection import connect
 from tickwheel_cli.options import json_option
 from tickwheel_cli.output import as_json_text, escape, print_json, say, warn
 
-_MARKS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
+_SIGNS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
 
 
 @click.command()
@@ -41,8 +41,8 @@ def _print_diff(applied: Applied) -> None:
     for schedule in applied.schedules:
         if schedule.action == "unchanged":
             continue
-        mark, colour = _MARKS[schedule.action]
-        click.secho(f"{mark} {escape(schedule.name)}", fg=colour)
+        sign, colour = _SIGNS[schedule.action]
+        click.secho(f"{sign} {escape(schedule.name)}", fg=colour)
         for change in schedule.changes:
             if schedule.action == "update":
                 say(f"    {change.field}: {_value(change.before)} -> {_value(change.after)}")

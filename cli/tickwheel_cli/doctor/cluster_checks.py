@@ -84,7 +84,7 @@ def _clocks(skews_ms: dict[str, int]) -> Finding:
 
 
 def _unowned(shards: dict[int, ShardStatus], role: str) -> list[str]:
-    return [str(shard) for shard, statuses in shards.items() if not getattr(statuses, f"has_{role}")]
+    return [str(shard) for shard, status in shards.items() if not getattr(status, f"has_{role}")]
 
 
 def _shards(shards: dict[int, ShardStatus], count: int) -> Iterator[Finding]:
@@ -95,12 +95,12 @@ def _shards(shards: dict[int, ShardStatus], count: int) -> Iterator[Finding]:
         if unowned := _unowned(shards, role):
             found = f"{len(unowned)} of {count} have no {role}, so {effect}: {listed(unowned)}"
             yield Finding("shards", "danger", found, f"Start `tickwheel {role}`; if one runs, read its log.")
-    if not away and all(statuses.has_planner and statuses.has_dispatcher for statuses in shards.values()):
+    if not away and all(status.has_planner and status.has_dispatcher for status in shards.values()):
         yield Finding("shards", "ok", "every shard has a planner and a dispatcher")
 
 
 def _outbox(shards: dict[int, ShardStatus], store: Store) -> Finding:
-    waiting = [statuses.unrelayed_events for statuses in shards.values()]
+    waiting = [status.unrelayed_events for status in shards.values()]
     share = max(waiting) / max(1, store.settings.max_unrelayed_events // store.shards.count)
     found = f"{counted(sum(waiting), 'event')} waiting for Kafka"
     if share < 0.5:
@@ -110,9 +110,9 @@ def _outbox(shards: dict[int, ShardStatus], store: Store) -> Finding:
 
 
 def _schedules(shards: dict[int, ShardStatus]) -> Finding:
-    if not (total := sum(statuses.damaged_count for statuses in shards.values())):
+    if not (total := sum(status.damaged_count for status in shards.values())):
         return Finding("schedules", "ok", "planners have found none damaged")
-    names = sorted(_name_damaged(schedule) for statuses in shards.values() for schedule in statuses.damaged)
+    names = sorted(_name_damaged(schedule) for status in shards.values() for schedule in status.damaged)
     remedy = "Declare each again (`tickwheel apply`), or delete it; then backfill what it missed."
     return Finding("schedules", "danger", f"these are damaged and make no jobs: {listed(names, total)}", remedy)
 

@@ -8,7 +8,7 @@ from tickwheel_dispatcher import metrics
 _PASS_SECONDS = 5.0
 # After a round that found nothing, this many passes only check the memory. There are fewer if jobs are kept only for
 # minutes.
-_RESTING_PASSES = 3
+_SKIPPED_PASSES = 3
 # The janitor pauses for this long after a full batch, so that a large purge makes no job late.
 _BUSY_SECONDS = 0.02
 _NEARLY_FULL = 0.85
@@ -18,27 +18,27 @@ class Janitor:
     def __init__(self, store: Store, ownership: Ownership) -> None:
         self._store = store
         self._ownership = ownership
-        self._untidy: list[int] = []
+        self._shards_left: list[int] = []
         self._make_room = False
         self._purged = 0
-        self._resting = 0
+        self._passes_to_skip = 0
 
     async def run_once(self) -> float:
         """Purge one batch from the next shard of a round. Rounds follow closely for as long as they find much."""
-        if not self._untidy:
-            self._untidy, self._purged = sorted(self._ownership.shards), 0
-            self._make_room = bool(self._untidy) and await self._is_nearly_full()
-            if self._resting and not self._make_room:
-                self._untidy, self._resting = [], self._resting - 1
+        if not self._shards_left:
+            self._shards_left, self._purged = sorted(self._ownership.shards), 0
+            self._make_room = bool(self._shards_left) and await self._is_nearly_full()
+            if self._passes_to_skip and not self._make_room:
+                self._shards_left, self._passes_to_skip = [], self._passes_to_skip - 1
         purged = 0
-        if self._untidy:
-            purged = await self._store.wheel.apply_retention(self._untidy.pop(), make_room=self._make_room)
+        if self._shards_left:
+            purged = await self._store.wheel.apply_retention(self._shards_left.pop(), make_room=self._make_room)
             metrics.PURGED.inc(purged)
             self._purged = max(self._purged, purged)
-            self._resting = (
-                0 if self._purged else min(_RESTING_PASSES, self._store.settings.keep_finished_seconds // 60)
+            self._passes_to_skip = (
+                0 if self._purged else min(_SKIPPED_PASSES, self._store.settings.keep_finished_seconds // 60)
             )
-        if self._untidy or self._purged >= 100:
+        if self._shards_left or self._purged >= 100:
             return _BUSY_SECONDS * purged / 1000
         return 1.0 if self._make_room else on_beat(_PASS_SECONDS)
 

@@ -50,13 +50,13 @@ class Backlog:
         heads = [(ready[0].due_ms, shard) for shard, ready in self._ready.items() if ready and shard not in busy]
         return min(heads)[1] if heads else None
 
-    def take(self, shard: int, most: int) -> list[Delivery]:
+    def pop(self, shard: int, most: int) -> list[Delivery]:
         ready = self._ready[shard]
-        claimed = [ready.popleft() for _ in range(min(most, len(ready)))]
-        self.size -= len(claimed)
+        deliveries = [ready.popleft() for _ in range(min(most, len(ready)))]
+        self.size -= len(deliveries)
         if not ready:
             del self._ready[shard]
-        return claimed
+        return deliveries
 
     def wakes_at_ms(self, now_ms: float) -> float | None:
         """Return when time alone will next give it something to claim."""

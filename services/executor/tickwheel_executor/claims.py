@@ -62,7 +62,11 @@ class Claims:
         self._is_filling = False
         if self._timer is not None:
             self._timer.cancel()
-        if self._lifecycle.stopping.is_set() or self._running_jobs.slots.is_spoken_for or self._running_jobs.is_behind:
+        if (
+            self._lifecycle.stopping.is_set()
+            or self._running_jobs.slots.is_held_for_rescue
+            or self._running_jobs.is_behind
+        ):
             return
         now_ms = self._store.clock.now()
         backlogs = [backlog for consumer in self._consumers.values() for backlog in consumer.backlogs if backlog.size]
@@ -88,7 +92,7 @@ class Claims:
                     return False  # its turn comes when that claim returns
                 continue
             most = min(math.ceil(slots.free(backlog.uses_threads) / len(wanting)), _MOST_PER_CLAIM)
-            deliveries = backlog.take(shard, most)
+            deliveries = backlog.pop(shard, most)
             slots.reserve(backlog.queue, len(deliveries), backlog.uses_threads)
             self._busy_shards.add(shard)
             self._lifecycle.spawn("claim", self._claim(backlog, shard, deliveries))
@@ -111,16 +115,16 @@ class Claims:
                     return
         self._complaints.clear()
         self._busy_shards.discard(shard)
-        granted = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
+        leased = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
         async with self._starting:
-            self._running_jobs.start(granted, queue, shard, lease_id, sent, backlog.uses_threads)
+            self._running_jobs.start(leased, queue, shard, lease_id, sent, backlog.uses_threads)
             # Yielding lets this batch's calls reach Redis before the next batch starts. Otherwise Redis and Python
             # would take turns, each idle while the other works through every batch.
-            for _ in range(_TURNS_TO_SEND if len(granted) >= _LARGE_BATCH else 0):
+            for _ in range(_TURNS_TO_SEND if len(leased) >= _LARGE_BATCH else 0):
                 await asyncio.sleep(0)
-        metrics.CLAIMS_VIA_KAFKA.inc(len(granted))
+        metrics.CLAIMS_VIA_KAFKA.inc(len(leased))
         # The lease now guarantees that the job is not lost, so its offset can be committed however long the job runs.
-        for delivery in granted:
+        for delivery in leased:
             delivery.unsettled.discard(delivery.offset)
         if refusals:
             self._running_jobs.slots.release(queue, len(refusals), backlog.uses_threads)

@@ -16,7 +16,7 @@ from tickwheel.internal.store import Store
 from tickwheel_executor.attempt import Attempt
 
 _WATCH_SECONDS = 0.1
-_DOZE_SECONDS = 1.0
+_IDLE_SECONDS = 1.0
 _CLOSING_SECONDS = 2.0
 _BATCH = 1000
 # A job is stopped with this share of its lease left, so that it has ended before anyone else can start it.
@@ -37,20 +37,20 @@ class LeaseKeeper:
         self._lease_seconds = lease_seconds
         self._on_stuck = on_stuck
         self._is_closed = False
-        self._end_doze: Callable[[], object] | None = None
+        self._end_idle_wait: Callable[[], object] | None = None
         self._thread = threading.Thread(target=lambda: uvloop.run(self._keep()), name="leases", daemon=True)
 
-    async def outlive(self) -> None:
+    async def raise_if_it_dies(self) -> None:
         """Raise if the keeper dies, since without it no lease would be renewed."""
         while self._thread.is_alive() or self._is_closed:
             await asyncio.sleep(1)
         raise RuntimeError("the lease keeper has died")
 
-    def rouse(self) -> None:
+    def wake(self) -> None:
         """Tell the keeper that attempts were added. This costs nothing unless it was idle."""
-        if (end_doze := self._end_doze) is not None:
-            self._end_doze = None
-            end_doze()
+        if (end_idle_wait := self._end_idle_wait) is not None:
+            self._end_idle_wait = None
+            end_idle_wait()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -60,7 +60,7 @@ class LeaseKeeper:
         finally:
             self._is_closed = True
             with suppress(RuntimeError):  # it has woken by itself, and its loop has closed
-                self.rouse()
+                self.wake()
             # A uvloop that is still running when the interpreter shuts down crashes the process.
             self._thread.join(_CLOSING_SECONDS)
 
@@ -76,18 +76,18 @@ class LeaseKeeper:
                 if duty.done():
                     duty.result()
             self._watch()
-            await (asyncio.sleep(_WATCH_SECONDS) if self._attempts else self._doze())
+            await (asyncio.sleep(_WATCH_SECONDS) if self._attempts else self._wait_while_idle())
         await cancel_all(duties)
         await store.close()
 
-    async def _doze(self) -> None:
+    async def _wait_while_idle(self) -> None:
         loop, alarm = asyncio.get_running_loop(), Alarm()
-        self._end_doze = partial(loop.call_soon_threadsafe, loop.call_later, _WATCH_SECONDS, alarm.ring)
+        self._end_idle_wait = partial(loop.call_soon_threadsafe, loop.call_later, _WATCH_SECONDS, alarm.ring)
         # This is checked again, because an attempt may have been added, or the keeper closed, before `_end_idle_wait`
         # was set.
         if not self._attempts and not self._is_closed:
-            await alarm.sleep(_DOZE_SECONDS)
-        self._end_doze = None
+            await alarm.sleep(_IDLE_SECONDS)
+        self._end_idle_wait = None
 
     def _watch(self) -> None:
         now, margin = time.monotonic(), self._lease_seconds * _LEASE_MARGIN

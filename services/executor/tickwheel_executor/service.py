@@ -65,12 +65,12 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
         presence = Presence(store, options, running_jobs, consumers, make_consumer)
         drain = Drain(running_jobs, guard, lifecycle, options.drain_seconds)
         keeper = LeaseKeeper(settings, running_jobs.attempts, options.lease_seconds, drain.because_of)
-        running_jobs.on_start = keeper.rouse
+        running_jobs.on_start = keeper.wake
         service.enter_context(keeper.running())
 
         announcing = lifecycle.spawn("presence", repeat("presence", presence.run_once, health))
         lifecycle.spawn("rescue", repeat("rescue", rescuer.run_once, health, rescue_alarm))
-        lifecycle.spawn("lease keeper", keeper.outlive())
+        lifecycle.spawn("lease keeper", keeper.raise_if_it_dies())
         health.require("kafka", lambda: all(consumer.kafka.has_joined for consumer in consumers.copy().values()))
         log.info("executor %s serves %s with %s", executor_id, ", ".join(options.served_queues), ", ".join(runners))
         await lifecycle.stopping.wait()

@@ -26,7 +26,7 @@ class Slots:
         return self.total - self._free
 
     @property
-    def is_spoken_for(self) -> bool:
+    def is_held_for_rescue(self) -> bool:
         return self._first_in_line is not None and self._first_in_line.is_set()
 
     def free(self, threads: bool) -> int:

@@ -33,7 +33,7 @@ class LongPoll:
         has_left: Callable[[], Awaitable[bool]],
     ) -> list[Delivery]:
         deadline = time.monotonic() + wait_seconds
-        jobs = await self._take(queue_id, claimer, lease_id, limit)
+        jobs = await self._claim_due(queue_id, claimer, lease_id, limit)
         if jobs or not wait_seconds:
             return jobs
         turn = self._turns.setdefault(queue_id, asyncio.Lock())
@@ -46,7 +46,7 @@ class LongPoll:
             pause = _POLL_SECONDS
             # A job claimed for a worker that has disconnected would wait for a whole lease to run out.
             while not self._stopping.is_set() and not await has_left():
-                jobs = await self._take(queue_id, claimer, lease_id, limit)
+                jobs = await self._claim_due(queue_id, claimer, lease_id, limit)
                 if jobs or time.monotonic() >= deadline:
                     break
                 await asyncio.sleep(min(pause, deadline - time.monotonic()))
@@ -55,7 +55,7 @@ class LongPoll:
         finally:
             turn.release()
 
-    async def _take(self, queue_id: str, claimer: Claimer, lease_id: str, limit: int) -> list[Delivery]:
+    async def _claim_due(self, queue_id: str, claimer: Claimer, lease_id: str, limit: int) -> list[Delivery]:
         attempts, jobs, has_quarantined = self._store.attempts, list[Delivery](), False
         due_by = int(self._store.clock.now()) + 1000  # the script goes by its own clock
         for _, shard, _ in await attempts.find_claimable({queue_id: due_by}, claimer, may_take_quarantined=True):

@@ -11,7 +11,7 @@ from tickwheel.internal.model.fields import Name, QueueName
 from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
-from tickwheel_planner.api.paging import CursorText, Offset, Page, Sieve, requested_page
+from tickwheel_planner.api.paging import CursorText, IdFilter, Offset, Page, requested_page
 from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.job_views import attempts_of, history_of, job_info
 
@@ -45,10 +45,10 @@ async def find_jobs(
         # A job may have moved on since the index was read.
         return {info.id: info for info in infos if info.status in statuses}
 
-    return await page.fill(store.listing.newest(queue_ids, indexes, page.after), read, *sieves_for(call, job_type))
+    return await page.fill(store.listing.newest(queue_ids, indexes, page.after), read, *filters_for(call, job_type))
 
 
-def sieves_for(call: Call, job_type: str | None) -> list[Sieve]:
+def filters_for(call: Call, job_type: str | None) -> list[IdFilter]:
     """Return a filter for each query parameter that is given and has no index."""
     return [] if job_type is None else [partial(call.store.jobs.of_type, job_type=job_type)]
 

@@ -19,7 +19,7 @@ from tickwheel_planner.api.cursors import Cursor, read_cursor, write_cursor
 
 Row = TypeVar("Row")
 # A filter is given ids, and returns those that pass it.
-Sieve = Callable[[list[str]], Awaitable[list[str]]]
+IdFilter = Callable[[list[str]], Awaitable[list[str]]]
 
 _STEP = 10_000
 _FIRST_BATCH, _LARGEST_BATCH = 250, 2500
@@ -59,7 +59,7 @@ class Page:
         self,
         positions: AsyncIterator[Position],
         read: Callable[[list[str]], Awaitable[Mapping[str, Row]]],
-        *sieves: Sieve,
+        *filters: IdFilter,
     ) -> list[Row]:
         """Return this page of the ids in `positions`, which starts at `self.after`, that pass every filter.
 
@@ -70,12 +70,12 @@ class Page:
         skip, searched, give_up_at = self.offset, 0, time.monotonic() + _LONGEST_SEARCH_SECONDS
         while True:
             # One row more than the page tells whether there is another.
-            size = min(_FIRST_BATCH + searched, _LARGEST_BATCH) if sieves else skip + self.limit + 1 - len(found)
-            batch = await _take(positions, size)
+            size = min(_FIRST_BATCH + searched, _LARGEST_BATCH) if filters else skip + self.limit + 1 - len(found)
+            batch = await _next_positions(positions, size)
             place_of = {position.id: position for position in batch if position.id not in seen}
             ids = list(place_of)
-            for sieve in sieves:
-                ids = await sieve(ids)
+            for keep_matching in filters:
+                ids = await keep_matching(ids)
             seen.update(ids)
             ids, skip = ids[skip:], max(0, skip - len(ids))
             while ids and (room := self.limit + 1 - len(found)):
@@ -88,7 +88,7 @@ class Page:
                 self._note_next(Cursor(found[self.limit - 1][0]))
             elif len(batch) < size:
                 self._note_next(None)
-            elif sieves and searched >= _STEP and (self.may_be_short or len(found) == self.limit):
+            elif filters and searched >= _STEP and (self.may_be_short or len(found) == self.limit):
                 self._note_next(Cursor(batch[-1], skip))
             elif time.monotonic() > give_up_at:
                 raise _too_long(searched)
@@ -119,7 +119,7 @@ async def requested_page(
     return Page(limit, skip, response, path, after, may_be_short=True)
 
 
-async def _take(positions: AsyncIterator[Position], count: int) -> list[Position]:
+async def _next_positions(positions: AsyncIterator[Position], count: int) -> list[Position]:
     taken = []
     async for position in positions:
         taken.append(position)

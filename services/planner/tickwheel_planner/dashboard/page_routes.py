@@ -11,7 +11,7 @@ from tickwheel.internal.store.queries.listing import Position
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.internal.timing import preview
 from tickwheel.replies import Preview, QueueInfo, Reply, ScheduleInfo, ScheduleRun
-from tickwheel_planner.api.jobs import sieves_for
+from tickwheel_planner.api.jobs import filters_for
 from tickwheel_planner.api.list_schedules import find_schedules
 from tickwheel_planner.api.paging import CursorText, requested_page
 from tickwheel_planner.api.queues import list_queues
@@ -35,7 +35,7 @@ class QueueView(Reply):
     workers: int
 
 
-class Death(Reply):
+class DeadLetterRef(Reply):
     id: str
     died_ms: int
 
@@ -70,14 +70,14 @@ async def list_queue_views(call: Call, page: Paging) -> list[QueueView]:
 
 
 @route("GET", "/dead-letters", "read", include_in_schema=False)
-async def list_deaths(
+async def list_dead_letter_refs(
     call: Call,
     response: Response,
     queue_name: QueueName | None = None,
     job_type: Name | None = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
     cursor: CursorText = None,
-) -> list[Death]:
+) -> list[DeadLetterRef]:
     """Little enough of each dead letter that a page can count them all, and then act on exactly those."""
     page = await requested_page(call, response, limit, 0, cursor, x_follows_cursor=True)
     died_ms: dict[str, int] = {}
@@ -87,10 +87,10 @@ async def list_deaths(
             died_ms[position.id] = int(position.score)
             yield position
 
-    async def read(ids: list[str]) -> dict[str, Death]:
-        return {id: Death(id=id, died_ms=died_ms[id]) for id in ids}
+    async def read(ids: list[str]) -> dict[str, DeadLetterRef]:
+        return {id: DeadLetterRef(id=id, died_ms=died_ms[id]) for id in ids}
 
-    return await page.fill(positions(), read, *sieves_for(call, job_type))
+    return await page.fill(positions(), read, *filters_for(call, job_type))
 
 
 async def _view(call: Call, schedule: StoredSchedule, next_count: int, run_count: int) -> ScheduleView:

@@ -35,9 +35,9 @@ class SignIns:
     @property
     def cookie_name(self) -> str:
         """A name that differs for each cluster, because browsers share cookies between the ports of a host."""
-        if not self._tenants.founded_ms:  # a wrong name would sign every viewer out
+        if not self._tenants.first_started_ms:  # a wrong name would sign every viewer out
             raise Unavailable("the planner has not reached Redis yet")
-        return f"tickwheel-{digest(self._namespace, str(self._tenants.founded_ms))[:8]}"
+        return f"tickwheel-{digest(self._namespace, str(self._tenants.first_started_ms))[:8]}"
 
     async def issue(self, kind: Kind, key_hash: str) -> str:
         token, holder = secrets.token_urlsafe(32), _ADMIN if key_hash == self._admin_hash else key_hash

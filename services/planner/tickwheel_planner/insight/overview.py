@@ -26,21 +26,21 @@ async def overview(store: Store, tenant: str) -> Overview:
     queue_ids = list(await store.queues.of_tenant(tenant))
     now_ms = int(store.clock.now())
     steps = range(now_ms // STEP_MS - ACTIVITY_STEPS + 1, now_ms // STEP_MS + 1)
-    counters, queue_counts, load, misses = await asyncio.gather(
+    counter_sets, queue_counts, load, misses = await asyncio.gather(
         store.outbox.read_counters([activity_counters(tenant, step) for step in steps]),
         store.listing.count(queue_ids),
         coming_load(store, queue_ids, now_ms),
         recent_sla_misses(store.shards, tenant, now_ms),
     )
     whole: Counter[str] = Counter()
-    for counter_set in counters:
+    for counter_set in counter_sets:
         whole.update(counter_set)
     counts = add_counts(queue_counts.values())
     by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
     return Overview(
         at=as_datetime(now_ms),
         step_seconds=STEP_MS // 1000,
-        series=[_activity(step, counter_set) for step, counter_set in zip(steps, counters, strict=True)],
+        series=[_activity(step, counter_set) for step, counter_set in zip(steps, counter_sets, strict=True)],
         totals=_activity(steps[0], whole),
         counts=JobStats(**by_status, failed=0, total=sum(by_status.values())),
         oldest_pending_seconds=counts.oldest_pending_ms / 1000 if counts.pending > counts.held_back else None,

@@ -51,7 +51,7 @@ class ConfirmingProducer:
         }
         self._topics = Topics(settings)
         self._lookups: dict[str, asyncio.Task[Any]] = {}
-        self._dealt = 0
+        self._next_partition = 0
         self._producer = self._make_producer()
         self._next_poll: asyncio.TimerHandle | None = None
 
@@ -115,11 +115,17 @@ class ConfirmingProducer:
             lookup.cancel()
 
     def _place(self, records: Sequence[Record], partitions: int, hash_key: Callable[[bytes], int] | None) -> list[int]:
-        """Return each record's partition. Keyless ones are dealt out, and -1 leaves a keyed one to Kafka's own hash."""
+        """Return each record's partition.
+
+        Keyless records go round the partitions, and -1 leaves a keyed one to Kafka's own hash.
+        """
         # Each partition gets its share as one run of records, because Kafka's cost is per request and a request is for
         # one partition. A full batch is split into larger runs, since the batches that follow it even out the load.
         share = max(math.ceil(len(records) / partitions), _FULL_BATCH // 2 if len(records) >= _FULL_BATCH else 1)
-        first, self._dealt = self._dealt, (self._dealt + math.ceil(len(records) / share)) % partitions
+        first, self._next_partition = (
+            self._next_partition,
+            (self._next_partition + math.ceil(len(records) / share)) % partitions,
+        )
         return [
             (first + place // share) % partitions if key is None else hash_key(key) % partitions if hash_key else -1
             for place, (key, _) in enumerate(records)

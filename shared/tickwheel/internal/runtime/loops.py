@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 RETRY_SECONDS = 0.25
 _QUIET_SECONDS = 30
-_BEAT_SECONDS = 0.25
+_ALIGNMENT_SECONDS = 0.25
 
 
 class Alarm:
@@ -63,12 +63,12 @@ class Complaints:
 
 
 def on_beat(seconds: float) -> float:
-    """Shorten a pause to end on a multiple of `_BEAT_SECONDS`, when other duties wake too.
+    """Shorten a pause to end on a multiple of `_ALIGNMENT_SECONDS`, when other duties wake too.
 
     Most of the cost of an idle pass is in waking with cold caches, and passes that wake together share it.
     """
     # Timers count whole milliseconds. Without the 2 ms margin, one that fired early would lose a whole step.
-    return seconds - (time.monotonic() + 0.002) % _BEAT_SECONDS + 0.002
+    return seconds - (time.monotonic() + 0.002) % _ALIGNMENT_SECONDS + 0.002
 
 
 async def repeat(

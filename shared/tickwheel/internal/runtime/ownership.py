@@ -57,13 +57,13 @@ class Ownership:
         members, surplus = self._store.members, self.shards - self._wanted
         self.shards -= surplus
         await members.own(self._role, surplus, self.id, 0)
-        standings = await members.own(self._role, self._wanted, self.id, LEASE_MS)
-        held = {shard for shard, standing in standings.items() if standing.owner == self.id}
+        leases = await members.own(self._role, self._wanted, self.id, LEASE_MS)
+        held = {shard for shard, lease in leases.items() if lease.owner == self.id}
         gained, self.shards = held - self.shards, held
-        self.unrelayed_events = {shard: standings[shard].unrelayed_events for shard in held}
+        self.unrelayed_events = {shard: leases[shard].unrelayed_events for shard in held}
         SHARDS_OWNED.labels(self._role).set(len(held))
         for shard in held:
             if shard in gained:
                 self._on_gain(shard)
-            elif standings[shard].has_work:
+            elif leases[shard].has_work:
                 self._on_work(shard)

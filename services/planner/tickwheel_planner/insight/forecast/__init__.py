@@ -15,7 +15,7 @@ from tickwheel_planner.insight import words
 from tickwheel_planner.insight.forecast.clashes import collision_finding, retry_finding
 from tickwheel_planner.insight.forecast.herds import find_herds
 from tickwheel_planner.insight.forecast.key_plan import Clash, KeyPlan
-from tickwheel_planner.insight.forecast.runs import Course, Run, fair_share, follow
+from tickwheel_planner.insight.forecast.runs import Run, Timeline, fair_share, follow
 
 _MOST_SCHEDULES = 2000
 _MOST_CLASHES, _MOST_HERDS = 50, 20
@@ -44,99 +44,103 @@ async def forecast(store: Store, tenant: str, days: int) -> Forecast:
 def _work_out(
     schedules: list[StoredSchedule], durations: dict[str, list[int]], from_ms: int, until_ms: int
 ) -> Forecast:
-    courses = follow(schedules, durations, from_ms, until_ms)
-    plans = _plans_by_key(courses)
+    timelines = follow(schedules, durations, from_ms, until_ms)
+    plans = _plans_by_key(timelines)
     collisions = _by_pair(clash for plan in plans.values() for clash in plan.collisions())
     # Retry clashes are not reported between two schedules that collide anyway.
     colliding = {frozenset(pair) for pair in collisions}
     retries = _by_pair(
         clash
-        for course in courses
-        if course.takes_key
-        for clash in plans[course.key].retry_clashes(course)
-        if frozenset((course, clash.other.course)) not in colliding
+        for timeline in timelines
+        if timeline.takes_key
+        for clash in plans[timeline.key].retry_clashes(timeline)
+        if frozenset((timeline, clash.other.timeline)) not in colliding
     )
-    herds, herd_count = find_herds(courses, _MOST_HERDS)
+    herds, herd_count = find_herds(timelines, _MOST_HERDS)
     findings = [
-        describe(plans[course.key], clashes)
+        describe(plans[timeline.key], clashes)
         for describe, found in ((collision_finding, collisions), (retry_finding, retries))
-        for (course, _), clashes in list(found.items())[:_MOST_CLASHES]
+        for (timeline, _), clashes in list(found.items())[:_MOST_CLASHES]
     ] + herds
 
-    listed = _worth_listing(courses, findings)
-    each = min(_LISTED_RUNS_EACH, fair_share([len(course.starts) for course in listed], _LISTED_RUNS))
+    listed = _worth_listing(timelines, findings)
+    each = min(_LISTED_RUNS_EACH, fair_share([len(timeline.starts) for timeline in listed], _LISTED_RUNS))
     colliders = {clash.run for clashes in collisions.values() for clash in clashes}
-    runs = sorted((Run(at, course) for course in listed for at in course.starts[:each]), key=lambda run: run.start_ms)
+    runs = sorted(
+        (Run(at, timeline) for timeline in listed for at in timeline.starts[:each]), key=lambda run: run.start_ms
+    )
     unlisted = len(collisions) + len(retries) + herd_count - len(findings)
     return Forecast(
         starts_at=as_datetime(from_ms),
         ends_at=as_datetime(until_ms),
         findings=findings,
-        schedules=[_schedule_view(course, each) for course in listed],
+        schedules=[_schedule_view(timeline, each) for timeline in listed],
         runs=[_run_view(run, run in colliders) for run in runs],
-        left_out=_left_out(courses, listed, each, len(schedules) - len(courses), unlisted),
+        left_out=_left_out(timelines, listed, each, len(schedules) - len(timelines), unlisted),
     )
 
 
-def _plans_by_key(courses: Sequence[Course]) -> dict[str, KeyPlan]:
+def _plans_by_key(timelines: Sequence[Timeline]) -> dict[str, KeyPlan]:
     of_key = defaultdict(list)
-    for course in courses:
-        if course.takes_key:
-            of_key[course.key].append(course)
+    for timeline in timelines:
+        if timeline.takes_key:
+            of_key[timeline.key].append(timeline)
     return {key: KeyPlan(sharing) for key, sharing in of_key.items()}
 
 
-def _by_pair(clashes: Iterable[Clash]) -> dict[tuple[Course, Course], list[Clash]]:
+def _by_pair(clashes: Iterable[Clash]) -> dict[tuple[Timeline, Timeline], list[Clash]]:
     """Group the clashes by their pair of schedules, earliest first."""
     of_pair = defaultdict(list)
     for clash in clashes:
-        of_pair[clash.run.course, clash.other.course].append(clash)
+        of_pair[clash.run.timeline, clash.other.timeline].append(clash)
     return dict(sorted(of_pair.items(), key=lambda item: item[1][0].at_ms))
 
 
-def _worth_listing(courses: Sequence[Course], findings: Sequence[Finding]) -> list[Course]:
+def _worth_listing(timelines: Sequence[Timeline], findings: Sequence[Finding]) -> list[Timeline]:
     named = {name for finding in findings for name in (finding.schedule, *finding.others)}
-    running = [course for course in courses if course.total]
-    return sorted(running, key=lambda course: course.name not in named)[:_LISTED_SCHEDULES]
+    running = [timeline for timeline in timelines if timeline.total]
+    return sorted(running, key=lambda timeline: timeline.name not in named)[:_LISTED_SCHEDULES]
 
 
-def _schedule_view(course: Course, most_runs: int) -> ForecastSchedule:
-    starts = course.starts[:most_runs]
+def _schedule_view(timeline: Timeline, most_runs: int) -> ForecastSchedule:
+    starts = timeline.starts[:most_runs]
     return ForecastSchedule(
-        name=course.name,
-        id=course.schedule.id,
-        key=course.key,
-        timezone=course.zone,
-        duration_seconds=course.duration_ms / 1000 if course.measured_ms else None,
-        measured_runs=len(course.measured_ms),
-        runs=course.total,
-        until=as_datetime(starts[-1]) if 0 < len(starts) < course.total else None,
+        name=timeline.name,
+        id=timeline.schedule.id,
+        key=timeline.key,
+        timezone=timeline.zone,
+        duration_seconds=timeline.duration_ms / 1000 if timeline.measured_ms else None,
+        measured_runs=len(timeline.measured_ms),
+        runs=timeline.total,
+        until=as_datetime(starts[-1]) if 0 < len(starts) < timeline.total else None,
     )
 
 
 def _run_view(run: Run, collides: bool) -> ForecastRun:
-    start_ms, course = run
+    start_ms, timeline = run
     return ForecastRun(
-        schedule=course.name,
-        key=course.key,
+        schedule=timeline.name,
+        key=timeline.key,
         starts_at=as_datetime(start_ms),
-        ends_at=as_datetime(start_ms + course.duration_ms),
+        ends_at=as_datetime(start_ms + timeline.duration_ms),
         collides=collides,
     )
 
 
-def _left_out(courses: list[Course], listed: list[Course], most_runs: int, damaged: int, findings: int) -> list[str]:
+def _left_out(
+    timelines: list[Timeline], listed: list[Timeline], most_runs: int, damaged: int, findings: int
+) -> list[str]:
     notes = []
-    if cut := [course for course in courses if course.is_cut]:
-        names = words.listed([repr(course.name) for course in cut])
-        reach = words.moment(min(course.starts[-1] for course in cut), "UTC")
+    if cut := [timeline for timeline in timelines if timeline.is_cut]:
+        names = words.listed([repr(timeline.name) for timeline in cut])
+        reach = words.moment(min(timeline.starts[-1] for timeline in cut), "UTC")
         notes.append(f"There are too many runs of {names} to follow them all, so clashes after {reach} may be missed.")
     if findings:
         notes.append(f"Not listed: {words.counted(findings, 'more finding')}.")
     if damaged:
         notes.append(f"Not looked at: {words.counted(damaged, 'damaged schedule')}.")
-    if unlisted := sum(bool(course.total) for course in courses) - len(listed):
+    if unlisted := sum(bool(timeline.total) for timeline in timelines) - len(listed):
         notes.append(f"Checked, but not listed: the runs of {words.counted(unlisted, 'more schedule')}.")
-    if any(len(course.starts) > most_runs for course in listed):
+    if any(len(timeline.starts) > most_runs for timeline in listed):
         notes.append(f"Only the first {most_runs:,} runs of each schedule are listed.")
     return notes

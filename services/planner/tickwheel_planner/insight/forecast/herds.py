@@ -8,7 +8,7 @@ from tickwheel.internal.model.fields import as_datetime
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.forecast.clashes import MOST_TIMES
 from tickwheel_planner.insight.forecast.recurrence import recurrence
-from tickwheel_planner.insight.forecast.runs import Course, Run
+from tickwheel_planner.insight.forecast.runs import Run, Timeline
 
 _SMALLEST_HERD = 10
 # A steady load is no herd, however high: a herd is this many times the average second of its minute.
@@ -16,26 +16,26 @@ _PEAK_RATIO = 4
 _MOST_NAMED = 10
 
 
-def find_herds(courses: Sequence[Course], most: int) -> tuple[list[Finding], int]:
+def find_herds(timelines: Sequence[Timeline], most: int) -> tuple[list[Finding], int]:
     """Return the `most` largest herds, earliest first, and how many there are in all."""
     due: defaultdict[int, list[Run]] = defaultdict(list)
     of_minute: Counter[int] = Counter()
-    for course in courses:
-        for start_ms in course.starts:
-            due[start_ms // 1000].append(Run(start_ms, course))
+    for timeline in timelines:
+        for start_ms in timeline.starts:
+            due[start_ms // 1000].append(Run(start_ms, timeline))
             of_minute[start_ms // 60_000] += 1
     seconds_of_herd = defaultdict(list)
     for second, runs in sorted(due.items()):
         if len(runs) >= max(_SMALLEST_HERD, _PEAK_RATIO * of_minute[second // 60] / 60):
-            seconds_of_herd[tuple(run.course for run in runs)].append(second)
+            seconds_of_herd[tuple(run.timeline for run in runs)].append(second)
     largest = sorted(seconds_of_herd.values(), key=lambda seconds: -len(due[seconds[0]]))[:most]
-    cut = [course for course in courses if course.is_cut]
+    cut = [timeline for timeline in timelines if timeline.is_cut]
     return [_finding(seconds, due, cut) for seconds in sorted(largest)], len(seconds_of_herd)
 
 
-def _finding(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Course]) -> Finding:
+def _finding(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Timeline]) -> Finding:
     runs, times = list(_runs_in(seconds[0], due, cut)), [second * 1000 for second in seconds]
-    names, zone = [run.course.name for run in runs], runs[0].course.zone
+    names, zone = [run.timeline.name for run in runs], runs[0].timeline.zone
     # A whole minute is easier to write in cron, so those are tried first.
     later = (seconds[0] + offset for offset in (*range(60, 3600, 60), *range(1, 60)))
     free_second = next((second for second in later if not any(_runs_in(second, due, cut))), None)
@@ -55,10 +55,10 @@ def _finding(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Cou
     )
 
 
-def _runs_in(second: int, due: Mapping[int, list[Run]], cut: Sequence[Course]) -> Iterator[Run]:
+def _runs_in(second: int, due: Mapping[int, list[Run]], cut: Sequence[Timeline]) -> Iterator[Run]:
     """Yield the runs that fall due in a second, including those of schedules that were not followed this far."""
     yield from due.get(second, ())
-    for course in cut:
-        start_ms = course.first_start_from(second * 1000) if course.starts[-1] // 1000 < second else None
+    for timeline in cut:
+        start_ms = timeline.first_start_from(second * 1000) if timeline.starts[-1] // 1000 < second else None
         if start_ms and start_ms // 1000 == second:
-            yield Run(start_ms, course)
+            yield Run(start_ms, timeline)

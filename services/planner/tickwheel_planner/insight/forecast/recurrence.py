@@ -33,8 +33,8 @@ def recurrence(times: Sequence[int], zone: str, first_runs: Sequence[Run]) -> st
 
 def _recurs(runs: Sequence[Run], days: int) -> bool:
     # Added to a local time, days keep the time of day across a change of the clocks.
-    later = ((course, to_ms(to_local(start_ms, course.zone) + timedelta(days=days))) for start_ms, course in runs)
-    return all(course.first_start_from(at_ms) == at_ms for course, at_ms in later)
+    later = ((timeline, to_ms(to_local(start_ms, timeline.zone) + timedelta(days=days))) for start_ms, timeline in runs)
+    return all(timeline.first_start_from(at_ms) == at_ms for timeline, at_ms in later)
 
 
 def _weekdays(days: set[int]) -> str:

@@ -16,7 +16,7 @@ _MOST_ALONE, _MOST_SHARING = 700, 10_100
 
 
 @dataclass(eq=False)
-class Course:
+class Timeline:
     """A schedule over the forecast's period. Its times include its jitter."""
 
     schedule: StoredSchedule
@@ -49,29 +49,29 @@ class Course:
 
 class Run(NamedTuple):
     start_ms: int
-    course: Course
+    timeline: Timeline
 
     @property
     def end_ms(self) -> int:
-        return self.start_ms + self.course.hold_ms
+        return self.start_ms + self.timeline.hold_ms
 
 
 def follow(
     schedules: Iterable[StoredSchedule], durations: Mapping[str, list[int]], from_ms: int, until_ms: int
-) -> list[Course]:
+) -> list[Timeline]:
     """Return each schedule's coming runs, in order of name. Damaged schedules are left out."""
-    courses = []
+    timelines = []
     for schedule in schedules:
         with suppress(Damaged):
             plan = schedule.plan
             total = schedule.spec.count_between(from_ms - plan.jitter_ms, until_ms - plan.jitter_ms, plan.created_ms)
-            courses.append(Course(schedule, durations.get(schedule.id, []), total))
-    on_key = Counter(course.key for course in courses if course.takes_key)
-    wanted = [min(course.total, _MOST_SHARING if on_key[course.key] > 1 else _MOST_ALONE) for course in courses]
+            timelines.append(Timeline(schedule, durations.get(schedule.id, []), total))
+    on_key = Counter(timeline.key for timeline in timelines if timeline.takes_key)
+    wanted = [min(timeline.total, _MOST_SHARING if on_key[timeline.key] > 1 else _MOST_ALONE) for timeline in timelines]
     share = fair_share(wanted, _MOST_RUNS)
-    for course, count in zip(courses, wanted, strict=True):
-        _walk(course, from_ms, min(count, share))
-    return sorted(courses, key=lambda course: course.name)
+    for timeline, count in zip(timelines, wanted, strict=True):
+        _walk(timeline, from_ms, min(count, share))
+    return sorted(timelines, key=lambda timeline: timeline.name)
 
 
 def fair_share(wanted: Sequence[int], budget: int) -> int:
@@ -83,13 +83,13 @@ def fair_share(wanted: Sequence[int], budget: int) -> int:
     return max(wanted, default=0)
 
 
-def _walk(course: Course, from_ms: int, count: int) -> None:
-    schedule, plan = course.schedule, course.schedule.plan
+def _walk(timeline: Timeline, from_ms: int, count: int) -> None:
+    schedule, plan = timeline.schedule, timeline.schedule.plan
     after_ms = from_ms - plan.jitter_ms
     for earlier in schedule.spec.last_between(
-        max(plan.created_ms, after_ms - course.duration_ms), after_ms, plan.created_ms, 1
+        max(plan.created_ms, after_ms - timeline.duration_ms), after_ms, plan.created_ms, 1
     ):
-        course.under_way_ms = earlier.at_ms + plan.jitter_ms
-    while len(course.starts) < count and (occurrence := schedule.next_after(after_ms)):
+        timeline.under_way_ms = earlier.at_ms + plan.jitter_ms
+    while len(timeline.starts) < count and (occurrence := schedule.next_after(after_ms)):
         after_ms = occurrence.at_ms
-        course.starts.append(after_ms + plan.jitter_ms)
+        timeline.starts.append(after_ms + plan.jitter_ms)

@@ -96,7 +96,7 @@ async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
                 yield job_record(job)
         async for job in _export(store, shard, "jobs"):
             yield job_record(job)
-    async for record in _used_keys(store):
+    async for record in _idempotency_records(store):
         yield record
     for kind, table in TABLES.items():
         for name, fields in (await Table(store.shards, table).read()).items():
@@ -119,7 +119,7 @@ async def _export(store: Store, shard: int, of: str) -> AsyncIterator[Any]:
                 yield row
 
 
-async def _used_keys(store: Store) -> AsyncIterator[Record]:
+async def _idempotency_records(store: Store) -> AsyncIterator[Record]:
     shards, start = store.shards, b"idempotency:"
     shard_at = {shard_prefix(store.settings.namespace, shard, shards.count).encode(): shard for shard in shards.all}
     async for page in scan_keys(shards, "idempotency:*"):

@@ -30,7 +30,7 @@ class TableRow(TypedDict):
     fields: dict[str, Any]
 
 
-class IntakeMark(TypedDict):
+class IntakeOffset(TypedDict):
     kind: Literal["intake_mark"]
     partition: str
     offset: int
@@ -129,7 +129,7 @@ class Job(TypedDict):
     events: NotRequired[list[Event]]
 
 
-class UsedKey(TypedDict):
+class IdempotencyRecord(TypedDict):
     """The idempotency key of a job that has finished. Only its digest is known, and the shard that it was on."""
 
     kind: Literal["idempotency_key"]
@@ -142,4 +142,4 @@ class UsedKey(TypedDict):
     keep_until_ms: int
 
 
-Record = TableRow | IntakeMark | Schedule | Job | UsedKey
+Record = TableRow | IntakeOffset | Schedule | Job | IdempotencyRecord

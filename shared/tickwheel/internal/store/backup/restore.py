@@ -21,7 +21,7 @@ from tickwheel.internal.store.backup.conversions import TABLES, job_arguments, o
 from tickwheel.internal.store.backup.export import running_services
 from tickwheel.internal.store.backup.file import Reader
 from tickwheel.internal.store.backup.keyspace import delete_keys, scan_keys
-from tickwheel.internal.store.backup.records import Job, Record, Schedule, TableRow, UsedKey
+from tickwheel.internal.store.backup.records import IdempotencyRecord, Job, Record, Schedule, TableRow
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.ids import shard_for, shard_of
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
@@ -117,7 +117,7 @@ class _Writer:
         elif record["kind"] == "schedule":
             await self._add_schedule(record)
         elif record["kind"] == "idempotency_key":
-            self._add_used_key(record)
+            self._add_idempotency_record(record)
         elif record["kind"] == "intake_mark":
             await self._store.submission.intake_offset(record["partition"], record["offset"])
         else:
@@ -138,7 +138,7 @@ class _Writer:
         ]:
             self._hold(shard, "schedules", schedule, 2 + len(saved["history"]) // 4, len(schedule["spec"]))
 
-    def _add_used_key(self, saved: UsedKey) -> None:
+    def _add_idempotency_record(self, saved: IdempotencyRecord) -> None:
         """Write an idempotency record to every shard that its key could now hash to, since the hash itself is lost."""
         queue_id, shards = queue_id_of(saved["tenant"], saved["queue_name"]), self._store.shards.count
         record = {

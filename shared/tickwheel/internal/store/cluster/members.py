@@ -11,7 +11,7 @@ from tickwheel import __version__
 from tickwheel.internal.store.redis.shards import Shards
 
 
-class Standing(NamedTuple):
+class ShardLease(NamedTuple):
     owner: str | None
     unrelayed_events: int
     has_work: bool
@@ -59,10 +59,14 @@ class Members:
         ours = {id: info for id, info in executors.items() if {tenant, "*"} & set(info["tenants"])}
         return ours | await self.alive(workers_of(tenant))
 
-    async def own(self, role: str, shards: Iterable[int], id: str | None, lease_ms: int | None) -> dict[int, Standing]:
+    async def own(
+        self, role: str, shards: Iterable[int], id: str | None, lease_ms: int | None
+    ) -> dict[int, ShardLease]:
         """Acquire or renew shards for `lease_ms`. With 0 they are released, and with None they are only read."""
         replies = await self._shards.sweep("cluster/own_shard", shards, role=role, id=id, lease_ms=lease_ms)
-        return {shard: Standing(owner.decode() if owner else None, *rest) for shard, (owner, *rest) in replies.items()}
+        return {
+            shard: ShardLease(owner.decode() if owner else None, *rest) for shard, (owner, *rest) in replies.items()
+        }
 
     async def _run(self, **args: Any) -> dict[str, dict[str, Any]]:
         flat = await self._shards.run("cluster/members", 0, **args)

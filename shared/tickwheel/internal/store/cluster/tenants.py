@@ -23,11 +23,11 @@ class Tenants:
         self._tenants = Table(shards, "tenants")
         self._keys = Table(shards, "api-keys")
         # This is when the cluster first started. It is known once the store is open.
-        self.founded_ms = 0
+        self.first_started_ms = 0
 
     async def ensure_default(self) -> None:
         row = await self._tenants.update(DEFAULT_TENANT, lambda row: row or {"created_ms": self._now()}) or {}
-        self.founded_ms = row["created_ms"]
+        self.first_started_ms = row["created_ms"]
 
     async def all(self) -> dict[str, Row]:
         return await self._tenants.read()

@@ -47,7 +47,7 @@ class _Batch:
 class Submission:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
-        self._dealt = random.randrange(shards.count) * KEYLESS_BATCH
+        self._keyless_position = random.randrange(shards.count) * KEYLESS_BATCH
         self._waiting: defaultdict[int, deque[tuple[_Batch, asyncio.Future[Any]]]] = defaultdict(deque)
         self._writers: dict[int, asyncio.Task[None]] = {}
 
@@ -58,16 +58,16 @@ class Submission:
         stored for certain.
         """
         if request is None:
-            start, self._dealt = self._dealt // KEYLESS_BATCH, self._dealt + len(jobs)
-            batches = _deal(jobs, self._keyless_shards(start, len(jobs)))
+            start, self._keyless_position = self._keyless_position // KEYLESS_BATCH, self._keyless_position + len(jobs)
+            batches = _split_into_batches(jobs, self._keyless_shards(start, len(jobs)))
             replies = await self._write_all(batches, jobs)
             if replies and all(isinstance(reply, TickwheelError) for reply in replies):
-                self._dealt += KEYLESS_BATCH  # the next request tries another shard
+                self._keyless_position += KEYLESS_BATCH  # the next request tries another shard
                 raise replies[0]
             return _verdicts(batches, replies, len(jobs))
 
         home = self._home_of(request)
-        batches = _deal(jobs, self._keyless_shards(home, len(jobs)), first=home)
+        batches = _split_into_batches(jobs, self._keyless_shards(home, len(jobs)), first=home)
         for number, batch in enumerate(batches):
             batch.args.update(request=f"{request.name}:{number}", digest=digest(request.digest, repr(batch.places)))
         # The same key with another body may use other shards, so the shard that the key alone decides is written first,
@@ -86,7 +86,9 @@ class Submission:
     async def submit_from_intake(self, jobs: Sequence[NewJob], partition: str, offsets: Sequence[int]) -> list[Verdict]:
         """Store the jobs of one intake partition, in order of offset. Repeating the call stores none twice."""
         start = int(digest(partition)[:8], 16)
-        batches = _deal(jobs, [(start + offset // KEYLESS_BATCH) % self._shards.count for offset in offsets])
+        batches = _split_into_batches(
+            jobs, [(start + offset // KEYLESS_BATCH) % self._shards.count for offset in offsets]
+        )
         for batch in batches:
             batch.args.update(partition=partition, offsets=[offsets[place] for place in batch.places])
         replies: list[Any] = []
@@ -152,7 +154,7 @@ class Submission:
             del self._writers[shard]
 
 
-def _deal(jobs: Sequence[NewJob], keyless_shards: list[int], first: int | None = None) -> list[_Batch]:
+def _split_into_batches(jobs: Sequence[NewJob], keyless_shards: list[int], first: int | None = None) -> list[_Batch]:
     batches = [] if first is None else [_Batch(first)]
     open_batches = {batch.shard: batch for batch in batches}
     for place, job in enumerate(jobs):

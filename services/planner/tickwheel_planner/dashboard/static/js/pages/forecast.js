@@ -39,7 +39,7 @@ function ticks(start, end) {
 function timeline({ starts_at: startsAt, ends_at: endsAt, schedules, runs, findings, left_out: leftOut }) {
   const [start, end] = [Date.parse(startsAt), Date.parse(endsAt)];
   const x = (at) => Math.min(100, ((new Date(at) - start) / (end - start)) * 100);
-  const marks = ticks(start, end);
+  const gridLines = ticks(start, end);
   const runsOf = Map.groupBy(runs, (run) => run.schedule);
   const span = (from, to, kind, title) =>
     svg("rect", { class: kind, x: x(from), y: 2, height: 6, width: Math.max(THINNEST_PERCENT, x(to) - x(from)) }, svg("title", null, title));
@@ -47,15 +47,15 @@ function timeline({ starts_at: startsAt, ends_at: endsAt, schedules, runs, findi
     span(run.starts_at, run.ends_at, run.collides ? "bad" : "accent", `${dateTime(run.starts_at)} to ${dateTime(run.ends_at)}`);
   const herdTimes = findings.filter((finding) => finding.kind === "herd").flatMap((finding) => finding.times);
 
-  const lane = (label, description, spans) =>
-    h("div", { class: "lane" }, label,
+  const row = (label, description, spans) =>
+    h("div", { class: "forecast-row" }, label,
       svg("svg", { viewBox: "0 0 100 10", preserveAspectRatio: "none", role: "img", "aria-label": description },
-        svg("path", { class: "grid", d: marks.map(({ at }) => `M${x(at)},0V10`).join("") }), spans));
+        svg("path", { class: "grid", d: gridLines.map(({ at }) => `M${x(at)},0V10`).join("") }), spans));
 
-  function scheduleLane({ id, name, key, duration_seconds: seconds, runs: total, until }) {
+  function scheduleRow({ id, name, key, duration_seconds: seconds, runs: total, until }) {
     const own = runsOf.get(name) ?? [];
     const takes = seconds === null ? "not measured" : duration(seconds * 1000);
-    return lane(
+    return row(
       twoLines(link(name, scheduleHref(id)), [takes, key !== name && [" · key ", code(key)]]),
       `${counted(total, "run")}, ${own.filter((run) => run.collides).length} colliding`,
       [until && span(until, end, "onward", "It runs too often for each run to be drawn"), own.map(runSpan)]);
@@ -64,11 +64,11 @@ function timeline({ starts_at: startsAt, ends_at: endsAt, schedules, runs, findi
   const legend = [["accent", "Run"], ["bad", "Finds its key taken"], ["onward", "Continues"]];
   return card("Timeline",
     [
-      h("div", { class: "lanes", tabindex: 0 },
-        h("div", { class: "lane ruler", "aria-hidden": "true" }, h("span"),
-          h("div", null, marks.filter(({ at }) => x(at) < 95).map(({ at, label }) => h("span", { style: { left: `${x(at)}%` } }, label)))),
-        herdTimes.length > 0 && lane(muted("Herds"), counted(herdTimes.length, "herd"), herdTimes.map((at) => span(at, at, "info", dateTime(at)))),
-        schedules.toSorted((one, other) => isShared(other) - isShared(one) || (isShared(one) ? one.key.localeCompare(other.key) : 0)).map(scheduleLane)),
+      h("div", { class: "forecast-rows", tabindex: 0 },
+        h("div", { class: "forecast-row ruler", "aria-hidden": "true" }, h("span"),
+          h("div", null, gridLines.filter(({ at }) => x(at) < 95).map(({ at, label }) => h("span", { style: { left: `${x(at)}%` } }, label)))),
+        herdTimes.length > 0 && row(muted("Herds"), counted(herdTimes.length, "herd"), herdTimes.map((at) => span(at, at, "info", dateTime(at)))),
+        schedules.toSorted((one, other) => isShared(other) - isShared(one) || (isShared(one) ? one.key.localeCompare(other.key) : 0)).map(scheduleRow)),
       leftOut.map((text) => h("p", { class: "footnote" }, sentence(text))),
     ],
     h("div", { class: "legend" }, legend.map(([tone, name]) => h("span", { class: tone }, name))));

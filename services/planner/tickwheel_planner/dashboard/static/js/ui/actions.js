@@ -21,7 +21,8 @@ export function toast(tone, ...text) {
 export function actionButton(label, act, properties = {}) {
   async function onclick(event) {
     const button = event.currentTarget;
-    // Disabling the button would drop the focus. The cover cannot stop a second Enter, so the button ignores clicks briefly after a change.
+    // Disabling the button would drop the focus.
+    // The cover cannot stop a second Enter, so the button ignores the keyboard briefly after a change.
     if (working.has(button) || event.detail > 1 || (!event.detail && resting.has(button))) return;
     working.add(button);
     coverClicked(event);

@@ -34,8 +34,8 @@ export function schedulePill(schedule) {
 /** A schedule's latest runs, oldest first. Height repeats what colour says: only a completed run is short. */
 export function outcomeStrip(runs, length) {
   const latest = runs.slice(0, length).reverse();
-  const tally = [...Map.groupBy(latest, (run) => nameOf(run.status))].map(([name, group]) => `${group.length} ${name.toLowerCase()}`);
-  return h("div", { class: "strip", role: "img", "aria-label": `Recent runs: ${tally.join(", ") || "none"}` },
+  const counts = [...Map.groupBy(latest, (run) => nameOf(run.status))].map(([name, group]) => `${group.length} ${name.toLowerCase()}`);
+  return h("div", { class: "strip", role: "img", "aria-label": `Recent runs: ${counts.join(", ") || "none"}` },
     Array.from({ length: length - latest.length }, () => h("span", { class: "unused" })),
     latest.map((run) =>
       h("a", {
