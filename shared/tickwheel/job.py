@@ -9,7 +9,7 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from tickwheel.errors import Abort, Retry
-from tickwheel.internal.handlers.steps import Steps, Supervisor
+from tickwheel.internal.handlers.steps import Entry, Steps, Supervisor
 from tickwheel.internal.model.fields import as_datetime
 
 __all__ = ["Abort", "Job", "Retry"]
@@ -17,12 +17,14 @@ __all__ = ["Abort", "Job", "Retry"]
 Payload = TypeVar("Payload", default=Any)
 # A handler's threads may each start their first step at once.
 _first_step = threading.Lock()
+_NO_ENTRY = Entry()
 
 
 class Job(Generic[Payload]):
     """One attempt at a job. `Job[Model]` has its payload validated by pydantic; a plain `Job` gets the JSON."""
 
     __slots__ = (
+        "_entry",
         "_idempotency_key",
         "_scheduled_ms",
         "_steps",
@@ -66,6 +68,7 @@ class Job(Generic[Payload]):
         self._idempotency_key = idempotency_key
         self._supervisor = supervisor
         self._steps: Steps | None = None
+        self._entry = _NO_ENTRY
 
     def __repr__(self) -> str:
         return f"<Job {self.id} of type {self.type!r}, attempt {self.attempt}>"
@@ -98,5 +101,5 @@ class Job(Generic[Payload]):
         if not callable(work):
             raise Abort(f"the step {name!r} needs a function and its arguments, as in job.step(name, charge, 100)")
         with _first_step:
-            self._steps = steps = self._steps or Steps(self.id, self._supervisor)
+            self._steps = steps = self._steps or Steps(self.id, self._supervisor, self._entry)
         return steps.run(name, partial(work, *args, **kwargs))

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -32,12 +33,18 @@ def release(cluster, id):
     (cluster.directory / f"release-{id}").touch()
 
 
+def can_work(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
+    return False
+
+
 def assert_the_executor_works_on(cluster):
     assert cluster.wait(cluster.submit("noop"))["status"] == "completed"
     assert cluster.named("executor")[0].is_ready()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "program"])
 def test_a_step_that_a_timeout_cuts_short_runs_again(cluster, kind):
     # This starts a worker, so that its start does not use up the timeout.
     cluster.wait(cluster.submit("terminate_child.process"))
@@ -45,6 +52,18 @@ def test_a_step_that_a_timeout_cuts_short_runs_again(cluster, kind):
     job = cluster.wait(cluster.submit(f"copy.{kind}", timeout_seconds=2, backoff=NO_WAIT, max_retries=9))
 
     assert (job["status"], job["result"]) == ("completed", 1000)
+
+
+@pytest.mark.parametrize("pool", ["default", "own pool"])
+def test_a_step_in_a_thread_that_outlasts_its_timeout_is_recorded(cluster, pool):
+    job = cluster.wait(cluster.submit("charge_in_a_thread", pool, timeout_seconds=1, backoff=NO_WAIT, max_retries=9))
+
+    assert job["status"] == "completed" and job["attempt"] > 1
+    assert len(pids_of(cluster, job["id"])) == 1
+
+
+def test_handlers_use_the_pool_that_their_app_makes_the_default(cluster):
+    assert cluster.wait(cluster.submit("name_pool"))["result"].startswith("apps")
 
 
 @pytest.mark.parametrize("kind", ["thread", "process"])
@@ -94,10 +113,18 @@ def test_a_job_keeps_its_key_until_its_work_in_a_thread_has_ended(cluster, paylo
 
 
 def test_the_tasks_of_a_failed_attempt_end_with_it_but_those_of_a_completed_one_go_on(cluster):
-    failed, completed = (cluster.submit(type, max_retries=0) for type in ("leave_task", "keep_task"))
+    shielded = cluster.submit("shield_task", max_retries=0)
+    pids_of(cluster, shielded)
+    failed, completed, threaded = (
+        cluster.submit(type, max_retries=0) for type in ("leave_task", "keep_task", "keep_thread")
+    )
 
-    assert [cluster.wait(id)["status"] for id in (failed, completed)] == ["deadletter", "completed"]
-    assert [noted(cluster, f"ended-{id}") for id in (failed, completed)] == [["1"], []]
+    assert [cluster.wait(id)["status"] for id in (failed, completed, threaded)] == ["deadletter", *["completed"] * 2]
+    assert [noted(cluster, f"ended-{id}") for id in (failed, completed, shielded)] == [["1"], [], []]
+    assert cluster.job(shielded)["status"] == "processing"
+    release(cluster, threaded)
+    release(cluster, shielded)
+    assert cluster.wait(shielded)["last_error"] == "ConnectionError"
 
 
 @pytest.mark.parametrize("kind", ["async", "process"])
@@ -141,8 +168,10 @@ def test_a_drain_ends_threads_and_programs_that_will_not_stop_before_it_releases
     executor.signal(signal.SIGTERM)
 
     cluster.wait(ids[0], "pending")
-    assert not any(map(is_alive, programs))
+    assert not any(map(can_work, programs))
     assert executor.wait(60) == 0
+    wait_for(lambda: not any(map(is_alive, programs)))
+    assert noted(cluster, f"ended-{ids[0]}") == []
     assert [attempts(cluster, id)[0]["status"] for id in ids] == ["released"] * 2
 
 

@@ -18,6 +18,12 @@ app = App()
 kept_tasks = set()
 
 
+@app.lifespan
+async def use_own_pool():
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32, "apps"))
+    yield
+
+
 def note(name, text):
     with open(name, "a") as file:
         print(text, file=file)
@@ -72,6 +78,23 @@ async def copy_async(job: Job):
         return 98
 
     return await job.step("copy", copy)
+
+
+@app.handler("copy.program", process=True)
+def copy_with_a_program(job: Job):
+    script = "echo 98; sleep 600" if job.attempt == 1 else "echo 1000"
+    return job.step("copy", lambda: int(subprocess.run(["sh", "-c", script], capture_output=True).stdout))
+
+
+@app.handler("charge_in_a_thread")
+async def charge_in_a_thread(job: Job):
+    in_a_thread = asyncio.to_thread
+    if job.payload == "own pool":
+        in_a_thread = functools.partial(asyncio.get_running_loop().run_in_executor, ThreadPoolExecutor())
+    try:
+        await job.step("charge", in_a_thread, work_until_released, job)
+    finally:
+        Path(f"release-{job.id}").touch()
 
 
 def save_place(job):
@@ -153,6 +176,22 @@ async def leave_task(job: Job):
     await asyncio.gather(await_release(job), fail_once_started(job))
 
 
+@app.handler("shield_task")
+async def shield_task(job: Job):
+    await asyncio.gather(asyncio.shield(await_release(job)), fail_once_started(job))
+
+
+@app.handler("keep_thread")
+async def keep_thread(job: Job):
+    kept_tasks.add(asyncio.create_task(asyncio.to_thread(work_until_released, job)))
+    await asyncio.sleep(0)
+
+
+@app.handler("name_pool")
+async def name_pool(job: Job):
+    return await asyncio.to_thread(lambda: threading.current_thread().name)
+
+
 @app.handler("keep_task")
 async def keep_task(job: Job):
     kept_tasks.add(asyncio.create_task(await_release(job)))
@@ -174,6 +213,7 @@ def leave_program_blocking(job: Job):
 def run_program(job: Job):
     script = f"trap '' TERM; /bin/sleep 600 & echo $$ $! > pids-{job.id}; wait"
     subprocess.run(["/bin/sh", "-c", script], env={}, start_new_session=True)
+    note(f"ended-{job.id}", job.attempt)
 
 
 @app.handler("hoard")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import threading
 
 import pytest
 from pydantic import BaseModel
@@ -16,7 +17,7 @@ class Order(BaseModel):
     cents: int
 
 
-async def pay(job: Job[Order], fee=0):
+async def pay(job: Job[Order], fee=0, lock: threading.Lock | None = None):
     return [await job.step("charge", int, job.payload.cents + fee), id(asyncio.get_running_loop())]
 
 
@@ -85,8 +86,10 @@ async def test_a_wrapped_async_def_gets_its_typed_payload_its_steps_and_the_call
     assert await job_of(function).run_async() == [990, id(asyncio.get_running_loop())]
 
 
-def test_a_decorator_that_runs_an_async_def_on_a_loop_of_its_own_works():
-    async def double(job):
-        return job.payload["cents"] * 2
+def test_a_decorator_that_runs_an_async_def_on_a_loop_of_its_own_makes_a_plain_handler():
+    async def name_thread(job):
+        return threading.get_ident()
 
-    assert job_of(functools.wraps(double)(lambda job: asyncio.run(double(job)))).run() == 1980
+    assert (
+        job_of(functools.wraps(name_thread)(lambda job: asyncio.run(name_thread(job)))).run() == threading.get_ident()
+    )

@@ -1,7 +1,9 @@
 """A step is recorded only if its work is whole, and a job never completes with a step's work undone."""
 
 import asyncio
+import functools
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -69,6 +71,56 @@ def test_of_two_steps_that_run_together_only_the_one_that_saw_stopping_is_left_o
     assert job.steps == {"charge": True}
 
 
+def test_a_step_is_recorded_if_only_the_handler_beside_it_saw_stopping():
+    is_working, has_seen = threading.Event(), threading.Event()
+
+    def handler(job):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(job.step, "charge", lambda: is_working.set() or has_seen.wait())
+            is_working.wait()
+            assert job.stopping
+            has_seen.set()
+
+    job = job_of(handler)
+    job.stopping = True
+    job.run()
+
+    assert job.steps == {"charge": True}
+
+
+async def with_gather(*coroutines):
+    await asyncio.gather(*coroutines)
+
+
+async def with_a_task_group(*coroutines):
+    async with asyncio.TaskGroup() as group:
+        for each in coroutines:
+            group.create_task(each)
+
+
+@pytest.mark.parametrize("run_together", [with_gather, with_a_task_group])
+def test_a_step_in_a_thread_is_recorded_though_its_neighbour_fails_first(run_together):
+    is_working, has_failed = threading.Event(), threading.Event()
+
+    async def fail():
+        await asyncio.to_thread(is_working.wait)
+        raise ConnectionError
+
+    async def handler(job):
+        try:
+            await run_together(
+                job.step("charge", asyncio.to_thread, lambda: is_working.set() or has_failed.wait()), fail()
+            )
+        finally:
+            has_failed.set()
+
+    job = job_of(handler)
+    with pytest.raises((ConnectionError, ExceptionGroup)):
+        job.run()
+
+    assert job.steps == {"charge": True}
+
+
 async def swallow_cancellation():
     asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
     with suppress(asyncio.CancelledError):
@@ -116,11 +168,15 @@ def with_the_error_caught(job):
             job.step("charge", job.state.append, cents)
 
 
+def with_equal_arguments(job):
+    return [job.step("charge", job.state.append, 100) for _ in range(2)]
+
+
 async def in_turn(job):
     return [await job.step("charge", job.state.append, cents) for cents in (100, 200)]
 
 
-@pytest.mark.parametrize("handler", [in_a_list, with_the_error_caught, in_turn])
+@pytest.mark.parametrize("handler", [in_a_list, with_the_error_caught, with_equal_arguments, in_turn])
 def test_two_steps_with_one_name_fail_every_attempt(handler):
     job = job_of(handler, state=(charges := []))
 
@@ -148,6 +204,31 @@ def test_a_step_that_failed_can_be_tried_again_in_the_same_attempt_with_the_step
     job_of(handler).run()
 
     assert calls == ["charge", "mail", "mail"]
+
+
+def test_steps_replay_when_a_decorator_or_a_loop_goes_through_them_again_after_a_failure():
+    def charge_then_fail_once(job):
+        job.step("charge", lambda: job.state.append("charge"))
+        job.state.append("mail")
+        if job.state.count("mail") == 1:
+            raise ConnectionError
+
+    @functools.wraps(charge_then_fail_once)
+    def retrying(job):
+        with suppress(ConnectionError):
+            charge_then_fail_once(job)
+        charge_then_fail_once(job)
+
+    def looping(job):
+        for text in ("not a number", "1"):
+            with suppress(ValueError):
+                job.step("charge", job.state.append, "charge")
+                job.state.append("mail")
+                job.step("mail", int, text)
+
+    for handler in (retrying, looping):
+        job_of(handler, state=(calls := [])).run()
+        assert calls == ["charge", "mail", "mail"]
 
 
 async def forgets_await(job):

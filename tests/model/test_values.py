@@ -1,14 +1,26 @@
 """A model or dataclass arrives with equal values, or is refused."""
 
 import dataclasses
+import threading
+from collections import deque
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, Generic, TypeVar
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import pytest
-from pydantic import BaseModel, Field, RootModel, SecretBytes, SecretStr, computed_field, create_model, field_serializer
+from pydantic import (
+    BaseModel,
+    Field,
+    RootModel,
+    SecretBytes,
+    SecretStr,
+    computed_field,
+    create_model,
+    field_serializer,
+    model_serializer,
+)
 
 from tickwheel import Abort, App, InvalidInput, Job
 from tickwheel.testing import LocalJob
@@ -42,7 +54,29 @@ class Revealed(BaseModel):
         return token.get_secret_value()
 
 
+class Wrapped(BaseModel):
+    token: SecretStr
+
+    @model_serializer(mode="wrap")
+    def with_version(self, dump):
+        return dump(self) | {"version": 1}
+
+
+Content = TypeVar("Content")
+
+
+class Box(BaseModel, Generic[Content]):
+    content: Content
+
+
+@dataclasses.dataclass
+class Locked:
+    cents: int
+    _lock: object = dataclasses.field(default_factory=threading.Lock, compare=False)
+
+
 EQUAL = {
+    "dataclass with a private field": Locked(990),
     "decimal": model(Decimal, Decimal("0.10")),
     "uuid and date": model(dict[UUID, date], {UUID(int=1): date(2027, 1, 4)}),
     "set": model(set[int], {1, 2}),
@@ -61,10 +95,13 @@ HIDDEN = {
     "secret in a list": (model(list[SecretStr], ["hunter2"]), r"Order\.part\[0\] is a secret"),
     "untyped secret": (model(Any, {"a": SecretStr("hunter2")}), "is a secret"),
     "secret root": (RootModel[SecretStr]("hunter2"), "is a secret"),
-    "secret in a dataclass": (data(SecretStr, SecretStr("hunter2")), "SecretStr|read back"),
+    "secret in a dataclass": (data(SecretStr, SecretStr("hunter2")), "is a secret"),
+    "secret in a deque": (model(deque[SecretStr], ["hunter2"]), "is a secret"),
+    "secret under a model serializer": (Wrapped(token="hunter2"), "is a secret"),
+    "infinity in a set": (model(set[float], {float("inf")}), "infinity"),
     "excluded": (model(int, 5, Field(0, exclude=True)), r"Order\.part would be left out"),
     "subclass": (model(Card, GiftCard(number="1", balance=5)), r"Order\.part\.balance would be left out"),
-    "nan in a model": (model(float, float("nan")), "NaN|read back"),
+    "nan in a model": (model(float, float("nan")), "NaN"),
     "nan in a dataclass": (data(float, float("nan")), "NaN"),
 }
 # Their JSON has every value, so they will do as results, which nobody validates.
@@ -96,6 +133,13 @@ def as_received(value):
 def test_a_payload_arrives_equal_and_is_taken_as_a_result(value):
     assert as_received(value) == value
     assert job_of(lambda job: value).run() == job_of(lambda job: job.payload, value).run()
+
+
+def test_a_generic_model_is_read_as_the_handler_declares():
+    def handler(job: Job[Box[Card]]):
+        return job.payload.content.ending
+
+    assert job_of(handler, Box(content=Card(number="12345"))).run() == "2345"
 
 
 def test_a_time_in_the_hour_that_daylight_saving_repeats_keeps_its_instant():

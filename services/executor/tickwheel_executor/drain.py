@@ -72,7 +72,7 @@ class Drain:
             log.warning("releasing %d jobs whose handlers have not returned", len(running))
             for attempt in running:
                 attempt.stop("drain")
-            self._guard.end_descendants()
+            self._guard.freeze_descendants()
             for attempt in running:
                 attempt.abandon()
             await _wait(lambda: not self._running_jobs.attempts, _RECORDING_SECONDS, poll=0)

@@ -13,6 +13,7 @@ import time
 import psutil
 
 _CHECK_SECONDS = 0.02
+_FOLLOW_UP_SECONDS = 1.0
 _LEAST_GROWTH_BYTES = 32 * 1024 * 1024
 # Collections take no more than this share of the time, however large the app's heap is.
 _MOST_TIME_SHARE = 0.2
@@ -27,6 +28,7 @@ class MemoryWatch:
         self._settled_bytes = self._process.memory_info().rss
         self._pause_seconds = _CHECK_SECONDS
         self._is_due = False
+        self._follow_up: asyncio.TimerHandle | None = None
 
     def check_soon(self) -> None:
         """Call it when attempts have ended."""
@@ -39,8 +41,15 @@ class MemoryWatch:
         size = self._process.memory_info().rss
         self._settled_bytes = min(self._settled_bytes, size)
         if size - self._settled_bytes > max(_LEAST_GROWTH_BYTES, self._settled_bytes / 4):
-            began = time.monotonic()
-            gc.collect()
-            _give_back_to_system(0)
-            self._settled_bytes = self._process.memory_info().rss
-            self._pause_seconds = max(_CHECK_SECONDS, (time.monotonic() - began) / _MOST_TIME_SHARE)
+            self._collect()
+            # The jobs that were running just now are counted in the new size, and may yet leave as much behind.
+            if self._follow_up is not None:
+                self._follow_up.cancel()
+            self._follow_up = self._loop.call_later(_FOLLOW_UP_SECONDS + self._pause_seconds, self._collect)
+
+    def _collect(self) -> None:
+        began = time.monotonic()
+        gc.collect()
+        _give_back_to_system(0)
+        self._settled_bytes = self._process.memory_info().rss
+        self._pause_seconds = max(_CHECK_SECONDS, (time.monotonic() - began) / _MOST_TIME_SHARE)

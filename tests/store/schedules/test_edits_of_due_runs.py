@@ -250,9 +250,13 @@ async def test_whatever_is_edited_each_due_time_runs_once_with_the_latest_work_o
     jitter_ms = (await bench.schedule()).plan.jitter_ms
     for _ in range(150):
         if chance.random() < 0.3:
+            # Jitter has put these off, but their times have passed, so an edit that lacks one must list it.
+            now_ms = clock.ms - START_MS
+            put_off = {at for at in range(period, now_ms // 1000 + 1, period) if at * 1000 > now_ms - jitter_ms}
             period, version = chance.choice([period, period, 1, 2, 3]), version + chance.randint(0, 1)
             work = {"payload_template": version, "queue_name": f"q{version % 2}"}
             edit = await bench.declare(cron_expression=f"*/{period} * * * * *", **work, **fixed)
+            due |= {at for at in put_off if at % period}
             assert all(at % period for at in seconds_of(edit.dropped))
             dropped += seconds_of(edit.dropped)
         if chance.random() < 0.5:
@@ -282,3 +286,18 @@ async def take_all(bench):
             await bench.finish(sent)
         ran += taken
     return work_of(ran)
+
+
+@pytest.mark.parametrize(("seconds_left", "status"), [(900, "missed"), (2, "cancelled")])
+async def test_a_jittered_run_whose_time_the_new_version_lacks_is_listed(bench, clock, seconds_left, status):
+    await bench.declare(cron_expression="0 6 * * *", jitter_seconds=3600)
+    jitter_ms = (await bench.schedule()).plan.jitter_ms
+    assert jitter_ms > 1_000_000
+    clock.advance(6 * 3600 - seconds_left, ms=jitter_ms)
+    await bench.plan()
+
+    edited = await bench.declare(cron_expression="0 5 * * *", jitter_seconds=3600)
+
+    assert seconds_of(edited.dropped) == [6 * 3600]
+    assert [run.status for run in await bench.history()] == [status]
+    assert await bench.run_for(3600, step=300) == []

@@ -35,10 +35,20 @@ def mark_descendants() -> int:
     return mark
 
 
-def end_descendants(mark: int, spared: Collection[int] = ()) -> None:
+def freeze_descendants(mark: int, spared: Collection[int]) -> None:
+    """Stop every other process with the mark. A handler that waits for one would take its death for its end."""
+    frozen = {os.getpid(), *spared}
+    while running := _find(mark) - frozen:
+        for pid in running:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGSTOP)
+        frozen |= running
+
+
+def end_descendants(mark: int) -> None:
     """Send TERM to every other process with the mark, and KILL to those that outlast a moment's grace."""
     began, number = time.monotonic(), signal.SIGTERM
-    while (marked := _find(mark) - {os.getpid(), *spared}) and time.monotonic() < began + _KILLING_SECONDS:
+    while (marked := _find(mark) - {os.getpid()}) and time.monotonic() < began + _KILLING_SECONDS:
         if number == signal.SIGTERM or time.monotonic() > began + _GRACE_SECONDS:
             for pid in marked:
                 with suppress(OSError):

@@ -7,7 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
-from tickwheel_executor.runners.descendants import end_descendants, mark_descendants
+from tickwheel_executor.runners.descendants import freeze_descendants, mark_descendants
 from tickwheel_executor.runners.guard_main import kill_session
 
 log = logging.getLogger(__name__)
@@ -49,10 +49,10 @@ class Guard:
             for group in self._deadlines:
                 kill_session(group)
 
-    def end_descendants(self) -> None:
-        """Do now what the guard would do once the executor has gone."""
+    def freeze_descendants(self) -> None:
+        """Keep them from doing any more, until the executor has gone and the guard kills them."""
         with self._lock:
-            end_descendants(mark_descendants(), spared=[self._process.pid] if self._process else [])
+            freeze_descendants(mark_descendants(), spared=[self._process.pid] if self._process else [])
 
     def _send(self, line: str) -> None:
         try:

@@ -1,29 +1,58 @@
 """The work that an async handler starts on the side, which must not run on once its job has given up its key.
 
-Cancelling a handler does not stop a function that it runs in a thread, so the attempt always waits for those. Tasks and
-programs are ended, but only if the attempt fails or is stopped, and only if the app's own code started them: a library
-may keep a task for all jobs, such as one that tends a pool of connections.
+Cancelling a handler does not stop a function that it runs in a thread, so the attempt always waits for those. If the
+attempt fails or is stopped, it also waits for its tasks and programs, and ends those that take too long. That goes only
+for what the app's own code started: a library may keep a task for all jobs, such as one that tends its connections.
 """
 
 import asyncio
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
 from typing import Any
 
 import psutil
 
+from tickwheel.internal.handlers.event_loops import wrap_thread_call
 from tickwheel_executor.attempt import Attempt
 
 _LEAST_THREADS = 32
+# Tasks and programs have this long to end by themselves, and as long again before a program is killed.
 _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.02
 
 current_attempt: ContextVar[Attempt | None] = ContextVar("tickwheel attempt", default=None)
+
+
+@dataclass
+class _SideWork:
+    # Each call in a thread is kept with the task that made it.
+    calls: dict[Future[Any], asyncio.Task[Any] | None] = field(default_factory=dict)
+    tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+    shielded_tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+    programs: list[asyncio.SubprocessTransport] = field(default_factory=list)
+
+    def has_calls_running(self) -> bool:
+        """A call belongs to the task that made it for as long as that runs, as a background flusher's does."""
+        handler = asyncio.current_task()
+        return any(task in (None, handler) or (task and task.done()) for task in self.calls.copy().values())
+
+    def has_any_running(self) -> bool:
+        self.programs = [each for each in self.programs if each.get_returncode() is None]
+        return bool(self.tasks or self.shielded_tasks or self.programs or self.has_calls_running())
+
+    def stop(self, by_force: bool) -> None:
+        for task in self.tasks:
+            task.cancel()
+        for program in self.programs:
+            _stop_program(program.get_pid(), by_force)
 
 
 class Leftovers:
@@ -33,12 +62,13 @@ class Leftovers:
         loop: Any = asyncio.get_running_loop()
         self._packages = packages
         # The loop's own pool has a few threads, which slow jobs would keep from other jobs and from the executor.
-        self._threads = ThreadPoolExecutor(max(_LEAST_THREADS, concurrency), "to_thread")
-        self._of_attempt: dict[Attempt, set[asyncio.Task[Any] | Future[Any] | asyncio.SubprocessTransport]] = {}
+        self._threads: Executor = ThreadPoolExecutor(max(_LEAST_THREADS, concurrency), "to_thread")
+        self._of_attempt: defaultdict[Attempt, _SideWork] = defaultdict(_SideWork)
         # This makes a task that belongs to no attempt.
         self.create_task: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]] = loop.create_task
         loop.create_task = self._create_task
         loop.run_in_executor = partial(self._run_in_executor, loop.run_in_executor)
+        loop.set_default_executor = partial(self._set_default_executor, loop.set_default_executor)
         loop.subprocess_exec = partial(self._start_program, loop.subprocess_exec)
         loop.subprocess_shell = partial(self._start_program, loop.subprocess_shell)
 
@@ -47,24 +77,22 @@ class Leftovers:
 
     async def wait_for(self, attempt: Attempt, has_failed: bool) -> None:
         """Return once the attempt's side work has ended. Cancelling the wait changes nothing."""
-        started, told_at, loop = self._of_attempt[attempt], dict[Any, float](), attempt.loop
-        while True:
-            ends_all = has_failed or attempt.stopping
-            running = [each for each in started.copy() if (ends_all or isinstance(each, Future)) and _is_running(each)]
-            if not running:
-                break
-            for each in running if ends_all else ():
-                if each not in told_at or loop.time() > told_at[each] + _GRACE_SECONDS:
-                    _stop(each, by_force=each in told_at)
-                    told_at[each] = loop.time()
+        work, stop_at, stops = self._of_attempt[attempt], time.monotonic() + _GRACE_SECONDS, 0
+        while work.has_any_running() if (ends_all := has_failed or attempt.stopping) else work.has_calls_running():
+            if ends_all and time.monotonic() > stop_at:
+                work.stop(by_force=stops > 0)
+                stop_at, stops = time.monotonic() + _GRACE_SECONDS, stops + 1
             with suppress(asyncio.CancelledError):
                 await asyncio.sleep(_POLL_SECONDS)
         del self._of_attempt[attempt]
 
     def _create_task(self, coroutine: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
         task = self.create_task(coroutine, **options)
-        if (attempt := _running_attempt()) and self._is_app_calling():
-            self._note(attempt, task)
+        if (attempt := _running_attempt()) and (called := self._called_by_app()) is not None:
+            work = self._of_attempt[attempt]
+            tasks = work.shielded_tasks if called == "shield" else work.tasks
+            tasks.add(task)
+            task.add_done_callback(tasks.discard)
         return task
 
     def _run_in_executor(
@@ -72,30 +100,32 @@ class Leftovers:
     ) -> Any:
         if (attempt := _running_attempt()) is None:
             return run_as_usual(pool, function, *args)
-        call = (pool or self._threads).submit(function, *args)
-        self._note(attempt, call)
-        return asyncio.wrap_future(call, loop=attempt.loop)
+        call, calls = (pool or self._threads).submit(function, *args), self._of_attempt[attempt].calls
+        calls[call] = asyncio.current_task()
+        call.add_done_callback(calls.pop)
+        return wrap_thread_call(call, attempt.loop)
+
+    def _set_default_executor(self, set_as_usual: Callable[[Executor], None], pool: Executor) -> None:
+        set_as_usual(pool)
+        self._threads = pool
 
     async def _start_program(self, start: Callable[..., Awaitable[Any]], *args: Any, **options: Any) -> Any:
-        attempt = _running_attempt() if self._is_app_calling() else None
+        is_apps = self._called_by_app() is not None
         transport, protocol = await start(*args, **options)
-        if attempt is not None and not attempt.is_finished:
-            self._of_attempt.setdefault(attempt, set()).add(transport)
+        if is_apps and (attempt := _running_attempt()):
+            self._of_attempt[attempt].programs.append(transport)
         return transport, protocol
 
-    def _note(self, attempt: Attempt, work: asyncio.Task[Any] | Future[Any]) -> None:
-        started = self._of_attempt.setdefault(attempt, set())
-        started.add(work)
-        work.add_done_callback(started.discard)
-
-    def _is_app_calling(self) -> bool:
-        """Whether the nearest caller outside asyncio is the app, and not an installed library or the executor."""
+    def _called_by_app(self) -> str | None:
+        """The function of asyncio by which the app's code led here; or None if it was a library or the executor."""
         frame: FrameType | None = sys._getframe(2)
+        called = ""
         while frame and (package := frame.f_globals.get("__name__", "").partition(".")[0]) == "asyncio":
-            frame = frame.f_back
-        if frame is None or package in self._packages:
-            return frame is not None
-        return not package.startswith("tickwheel") and "-packages" not in frame.f_code.co_filename
+            called, frame = frame.f_code.co_name, frame.f_back
+        if frame is None:
+            return None
+        is_library = package.startswith("tickwheel") or "-packages" in frame.f_code.co_filename
+        return called if package in self._packages or not is_library else None
 
 
 def _running_attempt() -> Attempt | None:
@@ -103,16 +133,9 @@ def _running_attempt() -> Attempt | None:
     return None if attempt is None or attempt.is_finished else attempt
 
 
-def _is_running(work: Any) -> bool:
-    return not work.done() if isinstance(work, asyncio.Task | Future) else work.get_returncode() is None
-
-
-def _stop(work: Any, by_force: bool) -> None:
-    if isinstance(work, asyncio.Task | Future):
-        work.cancel()
-        return
+def _stop_program(pid: int, by_force: bool) -> None:
     with suppress(psutil.Error):
-        program = psutil.Process(work.get_pid())
+        program = psutil.Process(pid)
         for process in (*program.children(recursive=True), program):
             with suppress(psutil.Error):
                 process.kill() if by_force else process.terminate()

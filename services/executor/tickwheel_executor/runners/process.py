@@ -65,7 +65,8 @@ class ProcessRunner:
     def _run(self, attempt: Attempt) -> Any:
         worker, is_reusable = self._take_worker(), False
         try:
-            with Tether(attempt, worker.group, _GRACE_SECONDS):
+            # A handler whose child got TERM would take half its work for the whole, and might record that as a step.
+            with Tether(attempt, worker.group, _GRACE_SECONDS, only_leader=True):
                 ending, *details = worker.run(attempt)
                 # What a failed handler left running would work on beside the retry.
                 has_leftovers = ending == "failed" and worker.group.has_followers()

@@ -63,10 +63,12 @@ class ProcessGroup:
             self._lease_ends = lease_ends
             self._tell_guard()
 
-    def terminate(self, grace_seconds: float) -> None:
-        """Send TERM now, unless it has been sent, and KILL once the grace has passed."""
+    def terminate(self, grace_seconds: float, only_leader: bool = False) -> None:
+        """Send TERM now, unless it has been sent, and KILL to the whole group once the grace has passed."""
         with self._lock:
-            if self._kill_at == math.inf:
+            if self._kill_at == math.inf and only_leader:
+                self.leader.terminate()
+            elif self._kill_at == math.inf:
                 self._signal(signal.SIGTERM)
                 self._signal(signal.SIGCONT)  # a stopped process would never act on it
             self._kill_at = min(self._kill_at, time.monotonic() + grace_seconds)

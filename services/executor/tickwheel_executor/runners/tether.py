@@ -19,9 +19,10 @@ _KILL_AHEAD_SECONDS = 0.05
 
 
 class Tether:
-    """`grace_seconds` is the time from TERM to KILL after a timeout or a cancel."""
+    """`grace_seconds` is the time from TERM to KILL after a timeout or a cancel. `only_leader` spares the rest TERM."""
 
-    def __init__(self, attempt: Attempt, group: ProcessGroup, grace_seconds: float) -> None:
+    def __init__(self, attempt: Attempt, group: ProcessGroup, grace_seconds: float, only_leader: bool = False) -> None:
+        self._only_leader = only_leader
         self._grace_seconds = grace_seconds
         self._attempt = attempt
         self._group = group
@@ -57,4 +58,4 @@ class Tether:
     def _stop(self) -> None:
         with self._lock:
             if not self._is_cut and (reason := self._attempt.stop_reason):
-                self._group.terminate(_GRACE_SECONDS.get(reason, self._grace_seconds))
+                self._group.terminate(_GRACE_SECONDS.get(reason, self._grace_seconds), self._only_leader)

@@ -1,13 +1,17 @@
 """Running handlers' coroutines on an event loop that must outlast whatever they do."""
 
 import asyncio
+import inspect
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 Result = TypeVar("Result")
+
+# The coroutines of these modules do nothing but wait for a function that they run in a thread.
+_THREAD_MODULES = {"asyncio.threads", "asgiref.sync", "anyio.to_thread", "starlette.concurrency"}
 
 
 def run_despite_exits(
@@ -66,6 +70,20 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return asyncio.get_running_loop()
     except RuntimeError:
         return None
+
+
+def wrap_thread_call(call: Future[Result], loop: asyncio.AbstractEventLoop) -> asyncio.Future[Result]:
+    """As `asyncio.wrap_future`, with a sign that `awaits_a_thread` knows."""
+    wrapped: Any = asyncio.wrap_future(call, loop=loop)
+    wrapped.awaits_a_thread = True
+    return cast("asyncio.Future[Result]", wrapped)
+
+
+def awaits_a_thread(value: object) -> bool:
+    """Whether this is an awaitable whose work goes on even if it is cancelled."""
+    if inspect.iscoroutine(value):
+        return value.cr_frame is not None and value.cr_frame.f_globals.get("__name__") in _THREAD_MODULES
+    return isinstance(value, asyncio.Future) and hasattr(value, "awaits_a_thread")
 
 
 class CancellationWatch:

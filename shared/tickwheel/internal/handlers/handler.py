@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import threading
 import typing
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack
@@ -15,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from tickwheel.errors import Abort, InvalidInput
 from tickwheel.internal.handlers.event_loops import await_from_thread
 from tickwheel.internal.handlers.hooks import Hook, enter_arounds, enter_arounds_blocking
+from tickwheel.internal.handlers.steps import Entry
 from tickwheel.internal.model.problems import invalid_input
 from tickwheel.job import Job
 
@@ -35,7 +37,10 @@ class Handler:
         self._is_async_def = any(map(inspect.iscoroutinefunction, called))
         if process and self._is_async_def:
             raise InvalidInput(f"the handler for {type!r} has process=True, so it must be a plain def")
-        is_async = any(map(inspect.iscoroutinefunction, _layers(function)))
+        layers = list(_layers(function))
+        is_async = self._is_async_def or (any(map(inspect.iscoroutinefunction, layers)) and not _runs_a_loop(layers))
+        is_decorated = any(hasattr(each, "__wrapped__") for each in layers)
+        self._entry = Entry(None, getattr(layers[-1], "__code__", None) if is_decorated else None)
         self.kind: Literal["async", "thread", "process"] = "process" if process else "async" if is_async else "thread"
 
     @cached_property
@@ -74,11 +79,12 @@ class Handler:
             return self._call(job, await_on_loop)
 
     def _start(self, job: Job) -> Awaitable[Any]:
+        job._entry = self._entry
         started: Awaitable[Any] = self.function(job) if self._is_async_def else self._call_decorator(job)
         return started
 
     async def _call_decorator(self, job: Job) -> Any:
-        """A plain decorator over an `async def` gets a thread, since it may block or call `asyncio.run`."""
+        """A plain decorator over an `async def` gets a thread, since it may block."""
         context = contextvars.copy_context()
         result = await asyncio.get_running_loop().run_in_executor(None, context.run, self.function, job)
         for variable, value in context.items():
@@ -86,6 +92,7 @@ class Handler:
         return result
 
     def _call(self, job: Job, await_on_loop: AwaitOnLoop) -> Any:
+        job._entry = Entry(threading.get_ident(), self._entry.decorated_code)
         result = self.function(job)
         # A lambda, or a decorator without functools.wraps, can hide an `async def`.
         if result is not None and inspect.isawaitable(result):
@@ -104,7 +111,7 @@ class Handler:
             return annotation
         try:
             return eval(annotation, {"Job": Job, **self._globals})
-        except NameError as error:
+        except Exception as error:
             if not must_resolve and not annotation.startswith("Job["):
                 return None
             raise InvalidInput(f"cannot read the annotation of the handler for {self.type!r}: {error}") from None
@@ -119,8 +126,12 @@ async def _await_to_the_end(job: Job, result: Any) -> Any:
     except BaseException as error:
         _close_steps(job, error)
         raise
-    if job._steps is not None:
-        _close_steps(job)
+    else:
+        if job._steps is not None:
+            _close_steps(job)
+    finally:
+        if job._steps is not None:
+            await job._steps.wait_for_threads()
     return result
 
 
@@ -134,6 +145,15 @@ def _layers(function: Any, through_decorators: bool = True) -> Iterator[Any]:
         yield from _layers(call, through_decorators)
     if through_decorators and hasattr(function, "__wrapped__"):
         yield from _layers(function.__wrapped__)
+
+
+def _runs_a_loop(layers: list[Any]) -> bool:
+    """Whether a plain decorator seems to await the `async def` itself, which makes a `def` handler of it.
+
+    A wrong guess does little harm, since either kind calls the decorator in a thread and awaits what it returns.
+    """
+    plain = [each.__code__ for each in layers if hasattr(each, "__code__") and not inspect.iscoroutinefunction(each)]
+    return any({"run", "run_until_complete", "async_to_sync"} & set(code.co_names) for code in plain)
 
 
 def _takes_one_argument(function: Callable[..., Any]) -> bool:

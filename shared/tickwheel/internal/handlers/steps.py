@@ -7,15 +7,19 @@ A recorded result is believed by every later attempt. So it is recorded only if 
 import asyncio
 import inspect
 import logging
+import sys
+import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, Protocol
 
 from tickwheel.errors import Abort, InvalidInput, Retry
-from tickwheel.internal.handlers.event_loops import CancellationWatch, await_from_thread, running_loop
+from tickwheel.internal.handlers.event_loops import CancellationWatch, await_from_thread, awaits_a_thread, running_loop
 
 log = logging.getLogger("tickwheel.steps")
 
@@ -40,51 +44,70 @@ class Supervisor(Protocol):
         """Record the result, and return it as a later attempt would read it. `InvalidInput` means that it cannot be."""
 
 
+class Entry(NamedTuple):
+    """How a handler was called: on which thread, and the code at the heart of its decorators, if it has any."""
+
+    thread_id: int | None = None
+    decorated_code: CodeType | None = None
+
+
 @dataclass(eq=False)
 class _Step:
     name: str
-    # The steps whose work started this one.
+    work: "partial[Any]"
+    # These are the steps whose work started this one.
     within: tuple["_Step", ...]
+    failures_before: int
     is_cut_short: bool = False
     # These two are set only for a step that is to be awaited.
     coroutine: Coroutine[Any, Any, Any] | None = None
     task: asyncio.Task[Any] | None = None
 
 
-# The steps whose work the running code is part of, outermost first.
+# These are the steps whose work the running code is part of, outermost first.
 _enclosing: ContextVar[tuple[_Step, ...]] = ContextVar("tickwheel steps", default=())
 
 
 class Steps:
-    def __init__(self, job_id: str, supervisor: Supervisor) -> None:
+    def __init__(self, job_id: str, supervisor: Supervisor, entry: Entry) -> None:
         self._job_id = job_id
         self._supervisor = supervisor
+        self._entry = entry
+        self._handler_frame: FrameType | None = None
         self._by_name: dict[str, _Step] = {}
         self._working: set[_Step] = set()
+        self._in_threads: dict[str, asyncio.Task[Any]] = {}
+        self._failures = 0
         self._cut_short: str | None = None
         self._repeated: str | None = None
+        self._is_closed = False
 
-    def run(self, name: str, work: Callable[[], Any]) -> Any:
+    def run(self, name: str, work: "partial[Any]") -> Any:
         """Return the step's result; or, on the event loop, a coroutine that gives it."""
         if not isinstance(name, str) or not 1 <= len(name) <= 255:
             raise InvalidInput("a step's name must be a string of 1 to 255 characters")
-        step = _Step(name, _enclosing.get())
-        if self._by_name.setdefault(name, step) is not step:
-            self._repeated = name
-            raise _repeated_name(name)
+        self._free_names_if_handler_restarted()
+        step = _Step(name, work, _enclosing.get(), self._failures)
+        if (earlier := self._by_name.setdefault(name, step)) is not step:
+            if not self._is_retry_of(earlier, work):
+                self._repeated = name
+                raise _repeated_name(name)
+            self._by_name[name] = step
         if running_loop() is self._supervisor.loop:
-            step.coroutine = self._run_async(step, work)
+            step.coroutine = self._run_async(step)
             return step.coroutine
-        return self._run_blocking(step, work)
+        return self._run_blocking(step)
 
     def note_stopping_was_seen(self) -> None:
-        """Code that belongs to no step may pass the news to any of them, as a thread that a step started does."""
         working = self._working.copy()
-        for step in working.intersection(_enclosing.get()) or working:
+        is_handler_itself = threading.get_ident() == self._entry.thread_id or running_loop() is self._supervisor.loop
+        # A bare thread does not say which step started it, so it may be working for any of them.
+        for step in working.intersection(_enclosing.get()) or (() if is_handler_itself else working):
             step.is_cut_short = True
 
     def close(self) -> Abort | None:
         """Call it when the handler has ended. Returns the misuse, if any, that must keep the job from completing."""
+        self._is_closed, self._handler_frame = True, None
         misuse = None if self._repeated is None else _repeated_name(self._repeated)
         for step in list(self._by_name.values()):
             if step.coroutine is None:
@@ -94,36 +117,74 @@ class Steps:
                 step.coroutine.close()
                 misuse = misuse or Abort(f"the step {step.name!r} was never awaited; write `await job.step(...)`")
             elif state != inspect.CORO_CLOSED and step.task and not step.task.cancelling():
-                step.task.cancel()
                 misuse = misuse or Abort(f"the handler returned while the step {step.name!r} was running; await it")
         return misuse
 
-    def _run_blocking(self, step: _Step, work: Callable[[], Any]) -> Any:
+    async def wait_for_threads(self) -> None:
+        """Return once each step that runs in a thread has been recorded. Cancelling the wait changes nothing."""
+        while running := [task for task in self._in_threads.values() if not task.done()]:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait(running)
+
+    def _free_names_if_handler_restarted(self) -> None:
+        """A retrying decorator calls the handler again within one attempt, and its steps then replay."""
+        frame: FrameType | None = sys._getframe() if self._entry.decorated_code else None
+        while frame is not None and frame.f_code is not self._entry.decorated_code:
+            frame = frame.f_back
+        if frame is not None:
+            if self._handler_frame not in (None, frame):
+                self._by_name.clear()
+            self._handler_frame = frame
+
+    def _is_retry_of(self, earlier: _Step, work: "partial[Any]") -> bool:
+        """After a step has failed, a handler's own loop may go through the very same steps again."""
+        with suppress(Exception):  # some values, such as arrays, refuse to be compared
+            is_same = (earlier.work.func, earlier.work.args, earlier.work.keywords) == (
+                work.func,
+                work.args,
+                work.keywords,
+            )
+            return is_same and self._failures > earlier.failures_before and earlier not in self._working
+        return False
+
+    def _run_blocking(self, step: _Step) -> Any:
         loop = self._supervisor.loop
         with self._freeing_name_on_failure(step):
             is_recorded, result = await_from_thread(self._read(step), loop)
             if is_recorded:
                 return result
             with self._working_on(step):
-                if inspect.isawaitable(result := work()):
+                if inspect.isawaitable(result := step.work()):
                     result = await_from_thread(result, loop)
             return await_from_thread(self._record(step, result), loop)
 
-    async def _run_async(self, step: _Step, work: Callable[[], Any]) -> Any:
+    async def _run_async(self, step: _Step) -> Any:
         step.task = asyncio.current_task()
         with self._freeing_name_on_failure(step):
+            if earlier_try := self._in_threads.get(step.name):
+                await asyncio.wait([earlier_try])
             is_recorded, result = await self._read(step)
             if is_recorded:
                 return result
             with self._working_on(step):
-                if inspect.isawaitable(result := self._call_on_loop(step, work)):
-                    result = await self._await_work(step, result)
-            return await self._record(step, result)
+                result = self._call_on_loop(step)
+            if not awaits_a_thread(result):
+                return await self._finish(step, result)
+            # A thread runs to its end whoever is cancelled, so its result must be recorded all the same.
+            self._in_threads[step.name] = task = asyncio.create_task(self._finish(step, result))
+            return await asyncio.shield(task)
 
-    def _call_on_loop(self, step: _Step, work: Callable[[], Any]) -> Any:
+    async def _finish(self, step: _Step, result: Any) -> Any:
+        if inspect.isawaitable(result):
+            with self._working_on(step):
+                result = await (watch := CancellationWatch(result))
+            step.is_cut_short |= watch.swallowed_one
+        return await self._record(step, result)
+
+    def _call_on_loop(self, step: _Step) -> Any:
         began = time.monotonic()
         try:
-            return work()
+            return step.work()
         finally:
             if (seconds := time.monotonic() - began) > _LONG_BLOCK_SECONDS:
                 log.warning(
@@ -134,11 +195,6 @@ class Steps:
                     extra={"job_id": self._job_id},
                 )
 
-    async def _await_work(self, step: _Step, work: Awaitable[Any]) -> Any:
-        result = await (watch := CancellationWatch(work))
-        step.is_cut_short |= watch.swallowed_one
-        return result
-
     async def _read(self, step: _Step) -> tuple[bool, Any]:
         is_recorded, result = await self._supervisor.read_step(step.name)
         if isinstance(result, dict) and _UNSTORABLE in result:
@@ -146,6 +202,8 @@ class Steps:
                 f"the step {step.name!r} ran in an earlier attempt, but {result[_UNSTORABLE]}; "
                 "to run it again, give it a new name"
             )
+        if not is_recorded and self._is_closed:
+            raise Retry(f"the step {step.name!r} was not started, because its handler has ended")
         if not is_recorded and self._cut_short is not None:
             # Its work might be handed the partial result.
             raise Retry(f"the step {step.name!r} was not started, because {self._cut_short!r} was cut short")
@@ -182,6 +240,7 @@ class Steps:
         try:
             yield
         except BaseException:
+            self._failures += 1
             for each in list(self._by_name.values()):
                 if each is step or step in each.within:
                     self._by_name.pop(each.name, None)

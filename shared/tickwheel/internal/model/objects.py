@@ -4,7 +4,8 @@ This module imports pydantic, which is slow, so it is loaded only when such an o
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter
 
 from tickwheel.errors import InvalidInput
+
+_ALWAYS_WHOLE = {str, int, bool, type(None)}
 
 
 def json_form(value: Any) -> Any:
@@ -24,40 +27,51 @@ def json_form(value: Any) -> Any:
 
 def check_survives(value: Any, encode: Callable[[], bytes], is_read_back: bool) -> None:
     """Raise if the JSON form lacks a value; or, with `is_read_back`, if it would be validated into another object."""
-    name = type(value).__name__
-    loss = next(_losses(value, value.model_dump(mode="json", by_alias=False), name), None) if _is_model(value) else None
+    # A generic class does not say what its fields hold. The handler's annotation will.
+    is_read_back = is_read_back and not getattr(type(value), "__parameters__", ())
+    loss = None if is_read_back else _first_loss(value)
     if loss is None and not is_read_back:
         return
     try:
         read_back = _adapter(value.__class__).validate_json(encode())
+        changed = None if read_back == value else next(_changes(value, read_back, type(value).__name__), None)
     except Exception:
         # A handler that validates it will fail in the open, and one that takes plain JSON gets every value.
-        problem = loss
+        problem = _first_loss(value)
     else:
-        changed = next(_changes(value, read_back, name), None)
-        problem = changed and (loss or f"{changed} would be read back as another value")
+        problem = changed and (_first_loss(value) or f"{changed} would be read back as another value")
     if problem:
         raise InvalidInput(f"{problem}; send a dict of the values that are meant to travel")
 
 
+def _first_loss(value: Any) -> str | None:
+    """A dataclass has none of its own, since each of its fields is encoded and checked apart."""
+    dumped = value.model_dump(mode="json", by_alias=False) if _is_model(value) else None
+    return next(_losses(value, dumped, type(value).__name__), None)
+
+
 def _losses(value: Any, dumped: Any, path: str) -> Iterator[str]:
     """What a model's dump hides. A shape that a custom serializer made is taken as meant."""
-    if isinstance(value, Secret | SecretStr | SecretBytes):
-        if dumped in (str(value), "**********") and value.get_secret_value():
-            yield f"{path} is a secret, which would arrive as asterisks"
-    elif (fields := _fields(value)) is not None and not _has_own_serializer(value):
+    if (fields := _fields(value)) is not None:
         dumped = {"root": dumped} if getattr(value, "__pydantic_root_model__", False) else dumped
         for name, field in fields.items() if isinstance(dumped, dict) else ():
-            if name in dumped:
+            if name not in dumped:
+                if not _is_default(value, name, field) and not _has_own_serializer(value):
+                    yield f"{path}.{name} would be left out, since it is excluded or belongs to a subclass"
+            elif type(field) not in _ALWAYS_WHOLE:
                 yield from _losses(field, dumped[name], f"{path}.{name}")
-            elif not _is_default(value, name, field):
-                yield f"{path}.{name} would be left out, since it is excluded or belongs to a subclass"
+    elif isinstance(value, Secret | SecretStr | SecretBytes):
+        if dumped in (str(value), "**********") and value.get_secret_value():
+            yield f"{path} is a secret, which would arrive as asterisks"
+    elif isinstance(value, float) and not math.isfinite(value) and not isinstance(dumped, str):
+        yield f"{path} is NaN or infinity, which JSON cannot carry"
     elif isinstance(value, Mapping) and isinstance(dumped, dict):
         for (name, each), its_dump in zip(value.items(), dumped.values(), strict=False):
             yield from _losses(each, its_dump, f"{path}[{name!r}]")
-    elif isinstance(value, list | tuple | set | frozenset) and isinstance(dumped, list):
+    elif isinstance(value, Collection) and isinstance(dumped, list):
         for place, (each, its_dump) in enumerate(zip(value, dumped, strict=False)):
-            yield from _losses(each, its_dump, f"{path}[{place}]")
+            if type(each) not in _ALWAYS_WHOLE:
+                yield from _losses(each, its_dump, f"{path}[{place}]")
 
 
 def _changes(sent: Any, read: Any, path: str) -> Iterator[str]:
@@ -84,10 +98,17 @@ def _changes(sent: Any, read: Any, path: str) -> Iterator[str]:
 
 def _fields(value: Any) -> dict[str, Any] | None:
     if isinstance(value, BaseModel):
-        return {name: each for name, each in value if name in type(value).model_fields} | (value.model_extra or {})
+        declared = type(value).__pydantic_fields__
+        return {name: each for name, each in vars(value).items() if name in declared} | (value.model_extra or {})
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if hasattr(value, each.name)}
+        names = [each.name for each in dataclasses.fields(value) if not _is_private(each)]
+        return {name: getattr(value, name) for name in names if hasattr(value, name)}
     return None
+
+
+def _is_private(field: dataclasses.Field[Any]) -> bool:
+    """Such a field, perhaps a lock or a cache, is no part of the object's value."""
+    return field.name.startswith("_") and not (field.init and field.compare)
 
 
 def _is_model(value: Any) -> bool:

@@ -83,6 +83,8 @@ def _json_form(value: Any, is_read_back: bool | None = None) -> Any:
     """What orjson is to write for a type that it does not know. Unless `is_read_back` is None, an object is checked."""
     if isinstance(value, Decimal):
         return str(value)
+    if hasattr(value, "get_secret_value"):
+        raise InvalidInput(f"a {type(value).__name__} is a secret; send its name, or else its get_secret_value()")
     if isinstance(value, type) or not (hasattr(value, "model_dump") or dataclasses.is_dataclass(value)):
         raise TypeError
     from tickwheel.internal.model import objects

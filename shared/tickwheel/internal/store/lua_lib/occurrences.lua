@@ -32,13 +32,15 @@ function occurrences.make(schedule_id, plan, work, body, at, due, its_flags)
 end
 
 -- Delete the unstarted occurrences beyond the plan's cursor, and cancel other unstarted jobs if `is_dropped(job)`.
+-- One beyond the cursor is cancelled too if it is dropped and its time is no later than `passed`, as jitter allows.
 -- Returns the cancelled ones, each as { nominal time, id }. Jobs too old for the history are left to their epoch.
-function occurrences.take_back(schedule_id, plan, is_dropped, details)
+function occurrences.take_back(schedule_id, plan, passed, is_dropped, details)
   local recent, dropped = history.recent_jobs(schedule_id), {}
   -- The newest go first, so that a freed key is not handed to a job that is about to go.
   for i = #recent, 1, -1 do
     local job = recent[i]
-    if jobs.is_unstarted(job) and flags.has(job, flags.OCCURRENCE) and job.first_due > plan.cursor then
+    local is_beyond_cursor = flags.has(job, flags.OCCURRENCE) and job.first_due > plan.cursor
+    if jobs.is_unstarted(job) and is_beyond_cursor and (job.first_due > passed or not is_dropped(job)) then
       -- The cursor has gone back before this time, so the new version decides about it afresh.
       redis.call("ZREM", redis_keys.history(schedule_id), job.id)
       endings.withdraw(job, statuses.ABSENT)

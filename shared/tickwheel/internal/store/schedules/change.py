@@ -130,7 +130,6 @@ class Change:
 
     def foresee(self, jobs: Mapping[str, State]) -> tuple[Dropped, ...]:
         """What put.lua would drop for an edit now."""
-        cursor_ms = max(self.before.floor_ms, self._now_ms - min(self.before.jitter_ms, self.new.plan.jitter_ms))
         dropped = [Dropped(at_ms, None) for at_ms in self._unmade()["times"] if self._lacks(at_ms)]
         dropped += [
             Dropped(job.first_due_ms, id)
@@ -138,7 +137,7 @@ class Change:
             if job.flags & OCCURRENCE and self._lacks(job.first_due_ms)
             if self.changes_work or job.due_ms > self._now_ms
         ]
-        return tuple(sorted((run for run in dropped if run.scheduled_ms <= cursor_ms), key=lambda run: run[0]))
+        return tuple(sorted((run for run in dropped if run.scheduled_ms <= self._now_ms), key=lambda run: run[0]))
 
     def _restart(self, jobs: Mapping[str, State], settings: Settings) -> dict[str, Any]:
         new, unmade = self.new, self._unmade()

@@ -22,7 +22,7 @@ local TOMBSTONE_MS = 24 * 3600 * 1000
 local function take_back_jobs()
   local details = { reason = "its schedule was deleted before it started" }
   epochs.doubt_all_jobs()
-  occurrences.take_back(id, { cursor = shard.now, made = 0 }, jobs.is_unstarted, details)
+  occurrences.take_back(id, { cursor = shard.now, made = 0 }, shard.now, jobs.is_unstarted, details)
   for _, job in ipairs(jobs.load_many(redis.call("SMEMBERS", redis_keys.returned(id)))) do
     endings.end_as(job, statuses.CANCELLED, details)
   end

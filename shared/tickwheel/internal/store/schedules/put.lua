@@ -25,7 +25,7 @@ local wheel = require("wheel")
 local now = shard.now
 
 -- The cursor has jumped from where a planner had `reached`, so each time between gets its job or its record now.
-local function settle_unmade_times(put, plan, reached, dropped)
+local function settle_unmade_times(put, plan, reached, passed, dropped)
   local change, missed = put.restart, {}
   for _, run in ipairs(change.make) do
     local at, body = unpack(run)
@@ -34,7 +34,7 @@ local function settle_unmade_times(put, plan, reached, dropped)
     end
   end
   for _, at in ipairs(change.times) do
-    if at > reached and at <= plan.cursor and not occurrences.exists(put.id, at) then
+    if at > reached and at <= passed and not occurrences.exists(put.id, at) then
       missed[#missed + 1], dropped[#dropped + 1] = at, { at, false }
     end
   end
@@ -69,10 +69,11 @@ local function restart(put, plan)
   if put.epoch ~= plan.epoch then epochs.doubt_all_jobs() end
 
   local reason = "its schedule was " .. (put.paused and "paused" or "edited") .. " before it started"
-  local reached = plan.cursor
+  -- A pause drops no time that jitter has put off, since it may end before that run is due.
+  local reached, passed = plan.cursor, put.paused and cursor or now
   plan.cursor, plan.epoch = cursor, put.epoch
-  local dropped = occurrences.take_back(put.id, plan, is_dropped, { reason = reason })
-  settle_unmade_times(put, plan, reached, dropped)
+  local dropped = occurrences.take_back(put.id, plan, passed, is_dropped, { reason = reason })
+  settle_unmade_times(put, plan, reached, passed, dropped)
   if put.jitter < plan.jitter then shorten_jitter(put) end
   plans.look_again(put.id, put.look_at)
   return dropped
