@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness import Cluster, new_namespace, parallel
 from tests.harness.bench import Bench, Clock
+from tests.planner.api.team import Team
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store import Store
 from tickwheel_cli.local import KafkaCluster, RedisServer
@@ -62,6 +63,13 @@ def cluster(redis_server, kafka, tmp_path_factory):
     with Cluster(redis_server.url, kafka.bootstrap, tmp_path_factory.mktemp("cluster")) as running:
         running.start(running.planner(), running.dispatcher(), running.executor("--tenant", "*"))
         yield running
+
+
+@pytest.fixture
+def team(cluster):
+    """An HTTP client for a fresh tenant of the shared cluster."""
+    with Team(cluster) as client:
+        yield client
 
 
 @pytest.fixture

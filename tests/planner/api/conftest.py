@@ -1,14 +1,6 @@
 import httpx
 import pytest
 
-from tests.planner.api.team import Team
-
-
-@pytest.fixture
-def team(cluster):
-    with Team(cluster) as client:
-        yield client
-
 
 @pytest.fixture(scope="session")
 def document(cluster):

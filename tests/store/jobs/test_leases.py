@@ -155,3 +155,11 @@ async def test_one_long_lease_does_not_put_off_the_reclaim_of_short_ones(new_ben
     assert await bench.reclaim(longest_gap_ms=20_000) == 0
     clock.advance(15)
     assert await bench.reclaim(longest_gap_ms=20_000) == 1
+
+
+async def test_a_record_and_its_copy_in_one_claim_start_one_attempt(bench):
+    await bench.submit()
+    [sent] = await bench.dispatch()
+    claim = shard_of(sent.id), sent.queue_id, bench.claimer, "lease", [sent.delivery] * 2
+    for _ in ("first try", "repeat after a lost reply"):
+        assert await bench.store.attempts.claim_delivered(*claim) == {1: DROPPED}

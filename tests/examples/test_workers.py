@@ -12,7 +12,7 @@ from tests.planner.api.programs import program
 from tests.planner.api.team import QUEUE, ok
 from tickwheel_cli.local import Child
 
-EXAMPLES = Path(__file__).parents[3] / "examples" / "workers"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "workers"
 LEASE_SECONDS = 4
 
 
