@@ -24,7 +24,7 @@ SETTINGS = {"shards": 2} | dict.fromkeys(
 FAR_OFF = "2200-01-01T00:00:00Z"
 VALUES = [2**64 - 1, -(2**63), 1.0, 5e-324, [], {}, None, "日本語 🎉\x00\n\u2028"]
 
-# A job's payload is its name.
+# A job's payload is its name. The dump holds these names, so they keep the words of its day.
 IN_ORDER = ["retrying", "second in line", "third in line"]
 WILL_RUN = [
     *IN_ORDER,
@@ -46,9 +46,9 @@ WILL_END = dict.fromkeys(WILL_RUN, "completed") | {
     "paused": "pending",
     "far off": "scheduled",
 }
-TWINS = ["first twin", "second twin", "first keyed twin", "second keyed twin"]
+GROUPED = ["first twin", "second twin", "first keyed twin", "second keyed twin"]
 HAVE_ENDED = {"completed": "completed", "cancelled": "cancelled", "skipped": "skipped"} | dict.fromkeys(
-    TWINS, "completed"
+    GROUPED, "completed"
 )
 # Each schedule's history in the end, by seconds into the scene; and the runs of those that are yet to come.
 HISTORIES = {
@@ -77,8 +77,8 @@ class Scene:
         await self.store.submission.intake_offset("an-old-topic:3", 41)
         await self._ended_jobs()
         self.topics["events"] = audit_records(await self.bench.events())
-        await self._twins(TWINS[:2])
-        await self._twins(TWINS[2:], key="shared", overlap="allow")
+        await self._job_group(GROUPED[:2])
+        await self._job_group(GROUPED[2:], key="shared", overlap="allow")
         await self._started_jobs()
         await self._unstarted_jobs()
         return self
@@ -110,7 +110,7 @@ class Scene:
         await self.bench.cancel(await self._submit("cancelled"))
         await self.bench.fail(await self._start("dead"), "no use", traceback="line 7", give_up=True)
 
-    async def _twins(self, names, **fields):
+    async def _job_group(self, names, **fields):
         """They end together, which leaves one entry for both in the outbox."""
         ids = await self.bench.submit_many([{"type": "echo", "payload": name, **fields} for name in names])
         self.ids |= zip(names, ids, strict=True)

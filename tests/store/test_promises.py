@@ -89,7 +89,7 @@ async def test_done_is_done(bench, clock):
 async def test_one_owner(bench, clock):
     id = await bench.submit()
     [stalled] = await bench.start()
-    assert await bench.claim(stalled, lease=stalled.lease) is None, "a repeat gets the same grant"
+    assert await bench.claim(stalled, lease=stalled.lease) is None, "a repeat gets the same lease"
     assert await bench.claim(stalled, lease="another") == DROPPED
 
     clock.advance(ms=LEASE_MS)

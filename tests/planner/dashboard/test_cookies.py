@@ -90,15 +90,15 @@ def test_cookie_has_the_role_and_tenant_of_its_key(http, site, filled):
 
 
 def test_cookie_works_on_another_planner_until_sign_out(http, site, team, new_cluster):
-    twin = new_cluster(namespace=site.namespace)
-    twin.start(twin.planner())
+    other = new_cluster(namespace=site.namespace)
+    other.start(other.planner())
     csrf, kept = sign_in(http, team.key), cookie_header(http)
-    assert http.get(twin.url + STATS, headers=kept).status_code == 200
+    assert http.get(other.url + STATS, headers=kept).status_code == 200
 
     assert http.delete("/dashboard/sign-in", headers=csrf).status_code == 204
     assert not http.cookies
-    assert http.get(twin.url + STATS, headers=kept).status_code == 401
-    twin.services[0].stop()  # so that it hands its shards back
+    assert http.get(other.url + STATS, headers=kept).status_code == 401
+    other.services[0].stop()  # so that it hands its shards back
 
 
 def test_what_redis_stores_expires_and_makes_no_cookie(http, site, team):

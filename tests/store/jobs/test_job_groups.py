@@ -15,7 +15,7 @@ QUEUE_ID = "default/default"
 
 
 @pytest.fixture
-async def twins(bench):
+async def group(bench):
     ids = await bench.submit_many([{"type": "job", "payload": n} for n in range(6)])
     deliveries = [sent.delivery for sent in await bench.dispatch()]
     assert [(each.id, each.body["payload"]) for each in deliveries] == list(zip(ids, range(6), strict=True))
@@ -39,45 +39,45 @@ async def statuses(bench, deliveries):
     return await bench.statuses(*(each.id for each in deliveries))
 
 
-async def test_a_stale_record_and_a_repeated_one_are_dropped_from_among_twins(bench, twins):
-    twins[2].dispatch += 1
+async def test_a_stale_record_and_a_repeated_one_are_dropped_from_a_group(bench, group):
+    group[2].dispatch += 1
 
-    assert await claim(bench, [*twins, twins[4]]) == {2: DROPPED, 6: DROPPED}
-    assert await statuses(bench, twins) == ["processing"] * 2 + ["pending"] + ["processing"] * 3
-
-
-async def test_a_refusal_reaches_every_twin(bench, twins):
-    await claim(bench, twins[:3])
-    assert await claim(bench, twins, "another") == dict.fromkeys(range(3), DROPPED)
+    assert await claim(bench, [*group, group[4]]) == {2: DROPPED, 6: DROPPED}
+    assert await statuses(bench, group) == ["processing"] * 2 + ["pending"] + ["processing"] * 3
 
 
-async def test_a_pause_holds_every_twin(bench, twins):
+async def test_a_refusal_reaches_every_job_of_a_group(bench, group):
+    await claim(bench, group[:3])
+    assert await claim(bench, group, "another") == dict.fromkeys(range(3), DROPPED)
+
+
+async def test_a_pause_holds_every_job_of_a_group(bench, group):
     await bench.store.queues.configure(QUEUE_ID, {"paused_ms": bench.clock.ms})
-    assert await claim(bench, twins) == dict.fromkeys(range(6), PAUSED)
+    assert await claim(bench, group) == dict.fromkeys(range(6), PAUSED)
 
 
-async def test_every_twin_of_an_unknown_type_is_parked(bench, twins):
-    await claim(bench, twins, claimer=Claimer("old", 30_000, {"other": True}))
-    assert sorted(each.id for each in await bench.take()) == [each.id for each in twins]
+async def test_every_job_of_a_group_of_an_unknown_type_is_parked(bench, group):
+    await claim(bench, group, claimer=Claimer("old", 30_000, {"other": True}))
+    assert sorted(each.id for each in await bench.take()) == [each.id for each in group]
 
 
-async def test_each_twin_ends_by_its_own_outcome_and_lease(bench, twins):
-    await claim(bench, twins)
+async def test_each_job_of_a_group_ends_by_its_own_outcome_and_lease(bench, group):
+    await claim(bench, group)
     ends = [True, True, outcomes.failed({}, 0, "no use", give_up=True), True, True, True, True]
     leases = ["lease"] * 3 + ["stale"] + ["lease"] * 3
 
-    assert await finish(bench, [*twins, twins[5]], leases, ends) == {3: "lost", 6: "repeat"}
-    assert await statuses(bench, twins) == ["completed"] * 2 + ["deadletter", "processing"] + ["completed"] * 2
+    assert await finish(bench, [*group, group[5]], leases, ends) == {3: "lost", 6: "repeat"}
+    assert await statuses(bench, group) == ["completed"] * 2 + ["deadletter", "processing"] + ["completed"] * 2
 
 
-async def test_each_twin_has_its_own_event_and_leaves_nothing_behind(bench, twins):
+async def test_each_job_of_a_group_has_its_own_event_and_leaves_nothing_behind(bench, group):
     await bench.events()
-    await claim(bench, twins)
-    await finish(bench, twins, ["lease"] * 6, [True] * 6)
+    await claim(bench, group)
+    await finish(bench, group, ["lease"] * 6, [True] * 6)
 
     records = [(key.decode(), json.loads(value)) for key, value in audit_records(await bench.events())]
     assert [(key, each["job_id"], each["event"]) for key, each in records] == [
-        (each.id, each.id, "completed") for each in twins
+        (each.id, each.id, "completed") for each in group
     ]
     assert len({each["event_id"] for _, each in records}) == 6
     standings = await bench.store.members.own("dispatcher", bench.shards, "dispatcher-1", 1)
@@ -100,7 +100,7 @@ async def start_keyed(bench, *keys):
     return ids, deliveries
 
 
-async def test_twins_hold_and_free_keys_of_their_own(one_shard):
+async def test_grouped_jobs_hold_and_free_keys_of_their_own(one_shard):
     keys = ["a", "longer", "日本"]
     ids, deliveries = await start_keyed(one_shard, *keys)
     rivals = await one_shard.submit_many([{"type": "job", "key": key, "overlap": "skip"} for key in keys])
@@ -115,12 +115,12 @@ async def test_twins_hold_and_free_keys_of_their_own(one_shard):
     assert "holders:default" not in await one_shard.redis_keys()
 
 
-async def test_twins_that_want_one_key_do_not_both_get_it(one_shard):
+async def test_grouped_jobs_that_want_one_key_do_not_both_get_it(one_shard):
     ids, _ = await start_keyed(one_shard, "a", "b", "c", "b")
     assert await one_shard.statuses(*ids) == ["processing"] * 3 + ["skipped"]
 
 
-async def test_a_twin_hands_its_key_to_whoever_waits(one_shard):
+async def test_a_grouped_job_hands_its_key_to_whoever_waits(one_shard):
     _, deliveries = await start_keyed(one_shard, "a", "b", "c")
     waiter = await one_shard.submit(key="c", overlap="wait")
     assert await one_shard.dispatch() == []
@@ -129,7 +129,7 @@ async def test_a_twin_hands_its_key_to_whoever_waits(one_shard):
     assert [sent.id for sent in await one_shard.start()] == [waiter]
 
 
-async def test_a_void_occurrence_does_not_run_as_the_twin_of_a_sound_one(one_shard):
+async def test_a_void_occurrence_does_not_run_in_a_group_with_a_sound_one(one_shard):
     bench = one_shard
     for name in ("first", "second"):
         await bench.declare(name, type="job", cron_expression="* * * * *", starts_at=bench.clock.text(60))
@@ -146,8 +146,8 @@ async def test_a_void_occurrence_does_not_run_as_the_twin_of_a_sound_one(one_sha
     assert [sent.delivery.body["schedule"] for sent in await bench.run_all()] == ["first"]
 
 
-async def test_twins_wait_in_line_and_take_over_their_keys_in_order(one_shard):
-    """The lines are of uneven length, and a few jobs in them can have no twin."""
+async def test_grouped_jobs_wait_in_line_and_take_over_their_keys_in_order(one_shard):
+    """The lines are of uneven length, and a few jobs in them cannot join a group."""
     bench, rng, lines = one_shard, random.Random(9), defaultdict(list)
     running = []
     for _ in range(12):
@@ -167,7 +167,7 @@ async def test_twins_wait_in_line_and_take_over_their_keys_in_order(one_shard):
     assert not [key for key in await bench.redis_keys() if key.startswith(("line:", "holders:", "waiting:"))]
 
 
-async def test_twins_hand_their_keys_to_as_many_as_fit_and_to_nobody_early(one_shard):
+async def test_grouped_jobs_hand_their_keys_to_as_many_as_fit_and_to_nobody_early(one_shard):
     bench = one_shard
     _, deliveries = await start_keyed(bench, "a", "b", "c", "d")
     wide = await bench.submit_many([{"type": "job", "key": key, "key_limit": 2} for key in "ababa"])
@@ -180,7 +180,7 @@ async def test_twins_hand_their_keys_to_as_many_as_fit_and_to_nobody_early(one_s
     assert [sent.id for sent in await bench.start()] == later
 
 
-async def test_a_job_that_replaces_a_holder_goes_ahead_of_twins_in_line(one_shard):
+async def test_a_job_that_replaces_a_holder_goes_ahead_of_a_group_in_line(one_shard):
     bench = one_shard
     holders = await bench.submit_many([{"type": "job", "key": key} for key in "ab"])
     await bench.dispatch()

@@ -132,13 +132,13 @@ class JobMachine(StoreMachine):
         self.submit(batch, "claim")
 
     @rule(spec=specs, keys=st.lists(one_of(*"kjihgfe"), min_size=2, max_size=5), finish=st.booleans())
-    def submit_twins(self, spec, keys, finish):
+    def submit_a_group(self, spec, keys, finish):
         self.submit([spec | {"key": spec["key"] and key, "delay": 0} for key in keys], "claim")
         if finish:
             self._finish([(*attempt, True) for attempt in self._running()[-len(keys) :]])
 
     @rule(spec=specs, lines=st.lists(one_of("kji", "kji", "kj", "ijh", "hgf"), min_size=2, max_size=3))
-    def submit_lines_of_twins(self, spec, lines):
+    def submit_lines_of_groups(self, spec, lines):
         for keys in lines:
             self.submit([spec | {"key": key, "delay": 0} for key in keys], "claim")
         self._finish([(*attempt, True) for attempt in self._running()[-6:]])
@@ -327,7 +327,7 @@ class JobMachine(StoreMachine):
             max_lost=spec.get("max_lost_leases", 5),
             expires=expires,
             deadline=now + delay + spec["sla_seconds"] * 1000 if "sla_seconds" in spec else None,
-            marker=(tenant, key) if "idempotency_key" in spec else None,
+            idempotency=(tenant, key) if "idempotency_key" in spec else None,
         )
         return new_job(tenant, validate_job(spec), self.store.settings), (job, payload)
 
@@ -350,11 +350,11 @@ class JobMachine(StoreMachine):
 
     def _take(self, queue_id, claimer, lease, limit, due_by, may_take_quarantined):
         self.takes.append((queue_id, claimer, lease, limit, due_by, may_take_quarantined))
-        shelves, pending = (
-            self.model.shelves(queue_id, claimer.types, may_take_quarantined),
+        parked_sets, pending = (
+            self.model.parked_sets(queue_id, claimer.types, may_take_quarantined),
             self.model.having("pending"),
         )
-        has_work = shelves or any(job.queue_id == queue_id and job.due <= due_by for job in pending)
+        has_work = parked_sets or any(job.queue_id == queue_id and job.due <= due_by for job in pending)
         found = self.run(self.store.attempts.find_claimable({queue_id: due_by}, claimer, may_take_quarantined))
         assert bool(found) == (bool(has_work) and queue_id not in self.model.paused)
 
@@ -367,7 +367,7 @@ class JobMachine(StoreMachine):
             [each.id for each in taken.deliveries],
             (queue_id, lease, claimer.lease_ms, claimer.types, limit, due_by),
         )
-        self._in_some_order(shelves, lambda model, order: model.take(order, *arguments), ids)
+        self._in_some_order(parked_sets, lambda model, order: model.take(order, *arguments), ids)
         assert taken.quarantined_ids == {id for id in ids if self.model.jobs[id].lost >= 2}
         for delivery in taken.deliveries:
             self._check_delivery(delivery, started=1)
@@ -389,7 +389,7 @@ class JobMachine(StoreMachine):
         assert (delivery.body["type"], delivery.body["payload"]) == (job.type, self.payloads[job.id])
 
     def _in_some_order(self, parts, transition, reply=None):
-        """A script visits queues and shelves in no fixed order, so the model follows any that explains the store."""
+        """A script visits queues and parked sets in no fixed order, so the model follows any that explains the store."""
         if len(parts) > 1:
             before, seen = pickle.dumps(self.model), self._seen_in_store(self.shard())
             for order in permutations(parts):

@@ -1,4 +1,4 @@
-"""Leases, parking, releases and the gates on a queue."""
+"""Leases, parking, releases and a queue's mode."""
 
 from tests.harness.bench import LEASE_MS, TENANT
 from tickwheel.internal.model import outcomes
@@ -99,7 +99,7 @@ async def test_a_repeated_take_returns_the_same_jobs(bench, clock):
         assert [(each.id, each.attempt) for each in taken.deliveries] == [(ids[0], 1), (ids[1], 1)]
 
 
-async def test_a_record_on_another_lane_claims_nothing(bench):
+async def test_a_record_on_another_queue_claims_nothing(bench):
     await bench.submit()
     [sent] = await bench.dispatch()
     sent.queue_id = "intruder/default"

@@ -121,7 +121,7 @@ async def test_redis_returns_to_its_keys_and_memory_once_a_crowd_has_passed_rete
 
         peak = await run_and_forget(CROWD)
 
-        # Grants expire by Redis's own clock, which this test does not move.
+        # The records of direct claims expire by Redis's own clock, which this test does not move.
         await bench.store.shards.redis.delete(*await bench.store.shards.redis.keys("*:grant:*"))
         assert await bench.redis_keys() <= FIXTURES
         assert await stored_bytes() - baseline < (peak - baseline) / 20

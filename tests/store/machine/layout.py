@@ -60,14 +60,14 @@ class Shard:
             elif job.status == states.PROCESSING:
                 # A renewal moves only the score.
                 expected[f"leased:{queue_id}"][id] = self[f"leased:{queue_id}"].get(id)
-                assert queue_id in self["leasing"], "the reclaimer looks at this lane"
+                assert queue_id in self["leasing"], "the reclaimer looks at this queue"
             else:
                 is_kept = self["kept"].get(job.rules.schedule_id) == id.encode()
                 expected[f"{INDEXES[job.status]}:{queue_id}"][id] = -job.at_ms if is_kept else job.at_ms
             if job.status == states.PARKED:
-                shelf = ("!" if job.lost >= states.QUARANTINED_AFTER else "+") + job.type
-                expected[f"shelf:{queue_id}\t{shelf}"][id] = job.due_ms
-                expected[f"shelves:{queue_id}"][shelf] = True
+                parked_set = ("!" if job.lost >= states.QUARANTINED_AFTER else "+") + job.type
+                expected[f"shelf:{queue_id}\t{parked_set}"][id] = job.due_ms
+                expected[f"shelves:{queue_id}"][parked_set] = True
             if job.status == states.RETURNED:
                 expected[f"returned:{job.rules.schedule_id}"][id] = True
                 assert job.rules.schedule_id in self["planning"], "a planner will judge it"

@@ -23,7 +23,7 @@ class Job:
     max_lost: int
     expires: int | None
     deadline: int | None
-    marker: tuple | None
+    idempotency: tuple | None
     status: str = "scheduled"
     dispatch: int = 0
     attempt: int = 0
@@ -46,7 +46,7 @@ class Job:
         return self.due if self.key else math.ceil((self.due - LEAD_MS) / STEP_MS) * STEP_MS
 
     @property
-    def shelf(self):
+    def parked_set(self):
         return self.lost >= 2, self.type
 
 
@@ -56,9 +56,9 @@ class Model:
         self.jobs = {}
         self.paused = set()
         # An idempotency key -> its job's id, queue and type, and until when it outlives that job.
-        self.markers = {}
+        self.idempotency_records = {}
         # A lease -> the jobs that it took straight from the store.
-        self.grants = {}
+        self.direct_claims = {}
         self.events = []
 
     def having(self, *statuses):
@@ -73,10 +73,10 @@ class Model:
 
     def submit(self, job):
         """Returns the id of the job that stands for it, or "conflict"."""
-        if first := self._first_of(job.marker):
+        if first := self._first_of(job.idempotency):
             return first[0] if first[1:3] == (job.queue_id, job.type) else "conflict"
-        if job.marker:
-            self.markers[job.marker] = job.id, job.queue_id, job.type, self.now + DAY_MS
+        if job.idempotency:
+            self.idempotency_records[job.idempotency] = job.id, job.queue_id, job.type, self.now + DAY_MS
         self.jobs[job.id] = job
         self._schedule(job, max(job.due, self.now))
         return job.id
@@ -91,7 +91,7 @@ class Model:
                     self._fall_due(job)
 
     def claim(self, id, dispatch, queue_id, lease, lease_ms, types):
-        """Returns None for a grant, else the refusal."""
+        """Returns None if the claim succeeds, else the refusal."""
         job = self.jobs.get(id)
         if not job or (job.dispatch, job.queue_id) != (dispatch, queue_id):
             return DROPPED
@@ -100,15 +100,15 @@ class Model:
             return None
         return self._start(job, lease, lease_ms, types) if job.status == "pending" else DROPPED
 
-    def shelves(self, queue_id, types, may_take_quarantined):
-        found = {job.shelf for job in self.having("parked") if job.queue_id == queue_id}
+    def parked_sets(self, queue_id, types, may_take_quarantined):
+        found = {job.parked_set for job in self.having("parked") if job.queue_id == queue_id}
         return sorted(
             each for each in found if (may_take_quarantined or not each[0]) and (not types or each[1] in types)
         )
 
-    def take(self, shelves, queue_id, lease, lease_ms, types, limit, due_by):
-        if lease in self.grants:
-            return [id for id in self.grants[lease] if self.renew(id, lease, lease_ms) != "lost"]
+    def take(self, parked_sets, queue_id, lease, lease_ms, types, limit, due_by):
+        if lease in self.direct_claims:
+            return [id for id in self.direct_claims[lease] if self.renew(id, lease, lease_ms) != "lost"]
         granted, pending = [], self._oldest("pending", queue_id, min(due_by, self.now))
 
         def start(jobs):
@@ -116,12 +116,12 @@ class Model:
                 if self._start(job, lease, lease_ms, types) is None:
                     granted.append(job.id)
 
-        for shelf in [each for each in shelves if each[0]][:1] + [each for each in shelves if not each[0]]:
-            parked = [job for job in self._oldest("parked", queue_id, self.now) if job.shelf == shelf]
-            start(parked[:1] if shelf[0] else parked)
+        for parked_set in [each for each in parked_sets if each[0]][:1] + [each for each in parked_sets if not each[0]]:
+            parked = [job for job in self._oldest("parked", queue_id, self.now) if job.parked_set == parked_set]
+            start(parked[:1] if parked_set[0] else parked)
         start(pending)
         if granted:
-            self.grants[lease] = granted
+            self.direct_claims[lease] = granted
         return granted
 
     def renew(self, id, lease, lease_ms):
@@ -197,8 +197,8 @@ class Model:
             self._note(job, "purged")
             self._forget(job)
             return True
-        if job.marker and not self._first_of(job.marker):
-            self.markers[job.marker] = job.id, job.queue_id, job.type, 0
+        if job.idempotency and not self._first_of(job.idempotency):
+            self.idempotency_records[job.idempotency] = job.id, job.queue_id, job.type, 0
         job.retries = job.lost = 0
         self._note(job, "retried")
         self._schedule(job, self.now)
@@ -334,8 +334,8 @@ class Model:
     def _has_expired(self, job):
         return job.expires and self.now > job.expires and not job.attempt and job.status not in ENDED
 
-    def _first_of(self, marker):
-        if first := self.markers.get(marker):
+    def _first_of(self, idempotency):
+        if first := self.idempotency_records.get(idempotency):
             job = self.jobs.get(first[0])
             return first if first[3] > self.now or (job and job.status not in ENDED) else None
 
