@@ -11,6 +11,7 @@ from tickwheel.internal.store.ids import new_lease_id, shard_of
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel.internal.store.jobs.new_job import new_job
 from tickwheel.internal.store.queries.listing import add_counts
+from tickwheel.internal.store.redis.clock import RedisClock
 from tickwheel.internal.timing.schedule_spec import validate_schedule
 from tickwheel_dispatcher.forwarder import records_by_queue
 from tickwheel_planner.job_views import job_info
@@ -38,6 +39,19 @@ class Clock:
         return format_utc(self.ms + round(seconds * 1000) + ms)
 
 
+class _StoppedRedisClock(RedisClock):
+    """The time of the latest reply. The real estimate runs on between replies, as the test's clock does not."""
+
+    def __init__(self, ms):
+        self._ms = ms
+
+    def observe(self, redis_ms, sent, received):
+        self._ms = redis_ms
+
+    def now(self):
+        return self._ms
+
+
 @dataclass
 class Sent:
     """A record as Kafka would deliver it, and the lease on it once it has been claimed."""
@@ -54,6 +68,7 @@ class Sent:
 class Bench:
     def __init__(self, store, clock):
         self.store = store
+        store.clock = store.shards.clock = _StoppedRedisClock(clock.ms)
         self.clock = clock
         self.shards = store.shards.all
         self.claimer = Claimer("worker-1", LEASE_MS)
@@ -173,9 +188,8 @@ class Bench:
         return {key.decode().partition("}:")[2] async for key in self.store.shards.redis.scan_iter(pattern, 10_000)}
 
     async def declare(self, name="report", tenant=TENANT, **fields):
-        await self.store.shards.run(
-            "jobs/intake_offset", 0, partition="none"
-        )  # any reply tells the store the test's time
+        # Any reply tells the store the test's time.
+        await self.store.shards.run("jobs/intake_offset", 0, partition="none")
         [verdict] = await self.store.schedule_edits.declare(
             tenant, [validate_schedule({"name": name, **fields})], "tester"
         )
