@@ -49,7 +49,7 @@ def test_a_healthy_cluster_has_no_danger(new_cluster):
     cluster = new_cluster()
     cluster.start(cluster.planner(), cluster.dispatcher())
 
-    run = wait_for(lambda: (run := doctor(cluster.env, "--json")).returncode == 0 and run, seconds=90)
+    run = wait_for(lambda: (run := doctor(cluster.env, "--json")).returncode == 0 and run)
 
     report = json.loads(run.stdout)
     assert report["dangers"] == 0

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.harness import ADMIN_KEY, wait_for
+from tests.harness import ADMIN_KEY, PATIENCE, wait_for
 from tickwheel import (
     AsyncClient,
     BulkError,
@@ -29,7 +29,7 @@ HOUR = 3600
 
 def test_a_payload_comes_back_as_it_was_sent(client):
     payload = {"big": 2**63 - 1, "empty": [], "text": "\N{SNOWMAN}\x00", "null": None, "float": 0.1}
-    job = client.wait(client.submit("echo", payload), timeout=30)
+    job = client.wait(client.submit("echo", payload), timeout=PATIENCE)
 
     assert (job.status, job["result"]) == ("completed", payload)
     assert [attempt.status for attempt in client.job_attempts(job.id)] == ["completed"]
@@ -41,7 +41,7 @@ async def test_the_async_client_serves_many_tasks_at_once(cluster):
     async with AsyncClient(cluster.url, ADMIN_KEY) as client:
         ids = await asyncio.gather(*(client.submit("echo", number) for number in range(50)))
         ids += await client.submit_many([{"type": "echo", "payload": 50}])
-        jobs = await asyncio.gather(*(client.wait(id, timeout=30) for id in ids))
+        jobs = await asyncio.gather(*(client.wait(id, timeout=PATIENCE) for id in ids))
         with pytest.raises(NotFound):
             await client.get("nothing")
 
@@ -122,7 +122,7 @@ def test_a_running_job_is_cancelled_only_by_force(client, cluster, name):
         client.cancel(id)
 
     client.cancel(id, force=True)
-    assert client.wait(id, timeout=30).status == "cancelled"
+    assert client.wait(id, timeout=PATIENCE).status == "cancelled"
 
 
 @pytest.mark.parametrize(("limit", "value"), [("_MOST_ITEMS", 50), ("_MOST_BYTES", 4000)])

@@ -88,7 +88,7 @@ def trigger(cluster, day):
 @pytest.fixture(scope="module")
 def time_limit(cluster):
     """Far longer than a good run takes on this machine just now, so that only a stalled one reaches it."""
-    job = cluster.wait(trigger(cluster, WORKS), "completed", seconds=60)
+    job = cluster.wait(trigger(cluster, WORKS), "completed")
     return max(2, math.ceil(10 * seconds_between(job["started_at"], job["completed_at"])))
 
 
@@ -98,7 +98,7 @@ def jobs(cluster, time_limit):
     for day in (NEVER_WORKS, RETRY_WORKS, CORRUPT):
         cluster.api.put(f"/schedules/{day}", json={"timeout_seconds": time_limit}).raise_for_status()
         ids[day] = trigger(cluster, day)
-    return {day: cluster.wait(id, seconds=120) for day, id in ids.items()}
+    return {day: cluster.wait(id) for day, id in ids.items()}
 
 
 def downloaded(cluster, day):

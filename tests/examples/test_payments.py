@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 from tests.examples.scaled import copy_example
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 
 ACCOUNTS, MONTHS = 40, 2
 
@@ -35,8 +35,8 @@ def test_each_accounts_payments_run_in_order_through_failures_and_are_charged_on
     scaled = ["--count", str(ACCOUNTS), "--cron", "* * * * * *", "--retry-seconds", "1.1"]
     subprocess.run([sys.executable, "open_accounts.py", *scaled], cwd=cluster.directory, env=cluster.env, check=True)
 
-    wait_for(lambda: sum(len(paid) >= MONTHS for paid in payments_by_account(cluster).values()) == ACCOUNTS, 120)
-    executor.stop(60)
+    wait_for(lambda: sum(len(paid) >= MONTHS for paid in payments_by_account(cluster).values()) == ACCOUNTS)
+    executor.stop(PATIENCE)
 
     payments = payments_by_account(cluster)
     for paid in payments.values():

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from tests.examples.scaled import copy_example, edit_config
 from tests.executor.helpers import is_alive
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 from tickwheel import Client
 
 DAILY, WEEKLY, KEY = "daily-rollup", "weekly-report", "database-memory"
@@ -49,7 +49,7 @@ def check_they_take_turns(cluster, client):
     def ends(name):
         return sum((line.what, line.name) == ("end", name) for line in read_log(cluster))
 
-    wait_for(lambda: ends(DAILY) >= 2 and ends(WEEKLY) >= 2, 60)
+    wait_for(lambda: ends(DAILY) >= 2 and ends(WEEKLY) >= 2)
     client.pause_schedule(DAILY)
     client.pause_schedule(WEEKLY)
     wait_for(lambda: not client.list_keys())
@@ -82,7 +82,7 @@ def check_a_kill_frees_the_key(cluster, client, executor, command_pid, waiter):
 
     assert not is_alive(command_pid)
     assert killed < job.started_at.timestamp() < killed + LEASE_SECONDS + SLACK_SECONDS
-    assert client.wait(waiter, timeout=30).status == "completed"
+    assert client.wait(waiter, timeout=PATIENCE).status == "completed"
     assert [(line.what, line.name) for line in read_log(cluster)[-3:]] == [
         ("start", DAILY),
         ("start", WEEKLY),

@@ -40,7 +40,7 @@ def noted(cluster, name):
 
 def pids_of(cluster, id):
     """The processes that a running job has noted."""
-    return [int(pid) for pid in wait_for(lambda: noted(cluster, f"pids-{id}"), 60)]
+    return [int(pid) for pid in wait_for(lambda: noted(cluster, f"pids-{id}"))]
 
 
 def is_alive(pid):

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.executor.helpers import APP, STUBBORN, attempts, is_alive, noted, pids_of, running_cluster, write_config
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 from tickwheel_executor.runners import guard_main
 
 LEASE_SECONDS = 3
@@ -98,7 +98,7 @@ def test_a_drain_kills_and_releases_them_and_idle_workers_leave_their_lifespan(
 
     executor.signal(signal.SIGTERM)
 
-    assert executor.wait(60) == 0
+    assert executor.wait(PATIENCE) == 0
     assert not any(map(is_alive, [*pids, idle_worker]))
     assert [attempts(cluster, id)[0]["status"] for id in ids] == ["released", "released"]
     assert (

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.harness import PATIENCE
 from tickwheel.errors import Unavailable
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.store.ids import shard_for
@@ -72,7 +73,7 @@ class Executor:
 
 
 async def until(condition):
-    async with asyncio.timeout(20):
+    async with asyncio.timeout(PATIENCE):
         while not condition():
             await asyncio.sleep(0.01)
 
@@ -101,7 +102,7 @@ async def test_a_rescue_that_cannot_reach_its_shard_keeps_no_slot_and_is_not_for
     await executor.bench.dispatch()
     clock.advance(2)
     await executor.bench.counts()  # any reply tells the store the test's time
-    await asyncio.wait_for(executor.rescuer.run_once(), 20)
+    await asyncio.wait_for(executor.rescuer.run_once(), PATIENCE)
     assert executor.lost_replies and await executor.has_started(other)
 
     executor.started[0].succeed()

@@ -63,7 +63,7 @@ def test_the_services_run_what_is_in_redis_and_kafka(new_cluster):
     cluster.start(cluster.planner(), cluster.dispatcher(), executor)
 
     expected = [*scene.WILL_RUN, "from the intake"]
-    wait_for(lambda: len(cluster.ledger()) >= len(expected) + len(scene.WILL_OCCUR), 60)
+    wait_for(lambda: len(cluster.ledger()) >= len(expected) + len(scene.WILL_OCCUR))
     with cluster.http(NAMES["api_key"]) as billing:
         wait_for(lambda: billing.get(f"/jobs/{IDS['billed']}").json()["status"] == "completed")
     for name, status in (scene.WILL_END | scene.HAVE_ENDED).items():

@@ -13,7 +13,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.forked import Forked
-from tests.harness.waiting import wait_for
+from tests.harness.waiting import PATIENCE, wait_for
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store import Store
 from tickwheel_cli.local import Child, free_port
@@ -23,7 +23,7 @@ ADMIN_KEY = "test-admin-key-0123456789"
 ROOT = Path(__file__).parents[2]
 ENDED = ("completed", "deadletter", "cancelled", "skipped")
 _TICKWHEEL = [sys.executable, "-m", "tickwheel_cli"]
-_probe = httpx.Client(trust_env=False, timeout=10)
+_probe = httpx.Client(trust_env=False, timeout=PATIENCE)
 
 
 def new_namespace():
@@ -48,6 +48,9 @@ class Service(Child):
         is_plain = self.command[: len(_TICKWHEEL)] == _TICKWHEEL and self.env["PYTHONPATH"] == str(ROOT)
         return is_plain and "--processes" not in self.command and sys.platform == "linux"  # macOS forks unsafely
 
+    def stop(self, timeout=PATIENCE):
+        super().stop(timeout)
+
     def is_ready(self):
         try:
             return _probe.get(f"{self.url}/health/ready").status_code == 200
@@ -55,7 +58,7 @@ class Service(Child):
             return False
 
     def wait_until_ready(self):
-        self.wait_until(lambda: is_listening(self.port) and self.is_ready(), 60)
+        self.wait_until(lambda: is_listening(self.port) and self.is_ready(), PATIENCE)
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
@@ -128,7 +131,7 @@ class Cluster:
     def http(self, key, planner=None):
         url = planner.url if planner else self.url
         return httpx.Client(
-            base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {key}"}, timeout=60, trust_env=False
+            base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {key}"}, timeout=PATIENCE, trust_env=False
         )
 
     def new_tenant(self, role="write", **quotas):
@@ -153,7 +156,7 @@ class Cluster:
     def job(self, id):
         return self.api.get(f"/jobs/{id}").raise_for_status().json()
 
-    def wait(self, id, *statuses, seconds=30):
+    def wait(self, id, *statuses, seconds=PATIENCE):
         """The job, once it has one of the statuses; by default, once it has ended."""
         statuses = statuses or ENDED
         return wait_for(
@@ -190,7 +193,7 @@ class Cluster:
             producer.produce(
                 topic, value if isinstance(value, bytes | None) else json.dumps(value), partition=partition
             )
-        assert producer.flush(30) == 0
+        assert producer.flush(PATIENCE) == 0
 
     def records(self, topic):
         """Everything that a topic holds now."""
@@ -211,7 +214,7 @@ class Cluster:
         consumer = Consumer(self._kafka_properties(topic))
         try:
             ends = _ends(consumer, topic)
-            committed = consumer.committed([TopicPartition(topic, partition) for partition in ends], 10)
+            committed = consumer.committed([TopicPartition(topic, partition) for partition in ends], PATIENCE)
             return sum(ends[each.partition] - max(0, each.offset) for each in committed)
         finally:
             consumer.close()
@@ -244,5 +247,5 @@ def _variables(settings):
 
 
 def _ends(consumer, topic):
-    partitions = consumer.list_topics(topic, 10).topics[topic].partitions
-    return {each: consumer.get_watermark_offsets(TopicPartition(topic, each), 10)[1] for each in partitions}
+    partitions = consumer.list_topics(topic, PATIENCE).topics[topic].partitions
+    return {each: consumer.get_watermark_offsets(TopicPartition(topic, each), PATIENCE)[1] for each in partitions}

@@ -1,7 +1,10 @@
 import time
 
+# Seconds to wait for anything that should happen. It only ends a test that has failed, so it allows for a busy machine.
+PATIENCE = 120
 
-def wait_for(condition, seconds=30, what=None):
+
+def wait_for(condition, seconds=PATIENCE, what=None):
     """Return the condition's first true value."""
     deadline, pause = time.monotonic() + seconds, 0.01
     while not (value := condition()):

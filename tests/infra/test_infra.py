@@ -10,6 +10,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from tests.harness import PATIENCE
 from tests.harness.cluster import ROOT
 from tests.infra.programs import INFRA, program, run
 from tickwheel_cli.local import Child, free_port
@@ -100,7 +101,7 @@ def test_the_webhook_receiver_logs_each_alert(tmp_path):
     alert = {"status": "firing", "labels": {"alertname": "TickwheelDeadLetters"}, "annotations": {"summary": "Some"}}
     receiver.start()
     try:
-        receiver.wait_until(lambda: is_listening(port), 30)
+        receiver.wait_until(lambda: is_listening(port), PATIENCE)
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=30) as http:
             assert http.post("/", content="not JSON").status_code == 400
             assert http.post("/", json={"alerts": [alert]}).status_code == 204

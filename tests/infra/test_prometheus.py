@@ -7,7 +7,7 @@ import httpx
 import pytest
 import yaml
 
-from tests.harness import Cluster, wait_for
+from tests.harness import PATIENCE, Cluster, wait_for
 from tests.harness.cluster import ROOT
 from tests.infra.programs import INFRA, program
 from tickwheel_cli.local import Child, free_port
@@ -55,7 +55,7 @@ def watched(redis_server, kafka, tmp_path_factory):
         cluster.prometheus.start()
         try:
             cluster.start(*cluster.services)
-            cluster.prometheus.wait_until(cluster.prometheus.is_ready, 60)
+            cluster.prometheus.wait_until(cluster.prometheus.is_ready, PATIENCE)
             # Its jobs keep the rates above zero, and each misses its SLA.
             schedule = {"type": "abort", "every_seconds": 1, "sla_seconds": 0.1}
             cluster.api.post("/schedules", json={"name": "doomed", **schedule}).raise_for_status()
@@ -86,7 +86,7 @@ def test_every_query_of_the_dashboard_and_the_rules_returns_data(watched):
         empty[:] = [query for query in empty if not prometheus.values(query)]
         return not empty
 
-    wait_for(all_have_data, seconds=90, what=empty)
+    wait_for(all_have_data, what=empty)
     assert [rule["name"] for rule in prometheus.rules() if rule["health"] == "err"] == []
 
 
@@ -96,12 +96,12 @@ def test_real_trouble_fires_its_alerts(watched):
         return {each["labels"]["alertname"]: each["annotations"] for each in alerts if each["state"] == "firing"}
 
     expected = {"TickwheelDeadLetters", "TickwheelSlaMissed", "TickwheelScheduleMissedSla"}
-    wait_for(lambda: expected <= set(firing()), seconds=90)
+    wait_for(lambda: expected <= set(firing()))
     assert firing()["TickwheelScheduleMissedSla"]["summary"] == "The schedule default/doomed missed its SLA"
 
 
 def test_the_docs_list_every_metric(watched):
-    wait_for(lambda: watched.prometheus.values("count(count by (instance) (tickwheel_ready))") == [3], seconds=90)
+    wait_for(lambda: watched.prometheus.values("count(count by (instance) (tickwheel_ready))") == [3])
     exported = {
         name for name in watched.prometheus.ask("metadata") if re.fullmatch(r"tickwheel_\w+(?<!_created)", name)
     }

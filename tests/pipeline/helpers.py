@@ -1,7 +1,7 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 
 
 def in_seconds(seconds):
@@ -12,7 +12,7 @@ def starts(cluster, id):
     return [note for note in cluster.ledger() if note.id == id]
 
 
-def wait_until_completed(cluster, count, seconds=120):
+def wait_until_completed(cluster, count, seconds=PATIENCE):
     wait_for(lambda: cluster.stats()["completed"] >= count, seconds, f"{count} jobs to complete")
 
 
@@ -27,7 +27,7 @@ def wait_until_partitions_are_shared(cluster, executors):
         readers = [each["partitions"].get("default/default") for each in cluster.members("executor").values()]
         return len(readers) == executors and all(readers) and sum(map(len, readers)) == cluster.settings.partitions
 
-    wait_for(is_shared, 60, f"{executors} executors to share the partitions")
+    wait_for(is_shared, what=f"{executors} executors to share the partitions")
 
 
 def shard_owners(cluster, role):

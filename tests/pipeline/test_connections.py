@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.cli.local.secure_servers import secure_kafka, secure_redis
-from tests.harness import ADMIN_KEY, wait_for
+from tests.harness import ADMIN_KEY, PATIENCE, wait_for
 from tests.planner.api.team import YEARLY, in_seconds, ok
 from tickwheel.errors import SetupError
 from tickwheel.internal.store.redis.connection import address, connect
@@ -42,10 +42,10 @@ def test_tls_and_passwords_work_a_wrong_one_is_named_and_none_is_shown(new_clust
         wrong_kafka = cluster.executor(kafka_config=kafka_config | {"sasl.password": WRONG})
         for service in (wrong_redis, untrusted, wrong_kafka):
             service.start()
-        assert wrong_redis.wait(60) == untrusted.wait(60) == 1
+        assert wrong_redis.wait(PATIENCE) == untrusted.wait(PATIENCE) == 1
         assert "refused the user name or password in TICKWHEEL_REDIS_URL" in wrong_redis.log
         assert "ssl_ca_certs" in untrusted.log
-        wait_for(lambda: "SASL authentication error" in wrong_kafka.log, 60, "Kafka's refusal to be logged")
+        wait_for(lambda: "SASL authentication error" in wrong_kafka.log, what="Kafka's refusal to be logged")
 
         redis.kill()
         outage = cluster.api.post("/jobs", json={})
@@ -64,7 +64,7 @@ def test_redis_cluster(new_cluster, tmp_path):
         run_jobs(cluster)
 
         assert all(server.command("DBSIZE") for server in redis.primaries())
-        assert impostor.wait(60) == 1
+        assert impostor.wait(PATIENCE) == 1
         assert "refused the user name or password" in impostor.log and WRONG not in impostor.log
 
 
@@ -80,7 +80,7 @@ def test_redis_under_sentinel(new_cluster, tmp_path):
         run_jobs(cluster)
 
         assert redis.primary().command("DBSIZE")
-        assert impostor.wait(60) == 1
+        assert impostor.wait(PATIENCE) == 1
         assert "refused sentinel_username or sentinel_password" in impostor.log and WRONG not in impostor.log
 
 

@@ -27,7 +27,7 @@ def test_100_000_jobs_each_run_once_through_kafka_and_a_replay_reruns_none(new_c
     for _ in range(10):
         due = in_seconds(2)
         ids += cluster.submit_many({"type": "noop", "scheduled_at": due} for _ in range(10_000))
-    wait_until_completed(cluster, 100_000, seconds=150)
+    wait_until_completed(cluster, 100_000)
 
     assert sum(each.metric("tickwheel_claims_total", via="kafka") for each in executors) >= 95_000
     assert all(each.metric("tickwheel_dispatched_total") > 25_000 for each in cluster.named("dispatcher"))
@@ -39,7 +39,7 @@ def test_100_000_jobs_each_run_once_through_kafka_and_a_replay_reruns_none(new_c
     replayed = cluster.lag(cluster.topic())
     assert replayed >= 95_000
     [replayer] = cluster.start(cluster.executor())
-    wait_for(lambda: replayer.metric("tickwheel_records_dropped_total") == replayed, 60)
+    wait_for(lambda: replayer.metric("tickwheel_records_dropped_total") == replayed)
 
     assert_each_ran_once_and_none_early(cluster, ids)
 

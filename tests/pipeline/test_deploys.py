@@ -20,6 +20,7 @@ app.schedule("declared", type="noop", cron_expression="0 9 1 1 *")
 SLOW_EXIT = """
 import ctypes
 import sys
+from tests.harness import PATIENCE
 
 libc = ctypes.CDLL(None)
 libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(1_500_000), None)
@@ -37,7 +38,11 @@ def test_no_thread_of_a_stopped_service_runs_into_the_interpreter_after_it_has_g
     for service in services:
         service.signal(signal.SIGTERM)
 
-    assert {service.name: service.wait(30) for service in services} == {"planner": 0, "dispatcher": 0, "executor": 0}
+    assert {service.name: service.wait(PATIENCE) for service in services} == {
+        "planner": 0,
+        "dispatcher": 0,
+        "executor": 0,
+    }
     assert all("the exit will be slow" in service.log for service in services)
     assert not [service.log for service in services if "Traceback" in service.log]
 
@@ -54,7 +59,7 @@ def test_a_drain_lets_short_jobs_finish_and_moves_long_ones_at_no_cost(new_clust
     old.signal(signal.SIGTERM)
     wait_for(lambda: not old.is_ready())
     (cluster.directory / "short").touch()
-    assert old.wait(30) == 0
+    assert old.wait(PATIENCE) == 0
 
     assert cluster.job(short)["status"] == "completed"
     (cluster.directory / "long").touch()

@@ -94,6 +94,6 @@ def test_every_occurrence_yields_one_job_while_planners_are_killed_and_owners_fr
         return all(len(runs[second]) >= 1000 for second in range(first, last + 2)) and runs
 
     wait_until_completed(cluster, (last + 2 - first) * 1000)
-    runs = wait_for(runs_by_second, 60)
+    runs = wait_for(runs_by_second)
     for second in range(first, last + 1):
         assert sorted(runs[second]) == sorted(each["name"] for each in schedules)

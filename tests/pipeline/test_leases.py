@@ -2,7 +2,7 @@
 
 import signal
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 from tests.pipeline.helpers import (
     assert_each_ran_once_and_none_early,
     in_seconds,
@@ -82,7 +82,7 @@ def test_a_job_that_kills_its_process_is_alone_in_being_dead_lettered(new_cluste
         stats = cluster.stats()
         return stats["completed"] + stats["deadletter"] == len(ids)
 
-    wait_for(supervise, 120)
+    wait_for(supervise)
 
     [dead] = cluster.api.get("/jobs/dlq").json()
     assert (dead["id"], dead["retry_count"]) == (ids[50], 0)
@@ -96,7 +96,7 @@ def test_a_thread_that_ignores_its_timeout_keeps_its_key_until_its_executor_exit
     stuck = cluster.submit("stubborn", 600, key="k", timeout_seconds=0.2, max_retries=0)
     waiter = cluster.submit("noop", key="k")
 
-    assert executor.wait(60) == 1
+    assert executor.wait(PATIENCE) == 1
     assert f"job {stuck} (stubborn) was told to stop and has not" in executor.log
     assert (cluster.job(stuck)["last_error"], starts(cluster, waiter)) == ("timed out after 0.2 s", [])
     cluster.start(executor)

@@ -56,9 +56,9 @@ def test_a_burst_larger_than_the_producers_buffer_runs_while_the_broker_is_down(
             cluster.wait(ids[-1])
             return executor.metric("tickwheel_claims_total", via="kafka")
 
-        wait_for(comes_through_kafka, 90)
+        wait_for(comes_through_kafka)
         assert_each_ran_once_and_none_early(cluster, ids)
-        wait_for(lambda: {each["job_id"] for each in cluster.events()} >= set(ids), 60, "the audit log to catch up")
+        wait_for(lambda: {each["job_id"] for each in cluster.events()} >= set(ids), what="the audit log to catch up")
 
 
 @pytest.mark.parametrize("seconds", [600, -600])

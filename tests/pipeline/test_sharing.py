@@ -95,7 +95,7 @@ def test_handlers_that_time_out_in_the_middle_of_redis_calls_mix_up_no_other_job
     swallower = cluster.submit(**doomed | {"type": "swallows-a-cancel"})
     ids = cluster.submit_many({"payload": n, **(doomed if n % 6 else {"type": "one-step"})} for n in range(1200))
 
-    wait_for(lambda: (stats := cluster.stats())["completed"] + stats["deadletter"] == 1201, 120)
+    wait_for(lambda: (stats := cluster.stats())["completed"] + stats["deadletter"] == 1201)
 
     assert cluster.job(swallower)["last_error"] == "timed out after 0.1 s"
     assert "was told to stop and has not" not in cluster.named("executor")[0].log

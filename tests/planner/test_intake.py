@@ -28,7 +28,7 @@ def wait_for_kafka(condition, what):
         with suppress(KafkaException, Unavailable):
             return condition()
 
-    wait_for(attempt, 60, what)
+    wait_for(attempt, what=what)
 
 
 def wait_for_topics(cluster):
@@ -129,7 +129,7 @@ def test_bad_records_are_rejected_and_a_replay_or_a_new_topic_repeats_and_loses_
     wait_for_kafka(lambda: topics.ensure_blocking(topic, INTAKE_RETENTION_MS).id != old.id, "a new topic")
     wait_for_topics(cluster)
     publish(cluster, *good[:3])
-    wait_for(lambda: cluster.stats()["total"] == len(good) + 3, 60)
+    wait_for(lambda: cluster.stats()["total"] == len(good) + 3)
 
 
 def test_an_offset_is_committed_only_after_redis_has_the_job(new_cluster, own_redis):

@@ -8,10 +8,12 @@ import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from tests.harness import PATIENCE
+
 T = TypeVar("T")
 
 
-def eventually(condition: Callable[[], T | None], timeout: float = 60) -> T:
+def eventually(condition: Callable[[], T | None], timeout: float = PATIENCE) -> T:
     deadline = time.monotonic() + timeout
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "the condition never came true"

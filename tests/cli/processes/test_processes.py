@@ -8,7 +8,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cli.local.helpers import is_gone
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 
 
 def processes_of(service):
@@ -60,7 +60,7 @@ def test_processes_share_the_work_answer_for_each_other_and_end_together(new_clu
     wait_for(lambda: "restarting it" in planner.log and planner.is_ready())
     assert get(executor, "/health/ready").json()["status"] == "stopping"
     (cluster.directory / "go").touch()
-    assert executor.wait(30) == 0
+    assert executor.wait(PATIENCE) == 0
     assert [(job["status"], job["attempt"]) for job in map(cluster.job, ids)] == [("completed", 1)] * 4
 
     family = [child.pid for child in psutil.Process(planner.pid).children(recursive=True)]
@@ -74,6 +74,6 @@ def test_a_mistake_in_the_set_up_is_reported_once(new_cluster):
     with socket.create_server(("127.0.0.1", late.port)):
         lost.start()
         late.start()
-        assert (lost.wait(60), late.wait(60)) == (1, 1)
+        assert (lost.wait(PATIENCE), late.wait(PATIENCE)) == (1, 1)
     assert lost.log.count("there is no module 'missing'") == 1
     assert late.log.count(f"cannot listen on 127.0.0.1:{late.port}") == 1

@@ -30,6 +30,6 @@ def test_lag_counts_the_records_that_nobody_reads(cluster):
         api.post("/jobs/bulk", json={"queue_name": "un.read", "jobs": [{"type": "noop"}] * 7}).raise_for_status()
 
     # A batch may be sent twice, so the topic itself says how many there are.
-    name = wait_for(lambda: (topic := topic_of(cluster, tenant, "un.read"))["lag"] and topic["topic"], 90)
-    wait_for(lambda: topic_of(cluster, tenant, "un.read")["lag"] == len(cluster.records(name)) >= 7, 90)
+    name = wait_for(lambda: (topic := topic_of(cluster, tenant, "un.read"))["lag"] and topic["topic"])
+    wait_for(lambda: topic_of(cluster, tenant, "un.read")["lag"] == len(cluster.records(name)) >= 7)
     assert topic_of(cluster, tenant, "un.read")["readers"] == []

@@ -4,7 +4,7 @@ import signal
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
-from tests.harness import ADMIN_KEY, wait_for
+from tests.harness import ADMIN_KEY, PATIENCE, wait_for
 from tests.planner.api.team import FAR_OFF, ok, refused
 
 SUBMITS = [
@@ -42,7 +42,7 @@ def test_with_redis_full_a_submit_gets_503_while_accepted_jobs_drain(new_cluster
         refused(cluster.api.post(path, json=body), 503, "full", "maxmemory")
 
     cluster.start(cluster.dispatcher(), cluster.executor())
-    wait_for(lambda: cluster.stats()["completed"] == 200, 60)
+    wait_for(lambda: cluster.stats()["completed"] == 200)
     assert sorted(note.id for note in cluster.ledger()) == sorted(accepted)
     own_redis.command("CONFIG", "SET", "maxmemory", 0)
     assert cluster.wait(cluster.submit("noop"))["status"] == "completed"
@@ -58,7 +58,7 @@ def test_no_service_starts_on_a_redis_that_evicts(new_cluster, own_redis):
         service.start()
 
     for service in services:
-        assert service.wait(60) == 1
+        assert service.wait(PATIENCE) == 1
         assert "maxmemory-policy allkeys-lru" in service.log and "Traceback" not in service.log
 
 

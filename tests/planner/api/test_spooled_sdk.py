@@ -6,7 +6,7 @@ import threading
 import pytest
 from spooled import AsyncSpooledClient, AsyncSpooledWorker, SpooledClient, SpooledWorker, errors
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 from tests.planner.api.team import FAR_OFF, QUEUE, YEARLY
 
 
@@ -97,7 +97,7 @@ def test_the_sync_worker(sdk, team):
 
     @worker.process
     def handle(context):
-        has_seen_heartbeat.wait(60)
+        has_seen_heartbeat.wait(PATIENCE)
         return {"half": 1 / context.payload["n"]}
 
     thread = threading.Thread(target=worker.start, daemon=True)

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness import Cluster
+from tests.harness import PATIENCE, Cluster
 from tests.harness.cluster import ADMIN_KEY
 from tests.planner.dashboard.browser import launch
 from tests.planner.dashboard.tab import MARKUP, Tab
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=PATIENCE * 1000)
 
 
 # Playwright keeps an event loop running in this thread, so it must be gone before any async test elsewhere starts.
@@ -48,7 +48,7 @@ def filled(site):
         dead=site.submit(MARKUP, {MARKUP: MARKUP}, max_retries=0),
     )
     for id in vars(jobs).values():
-        site.wait(id, seconds=60)
+        site.wait(id)
     jobs.holding = site.submit("hold", "never", key=MARKUP)
     site.wait(jobs.holding, "processing")
     jobs.waiting = site.submit("noop", key=MARKUP)

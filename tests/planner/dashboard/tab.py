@@ -2,6 +2,8 @@
 
 from playwright.sync_api import Browser, expect
 
+from tests.harness import PATIENCE
+
 # A name that would run a script if a page took it for HTML.
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
@@ -10,6 +12,7 @@ class Tab:
     def __init__(self, browser: Browser, url, **options):
         self.url = url
         self.context = browser.new_context(**{"timezone_id": "Asia/Tokyo", "locale": "en-US", **options})
+        self.context.set_default_timeout(PATIENCE * 1000)
         self.page = self.context.new_page()
         self.main = self.page.get_by_role("main")
         self.rows = self.page.locator("tbody tr")

@@ -49,7 +49,7 @@ def test_all_means_those_that_the_dialog_counted(tab, team, verb):
     tab.field("Type").press_sequentially("mail")
     tab.button(f"{verb} all").click()
     dialog = tab.page.get_by_role("dialog")
-    expect(dialog.get_by_role("heading")).to_have_text(f"{verb} 3 dead letters of type mail?", timeout=10_000)
+    expect(dialog.get_by_role("heading")).to_have_text(f"{verb} 3 dead letters of type mail?")
     expect(tab.rows).to_have_count(3)
 
     late = dead_letter(team.api, "mail")

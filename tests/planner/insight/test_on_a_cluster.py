@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from tests.harness import ADMIN_KEY, wait_for
+from tests.harness import ADMIN_KEY, PATIENCE, wait_for
 from tickwheel import Client
 from tickwheel_cli.main import tickwheel
 
@@ -35,7 +35,7 @@ def test_the_commands_tell_of_a_run_and_only_to_its_tenant(cluster):
             backoff={"kind": "fixed", "delay_seconds": 0},
             sla_seconds=3600,
         )
-        job = client.wait(client.trigger_schedule(name).job_id, timeout=60)
+        job = client.wait(client.trigger_schedule(name).job_id, timeout=PATIENCE)
         month = ("--month", f"{job.scheduled_at:%Y-%m}")
         wait_for(lambda: client.reliability_report(month=month[1]).total.runs)
         assert client.overview().totals.failed == 1
@@ -92,7 +92,7 @@ def test_what_the_store_has_forgotten_is_explained_from_the_audit_log(new_cluste
     cluster.api.post("/schedules", json={"name": "tick", "type": "noop", "every_seconds": 1}).raise_for_status()
     first_run = wait_for(cluster_runs := lambda: [note for note in cluster.ledger() if note.schedule])[0]
     cluster.produce(cluster.topic("events"), [f'"{id}"'.encode(), {"tenant": "default"}])
-    wait_for(lambda: cluster.api.get(f"/jobs/{id}").status_code == 404 and not unrelayed(cluster), 60)
+    wait_for(lambda: cluster.api.get(f"/jobs/{id}").status_code == 404 and not unrelayed(cluster))
 
     told = cluster.api.get(f"/jobs/{id}/explain").json()
     assert (told["source"], told["status"]) == ("audit", "completed") and "failed" in told["causes"]
@@ -122,10 +122,10 @@ def test_the_audit_log_and_the_totals_are_exact_across_a_killed_dispatcher(new_c
 
     # More than a page of the audit route.
     ids = cluster.submit_many([{"type": "noop"}] * 6000)
-    wait_for(lambda: first.metric("tickwheel_events_total", event="completed"), 60)
+    wait_for(lambda: first.metric("tickwheel_events_total", event="completed"))
     first.kill()
     [second] = cluster.start(cluster.dispatcher())
-    wait_for(lambda: cluster.stats()["completed"] == len(ids) and not unrelayed(cluster), 120)
+    wait_for(lambda: cluster.stats()["completed"] == len(ids) and not unrelayed(cluster))
 
     # A kill between Kafka's confirmation and Redis's leaves repeats. Some are added, so that there always are.
     cluster.produce(cluster.topic("events"), cluster.events()[:50])

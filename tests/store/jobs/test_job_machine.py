@@ -389,7 +389,7 @@ class JobMachine(StoreMachine):
         assert (delivery.body["type"], delivery.body["payload"]) == (job.type, self.payloads[job.id])
 
     def _in_some_order(self, parts, transition, reply=None):
-        """A script visits queues and parked sets in no fixed order, so the model follows any that explains the store."""
+        """A script visits queues and parked sets in no fixed order, so the model follows any that fits the store."""
         if len(parts) > 1:
             before, seen = pickle.dumps(self.model), self._seen_in_store(self.shard())
             for order in permutations(parts):

@@ -13,6 +13,7 @@ from tickwheel_cli.local import Child, free_port
 
 MY_APP = """
 from tickwheel import App
+from tests.harness import PATIENCE
 
 app = App(name="mine")
 app.schedule("by-cron", type="greet", cron_expression="* * * * * *", payload_template="cron")
@@ -33,19 +34,19 @@ def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_its_data(tmp_pa
         up.start()
         up.wait_until(running_up, 120)
         with Client() as client:
-            assert client.wait(client.submit("greet", "later", delay=0.5), timeout=60).result == "hello, later"
+            assert client.wait(client.submit("greet", "later", delay=0.5), timeout=PATIENCE).result == "hello, later"
             for name in ("by-cron", "by-interval"):
                 wait_for(lambda name=name: any(run.status == "completed" for run in client.schedule_history(name)))
 
             children = psutil.Process(up.pid).children(recursive=True)
             next(child for child in children if "dispatcher" in child.cmdline()).kill()
-            assert client.wait(client.submit("greet", "again"), timeout=60).status == "completed"
+            assert client.wait(client.submit("greet", "again"), timeout=PATIENCE).status == "completed"
             tomorrow = client.submit("greet", "tomorrow", delay=86_400)
 
         children = psutil.Process(up.pid).children(recursive=True)
         up.signal(signal.SIGTERM)
-        assert up.wait(60) == 0
-        assert psutil.wait_procs(children, timeout=10)[1] == []
+        assert up.wait(PATIENCE) == 0
+        assert psutil.wait_procs(children, timeout=PATIENCE)[1] == []
 
         up.start()
         up.wait_until(running_up, 120)

@@ -27,6 +27,7 @@ RUN_UP = """
 import sys
 from tickwheel.errors import TickwheelError
 from tickwheel_cli.commands.up import up
+from tests.harness import PATIENCE
 try:
     up()
 except TickwheelError as error:
@@ -109,7 +110,7 @@ def test_kill_leaves_nothing_running_and_data_survives_even_on_new_ports(project
 
     children = descendants(run)
     run.signal(signal.SIGINT)
-    assert run.wait(60) == 0
+    assert run.wait(PATIENCE) == 0
     assert all(map(is_gone, children))
 
 
@@ -131,7 +132,7 @@ def test_demo_runs_restarts_a_dead_service_and_stops_in_order(project: Project) 
     eventually(lambda: len(project.events("started", "executor")) == 2)
 
     run.signal(signal.SIGTERM)
-    assert run.wait(60) == 0
+    assert run.wait(PATIENCE) == 0
     stopped = [event["name"] for event in project.events("stopping")]
     assert (stopped[:2], sorted(stopped[2:])) == (["demo", "executor"], ["dispatcher", "planner"])
     assert running_up() is None
@@ -143,7 +144,7 @@ def test_without_handlers_no_executor_starts_and_a_second_up_is_refused(project:
     assert "none started" in run.log_tail()
 
     second = project.launch()
-    assert second.wait(60) == 1
+    assert second.wait(PATIENCE) == 1
     assert f"is in use by another `tickwheel up` (pid {run.pid})" in second.log_tail()
 
 
@@ -162,7 +163,7 @@ def test_second_ctrl_c_cuts_a_drain_short(project: Project) -> None:
 
 def test_executor_that_cannot_start_stops_everything(project: Project) -> None:
     run = project.launch("--app", "missing:app")
-    assert run.wait(60) == 1
+    assert run.wait(PATIENCE) == 1
     assert "no module named missing" in run.log_tail()
     assert "the executor could not start" in run.log_tail()
 
@@ -170,7 +171,7 @@ def test_executor_that_cannot_start_stops_everything(project: Project) -> None:
 def test_a_mistaken_app_is_named_before_any_server_starts(project: Project) -> None:
     (project.path / "sales.py").write_text("import tickwheel\nreports = tickwheel.App()\n")
     run = project.launch("--app", "sales:app", **EMBEDDED_SERVERS)
-    assert run.wait(60) == 1
+    assert run.wait(PATIENCE) == 1
     assert "did you mean sales:reports?" in run.log_tail()
     assert not (project.path / ".tickwheel" / "kafka").exists()
 
@@ -188,7 +189,7 @@ def test_taken_port_is_named(project: Project) -> None:
     port = free_port()
     with socket.create_server(("127.0.0.1", port)):
         run = project.launch("--port", str(port))
-        assert run.wait(60) == 1
+        assert run.wait(PATIENCE) == 1
     assert run.log_tail() == f"port {port} is in use: choose another with --port"
 
 
