@@ -13,7 +13,7 @@ import pytest
 
 from tests.examples.scaled import copy_example, edit_config
 from tests.executor.helpers import attempts, seconds_between
-from tests.harness import Cluster, wait_for
+from tests.harness import TIME_TO_START, Cluster, wait_for
 
 RETRY_SECONDS = 1
 PRICES = b"rice,420\n" * 1000
@@ -89,7 +89,7 @@ def trigger(cluster, day):
 def time_limit(cluster):
     """Far longer than a good run takes on this machine just now, so that only a stalled one reaches it."""
     job = cluster.wait(trigger(cluster, WORKS), "completed")
-    return max(2, math.ceil(10 * seconds_between(job["started_at"], job["completed_at"])))
+    return max(TIME_TO_START, math.ceil(10 * seconds_between(job["started_at"], job["completed_at"])))
 
 
 @pytest.fixture(scope="module")

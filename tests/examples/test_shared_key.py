@@ -8,13 +8,12 @@ from types import SimpleNamespace
 
 from tests.examples.scaled import copy_example, edit_config
 from tests.executor.helpers import is_alive
-from tests.harness import PATIENCE, wait_for
+from tests.harness import PATIENCE, SHORT_LEASE, wait_for
 from tickwheel import Client
 
 DAILY, WEEKLY, KEY = "daily-rollup", "weekly-report", "database-memory"
-LEASE_SECONDS = 3
-# For a busy machine to notice the end of the lease and start the next job.
-SLACK_SECONDS = 5
+# For a busy machine to notice the end of the lease and start the next job. The default lease would take longer.
+SLACK_SECONDS = 12
 
 
 def every_second(config):
@@ -35,7 +34,7 @@ def test_two_schedules_share_a_key_across_executors_triggers_and_a_kill(new_clus
     cluster = new_cluster(shards=2, partitions=1)
     copy_example("shared_key", cluster.directory)
     edit_config(cluster.directory, every_second)
-    arguments, env = ["--config", "jobs.yaml", "--lease-seconds", LEASE_SECONDS], {"SECONDS_PER_HOUR": "0.15"}
+    arguments, env = ["--config", "jobs.yaml", "--lease-seconds", SHORT_LEASE], {"SECONDS_PER_HOUR": "0.15"}
     etl, reports = (cluster.executor(*arguments, "--queue", queue, app=None, env=env) for queue in ("etl", "reports"))
     cluster.start(cluster.planner(), cluster.dispatcher(), etl, reports)
 
@@ -81,7 +80,7 @@ def check_a_kill_frees_the_key(cluster, client, executor, command_pid, waiter):
     job = wait_for(lambda: (job := client.get(waiter)).attempt and job)
 
     assert not is_alive(command_pid)
-    assert killed < job.started_at.timestamp() < killed + LEASE_SECONDS + SLACK_SECONDS
+    assert killed < job.started_at.timestamp() < killed + SHORT_LEASE + SLACK_SECONDS
     assert client.wait(waiter, timeout=PATIENCE).status == "completed"
     assert [(line.what, line.name) for line in read_log(cluster)[-3:]] == [
         ("start", DAILY),

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import wait_for
+from tests.harness import SHORT_LEASE, wait_for
 from tests.planner.api.programs import program
 from tests.planner.api.team import QUEUE, ok
 from tickwheel_cli.local import Child
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "workers"
-LEASE_SECONDS = 4
 
 
 @pytest.fixture(params=["worker.sh", "worker.mjs"])
@@ -25,7 +24,7 @@ def worker(request, team, tmp_path):
         "TMPDIR": str(tmp_path),
         "TICKWHEEL_URL": team.cluster.url,
         "TICKWHEEL_API_KEY": team.new_key("worker")["key"],
-        "LEASE_SECONDS": str(LEASE_SECONDS),
+        "LEASE_SECONDS": str(SHORT_LEASE),
         "CONCURRENCY": "1",
     }
     command = ["/bin/sh" if is_shell else program("node"), EXAMPLES / request.param, QUEUE]
@@ -47,11 +46,11 @@ def test_a_worker_completes_fails_obeys_a_cancel_and_finishes_its_job_before_sto
     ok(team.delete(f"/jobs/{endless}", params={"force": True}), 204)
     team.wait(endless, "cancelled")
 
-    longer_than_a_lease = team.submit(type="sleep", payload={"seconds": LEASE_SECONDS + 0.5})
+    longer_than_a_lease = team.submit(type="sleep", payload={"seconds": SHORT_LEASE + 0.5})
     team.wait(longer_than_a_lease, "processing")
     worker.signal(signal.SIGTERM)
     wait_for(lambda: not worker.running)
     job = team.read(f"/jobs/{longer_than_a_lease}")
     assert (job["status"], job["attempt"], worker.returncode) == ("completed", 1, 0)
     ran_for = datetime.fromisoformat(job["completed_at"]) - datetime.fromisoformat(job["started_at"])
-    assert ran_for.total_seconds() > LEASE_SECONDS
+    assert ran_for.total_seconds() > SHORT_LEASE

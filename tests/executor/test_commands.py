@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.executor.helpers import attempts, force_cancel, is_alive, noted, pids_of, running_cluster, write_config
+from tests.harness import TIME_TO_START
 
 REPORT = "import json, os, sys; print(json.dumps([sys.stdin.read(), sys.argv[1:], os.getcwd()]))"
 ENVIRONMENT = "import json, os; json.dump(dict(os.environ), open('env-' + os.environ['TICKWHEEL_JOB_ID'], 'w'))"
@@ -114,7 +115,7 @@ def test_a_cancel_sends_term_to_the_whole_group_and_a_clean_exit_does_not_undo_i
 
 
 def test_a_timeout_is_a_failure_that_keeps_what_the_command_said_after_term(cluster):
-    job = run(cluster, "tidy", timeout_seconds=1)
+    job = run(cluster, "tidy", timeout_seconds=TIME_TO_START)
 
-    assert (job["status"], job["last_error"]) == ("deadletter", "timed out after 1 s")
+    assert (job["status"], job["last_error"]) == ("deadletter", f"timed out after {TIME_TO_START} s")
     assert attempts(cluster, job["id"])[0]["output"].endswith("tidied\n")

@@ -10,10 +10,8 @@ import psutil
 import pytest
 
 from tests.executor.helpers import APP, STUBBORN, attempts, is_alive, noted, pids_of, running_cluster, write_config
-from tests.harness import PATIENCE, wait_for
+from tests.harness import PATIENCE, SHORT_LEASE, TIME_TO_START, wait_for
 from tickwheel_executor.runners import guard_main
-
-LEASE_SECONDS = 3
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +29,7 @@ def queue(request):
 @pytest.fixture
 def executor(cluster, queue):
     config = write_config(cluster.directory, {"stubborn.command": STUBBORN})
-    arguments = ["--config", config, "--queue", queue, "--lease-seconds", LEASE_SECONDS, "--drain-seconds", 0]
+    arguments = ["--config", config, "--queue", queue, "--lease-seconds", SHORT_LEASE, "--drain-seconds", 0]
     [executor] = cluster.start(cluster.executor(*arguments, app=APP))
     yield executor
     executor.kill()
@@ -57,15 +55,15 @@ def test_they_die_of_their_timeout_or_their_executors_death_but_not_of_a_blocked
     ids, pids = start_stubborn_jobs()
     # A worker that is already up, so that its start does not use up the timeout.
     cluster.wait(cluster.submit("describe.process", queue_name=queue))
-    limited_ids, limited_pids = start_stubborn_jobs(timeout_seconds=1, max_retries=0)
+    limited_ids, limited_pids = start_stubborn_jobs(timeout_seconds=TIME_TO_START, max_retries=0)
     # Everything below must hold with the guard that replaces this one.
     [guard] = [child for child in psutil.Process(executor.pid).children() if is_guard(child)]
     guard.kill()
 
-    blocker = cluster.wait(cluster.submit("block_loop", LEASE_SECONDS + 1.5, queue_name=queue))
+    blocker = cluster.wait(cluster.submit("block_loop", SHORT_LEASE + 1.5, queue_name=queue))
 
     assert (blocker["status"], blocker["attempt"]) == ("completed", 1)
-    assert [cluster.wait(id)["last_error"] for id in limited_ids] == ["timed out after 1 s"] * 2
+    assert [cluster.wait(id)["last_error"] for id in limited_ids] == [f"timed out after {TIME_TO_START} s"] * 2
     assert not any(map(is_alive, limited_pids))
     assert attempts(cluster, limited_ids[0])[0]["output"] == "working\n"
     assert all(map(is_alive, pids))

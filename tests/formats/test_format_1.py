@@ -59,7 +59,7 @@ def test_the_services_run_what_is_in_redis_and_kafka(new_cluster):
             cluster.produce(cluster.topic(topic), values)
 
     asyncio.run(load())
-    executor = cluster.executor("--tenant", "*", "--queue", "default", "--queue", "held", "--lease-seconds", 3)
+    executor = cluster.executor("--tenant", "*", "--queue", "default", "--queue", "held")
     cluster.start(cluster.planner(), cluster.dispatcher(), executor)
 
     expected = [*scene.WILL_RUN, "from the intake"]

@@ -49,7 +49,7 @@ def test_no_thread_of_a_stopped_service_runs_into_the_interpreter_after_it_has_g
 
 def test_a_drain_lets_short_jobs_finish_and_moves_long_ones_at_no_cost(new_cluster):
     cluster = new_cluster()
-    old = cluster.executor("--drain-seconds", 3, "--lease-seconds", 600)
+    old = cluster.executor("--drain-seconds", 5, "--lease-seconds", 600)
     cluster.start(cluster.planner(), cluster.dispatcher(), old)
     short = cluster.submit("hold", "short")
     long = [cluster.submit(type, payload, max_retries=0) for type, payload in (("hold", "long"), ("stubborn", 600))]

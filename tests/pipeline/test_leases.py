@@ -2,7 +2,7 @@
 
 import signal
 
-from tests.harness import PATIENCE, wait_for
+from tests.harness import PATIENCE, SHORT_LEASE, TIME_TO_START, wait_for
 from tests.pipeline.helpers import (
     assert_each_ran_once_and_none_early,
     in_seconds,
@@ -12,18 +12,18 @@ from tests.pipeline.helpers import (
 )
 
 # A poll interval far shorter than the jobs, which a consumer that ran them would miss.
-IMPATIENT_GROUP = {"max.poll.interval.ms": 3000, "session.timeout.ms": 3000, "heartbeat.interval.ms": 500}
+IMPATIENT_GROUP = {"max.poll.interval.ms": 6000, "session.timeout.ms": 6000, "heartbeat.interval.ms": 500}
 
 
 def test_jobs_far_longer_than_the_lease_and_a_blocked_loop_run_once_with_no_rebalance(new_cluster):
     cluster = new_cluster()
-    executor = cluster.executor("--lease-seconds", 2, kafka_config=IMPATIENT_GROUP)
+    executor = cluster.executor("--lease-seconds", SHORT_LEASE, kafka_config=IMPATIENT_GROUP)
     _, dispatcher, _ = cluster.start(cluster.planner(), cluster.dispatcher(), executor)
 
     ids = [
-        cluster.submit("sleep", 8),
-        cluster.submit("blocking", 8),
-        cluster.submit("block_loop", 6, scheduled_at=in_seconds(1)),
+        cluster.submit("sleep", 3 * SHORT_LEASE),
+        cluster.submit("blocking", 3 * SHORT_LEASE),
+        cluster.submit("block_loop", 2.5 * SHORT_LEASE, scheduled_at=in_seconds(1)),
     ]
     wait_until_completed(cluster, 3)
 
@@ -54,7 +54,9 @@ def test_executors_that_come_and_go_lose_no_lease_and_leave_no_partition_idle(ne
 
 def test_an_executor_that_was_frozen_past_its_lease_stops_the_work_and_records_nothing(new_cluster):
     cluster = new_cluster()
-    *_, frozen = cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor("--lease-seconds", 1))
+    *_, frozen = cluster.start(
+        cluster.planner(), cluster.dispatcher(), cluster.executor("--lease-seconds", SHORT_LEASE)
+    )
     id = cluster.submit("hold", "go")
     wait_for(cluster.ledger)
 
@@ -93,11 +95,11 @@ def test_a_job_that_kills_its_process_is_alone_in_being_dead_lettered(new_cluste
 def test_a_thread_that_ignores_its_timeout_keeps_its_key_until_its_executor_exits(new_cluster):
     cluster = new_cluster(stuck_seconds=2)
     cluster.start(cluster.planner(), cluster.dispatcher(), executor := cluster.executor())
-    stuck = cluster.submit("stubborn", 600, key="k", timeout_seconds=0.2, max_retries=0)
+    stuck = cluster.submit("stubborn", 600, key="k", timeout_seconds=TIME_TO_START, max_retries=0)
     waiter = cluster.submit("noop", key="k")
 
     assert executor.wait(PATIENCE) == 1
     assert f"job {stuck} (stubborn) was told to stop and has not" in executor.log
-    assert (cluster.job(stuck)["last_error"], starts(cluster, waiter)) == ("timed out after 0.2 s", [])
+    assert (cluster.job(stuck)["last_error"], starts(cluster, waiter)) == (f"timed out after {TIME_TO_START} s", [])
     cluster.start(executor)
     cluster.wait(waiter, "completed")

@@ -28,7 +28,8 @@ def samples(service, name):
 
 def test_processes_share_the_work_answer_for_each_other_and_end_together(new_cluster):
     cluster = new_cluster()
-    planner, executor = cluster.planner("--processes", 2), cluster.executor("--processes", 2, "--concurrency", 2)
+    planner = cluster.planner("--processes", 2)
+    executor = cluster.executor("--processes", 2, "--concurrency", 2, "--drain-seconds", 600)
     cluster.start(planner, executor, cluster.dispatcher())
     planners, executors = processes_of(planner), processes_of(executor)
 
@@ -44,6 +45,7 @@ def test_processes_share_the_work_answer_for_each_other_and_end_together(new_clu
             assert {health.json()["checks"][f"process {number}"] for number in (1, 2)} == {True, False}
             assert sorted(sample.value for sample in samples(planner, "tickwheel_ready")) == [0, 1]
         frozen.resume()
+    planner.wait_until_ready()
     submitted = samples(planner, "tickwheel_jobs_submitted_total")
     assert {each.labels["process"]: each.value for each in submitted if each.value} == {"1": 2, "2": 2}
     assert [each.labels for each in samples(planner, "tickwheel_events_unrelayed")] == [{}]
@@ -58,7 +60,7 @@ def test_processes_share_the_work_answer_for_each_other_and_end_together(new_clu
         each.terminate()
     executor.signal(signal.SIGTERM)
     wait_for(lambda: "restarting it" in planner.log and planner.is_ready())
-    assert get(executor, "/health/ready").json()["status"] == "stopping"
+    wait_for(lambda: get(executor, "/health/ready").json()["status"] == "stopping")
     (cluster.directory / "go").touch()
     assert executor.wait(PATIENCE) == 0
     assert [(job["status"], job["attempt"]) for job in map(cluster.job, ids)] == [("completed", 1)] * 4

@@ -16,6 +16,7 @@ from loadtest.chaos.scene import staged
 from loadtest.chaos.services import Setup
 from loadtest.chaos.topologies import Servers
 from loadtest.chaos.waiting import wait_for
+from tests.harness import SHORT_LEASE
 from tickwheel_cli.local import free_port
 
 NO_FENCE = "tickwheel/internal/store/lua_lib/jobs.lua", " and job.lease == lease", ""
@@ -43,7 +44,7 @@ def mutant(redis_server, kafka, tmp_path):
     """Stages services that run a copy of the code with some text replaced."""
     with ExitStack() as stack:
 
-        def stage(*mutations, executors=1, lease_seconds=4):
+        def stage(*mutations, executors=1):
             code = tmp_path / "code"
             for package in (tickwheel, tickwheel_executor):
                 shutil.copytree(Path(package.__file__).parent, code / package.__name__)
@@ -51,7 +52,7 @@ def mutant(redis_server, kafka, tmp_path):
                 text = (code / file).read_text()
                 assert text.count(sound) == 1, f"{file} no longer has {sound!r} exactly once; mend this mutation"
                 (code / file).write_text(text.replace(sound, broken))
-            setup = Setup((1, 1, executors), lease_seconds, shards=2, code=[code])
+            setup = Setup((1, 1, executors), SHORT_LEASE, shards=2, code=[code])
             return stack.enter_context(staged(Servers(redis_server, kafka), setup, tmp_path))
 
         yield stage
@@ -63,7 +64,7 @@ def violations(scene):
 
 
 def test_without_the_lease_fence_a_stale_attempt_records_for_its_successor(mutant):
-    scene = mutant(NO_FENCE, FENCED_CLAIM, executors=2, lease_seconds=2)
+    scene = mutant(NO_FENCE, FENCED_CLAIM, executors=2)
     scene.submit_to_each_shard(seconds=3600)
     wait_for(lambda: scene.notes().of(Started), "a job to start")
     first = scene.notes().of(Started)[0]
