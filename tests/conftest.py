@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness import Cluster, new_namespace, parallel
 from tests.harness.bench import Bench, Clock
+from tests.harness.steady import STEADY_KAFKA
 from tests.planner.api.team import Team
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store import Store
@@ -50,7 +51,9 @@ def kafka(pytestconfig, tmp_path_factory):
     """Only its `bootstrap`: other workers use it too, so a test that stops a broker starts its own."""
     with ExitStack() as stack:
         if not (bootstrap := parallel.shared_kafka(pytestconfig)):
-            bootstrap = stack.enter_context(KafkaCluster(tmp_path_factory.mktemp("kafka"))).bootstrap
+            bootstrap = stack.enter_context(
+                KafkaCluster(tmp_path_factory.mktemp("kafka"), options=STEADY_KAFKA)
+            ).bootstrap
         yield SimpleNamespace(bootstrap=bootstrap)
 
 

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import pytest
 from xdist.scheduler import LoadFileScheduling
 
+from tests.harness.steady import STEADY_KAFKA
 from tickwheel_cli.local import KafkaCluster
 
 # One worker takes all of these, so that their browser and their cluster start once.
@@ -46,7 +47,7 @@ def pytest_configure_node(node):
     if _BOOTSTRAP not in config.stash:
         stack = ExitStack()
         config.add_cleanup(stack.close)
-        kafka = KafkaCluster(stack.enter_context(TemporaryDirectory(prefix="tickwheel-kafka-")))
+        kafka = KafkaCluster(stack.enter_context(TemporaryDirectory(prefix="tickwheel-kafka-")), options=STEADY_KAFKA)
         stack.callback(kafka.kill)  # a stop would first flush thousands of partitions
         kafka.start()
         config.stash[_BOOTSTRAP] = kafka.bootstrap

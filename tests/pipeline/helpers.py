@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 from tests.harness import PATIENCE, wait_for
 
+LATE_RESCUE_APP = "tests.harness.late_rescue_app:app"
+
 
 def in_seconds(seconds):
     return (datetime.now(UTC) + timedelta(seconds=seconds)).isoformat()

@@ -6,17 +6,19 @@ import pytest
 
 from tests.cli.local.secure_servers import secure_kafka, secure_redis
 from tests.harness import ADMIN_KEY, PATIENCE, wait_for
+from tests.harness.steady import STEADY_REDIS_CLUSTER, steady_sentinel
+from tests.pipeline.helpers import LATE_RESCUE_APP
 from tests.planner.api.team import YEARLY, in_seconds, ok
 from tickwheel.errors import SetupError
 from tickwheel.internal.store.redis.connection import address, connect
-from tickwheel_cli.local import RedisCluster, RedisSentinel
+from tickwheel_cli.local import RedisCluster
 
 WRONG = "n0t-the-passw0rd"
 
 
 def run_jobs(cluster):
     """Over HTTP on every shard, by a schedule, and through the intake topic."""
-    cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor())
+    cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor(app=LATE_RESCUE_APP))
     ids = cluster.submit_many({"type": "echo", "key": f"k{n}", "scheduled_at": in_seconds(0.2)} for n in range(20))
     ok(cluster.api.post("/schedules", json={"name": "s", **YEARLY, "queue_name": "default", "type": "echo"}), 201)
     ids.append(ok(cluster.api.post("/schedules/s/trigger"))["job_id"])
@@ -56,7 +58,7 @@ def test_tls_and_passwords_work_a_wrong_one_is_named_and_none_is_shown(new_clust
 
 
 def test_redis_cluster(new_cluster, tmp_path):
-    with RedisCluster(tmp_path, replicas=0, options={"requirepass": "right"}) as redis:
+    with RedisCluster(tmp_path, replicas=0, options={"requirepass": "right", **STEADY_REDIS_CLUSTER}) as redis:
         cluster = new_cluster(redis.url.replace("//", "//:right@"))
         impostor = cluster.dispatcher(redis_url=redis.url.replace("//", f"//:{WRONG}@"))
         impostor.start()
@@ -69,7 +71,7 @@ def test_redis_cluster(new_cluster, tmp_path):
 
 
 def test_redis_under_sentinel(new_cluster, tmp_path):
-    with RedisSentinel(tmp_path) as redis:
+    with steady_sentinel(tmp_path) as redis:
         for sentinel in redis.sentinels:
             sentinel.command("ACL", "SETUSER", "watcher", "on", ">right", "+@all")
         url = f"{redis.url}?sentinel_username=watcher&sentinel_password="

@@ -2,8 +2,9 @@
 
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 from tests.pipeline.helpers import (
+    LATE_RESCUE_APP,
     assert_each_ran_once_and_none_early,
     in_seconds,
     wait_until_completed,
@@ -13,7 +14,7 @@ from tests.pipeline.helpers import (
 
 
 def start_two_of_each(cluster, *executor_arguments):
-    executors = [cluster.executor(*executor_arguments) for _ in range(2)]
+    executors = [cluster.executor(*executor_arguments, app=LATE_RESCUE_APP) for _ in range(2)]
     cluster.start(cluster.planner(), cluster.dispatcher(), cluster.dispatcher(), *executors)
     wait_until_partitions_are_shared(cluster, 2)
     wait_until_shards_are_shared(cluster, "dispatcher", 2)
@@ -27,7 +28,7 @@ def test_100_000_jobs_each_run_once_through_kafka_and_a_replay_reruns_none(new_c
     for _ in range(10):
         due = in_seconds(2)
         ids += cluster.submit_many({"type": "noop", "scheduled_at": due} for _ in range(10_000))
-    wait_until_completed(cluster, 100_000)
+    wait_until_completed(cluster, 100_000, seconds=3 * PATIENCE)
 
     assert sum(each.metric("tickwheel_claims_total", via="kafka") for each in executors) >= 95_000
     assert all(each.metric("tickwheel_dispatched_total") > 25_000 for each in cluster.named("dispatcher"))

@@ -5,6 +5,7 @@ from pathlib import Path
 import trustme
 from cryptography.hazmat.primitives import serialization
 
+from tests.harness.steady import STEADY_KAFKA
 from tickwheel_cli.local import KafkaCluster, RedisServer, Security
 
 
@@ -37,4 +38,4 @@ def secure_redis(directory: Path) -> RedisServer:
 
 def secure_kafka(directory: Path) -> KafkaCluster:
     """Return an unstarted Kafka. Clients need its `client_config("PLAIN")` or `client_config("SCRAM-SHA-256")`."""
-    return KafkaCluster(directory / "kafka", security=make_security(directory / "kafka-tls"))
+    return KafkaCluster(directory / "kafka", options=STEADY_KAFKA, security=make_security(directory / "kafka-tls"))

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from tests.formats.scene import SCENE_MS, SETTINGS, VALUES, WILL_END, Scene, assert_played_out, play_out, tenant_of
 from tests.harness import new_namespace
 from tests.harness.bench import START_MS, TENANT, Bench
+from tests.harness.steady import STEADY_REDIS_CLUSTER
 from tests.store.machine.layout import read_shards
 from tickwheel.errors import Conflict, InvalidInput, SetupError, Unavailable
 from tickwheel.internal.store import Store
@@ -251,7 +252,7 @@ async def test_a_backup_that_fails_leaves_the_earlier_one(bench, file, monkeypat
 
 
 async def test_redis_cluster(new_bench, tmp_path, file, clock):
-    with RedisCluster(tmp_path / "redis", replicas=0) as redis:
+    with RedisCluster(tmp_path / "redis", replicas=0, options=STEADY_REDIS_CLUSTER) as redis:
         scene = await Scene(await new_bench(redis_url=redis.url, **SETTINGS)).set()
         await save(scene.bench, file)
         target = Bench(Store(replace(scene.store.settings, shards=6), clock), clock)

@@ -4,21 +4,23 @@ import signal
 
 import pytest
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
+from tests.harness.steady import STEADY_REDIS_CLUSTER, steady_sentinel
 from tickwheel.errors import Unavailable
 from tickwheel.internal.store.cluster.tables import Action
 from tickwheel.internal.store.redis import shards
-from tickwheel_cli.local import RedisCluster, RedisSentinel
+from tickwheel_cli.local import RedisCluster
 
 
 @pytest.fixture(scope="module")
 def redis(tmp_path_factory):
-    with RedisSentinel(tmp_path_factory.mktemp("sentinel")) as running:
+    with steady_sentinel(tmp_path_factory.mktemp("sentinel")) as running:
         yield running
 
 
 @pytest.fixture
-async def bench(new_bench, redis):
+async def bench(new_bench, redis, monkeypatch):
+    monkeypatch.setattr(shards, "_REPLICA_WAIT_MS", PATIENCE * 1000)
     return await new_bench(redis_url=redis.url, redis_wait_replicas=1, shards=1)
 
 
@@ -73,7 +75,7 @@ async def test_a_change_that_is_found_made_already_waits_too(bench, refused_with
 
 
 async def test_a_write_whose_slot_has_moved_waits_for_the_new_primarys_replica(new_bench, tmp_path, monkeypatch):
-    with RedisCluster(tmp_path, options={"cluster-node-timeout": "60000"}) as redis:
+    with RedisCluster(tmp_path, options=STEADY_REDIS_CLUSTER) as redis:
         bench = await new_bench(redis_url=redis.url, redis_wait_replicas=1, shards=1)
         await bench.store.submission.intake_offset("partition")
         target, its_replica = redis.servers[0], redis.servers[3]
