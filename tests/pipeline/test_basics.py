@@ -68,7 +68,7 @@ def test_passing_the_timeout_is_a_failure_for_coroutines_and_threads(cluster):
 def test_a_running_job_is_cancelled_only_by_force(cluster):
     for type in ("sleep", "blocking"):
         id = cluster.submit(type, 60)
-        cluster.wait(id, "processing")
+        wait_for(lambda id=id: starts(cluster, id))
 
         assert cluster.api.delete(f"/jobs/{id}").status_code == 409
         assert cluster.api.delete(f"/jobs/{id}", params={"force": "true"}).status_code == 204
@@ -91,9 +91,13 @@ def test_cron_and_interval_schedules_run_each_occurrence_with_its_nominal_time(c
         assert cluster.api.post("/schedules", json=schedule).status_code == 201
 
     for name in timings:
-        runs = wait_for(
-            lambda name=name: len(found := [each for each in cluster.ledger() if each.schedule == name]) >= 3 and found
+        # Runs that fall behind may start in any order, so the history says which three were first.
+        history = wait_for(
+            lambda name=name: len(rows := cluster.api.get(f"/schedules/{name}/history?limit=100").json()) >= 3 and rows
         )
+        for row in history[-3:]:
+            cluster.wait(row["job_id"])
+        runs = [each for each in cluster.ledger() if each.schedule == name]
         id = cluster.api.get(f"/schedules/{name}").json()["id"]
         assert cluster.api.delete(f"/schedules/{name}").status_code == 204
 

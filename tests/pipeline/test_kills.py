@@ -5,12 +5,13 @@ import time
 from collections import Counter, defaultdict
 
 from loadtest.chaos.proxy import Proxy
-from tests.harness import wait_for
+from tests.harness import SHORT_LEASE, wait_for
 from tests.pipeline.helpers import (
     assert_each_ran_once_and_none_early,
     in_seconds,
     shard_owners,
     wait_until_completed,
+    wait_until_partitions_are_shared,
     wait_until_shards_are_shared,
 )
 
@@ -23,14 +24,20 @@ def submit_over(cluster, seconds, count, type="noop", payload=None):
 
 def test_killing_a_dispatcher_and_an_executor_in_the_middle_loses_nothing(new_cluster):
     cluster = new_cluster()
-    doomed = cluster.dispatcher(), cluster.executor("--lease-seconds", 3)
+    doomed = cluster.dispatcher(), cluster.executor("--lease-seconds", SHORT_LEASE)
     cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor(), *doomed)
     wait_until_shards_are_shared(cluster, "dispatcher", 2)
-    ids = submit_over(cluster, 5, 2000, "sleep", 0.2)
+    wait_until_partitions_are_shared(cluster, 2)
+    # These run until after the kill, so that it interrupts something however late it comes.
+    ids = cluster.submit_many([{"type": "hold", "payload": "go"}] * 40)
+    wait_for(lambda: len(cluster.ledger()) == 40)
+    ids += submit_over(cluster, 5, 2000, "sleep", 0.2)
 
+    wait_for(lambda: any(note.pid == doomed[1].pid and note.type == "sleep" for note in cluster.ledger()))
     wait_for(lambda: doomed[0].metric("tickwheel_dispatched_total") and doomed[1].metric("tickwheel_jobs_running") > 10)
     for service in doomed:
         service.kill()
+    (cluster.directory / "go").touch()
     wait_until_completed(cluster, len(ids))
 
     notes = cluster.ledger()
@@ -54,7 +61,7 @@ def test_a_dispatcher_whose_traffic_is_swallowed_is_not_ready_and_loses_its_shar
         proxy.black_hole()
         wait_for(lambda: not cut_off.is_ready())
         wait_until_completed(cluster, len(ids))
-        assert not any(f"-{cut_off.pid}-" in owner for owner in shard_owners(cluster, "dispatcher") if owner)
+        wait_for(lambda: not any(f"-{cut_off.pid}-" in owner for owner in shard_owners(cluster, "dispatcher") if owner))
 
         proxy.heal()
         cut_off.wait_until_ready()
@@ -66,9 +73,9 @@ def test_every_occurrence_yields_one_job_while_planners_are_killed_and_owners_fr
     planners, dispatchers = (cluster.planner(), cluster.planner()), (cluster.dispatcher(), cluster.dispatcher())
     cluster.start(*planners, *dispatchers, cluster.executor("--concurrency", 500))
     wait_until_shards_are_shared(cluster, "planner", 2)
-    schedules = [
-        {"name": f"s{n}", "type": "noop", "cron_expression": "* * * * * *", "overlap": "allow"} for n in range(1000)
-    ]
+    # With the usual grace, a machine that fell a minute behind would rightly record some as missed.
+    every_second = {"type": "noop", "cron_expression": "* * * * * *", "overlap": "allow", "misfire_grace_seconds": 3600}
+    schedules = [{"name": f"s{n}", **every_second} for n in range(1000)]
     assert cluster.api.post("/schedules/bulk", json={"schedules": schedules}).json()["success_count"] == 1000
     first = int(time.time()) + 1
 

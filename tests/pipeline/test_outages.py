@@ -59,6 +59,7 @@ def test_a_burst_larger_than_the_producers_buffer_runs_while_the_broker_is_down(
         wait_for(comes_through_kafka)
         assert_each_ran_once_and_none_early(cluster, ids)
         wait_for(lambda: {each["job_id"] for each in cluster.events()} >= set(ids), what="the audit log to catch up")
+        kafka.kill()  # seconds quicker than a stop
 
 
 @pytest.mark.parametrize("seconds", [600, -600])
@@ -68,20 +69,23 @@ def test_services_whose_clocks_are_ten_minutes_out_run_nothing_early_twice_or_ne
     path = os.pathsep.join([str(cluster.directory), cluster.env["PYTHONPATH"]])
     one_way, other_way = ({"PYTHONPATH": path, "SKEW": str(skew)} for skew in (seconds, -seconds))
     cluster.start(cluster.planner(env=one_way), cluster.dispatcher(env=other_way), cluster.executor(env=one_way))
-    skews = {
-        each["role"]: round(each["clock_skew_ms"], -5) / 1000 for each in cluster.api.get("/cluster").json()["services"]
-    }
+    services = wait_for(lambda: len(found := cluster.api.get("/cluster").json()["services"]) == 3 and found)
+    skews = {each["role"]: round(each["clock_skew_ms"], -5) / 1000 for each in services}
     assert skews == {"planner": seconds, "dispatcher": -seconds, "executor": seconds}
 
     soon = cluster.submit_many({"type": "noop", "scheduled_at": in_seconds(1 + n / 50)} for n in range(50))
     cluster.submit("noop", scheduled_at=in_seconds(300))
     schedule = {"name": "tick", "type": "noop", "every_seconds": 1, "overlap": "allow"}
     cluster.api.post("/schedules", json=schedule).raise_for_status()
-    wait_until_completed(cluster, 53)
+    for id in soon:
+        cluster.wait(id, "completed")
 
-    notes = cluster.ledger()
-    assert sorted(note.id for note in notes if not note.schedule) == sorted(soon)
-    ticks = sorted(note.due for note in notes if note.schedule)
-    assert [round(tick - ticks[0]) for tick in ticks] == list(range(len(ticks)))
+    def each_tick_has_run_once():
+        """Runs that fall behind may start in any order. A gap that never closes, or a repeat, fails the wait."""
+        ticks = sorted(note.due for note in cluster.ledger() if note.schedule)
+        return len(ticks) >= 3 and [round(tick - ticks[0]) for tick in ticks] == list(range(len(ticks)))
+
+    wait_for(each_tick_has_run_once)
+    assert sorted(note.id for note in cluster.ledger() if not note.schedule) == sorted(soon)
     jobs = cluster.api.get("/jobs", params={"status": "completed", "limit": 100}).json()
     assert all(job["started_at"].rstrip("Z") >= job["scheduled_at"].rstrip("Z") for job in jobs)

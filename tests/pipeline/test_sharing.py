@@ -1,5 +1,7 @@
 """How slots are shared out: among executors, tenants and kinds of handler, and under a pause or a rate limit."""
 
+import time
+
 from tests.harness import wait_for
 from tests.pipeline.helpers import starts, wait_until_completed, wait_until_partitions_are_shared
 
@@ -81,10 +83,12 @@ def test_a_pause_and_a_rate_limit_hold_across_executors_for_jobs_already_in_kafk
     assert cluster.ledger() == starts(cluster, witness)
     assert cluster.job(ids[0])["reason"] == "its queue is paused"
 
+    resumed = time.time()
     cluster.api.post("/queues/default/resume").raise_for_status()
     wait_until_completed(cluster, 61)
     times = [note.at for note in cluster.ledger() if note.id != witness]
-    assert times[-1] - times[0] >= 50 / 20
+    # Counted from the resume, since a stall can make the first start late and so close to the rest.
+    assert all(at - resumed >= (number - 9) / 20 for number, at in enumerate(times))
 
 
 def test_handlers_that_time_out_in_the_middle_of_redis_calls_mix_up_no_other_job(new_cluster):

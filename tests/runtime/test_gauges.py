@@ -15,8 +15,9 @@ def test_planners_and_dispatchers_report_each_others_absence(new_cluster):
 
     wait_for(lambda: planner.metric("tickwheel_consumer_lag", **queue_id) == 3)
     for service in (planner, dispatcher):
-        assert service.metric("tickwheel_jobs", status="pending", **queue_id) == 3
-        assert service.metric("tickwheel_oldest_pending_age_seconds", **queue_id) > 0
+        # A scrape leaves out the gauges that it could not read in time.
+        wait_for(lambda service=service: service.metric("tickwheel_jobs", status="pending", **queue_id) == 3)
+        wait_for(lambda service=service: service.metric("tickwheel_oldest_pending_age_seconds", **queue_id) > 0)
         wait_for(lambda service=service: service.metric("tickwheel_ready", role=service.name) == 1)
 
     dispatcher.stop()

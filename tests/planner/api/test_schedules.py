@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from datetime import datetime
 from urllib.parse import quote
 
 import pytest
@@ -210,10 +211,18 @@ def test_an_edit_gives_a_waiting_run_its_new_payload(team):
     assert (job["id"], job["payload"]) == (id, "new")
 
 
+def create_one_that_runs_soon_and_once(team, name):
+    """A schedule that reaches the planner after its start has no run for an hour, so that one is made again."""
+    for lead in (1, 5, 25):
+        made = create(team, name, cron_expression="@every 1h", starts_at=in_seconds(lead))
+        if datetime.fromisoformat(made["created_at"]) < datetime.fromisoformat(made["starts_at"]):
+            return
+        ok(team.delete(f"/schedules/{name}"), 204)
+
+
 @pytest.mark.parametrize("door", ["put", "pause", "bulk", "apply"])
 def test_every_reply_lists_the_run_that_its_change_drops(team, door):
-    at = in_seconds(1)
-    create(team, "once", cron_expression="@every 1h", starts_at=at)
+    create_one_that_runs_soon_and_once(team, "once")
     [run] = wait_for(lambda: ok(team.get("/schedules/once/history")))
     fields = {**YEARLY, "name": "once", "payload_template": "new"}
 

@@ -53,8 +53,8 @@ async def test_a_cancelled_command_takes_its_connection_with_it(kept, redis):
 
 
 async def test_a_command_with_no_reply_times_out(kept, redis):
-    redis.connection_pool.connection_kwargs["socket_timeout"] = 0.05
     connection = await redis.connection_pool.get_connection()
+    connection.socket_timeout = 0.05  # only now, or the handshake would have to be as quick
     await redis.connection_pool.release(connection)
 
     with pytest.raises(exceptions.TimeoutError, match=r"no reply within 0\.05 s"):
