@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness import Cluster, new_namespace, parallel
 from tests.harness.bench import Bench, Clock
+from tests.harness.cluster import TenantCluster
 from tests.harness.steady import STEADY_KAFKA
 from tests.planner.api.team import Team
 from tickwheel.internal.model.settings import Settings
@@ -73,6 +74,20 @@ def team(cluster):
     """An HTTP client for a fresh tenant of the shared cluster."""
     with Team(cluster) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def cluster_without_executors(redis_server, kafka, tmp_path_factory):
+    with Cluster(redis_server.url, kafka.bootstrap, tmp_path_factory.mktemp("cluster")) as running:
+        running.start(running.planner(), running.dispatcher())
+        yield running
+
+
+@pytest.fixture
+def tenant_cluster(cluster_without_executors, tmp_path):
+    """For a test that starts executors of its own, and leaves the planner and the dispatcher alone."""
+    with TenantCluster(cluster_without_executors, tmp_path) as tenant:
+        yield tenant
 
 
 @pytest.fixture

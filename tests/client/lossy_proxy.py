@@ -8,6 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from tests.harness import PATIENCE
+from tests.harness.cluster import NO_CERTIFICATES
+
 
 @dataclass
 class LossyProxy:
@@ -38,7 +41,8 @@ def lossy_proxy(planner_url: str) -> Iterator[LossyProxy]:
 
         do_GET = do_POST = do_PUT = do_DELETE = pass_on
 
-    with httpx.Client(trust_env=False, timeout=30) as planner, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    planner = httpx.Client(trust_env=False, timeout=PATIENCE, verify=NO_CERTIFICATES)
+    with planner, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         proxy.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

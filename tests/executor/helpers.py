@@ -5,6 +5,7 @@ import psutil
 import yaml
 
 from tests.harness import Cluster, wait_for
+from tests.harness.cluster import TenantCluster
 
 APP = "tests.executor.app:app"
 NO_WAIT = {"kind": "fixed", "delay_seconds": 0.05}
@@ -20,6 +21,15 @@ def running_cluster(redis_server, kafka, directory, *executor_arguments, env=Non
         if executor_arguments:
             services.append(cluster.executor(*executor_arguments, app=None, env=env))
         cluster.start(*services)
+        yield cluster
+
+
+@contextmanager
+def running_tenant(shared, directory, *executor_arguments, env=None):
+    """A fresh tenant of a running cluster, with an executor if it is given arguments for one."""
+    with TenantCluster(shared, directory) as cluster:
+        if executor_arguments:
+            cluster.start(cluster.executor(*executor_arguments, app=None, env=env))
         yield cluster
 
 

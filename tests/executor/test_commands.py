@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.executor.helpers import attempts, force_cancel, is_alive, noted, pids_of, running_cluster, write_config
+from tests.executor.helpers import attempts, force_cancel, is_alive, noted, pids_of, running_tenant, write_config
 from tests.harness import TIME_TO_START
 
 REPORT = "import json, os, sys; print(json.dumps([sys.stdin.read(), sys.argv[1:], os.getcwd()]))"
@@ -32,11 +32,11 @@ HANDLERS = {
 
 
 @pytest.fixture(scope="module")
-def cluster(redis_server, kafka, tmp_path_factory):
+def cluster(cluster_without_executors, tmp_path_factory):
     directory = tmp_path_factory.mktemp("commands")
     env = {"HOOK_SECRET": "c2VjcmV0", "INHERITED": "yes", "TICKWHEEL_KAFKA_CONFIG": "{}"}
     config = write_config(directory, HANDLERS)
-    with running_cluster(redis_server, kafka, directory, "--config", config, env=env) as running:
+    with running_tenant(cluster_without_executors, directory, "--config", config, env=env) as running:
         yield running
 
 

@@ -13,7 +13,7 @@ from tests.executor.helpers import (
     is_alive,
     noted,
     pids_of,
-    running_cluster,
+    running_tenant,
     seconds_between,
 )
 from tests.harness import wait_for
@@ -22,8 +22,8 @@ every_kind = pytest.mark.parametrize("kind", ["async", "thread", "process"])
 
 
 @pytest.fixture(scope="module")
-def cluster(redis_server, kafka, tmp_path_factory):
-    with running_cluster(redis_server, kafka, tmp_path_factory.mktemp("functions"), "--app", APP) as running:
+def cluster(cluster_without_executors, tmp_path_factory):
+    with running_tenant(cluster_without_executors, tmp_path_factory.mktemp("functions"), "--app", APP) as running:
         yield running
 
 
@@ -34,7 +34,7 @@ def test_a_handler_gets_its_job_within_the_lifespan_and_around_of_its_own_proces
 
     seen = cluster.wait(id)["result"]
 
-    assert seen["fields"] == [id, {"a": [1.5, "é"]}, 1, due, "default", "k", kind]
+    assert seen["fields"] == [id, {"a": [1.5, "é"]}, 1, due, cluster.tenant, "k", kind]
     assert (seen["pid"] == cluster.named("executor")[0].pid) == (kind != "process")
     assert (seen["state_pid"], seen["wrapped_job"]) == (seen["pid"], id)
     assert noted(cluster, f"around-{id}") == [str(seen["pid"])]

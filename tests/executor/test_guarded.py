@@ -9,14 +9,14 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.executor.helpers import APP, STUBBORN, attempts, is_alive, noted, pids_of, running_cluster, write_config
+from tests.executor.helpers import APP, STUBBORN, attempts, is_alive, noted, pids_of, running_tenant, write_config
 from tests.harness import PATIENCE, SHORT_LEASE, TIME_TO_START, wait_for
 from tickwheel_executor.runners import guard_main
 
 
 @pytest.fixture(scope="module")
-def cluster(redis_server, kafka, tmp_path_factory):
-    with running_cluster(redis_server, kafka, tmp_path_factory.mktemp("guarded")) as running:
+def cluster(cluster_without_executors, tmp_path_factory):
+    with running_tenant(cluster_without_executors, tmp_path_factory.mktemp("guarded")) as running:
         yield running
 
 

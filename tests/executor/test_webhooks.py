@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import pytest
 from standardwebhooks import Webhook
 
-from tests.executor.helpers import NO_WAIT, attempts, running_cluster, seconds_between, write_config
+from tests.executor.helpers import NO_WAIT, attempts, running_tenant, seconds_between, write_config
 from tests.harness import wait_for
 from tickwheel_executor.runners.webhook import retry_after_seconds
 
@@ -52,7 +52,7 @@ def receiver():
 
 
 @pytest.fixture(scope="module")
-def cluster(redis_server, kafka, tmp_path_factory, receiver):
+def cluster(cluster_without_executors, tmp_path_factory, receiver):
     directory, host = tmp_path_factory.mktemp("webhooks"), f"127.0.0.1:{receiver.server_port}"
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
@@ -64,7 +64,7 @@ def cluster(redis_server, kafka, tmp_path_factory, receiver):
             "away": {"url": f"http://robot:hunter2@127.0.0.1:{not_listening.getsockname()[1]}/?token=t0ps3cret"},
         }
         config, env = write_config(directory, handlers), {"HOOK_SECRET": SECRET}
-        with running_cluster(redis_server, kafka, directory, "--config", config, env=env) as running:
+        with running_tenant(cluster_without_executors, directory, "--config", config, env=env) as running:
             yield running
 
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import secrets
+import ssl
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,7 +24,9 @@ ADMIN_KEY = "test-admin-key-0123456789"
 ROOT = Path(__file__).parents[2]
 ENDED = ("completed", "deadletter", "cancelled", "skipped")
 _TICKWHEEL = [sys.executable, "-m", "tickwheel_cli"]
-_probe = httpx.Client(trust_env=False, timeout=PATIENCE)
+# The tests speak plain HTTP, and a client that is given no context spends its start on reading certificates.
+NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_probe = httpx.Client(trust_env=False, timeout=PATIENCE, verify=NO_CERTIFICATES)
 
 
 def new_namespace():
@@ -80,6 +83,8 @@ class Cluster:
     def __init__(self, redis_url, kafka_bootstrap, directory, **settings):
         self.directory = directory
         self.services = []
+        self.tenant = "default"
+        self._ledgers = {}
         settings = {
             "redis_url": redis_url,
             "kafka_bootstrap": kafka_bootstrap,
@@ -131,7 +136,11 @@ class Cluster:
     def http(self, key, planner=None):
         url = planner.url if planner else self.url
         return httpx.Client(
-            base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {key}"}, timeout=PATIENCE, trust_env=False
+            base_url=f"{url}/api/v1",
+            headers={"Authorization": f"Bearer {key}"},
+            timeout=PATIENCE,
+            trust_env=False,
+            verify=NO_CERTIFICATES,
         )
 
     def new_tenant(self, role="write", **quotas):
@@ -180,12 +189,15 @@ class Cluster:
 
     def ledger(self, what="start"):
         """What the handlers of `tests.harness.app` have noted, oldest first."""
-        lines = [line for file in self.directory.glob("ledger-*") for line in file.read_text().split("\n")[:-1]]
-        notes = (SimpleNamespace(**json.loads(line)) for line in lines)
+        for file in self.directory.glob("ledger-*"):
+            # Tests poll this, so each line is parsed only once.
+            known = self._ledgers.setdefault(file, [])
+            known += [SimpleNamespace(**json.loads(line)) for line in file.read_text().split("\n")[len(known) : -1]]
+        notes = (note for known in self._ledgers.values() for note in known)
         return sorted((note for note in notes if what in (None, note.what)), key=lambda note: note.at)
 
-    def topic(self, suffix="jobs.default.default"):
-        return f"{self.namespace}.{suffix}"
+    def topic(self, suffix=None):
+        return f"{self.namespace}.{suffix or f'jobs.{self.tenant}.default'}"
 
     def produce(self, topic, values, partition=-1):
         producer = Producer(self._kafka_properties())
@@ -237,6 +249,22 @@ class Cluster:
         env = self.env | _variables(settings) | (env or {})
         self.services.append(Service(role, arguments, env, cwd or self.directory, self.directory, wrapper))
         return self.services[-1]
+
+
+class TenantCluster(Cluster):
+    """A fresh tenant of a running cluster. Its `api`, its executors and its ledger see no other tenant's jobs."""
+
+    def __init__(self, shared, directory):
+        self.directory = directory
+        self.services = []
+        self.tenant, key = shared.new_tenant()
+        self._ledgers = {}
+        self.env = shared.env | {"LEDGER": str(directory)}
+        self.settings, self.namespace, self.url = shared.settings, shared.namespace, shared.url
+        self.api = self.http(key)
+
+    def executor(self, *arguments, **options):
+        return super().executor("--tenant", self.tenant, *arguments, **options)
 
 
 def _variables(settings):

@@ -26,7 +26,8 @@ def assert_each_ran_once_and_none_early(cluster, ids):
 
 def wait_until_partitions_are_shared(cluster, executors):
     def is_shared():
-        readers = [each["partitions"].get("default/default") for each in cluster.members("executor").values()]
+        ours = [each for each in cluster.members("executor").values() if cluster.tenant in each["tenants"]]
+        readers = [each["partitions"].get(f"{cluster.tenant}/default") for each in ours]
         return len(readers) == executors and all(readers) and sum(map(len, readers)) == cluster.settings.partitions
 
     wait_for(is_shared, what=f"{executors} executors to share the partitions")

@@ -47,10 +47,10 @@ def test_no_thread_of_a_stopped_service_runs_into_the_interpreter_after_it_has_g
     assert not [service.log for service in services if "Traceback" in service.log]
 
 
-def test_a_drain_lets_short_jobs_finish_and_moves_long_ones_at_no_cost(new_cluster):
-    cluster = new_cluster()
+def test_a_drain_lets_short_jobs_finish_and_moves_long_ones_at_no_cost(tenant_cluster):
+    cluster = tenant_cluster
     old = cluster.executor("--drain-seconds", 5, "--lease-seconds", 600)
-    cluster.start(cluster.planner(), cluster.dispatcher(), old)
+    cluster.start(old)
     short = cluster.submit("hold", "short")
     long = [cluster.submit(type, payload, max_retries=0) for type, payload in (("hold", "long"), ("stubborn", 600))]
     wait_for(lambda: len(cluster.ledger()) == 3)
@@ -68,12 +68,10 @@ def test_a_drain_lets_short_jobs_finish_and_moves_long_ones_at_no_cost(new_clust
         assert [note.pid for note in starts(cluster, job["id"])] == [old.pid, new.pid]
 
 
-def test_a_type_runs_on_the_executor_that_knows_it_and_one_that_none_knows_stays_parked(new_cluster):
-    cluster = new_cluster()
+def test_a_type_runs_on_the_executor_that_knows_it_and_one_that_none_knows_stays_parked(tenant_cluster):
+    cluster = tenant_cluster
     (cluster.directory / "new_app.py").write_text(NEW_APP)
-    *_, new = cluster.start(
-        cluster.planner(), cluster.dispatcher(), cluster.executor(), cluster.executor(app="new_app:app")
-    )
+    *_, new = cluster.start(cluster.executor(), cluster.executor(app="new_app:app"))
     wait_until_partitions_are_shared(cluster, 2)
 
     reply = cluster.api.post("/jobs", json={"type": "nobody-knows"}).json()

@@ -52,11 +52,9 @@ def test_executors_that_come_and_go_lose_no_lease_and_leave_no_partition_idle(ne
     wait_for(lambda: cluster.lag(cluster.topic()) == 0, what="every partition to be read to its end")
 
 
-def test_an_executor_that_was_frozen_past_its_lease_stops_the_work_and_records_nothing(new_cluster):
-    cluster = new_cluster()
-    *_, frozen = cluster.start(
-        cluster.planner(), cluster.dispatcher(), cluster.executor("--lease-seconds", SHORT_LEASE)
-    )
+def test_an_executor_that_was_frozen_past_its_lease_stops_the_work_and_records_nothing(tenant_cluster):
+    cluster = tenant_cluster
+    [frozen] = cluster.start(cluster.executor("--lease-seconds", SHORT_LEASE))
     id = cluster.submit("hold", "go")
     wait_for(cluster.ledger)
 
@@ -92,9 +90,9 @@ def test_a_job_that_kills_its_process_is_alone_in_being_dead_lettered(new_cluste
     assert any(cluster.job(id)["lost_leases"] for id in ids[:50]), "it never had neighbours, so this tested nothing"
 
 
-def test_a_thread_that_ignores_its_timeout_keeps_its_key_until_its_executor_exits(new_cluster):
-    cluster = new_cluster(stuck_seconds=2)
-    cluster.start(cluster.planner(), cluster.dispatcher(), executor := cluster.executor())
+def test_a_thread_that_ignores_its_timeout_keeps_its_key_until_its_executor_exits(tenant_cluster):
+    cluster = tenant_cluster
+    cluster.start(executor := cluster.executor(stuck_seconds=2))
     stuck = cluster.submit("stubborn", 600, key="k", timeout_seconds=TIME_TO_START, max_retries=0)
     waiter = cluster.submit("noop", key="k")
 

@@ -26,10 +26,10 @@ async def one_step(job):
 """
 
 
-def test_jobs_on_the_partitions_of_a_full_executor_start_on_an_idle_one(new_cluster):
-    cluster = new_cluster()
+def test_jobs_on_the_partitions_of_a_full_executor_start_on_an_idle_one(tenant_cluster):
+    cluster = tenant_cluster
     full, idle = cluster.executor("--concurrency", 1), cluster.executor()
-    cluster.start(cluster.planner(), cluster.dispatcher(), full, idle)
+    cluster.start(full, idle)
     wait_until_partitions_are_shared(cluster, 2)
 
     cluster.submit_many([{"type": "hold", "payload": "never"}] * 40)
@@ -56,9 +56,9 @@ def test_a_small_tenant_is_served_ahead_of_a_big_ones_backlog(new_cluster):
     assert 0.35 < sum(during) / len(during) < 0.65
 
 
-def test_jobs_that_wait_for_a_thread_hold_back_no_coroutine(new_cluster):
-    cluster = new_cluster()
-    cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor("--threads", 2))
+def test_jobs_that_wait_for_a_thread_hold_back_no_coroutine(tenant_cluster):
+    cluster = tenant_cluster
+    cluster.start(cluster.executor("--threads", 2))
     cluster.submit_many([{"type": "blocking", "payload": 600}] * 10)
     wait_for(lambda: len(cluster.ledger()) >= 2)
 
@@ -91,10 +91,10 @@ def test_a_pause_and_a_rate_limit_hold_across_executors_for_jobs_already_in_kafk
     assert all(at - resumed >= (number - 9) / 20 for number, at in enumerate(times))
 
 
-def test_handlers_that_time_out_in_the_middle_of_redis_calls_mix_up_no_other_job(new_cluster):
-    cluster = new_cluster()
+def test_handlers_that_time_out_in_the_middle_of_redis_calls_mix_up_no_other_job(tenant_cluster):
+    cluster = tenant_cluster
     (cluster.directory / "steps_app.py").write_text(STEPS_APP)
-    cluster.start(cluster.planner(), cluster.dispatcher(), cluster.executor("--concurrency", 400, app="steps_app:app"))
+    cluster.start(cluster.executor("--concurrency", 400, app="steps_app:app"))
     doomed = {"type": "endless-steps", "timeout_seconds": 0.1, "max_retries": 0}
     swallower = cluster.submit(**doomed | {"type": "swallows-a-cancel"})
     ids = cluster.submit_many({"payload": n, **(doomed if n % 6 else {"type": "one-step"})} for n in range(1200))

@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
+from tests.harness.cluster import NO_CERTIFICATES
 
 # Nothing but a test's own HTTP claims serves this queue.
 QUEUE = "manual"
@@ -42,7 +43,9 @@ class Team(httpx.Client):
         self.cluster = cluster
         self.name, self.key = cluster.new_tenant(**quotas)
         headers = {"Authorization": f"Bearer {self.key}"}
-        super().__init__(base_url=f"{cluster.url}/api/v1", headers=headers, timeout=60, trust_env=False)
+        super().__init__(
+            base_url=f"{cluster.url}/api/v1", headers=headers, timeout=PATIENCE, trust_env=False, verify=NO_CERTIFICATES
+        )
 
     def new_key(self, role):
         return ok(self.cluster.api.post(f"/tenants/{self.name}/api-keys", json={"role": role}), 201)

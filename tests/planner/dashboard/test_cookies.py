@@ -6,7 +6,7 @@ import httpx
 import pytest
 import redis
 
-from tests.harness.cluster import ADMIN_KEY
+from tests.harness.cluster import ADMIN_KEY, NO_CERTIFICATES
 from tests.harness.waiting import wait_for
 from tickwheel.internal.runtime.discovery import RunningUp
 from tickwheel.internal.store.cluster.tenants import hash_key
@@ -19,7 +19,7 @@ STATS = "/api/v1/jobs/stats"
 
 @pytest.fixture
 def http(site):
-    with httpx.Client(base_url=site.url, trust_env=False, timeout=60) as client:
+    with httpx.Client(base_url=site.url, trust_env=False, timeout=60, verify=NO_CERTIFICATES) as client:
         yield client
 
 
