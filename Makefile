@@ -12,9 +12,11 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check -
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
 
-# Lint, the downloads and the suite overlap. If any of them fails, so does this.
+# At a terminal the installs come first, one at a time, because they ask. TICKWHEEL_TEST_INSTALL=yes or no answers them.
+# Otherwise lint, the downloads and the suite overlap. If any of them fails, so does this.
 test:
-	@$(MAKE) --no-print-directory --jobs 4 lint suite
+	@if [ -t 0 ]; then $(MAKE) --no-print-directory browser servers; fi
+	@$(MAKE) --no-print-directory --jobs 4 lint suite </dev/null
 
 suite: browser servers
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.harness import Cluster, new_namespace, parallel
+from tests.harness import Cluster, new_namespace, parallel, programs
 from tests.harness.bench import Bench, Clock
 from tests.harness.cluster import TenantCluster
 from tests.harness.steady import STEADY_KAFKA
@@ -101,6 +101,12 @@ def new_cluster(redis_server, kafka, tmp_path_factory):
             )
 
         yield make
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds an outside program by its name, as in `program("curl")`."""
+    return programs.program
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from tests.harness import SHORT_LEASE, wait_for
-from tests.planner.api.programs import program
 from tests.planner.api.team import QUEUE, ok
 from tickwheel_cli.local import Child
 
@@ -16,7 +15,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "workers"
 
 
 @pytest.fixture(params=["worker.sh", "worker.mjs"])
-def worker(request, team, tmp_path):
+def worker(request, program, team, tmp_path):
     is_shell = request.param.endswith(".sh")
     directories = [str(program(name).parent) for name in ("curl", "jq") if is_shell]
     env = {

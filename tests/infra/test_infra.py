@@ -12,7 +12,7 @@ import yaml
 
 from tests.harness import PATIENCE
 from tests.harness.cluster import ROOT
-from tests.infra.programs import INFRA, program, run
+from tests.infra.helpers import INFRA, run
 from tickwheel_cli.local import Child, free_port
 from tickwheel_cli.local.ports import is_listening
 from tickwheel_cli.main import tickwheel
@@ -36,7 +36,7 @@ def options_of(command):
     return tickwheel.get_command(None, role).make_context(role, arguments).params
 
 
-def test_promtool_shows_each_alert_firing():
+def test_promtool_shows_each_alert_firing(program):
     run(program("promtool"), "check", "config", INFRA / "prometheus/prometheus.yml")
     run(program("promtool"), "test", "rules", INFRA / "prometheus/alerts_test.yml")
 
@@ -51,7 +51,7 @@ def test_each_alert_links_to_a_runbook_section_that_names_it():
         assert rule["alert"] in by_link[rule["annotations"]["runbook"]]
 
 
-def test_compose_accepts_the_file_and_the_services_their_commands():
+def test_compose_accepts_the_file_and_the_services_their_commands(program):
     config = run(program("docker-compose"), "-f", INFRA / "compose.yaml", "config", "--format", "json")
     services = json.loads(config)["services"]
 

@@ -9,14 +9,14 @@ import yaml
 
 from tests.harness import PATIENCE, Cluster, wait_for
 from tests.harness.cluster import ROOT
-from tests.infra.programs import INFRA, program
+from tests.infra.helpers import INFRA
 from tickwheel_cli.local import Child, free_port
 
 VARIABLES = {"$__rate_interval": "1m", "$tenant": ".*", "$queue": ".*"}
 
 
 class Prometheus(Child):
-    def __init__(self, services, directory):
+    def __init__(self, program, services, directory):
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(INFRA / "prometheus/alerts.yml")],
@@ -27,7 +27,7 @@ class Prometheus(Child):
         (directory / "prometheus.yml").write_text(yaml.safe_dump(config))
         self.address = f"127.0.0.1:{free_port()}"
         self.http = httpx.Client(base_url=f"http://{self.address}", trust_env=False, timeout=30)
-        command = [program("prometheus"), f"--web.listen-address={self.address}"]
+        command = [program, f"--web.listen-address={self.address}"]
         super().__init__("prometheus", command, cwd=directory, log_path=directory / "prometheus.log")
 
     def is_ready(self):
@@ -48,10 +48,11 @@ class Prometheus(Child):
 
 
 @pytest.fixture(scope="module")
-def watched(redis_server, kafka, tmp_path_factory):
+def watched(program, redis_server, kafka, tmp_path_factory):
     directory = tmp_path_factory.mktemp("watched")
     with Cluster(redis_server.url, kafka.bootstrap, directory) as cluster:
-        cluster.prometheus = Prometheus([cluster.planner(), cluster.dispatcher(), cluster.executor()], directory)
+        services = [cluster.planner(), cluster.dispatcher(), cluster.executor()]
+        cluster.prometheus = Prometheus(program("prometheus"), services, directory)
         cluster.prometheus.start()
         try:
             cluster.start(*cluster.services)

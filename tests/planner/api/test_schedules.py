@@ -9,7 +9,6 @@ from urllib.parse import quote
 import pytest
 
 from tests.harness import wait_for
-from tests.planner.api.programs import program
 from tests.planner.api.team import QUEUE, YEARLY, in_seconds, ok, refused
 
 CURL = """curl -X POST localhost:8080/api/v1/schedules -H "Authorization: Bearer $KEY" -H 'Content-Type: application/json' -d '{"name":"daily-sales-report","cron_expression":"0 0 9 * * *","timezone":"Asia/Tokyo","queue_name":"reports","payload_template":{"report_type":"daily_sales"}}'"""  # noqa: E501
@@ -19,7 +18,7 @@ def create(team, name="yearly", **fields):
     return ok(team.post("/schedules", json={"name": name, **YEARLY, **fields}), 201)
 
 
-def test_the_documented_curl_request_works_as_typed(team):
+def test_the_documented_curl_request_works_as_typed(team, program):
     command = CURL.replace("localhost:8080", f"localhost:{team.base_url.port}")
     env = {"KEY": team.key, "PATH": f"{program('curl').parent}:{os.defpath}"}
 

@@ -4,6 +4,7 @@ import sys
 
 from playwright.sync_api import sync_playwright
 
+from tests.consent import may_install
 from tests.planner.dashboard.browser import NoBrowser, find_browser
 from tests.planner.dashboard.system_browser import SETTING, install_with_apt, succeeds
 
@@ -14,8 +15,11 @@ def has_browser() -> bool:
 
 
 def install_with_playwright() -> None:
-    print("Installing Playwright's Chromium for the dashboard's tests", flush=True)
-    succeeds(sys.executable, "-m", "playwright", "install", "chromium")
+    if may_install(
+        "The dashboard's tests need a browser. This would download Playwright's Chromium into your own cache, "
+        "which needs no root and changes no system package."
+    ):
+        succeeds(sys.executable, "-m", "playwright", "install", "chromium")
 
 
 def main() -> None:
@@ -25,7 +29,9 @@ def main() -> None:
         install()
         if has_browser():
             return
-    raise NoBrowser(f"Chromium could not be installed: install it or Chrome yourself, or name it in {SETTING}")
+    raise NoBrowser(
+        f"Chromium was not installed: install it or Chrome yourself, or name it in {SETTING}. `make check` needs none."
+    )
 
 
 if __name__ == "__main__":
