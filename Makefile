@@ -3,11 +3,12 @@ VENV := .venv
 BIN := $(VENV)/bin
 PEERS_VENV := .venv-peers
 TEST_WORKERS ?= 4
+CHECK_WORKERS ?= 3
 # Modules are compiled as they are first imported, and kept: the tests start hundreds of processes.
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test suite browser system-browser servers lint chaos bench bench-scale bench-versions loadtest soak clean
+.PHONY: demo test check suite light-suite browser system-browser servers lint chaos bench bench-scale bench-versions loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -17,6 +18,14 @@ demo: $(VENV)/.local
 test:
 	@if [ -t 0 ]; then $(MAKE) --no-print-directory browser servers; fi
 	@$(MAKE) --no-print-directory --jobs 4 lint suite </dev/null
+
+# Lint, and the tests that need no more than one Redis. tests/harness/heavy.py tells them apart.
+check:
+	@$(MAKE) --no-print-directory --jobs 2 lint light-suite
+
+light-suite: $(VENV)/.dev
+	$(BIN)/python -m tests.harness.fetch_servers --only-redis
+	$(BIN)/pytest --quiet --numprocesses $(CHECK_WORKERS) --dist loadfile -m "not heavy"
 
 suite: browser servers
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.harness import Cluster, new_namespace, parallel, programs
+from tests.harness import Cluster, heavy, new_namespace, parallel, programs
 from tests.harness.bench import Bench, Clock
 from tests.harness.cluster import TenantCluster
 from tests.harness.steady import STEADY_KAFKA
@@ -20,6 +20,7 @@ pytest.register_assert_rewrite("tests.store.machine", "tests.formats.scene")
 
 def pytest_configure(config):
     config.pluginmanager.register(parallel)
+    config.pluginmanager.register(heavy)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -74,6 +74,7 @@ async def test_a_broker_that_never_answers_is_unavailable():
         await publisher.close()
 
 
+@pytest.mark.heavy
 async def test_with_tls_and_sasl_and_then_a_dead_broker_every_call_ends(tmp_path):
     with secure_kafka(tmp_path) as kafka:
         config = kafka.client_config("SCRAM-SHA-256")

@@ -44,6 +44,8 @@ def shared_kafka(config):
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
     config = node.config
+    if config.option.markexpr == "not heavy":
+        return
     if _BOOTSTRAP not in config.stash:
         stack = ExitStack()
         config.add_cleanup(stack.close)

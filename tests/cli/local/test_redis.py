@@ -42,6 +42,7 @@ def test_secure_redis_demands_tls_and_a_login(tmp_path: Path) -> None:
             who_am_i(f"redis://{server.address}")
 
 
+@pytest.mark.heavy
 def test_sentinel_promotes_the_replica_and_takes_the_old_primary_back(tmp_path: Path) -> None:
     with RedisSentinel(tmp_path) as topology:
         assert topology.url == f"redis+sentinel://{','.join(each.address for each in topology.sentinels)}/tickwheel"
@@ -60,6 +61,7 @@ def test_sentinel_promotes_the_replica_and_takes_the_old_primary_back(tmp_path: 
     assert RedisSentinel(tmp_path).servers[0].data_dir == second.data_dir
 
 
+@pytest.mark.heavy
 def test_cluster_fails_over_and_keeps_its_data_through_a_restart(tmp_path: Path) -> None:
     keys = [f"key-{number}" for number in range(30)]
 

@@ -251,6 +251,7 @@ async def test_a_backup_that_fails_leaves_the_earlier_one(bench, file, monkeypat
     assert [each.read_bytes() for each in file.parent.iterdir()] == [b"yesterday's"]
 
 
+@pytest.mark.heavy
 async def test_redis_cluster(new_bench, tmp_path, file, clock):
     with RedisCluster(tmp_path / "redis", replicas=0, options=STEADY_REDIS_CLUSTER) as redis:
         scene = await Scene(await new_bench(redis_url=redis.url, **SETTINGS)).set()

@@ -11,6 +11,8 @@ from tickwheel.internal.store.cluster.tables import Action
 from tickwheel.internal.store.redis import shards
 from tickwheel_cli.local import RedisCluster
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture(scope="module")
 def redis(tmp_path_factory):

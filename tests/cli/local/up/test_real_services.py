@@ -5,6 +5,7 @@ import signal
 import sys
 
 import psutil
+import pytest
 
 from tests.harness import wait_for
 from tickwheel import Client
@@ -25,6 +26,7 @@ def greet(job):
 """
 
 
+@pytest.mark.heavy
 def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_its_data(tmp_path, monkeypatch):
     monkeypatch.setenv("TICKWHEEL_STATE_DIR", str(tmp_path / "state"))
     (tmp_path / "myapp.py").write_text(MY_APP)

@@ -84,6 +84,7 @@ def descendants(run: Child) -> list[int]:
     return [process.pid for process in psutil.Process(run.pid).children(recursive=True)]
 
 
+@pytest.mark.heavy
 def test_kill_leaves_nothing_running_and_data_survives_even_on_new_ports(project: Project) -> None:
     run, first = project.start(**EMBEDDED_SERVERS)
     kafka = {"bootstrap.servers": first.kafka_bootstrap}
