@@ -1,4 +1,4 @@
-"""Saying what the tests would install, and asking first. It runs before pip has, so it uses only the standard library."""
+"""Saying what the tests would install, and asking first. It uses only the standard library, to run beside pip."""
 
 import os
 import sys

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 from tests.pipeline.helpers import starts, wait_until_completed, wait_until_partitions_are_shared
 
 NEW_APP = """
@@ -20,7 +20,6 @@ app.schedule("declared", type="noop", cron_expression="0 9 1 1 *")
 SLOW_EXIT = """
 import ctypes
 import sys
-from tests.harness import PATIENCE
 
 libc = ctypes.CDLL(None)
 libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(1_500_000), None)
@@ -38,11 +37,8 @@ def test_no_thread_of_a_stopped_service_runs_into_the_interpreter_after_it_has_g
     for service in services:
         service.signal(signal.SIGTERM)
 
-    assert {service.name: service.wait(PATIENCE) for service in services} == {
-        "planner": 0,
-        "dispatcher": 0,
-        "executor": 0,
-    }
+    statuses = {service.name: service.wait(PATIENCE) for service in services}
+    assert statuses == {"planner": 0, "dispatcher": 0, "executor": 0}
     assert all("the exit will be slow" in service.log for service in services)
     assert not [service.log for service in services if "Traceback" in service.log]
 

@@ -7,14 +7,13 @@ import sys
 import psutil
 import pytest
 
-from tests.harness import wait_for
+from tests.harness import PATIENCE, wait_for
 from tickwheel import Client
 from tickwheel.internal.runtime.discovery import running_up
 from tickwheel_cli.local import Child, free_port
 
 MY_APP = """
 from tickwheel import App
-from tests.harness import PATIENCE
 
 app = App(name="mine")
 app.schedule("by-cron", type="greet", cron_expression="* * * * * *", payload_template="cron")

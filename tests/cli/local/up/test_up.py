@@ -17,6 +17,7 @@ import redis
 from click.testing import CliRunner
 
 from tests.cli.local.helpers import create_topic, eventually, first_value, is_gone, send
+from tests.harness import PATIENCE
 from tickwheel.internal.runtime.discovery import RunningUp, running_up
 from tickwheel_cli.commands.up import up
 from tickwheel_cli.local import Child, free_port
@@ -27,7 +28,6 @@ RUN_UP = """
 import sys
 from tickwheel.errors import TickwheelError
 from tickwheel_cli.commands.up import up
-from tests.harness import PATIENCE
 try:
     up()
 except TickwheelError as error:
