@@ -1,13 +1,14 @@
-"""Jobs that differ only in their ids and keys share a transition in Redis, and must still each get their own answer."""
+"""Jobs that go through a transition in one call, as a group or not, must still each get their own answer."""
 
 import json
 import random
 from collections import defaultdict
 
+import msgpack
 import pytest
 
 from tickwheel.internal.model import outcomes
-from tickwheel.internal.store.ids import shard_of
+from tickwheel.internal.store.ids import shard_of, shard_prefix
 from tickwheel.internal.store.jobs.attempts import DROPPED, PAUSED, Claimer
 from tickwheel_dispatcher.audit_records import audit_records
 
@@ -100,7 +101,7 @@ async def start_keyed(bench, *keys):
     return ids, deliveries
 
 
-async def test_grouped_jobs_hold_and_free_keys_of_their_own(one_shard):
+async def test_jobs_of_one_batch_hold_and_free_keys_of_their_own(one_shard):
     keys = ["a", "longer", "日本"]
     ids, deliveries = await start_keyed(one_shard, *keys)
     rivals = await one_shard.submit_many([{"type": "job", "key": key, "overlap": "skip"} for key in keys])
@@ -115,12 +116,12 @@ async def test_grouped_jobs_hold_and_free_keys_of_their_own(one_shard):
     assert "holders:default" not in await one_shard.redis_keys()
 
 
-async def test_grouped_jobs_that_want_one_key_do_not_both_get_it(one_shard):
+async def test_jobs_of_one_batch_that_want_one_key_do_not_both_get_it(one_shard):
     ids, _ = await start_keyed(one_shard, "a", "b", "c", "b")
     assert await one_shard.statuses(*ids) == ["processing"] * 3 + ["skipped"]
 
 
-async def test_a_grouped_job_hands_its_key_to_whoever_waits(one_shard):
+async def test_a_job_of_a_batch_hands_its_key_to_whoever_waits(one_shard):
     _, deliveries = await start_keyed(one_shard, "a", "b", "c")
     waiter = await one_shard.submit(key="c", overlap="wait")
     assert await one_shard.dispatch() == []
@@ -129,7 +130,7 @@ async def test_a_grouped_job_hands_its_key_to_whoever_waits(one_shard):
     assert [sent.id for sent in await one_shard.start()] == [waiter]
 
 
-async def test_a_void_occurrence_does_not_run_in_a_group_with_a_sound_one(one_shard):
+async def test_a_void_occurrence_does_not_run_in_a_batch_with_a_sound_one(one_shard):
     bench = one_shard
     for name in ("first", "second"):
         await bench.declare(name, type="job", cron_expression="* * * * *", starts_at=bench.clock.text(60))
@@ -146,8 +147,8 @@ async def test_a_void_occurrence_does_not_run_in_a_group_with_a_sound_one(one_sh
     assert [sent.delivery.body["schedule"] for sent in await bench.run_all()] == ["first"]
 
 
-async def test_grouped_jobs_wait_in_line_and_take_over_their_keys_in_order(one_shard):
-    """The lines are of uneven length, and a few jobs in them cannot join a group."""
+async def test_jobs_of_one_batch_wait_in_line_and_take_over_their_keys_in_order(one_shard):
+    """The lines are of uneven length, and a few jobs in them have an SLA."""
     bench, rng, lines = one_shard, random.Random(9), defaultdict(list)
     running = []
     for _ in range(12):
@@ -167,7 +168,7 @@ async def test_grouped_jobs_wait_in_line_and_take_over_their_keys_in_order(one_s
     assert not [key for key in await bench.redis_keys() if key.startswith(("line:", "holders:", "waiting:"))]
 
 
-async def test_grouped_jobs_hand_their_keys_to_as_many_as_fit_and_to_nobody_early(one_shard):
+async def test_jobs_of_one_batch_hand_their_keys_to_as_many_as_fit_and_to_nobody_early(one_shard):
     bench = one_shard
     _, deliveries = await start_keyed(bench, "a", "b", "c", "d")
     wide = await bench.submit_many([{"type": "job", "key": key, "key_limit": 2} for key in "ababa"])
@@ -180,7 +181,7 @@ async def test_grouped_jobs_hand_their_keys_to_as_many_as_fit_and_to_nobody_earl
     assert [sent.id for sent in await bench.start()] == later
 
 
-async def test_a_job_that_replaces_a_holder_goes_ahead_of_a_group_in_line(one_shard):
+async def test_a_job_that_replaces_a_holder_goes_ahead_of_a_batch_in_line(one_shard):
     bench = one_shard
     holders = await bench.submit_many([{"type": "job", "key": key} for key in "ab"])
     await bench.dispatch()
@@ -189,3 +190,16 @@ async def test_a_job_that_replaces_a_holder_goes_ahead_of_a_group_in_line(one_sh
 
     assert [sent.id for sent in await bench.start()] == [usurper]
     assert await bench.statuses(*holders, *waiters) == ["pending", "cancelled", "pending", "pending"]
+
+
+async def test_an_event_in_which_the_first_release_grouped_keyed_jobs_is_still_read(one_shard):
+    bench = one_shard
+    ids, _ = await start_keyed(bench, "a", "b")
+    await bench.events()
+    redis, prefix = bench.store.shards.redis, shard_prefix(bench.store.settings.namespace, 0, 1)
+    states = [state for state, *_ in await bench.store.shards.run("jobs/read_jobs", 0, ids=ids, entries=1)]
+    entry = msgpack.packb([bench.clock.ms, ["completed", ids, states, False]], use_bin_type=False)
+    await redis.xadd(prefix + "outbox", {"events": entry})
+
+    records = [json.loads(value) for _, value in audit_records(await bench.events())]
+    assert [(each["job_id"], each["key"]) for each in records] == list(zip(ids, "ab", strict=True))

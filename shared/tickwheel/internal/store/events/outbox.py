@@ -69,6 +69,7 @@ def _decode(shard: int, flat: list[bytes]) -> Unrelayed:
         for place in range(0, len(values), 4):
             raw_name, ids, packed, raw_details = values[place : place + 4]
             name, details = raw_name.decode(), _as_text(raw_details or {})
+            # The first release also grouped jobs that have keys, and stored a state for each.
             states = (
                 map(unpack_state, packed)
                 if isinstance(packed, list)

@@ -30,11 +30,9 @@ local function retire(job)
   changes.move(job, job.status, -job.at)
 end
 
-local function is_plain(job) return job.rules == "" end
-
 local function retire_oldest(key, ended_by, limit)
   local ids = redis.call("ZRANGE", key, 0, ended_by, "BYSCORE", "LIMIT", 0, math.min(limit, budget))
-  local batch = job_groups.load(ids, is_plain)
+  local batch = job_groups.load(ids)
   for _, job in ipairs(batch) do
     retire(job)
   end

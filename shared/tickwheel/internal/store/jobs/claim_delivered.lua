@@ -6,7 +6,6 @@ local changes = require("changes")
 local claims = require("claims")
 local job_groups = require("job_groups")
 local jobs = require("jobs")
-local obstacles = require("obstacles")
 local shard = require("shard")
 local statuses = require("statuses")
 
@@ -16,11 +15,7 @@ local function is_record_current(job, place)
   return job.dispatch == args.dispatches[place] and job.queue_id == args.queue_id
 end
 
-local function may_group(leader, place)
-  return is_record_current(leader, place)
-    and claims.can_answer_for_group(leader)
-    and obstacles.cannot_stop(leader, args.ids[place])
-end
+local function may_group(leader, place) return is_record_current(leader, place) and claims.can_answer_for_group(leader) end
 
 local function claim(job, place)
   -- A record that was sent again can come twice in one call, and its job has then changed already.

@@ -7,8 +7,8 @@
 -- when to call again or false, whether due jobs are left }. A job of a batch may no longer be pending, or exist.
 local changes = require("changes")
 local commands = require("commands")
-local keyed_groups = require("keyed_groups")
-local obstacles = require("obstacles")
+local holders = require("holders")
+local job_groups = require("job_groups")
 local overlap = require("overlap")
 local ownership = require("ownership")
 local redis_keys = require("redis_keys")
@@ -42,8 +42,8 @@ local function find_due_ids()
 end
 
 local function move_due_jobs()
-  local ids = find_due_ids()
-  local batch = keyed_groups.load(ids, function(leader, place) return obstacles.cannot_stop(leader, ids[place]) end)
+  local batch = job_groups.load(find_due_ids())
+  holders.read_keys_of(batch)
   for _, job in ipairs(batch) do
     -- An earlier job of this batch may have replaced it.
     if job.status == statuses.SCHEDULED then overlap.fall_due(job) end

@@ -9,10 +9,10 @@ local commands = require("commands")
 local endings = require("endings")
 local events = require("events")
 local flags = require("flags")
+local holders = require("holders")
 local job_groups = require("job_groups")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
-local keyed_groups = require("keyed_groups")
 local pending = require("pending")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
@@ -63,7 +63,8 @@ end
 
 local function may_group(leader, place) return outcomes[place] == true and leader.lease == leases[place] end
 
-local batch, places = keyed_groups.load(shard.args.ids, may_group)
+local batch, places = job_groups.load(shard.args.ids, may_group)
+holders.read_keys_of(batch)
 local exceptions = {}
 for i, job in ipairs(batch) do
   local exception = finish(job, leases[places[i]], outcomes[places[i]])

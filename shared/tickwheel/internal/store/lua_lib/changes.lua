@@ -4,6 +4,7 @@ local commands = require("commands")
 local events = require("events")
 local indexes = require("indexes")
 local job_groups = require("job_groups")
+local jobs = require("jobs")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
@@ -40,14 +41,10 @@ function changes.are_any() return #changed > 0 end
 function changes.also_write(write) other_writes[#other_writes + 1] = write end
 
 local function append_states(fields, job)
-  local packed, length = job_groups.encode(job), #fields + 2
-  local own = type(packed) == "table" and packed
-  written_states[job], fields[length - 1], fields[length] = packed, job.id, own and own[1] or packed
-  if job.group then
-    local ids = job.group.ids
-    for i = 1, #ids do
-      fields[length + 2 * i - 1], fields[length + 2 * i] = ids[i], own and own[i + 1] or packed
-    end
+  local packed, length, group = jobs.encode(job), #fields + 2, job.group
+  written_states[job], fields[length - 1], fields[length] = packed, job.id, packed
+  for i = 1, group and #group or 0 do
+    fields[length + 2 * i - 1], fields[length + 2 * i] = group[i], packed
   end
 end
 
@@ -78,7 +75,7 @@ function changes.write()
   end
   write_jobs()
   local is_any_pending, is_any_sooner = unsent.write(), indexes.write()
-  events.write(function(job) return written_states[job] or job_groups.encode(job) end)
+  events.write(function(job) return written_states[job] or jobs.encode(job) end)
   return is_any_pending or is_any_sooner
 end
 

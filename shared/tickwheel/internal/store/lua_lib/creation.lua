@@ -62,7 +62,7 @@ end
 -- Make a job as a member of the group of `leader`, if both are plain and alike. Returns whether it did.
 function creation.create_in_group(leader, id, work, body, first_due)
   local is_alike = leader.first_due == first_due and leader.queue_id == work.queue_id and leader.type == work.type
-  local are_plain = work.rules == "" and leader.rules == "" and leader.flags == 0 and #body <= LARGE_BYTES
+  local are_plain = job_groups.can_lead(leader) and work.rules == "" and #body <= LARGE_BYTES
   if not (is_alike and are_plain) then return false end
   job_groups.join(leader, id)
   store_body(id, body)

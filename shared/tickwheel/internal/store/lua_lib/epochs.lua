@@ -19,7 +19,7 @@ function epochs.doubt_jobs_up_to(at) redis.call("HSET", redis_keys.META, "voided
 function epochs.doubt_all_jobs() epochs.doubt_jobs_up_to(commands.read_number(redis_keys.META, "id_time") or 0) end
 
 -- Most jobs are newer than the shard's last change of epoch, and need no look at their schedule.
-function epochs.is_in_doubt(job_id)
+local function is_in_doubt(job_id)
   doubt_up_to = doubt_up_to or read_doubt()
   return doubt_up_to > 0 and job_ids.created_at(job_id) <= doubt_up_to
 end
@@ -27,7 +27,7 @@ end
 -- Returns "void" if the job's schedule has since been paused or deleted, "outdated" if it was edited, or else false.
 function epochs.judge(job)
   local rules = job_rules.of(job)
-  if rules.schedule == "" or not epochs.is_in_doubt(job.id) then return false end
+  if rules.schedule == "" or not is_in_doubt(job.id) then return false end
   local plan = redis.call("HGET", redis_keys.PLANS, rules.schedule)
   local epoch = plan and #plan >= 4 and struct.unpack("<I4", plan)
   if not epoch or epoch % EDIT_STEP ~= rules.epoch % EDIT_STEP then return "void" end

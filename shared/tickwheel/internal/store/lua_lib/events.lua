@@ -1,6 +1,6 @@
 -- Events for the audit log. They enter the outbox in the script that causes them, so none is lost or invented.
 -- A stored event is four values: its name, the job's id, the job's packed state, and details. The event of a job group
--- has a list of ids, and perhaps of states.
+-- has a list of ids.
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 
@@ -13,7 +13,7 @@ local values, count = {}, 0
 -- `job` is false for an event that concerns no job.
 function events.add(job, name, details)
   local length, ids = #values, job and job.id or ""
-  if job and job.group then ids = { job.id, unpack(job.group.ids) } end
+  if job and job.group then ids = { job.id, unpack(job.group) } end
   values[length + 1], values[length + 2], values[length + 3], values[length + 4] = name, ids, job, details or false
   count = count + (job and job.group and #ids or 1)
 end

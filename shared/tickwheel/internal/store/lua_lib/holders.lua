@@ -8,36 +8,47 @@ local queue_ids = require("queue_ids")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 
--- A packed holder is a job's id, its key_limit, and since when it has held the key.
-local holders = { SIZE = 46 }
+local holders = {}
 
-local LAYOUT, LIMIT_POSITION = "<c36Hd", 37
+-- A packed holder is a job's id, its key_limit, and since when it has held the key.
+local LAYOUT, SIZE, LIMIT_POSITION = "<c36Hd", 46, 37
+-- This has the keys that the script has read, by tenant and then by name.
 local tenants = {}
 
--- What the script knows of the keys of a job's tenant.
-function holders.tenant_of(job)
-  local name = queue_ids.tenant_of(job.queue_id)
-  tenants[name] = tenants[name] or { name = name, stored = {}, keys = {}, changed = {} }
-  return tenants[name]
+local function remember(tenant, name, packed)
+  tenants[tenant] = tenants[tenant] or {}
+  local keys = tenants[tenant]
+  keys[name] = keys[name] or { name = name, tenant = tenant, holders = packed or "", stored = packed or "" }
+  return keys[name]
 end
 
 function holders.key_of(job)
-  local tenant, name = holders.tenant_of(job), job_rules.of(job).key
-  local key = tenant.keys[name]
-  if not key then
-    local packed = tenant.changed[name]
-      or tenant.stored[name]
-      or redis.call("HGET", redis_keys.holders(tenant.name), name)
-    key = { name = name, tenant = tenant, holders = packed or "" }
-    tenant.keys[name] = key
+  local tenant, name = queue_ids.tenant_of(job.queue_id), job_rules.of(job).key
+  local key = tenants[tenant] and tenants[tenant][name]
+  return key or remember(tenant, name, redis.call("HGET", redis_keys.holders(tenant), name))
+end
+
+-- Read the keys of a batch with one command for each tenant, where `key_of` would use one for each key.
+function holders.read_keys_of(batch)
+  local names_by_tenant = {}
+  for _, job in ipairs(batch) do
+    if job and job_rules.of(job).overlap ~= job_rules.ALLOW then
+      local tenant = queue_ids.tenant_of(job.queue_id)
+      local names = names_by_tenant[tenant] or {}
+      names_by_tenant[tenant], names[#names + 1] = names, job_rules.of(job).key
+    end
   end
-  return key
+  for tenant, names in pairs(names_by_tenant) do
+    for i, packed in ipairs(commands.read_many(redis_keys.holders(tenant), names)) do
+      remember(tenant, names[i], packed)
+    end
+  end
 end
 
 -- Each holder as { id, since }.
 function holders.list(key)
   local found = {}
-  for position = 1, #key.holders, holders.SIZE do
+  for position = 1, #key.holders, SIZE do
     local id, _, since = struct.unpack(LAYOUT, key.holders, position)
     found[#found + 1] = { id = id, since = since }
   end
@@ -47,7 +58,7 @@ end
 -- The smallest key_limit among the holders and a newcomer is the one that counts.
 function holders.limit(key, newcomer_limit)
   local limit = newcomer_limit
-  for position = LIMIT_POSITION, #key.holders, holders.SIZE do
+  for position = LIMIT_POSITION, #key.holders, SIZE do
     local holder_limit = struct.unpack("<H", key.holders, position)
     if holder_limit < limit then limit = holder_limit end
   end
@@ -55,45 +66,35 @@ function holders.limit(key, newcomer_limit)
 end
 
 function holders.is_full(key, newcomer_limit)
-  return key.holders ~= "" and #key.holders / holders.SIZE >= holders.limit(key, newcomer_limit)
-end
-
-local function set_holders(key, packed)
-  key.holders, key.tenant.changed[key.name] = packed, packed
+  return key.holders ~= "" and #key.holders / SIZE >= holders.limit(key, newcomer_limit)
 end
 
 function holders.add(key, job)
-  local limit, group, changed = job_rules.of(job).limit, job.group, key.tenant.changed
-  set_holders(key, key.holders .. struct.pack(LAYOUT, job.id, limit, shard.now))
-  for i = 1, group and #group.ids or 0 do
-    changed[group.keys[i]] = struct.pack(LAYOUT, group.ids[i], limit, shard.now)
-  end
+  key.holders = key.holders .. struct.pack(LAYOUT, job.id, job_rules.of(job).limit, shard.now)
   flags.set(job, flags.HOLDS_KEY)
 end
 
 function holders.remove(key, job)
-  local position, group, changed = string.find(key.holders, job.id, 1, true), job.group, key.tenant.changed
+  local position = string.find(key.holders, job.id, 1, true)
   if position then
-    set_holders(key, string.sub(key.holders, 1, position - 1) .. string.sub(key.holders, position + holders.SIZE))
-  end
-  for i = 1, group and #group.ids or 0 do
-    changed[group.keys[i]] = ""
+    key.holders = string.sub(key.holders, 1, position - 1) .. string.sub(key.holders, position + SIZE)
   end
   flags.clear(job, flags.HOLDS_KEY)
 end
 
 changes.also_write(function()
-  for name, tenant in pairs(tenants) do
-    local held, length, freed = {}, 0, {}
-    for key_name, packed in pairs(tenant.changed) do
-      if packed == "" then
-        freed[#freed + 1] = key_name
-      else
-        held[length + 1], held[length + 2], length = key_name, packed, length + 2
+  for tenant, keys in pairs(tenants) do
+    local held, freed = {}, {}
+    for name, key in pairs(keys) do
+      if key.holders == "" and key.stored ~= "" then
+        freed[#freed + 1] = name
+      elseif key.holders ~= key.stored then
+        held[#held + 1] = name
+        held[#held + 1] = key.holders
       end
     end
-    commands.write_many("HSET", redis_keys.holders(name), held)
-    commands.write_many("HDEL", redis_keys.holders(name), freed)
+    commands.write_many("HSET", redis_keys.holders(tenant), held)
+    commands.write_many("HDEL", redis_keys.holders(tenant), freed)
   end
 end)
 

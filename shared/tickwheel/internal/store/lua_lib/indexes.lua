@@ -45,11 +45,9 @@ function indexes.add(job)
   local added = index_of(job).added
   local length = #added + 2
   added[length - 1], added[length] = last_score, job.id
-  if job.group then
-    local ids = job.group.ids
-    for i = 1, #ids do
-      added[length + 2 * i - 1], added[length + 2 * i] = last_score, ids[i]
-    end
+  local group = job.group
+  for i = 1, group and #group or 0 do
+    added[length + 2 * i - 1], added[length + 2 * i] = last_score, group[i]
   end
 end
 

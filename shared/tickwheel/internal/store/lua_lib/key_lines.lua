@@ -4,22 +4,20 @@
 -- queues are drained in no fixed order, and this keeps the line's order whatever that order is.
 local flags = require("flags")
 local holders = require("holders")
-local job_groups = require("job_groups")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
 local pending = require("pending")
+local queue_ids = require("queue_ids")
 local redis_keys = require("redis_keys")
 local statuses = require("statuses")
 
 -- A place in line is a due time, or FRONT for a job that replaces the holder.
 local key_lines = { FRONT = 0 }
 
-function key_lines.of(key) return redis_keys.line(key.tenant.name, key.name) end
+function key_lines.of(key) return redis_keys.line(key.tenant, key.name) end
 
 function key_lines.join(job, place)
-  local tenant = holders.tenant_of(job)
-  redis.call("ZADD", redis_keys.line(tenant.name, job_rules.of(job).key), place, job.id)
-  tenant.lines_are_empty = false
+  redis.call("ZADD", redis_keys.line(queue_ids.tenant_of(job.queue_id), job_rules.of(job).key), place, job.id)
   flags.set(job, flags.IN_LINE)
 end
 
@@ -31,7 +29,7 @@ end
 
 -- Give the key to the jobs at the front of its line, for as long as they are due and there is room.
 function key_lines.advance(key)
-  while not key.tenant.lines_are_empty and not holders.is_full(key, math.huge) do
+  while not holders.is_full(key, math.huge) do
     local line = key_lines.of(key)
     local id = redis.call("ZRANGE", line, "0", "0")[1]
     local job = id and jobs.load(id)
@@ -51,40 +49,9 @@ function key_lines.leave(job)
   return key
 end
 
-local function is_next_alone(job) return job and job.status == statuses.WAITING and job_rules.of(job).limit == 1 end
-
--- As `advance`, for all the keys that a group has just left. The jobs that are next often form a group too.
-local function advance_after_group(leader)
-  local tenant, ids, lines = holders.tenant_of(leader), {}, {}
-  if tenant.lines_are_empty then return end
-  local stem = redis_keys.line(tenant.name, "")
-  for _, name in ipairs(job_groups.keys_of(leader)) do
-    local line = stem .. name
-    local id = redis.call("ZRANGE", line, "0", "0")[1]
-    if id then
-      ids[#ids + 1], lines[#lines + 1] = id, line
-    end
-  end
-  local batch, places = job_groups.load(ids, is_next_alone)
-  for i, job in ipairs(batch) do
-    if is_next_alone(job) then
-      for place = places[i], places[i] + job_groups.size(job) - 1 do
-        redis.call("ZREM", lines[place], ids[place])
-      end
-      flags.clear(job, flags.IN_LINE)
-      key_lines.give(holders.key_of(job), job)
-    elseif job then
-      key_lines.advance(holders.key_of(job))
-    end
-  end
-end
-
 -- Give up the key, or the place in its line, and let in whoever is next.
 function key_lines.release(job)
-  if not flags.has(job, flags.HOLDS_KEY + flags.IN_LINE) then return end
-  local key = key_lines.leave(job)
-  if job.group then return advance_after_group(job) end
-  key_lines.advance(key)
+  if flags.has(job, flags.HOLDS_KEY + flags.IN_LINE) then key_lines.advance(key_lines.leave(job)) end
 end
 
 return key_lines

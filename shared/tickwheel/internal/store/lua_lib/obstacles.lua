@@ -39,9 +39,4 @@ function obstacles.stop(job)
   return true
 end
 
--- Whether `stop` is sure to let pass a job that has this id and is like `leader`.
-function obstacles.cannot_stop(leader, id)
-  return leader.rules == "" or not (epochs.is_in_doubt(id) or obstacles.has_misfired(leader))
-end
-
 return obstacles
