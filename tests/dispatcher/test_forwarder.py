@@ -7,7 +7,6 @@ from tickwheel.errors import Unavailable
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Complaints
 from tickwheel_dispatcher import forwarder
-from tickwheel_dispatcher.bursts import Bursts
 
 
 async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_bench, monkeypatch):
@@ -25,7 +24,7 @@ async def test_batches_that_time_out_one_after_another_are_sent_again_once(new_b
 
     await bench.store.members.own("dispatcher", [0], "owner", 1000)
     ownership, producer = SimpleNamespace(id="owner", shards={0}), SimpleNamespace(send=send)
-    shard = forwarder.Forwarder(0, bench.store, ownership, producer, lifecycle, Complaints("sending"), Bursts())
+    shard = forwarder.Forwarder(0, bench.store, ownership, producer, lifecycle, Complaints("sending"), asyncio.Lock())
     for _ in range(3):
         await bench.submit()
         await turn()

@@ -18,7 +18,6 @@ from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs.state import PENDING, STATE_HEAD, key_in, split_names
 from tickwheel.internal.store.jobs.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
-from tickwheel_dispatcher.bursts import Bursts
 
 # Hints say when to look sooner, and so does each renewal of the shard's lease.
 _POLL_SECONDS = 60.0
@@ -39,7 +38,7 @@ class Forwarder:
         producer: ConfirmingProducer,
         lifecycle: Lifecycle,
         complaints: Complaints,
-        bursts: Bursts,
+        catching_up: asyncio.Lock,
     ) -> None:
         self.alarm = Alarm()
         self._shard = shard
@@ -48,7 +47,7 @@ class Forwarder:
         self._producer = producer
         self._lifecycle = lifecycle
         self._complaints = complaints
-        self._bursts = bursts
+        self._catching_up = catching_up
         self._sent_up_to = START
         self._restarts = 0
         self._confirmed: list[bytes] = []
@@ -68,12 +67,13 @@ class Forwarder:
         can_send = self._unconfirmed_bytes < _MOST_UNCONFIRMED_BYTES and time.monotonic() >= self._send_from
         confirmed, restarts = self._confirmed[:1000], self._restarts
         after, was_behind, self._is_behind = self._sent_up_to if can_send else None, self._is_behind, False
-        async with self._bursts.turn if was_behind else nullcontext():
+        # Shards that are behind take turns. Redis answers nobody until it has run every call that is waiting, so claims
+        # would otherwise wait for them all.
+        async with self._catching_up if was_behind else nullcontext():
             due = await self._store.wheel.dispatch(self._shard, self._ownership.id, after=after, confirmed=confirmed)
         if due is None:
             return _RESEND_SECONDS
         self._is_behind = due.is_behind
-        self._bursts.sightings += due.is_behind
         del self._confirmed[: len(confirmed)]
         if due.batch_ids:
             if restarts == self._restarts:

@@ -1,5 +1,6 @@
 """The dispatcher's duties, put together."""
 
+import asyncio
 import logging
 import socket
 from contextlib import closing
@@ -13,7 +14,6 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Complaints, repeat
 from tickwheel.internal.runtime.ownership import Ownership
 from tickwheel.internal.store import Store
-from tickwheel_dispatcher.bursts import Bursts
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
@@ -29,7 +29,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
     with (
         serve_health(health.answer, listener),
         closing(ConfirmingProducer(settings)) as job_producer,
-        # A producer of its own, so that no job queues behind events.
+        # Events have a producer of their own, so that no job queues behind events.
         closing(ConfirmingProducer(settings, linger_ms=20, compression="lz4")) as event_producer,
     ):
         async with lifecycle.opened(Store(settings)) as store:
@@ -38,9 +38,9 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 forwarders[shard].alarm.ring()
 
             ownership = Ownership(store, "dispatcher", lambda shard: forwarders[shard].start_over(), on_work=wake)
-            complaints, bursts = Complaints("sending jobs"), Bursts()
+            complaints, catching_up = Complaints("sending jobs"), asyncio.Lock()
             forwarders: list[Forwarder] = [
-                Forwarder(shard, store, ownership, job_producer, lifecycle, complaints, bursts)
+                Forwarder(shard, store, ownership, job_producer, lifecycle, complaints, catching_up)
                 for shard in store.shards.all
             ]
             for shard, forwarder in enumerate(forwarders):
@@ -51,7 +51,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 "reclaiming": Reclaimer(store, ownership).run_once,
                 "retention": Janitor(store, ownership).run_once,
                 "topics": QueueKeeper(store, job_producer).run_once,
-                "audit relay": Relay(store, ownership, event_producer, bursts).run_once,
+                "audit relay": Relay(store, ownership, event_producer).run_once,
             }.items():
                 lifecycle.spawn(duty, repeat(duty, run_once, health))
             log.info("dispatcher %s started", ownership.id)
