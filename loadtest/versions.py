@@ -1,7 +1,5 @@
 """The command behind `make bench-versions`: the same work on several versions of Tickwheel, in turns."""
 
-import subprocess
-import tarfile
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,11 +11,12 @@ import click
 
 from loadtest.compare.workloads import WORKS
 from loadtest.harness.cluster import Tickwheel, kafka_broker
-from loadtest.harness.output import ROOT, markdown_table
+from loadtest.harness.last_release import PACKAGE_FOLDERS, extract
+from loadtest.harness.output import markdown_table
 from loadtest.scale.herd import time_one_herd
+from tickwheel.errors import SetupError
 from tickwheel_cli.local import KafkaCluster
 
-_PACKAGE_FOLDERS = ("shared", "cli", "services/planner", "services/dispatcher", "services/executor")
 _HERD = "herd"
 _WARM_UP_JOBS = 10_000
 _SHOWN = ("starts_per_second", "submits_per_second", "median_ms", "p99_ms", "percent", "cpu_us")
@@ -66,12 +65,11 @@ def _import_path(version: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="tickwheel-version-") as scratch:
         checkout = Path(version).resolve()
         if not (checkout / "pyproject.toml").exists():
-            checkout, archive = Path(scratch), Path(scratch) / "source.tar"
-            if subprocess.call(["git", "archive", "--output", archive, version, *_PACKAGE_FOLDERS], cwd=ROOT):
-                raise click.BadParameter(f"{version} is neither a checkout nor a git revision")
-            with tarfile.open(archive) as files:
-                files.extractall(checkout, filter="data")
-        yield ":".join(str(checkout / folder) for folder in _PACKAGE_FOLDERS)
+            try:
+                extract(version, checkout := Path(scratch))
+            except SetupError:
+                raise click.BadParameter(f"{version} is neither a checkout nor a git revision") from None
+        yield ":".join(str(checkout / folder) for folder in PACKAGE_FOLDERS)
 
 
 def _measure(kafka: KafkaCluster, import_path: str, work: str, scale: float) -> dict[str, float]:
