@@ -6,6 +6,8 @@ globals:
   redis.call: {args: [{type: string}, {type: "...", required: false}]}
   cmsgpack.pack: {args: [{type: any}]}
   cmsgpack.unpack: {args: [{type: string}]}
+  cjson.decode: {args: [{type: string}]}
+  cjson.encode: {args: [{type: any}]}
   struct.pack: {args: [{type: string}, {type: "..."}]}
   struct.unpack: {args: [{type: string}, {type: string}, {type: number, required: false}]}
   bit.band: {args: [{type: number}, {type: number}]}

@@ -206,7 +206,7 @@ async def test_a_damaged_schedule_is_named(bench):
     await bench.declare("nightly", every_seconds=1)
     id = (await bench.schedule("nightly")).id
     await bench.store.shards.redis.hset(
-        f"{shard_prefix(bench.store.settings.namespace, shard_of(id), 2)}specs", id, "{"
+        f"{shard_prefix(bench.store.settings.namespace, shard_of(id), 2)}v2:specs", id, "{"
     )
     await bench.plan()
 

@@ -95,7 +95,7 @@ class Scene:
         )
         damaged = (await bench.declare("damaged", **every)).id
         prefix = shard_prefix(self.store.settings.namespace, shard_of(damaged), self.store.shards.count)
-        await self.store.shards.redis.hset(prefix + "specs", damaged, "{oops")
+        await self.store.shards.redis.hset(prefix + "v2:specs", damaged, "{oops")
         await bench.run_for(10, step=5)
         await bench.set_paused(True, "paused")
         self.clock.advance(8)

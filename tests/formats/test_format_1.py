@@ -14,6 +14,7 @@ from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Topics
 from tickwheel.internal.model.delivery import decode_record
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.file import Reader
+from tickwheel.internal.store.backup.keyspace import delete_keys
 from tickwheel.internal.store.backup.restore import restore
 from tickwheel.internal.store.jobs.state import STATUS_NAMES
 
@@ -39,9 +40,9 @@ def kafka_records():
 
 async def load_redis(store):
     redis = store.shards.redis
+    await delete_keys(store.shards, but=b"")
     for row in rows("redis.jsonl"):
         key = f"{store.settings.namespace}:{row['key']}"
-        await redis.delete(key)
         await write_value(redis, key, row["type"], as_bytes(row["value"]))
         if row["ttl_ms"] > 0:
             await redis.pexpire(key, row["ttl_ms"])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tests.harness.redis_values import read_data
 from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.delivery import Delivery, decode_record
 from tickwheel.internal.model.fields import format_utc
@@ -184,8 +185,7 @@ class Bench:
 
     async def redis_keys(self):
         """The names of this namespace's keys, without their shard's prefix."""
-        pattern = f"{self.store.settings.namespace}:*"
-        return {key.decode().partition("}:")[2] async for key in self.store.shards.redis.scan_iter(pattern, 10_000)}
+        return {key.partition("}:")[2] for key, _, _ in await read_data(self.store)}
 
     async def declare(self, name="report", tenant=TENANT, **fields):
         # Any reply tells the store the test's time.

@@ -22,6 +22,19 @@ async def read_values(store):
     return [(key.decode(), kind.decode(), value) for key, kind, value in found]
 
 
+async def read_data(store):
+    """As `read_values`, less what only marks the format, and with each key under the name that it has in format 1."""
+    return [
+        (key.replace("}:v2:", "}:"), kind, value)
+        for key, kind, value in await read_values(store)
+        if not key.endswith(("}:header", "}:waits")) and not _is_fence(value)
+    ]
+
+
+def _is_fence(value):
+    return any(isinstance(each, bytes) and b"upgrade Tickwheel" in each for each in [value, *value[:2]])
+
+
 async def write_value(redis, key, kind, value):
     """The reverse of one row of `read_values`."""
     if kind == "stream":

@@ -50,7 +50,7 @@ async def test_a_planner_learns_of_a_schedule_without_a_hint(bench, clock):
 
 async def test_a_shard_whose_script_fails_holds_back_no_other(bench):
     store = bench.store
-    await store.shards.redis.set(f"{shard_prefix(store.settings.namespace, 0, 2)}owner:planner", "of the wrong type")
+    await store.shards.redis.set(f"{shard_prefix(store.settings.namespace, 0, 2)}v2:owner:planner", "of the wrong type")
 
     with pytest.raises(TickwheelError, match="WRONGTYPE"):
         await store.members.own("planner", [0, 1], "heir", LEASE_MS)

@@ -5,10 +5,9 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from tickwheel import __version__
-from tickwheel.internal.model.delivery import FORMAT_VERSION
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.cluster.members import workers_of
+from tickwheel.internal.store.cluster.members import NEWEST_FORMAT, workers_of
 from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_members, read_shard_statuses
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
@@ -52,8 +51,8 @@ def _data(stored: Row | None, store: Store) -> Finding:
         remedy = "Start the services; or if they run, give this command their TICKWHEEL_NAMESPACE and Redis."
         return Finding("data", "danger", f"no service has ever started in {namespace}, or its data is gone", remedy)
     found = f"{namespace} has format {stored['version']} and {counted(stored['shards'], 'shard')}"
-    if stored["version"] != FORMAT_VERSION:
-        return Finding("data", "danger", f"{found}; this release reads format {FORMAT_VERSION}", "Upgrade Tickwheel.")
+    if stored["version"] > NEWEST_FORMAT:
+        return Finding("data", "danger", f"{found}; this release reads format {NEWEST_FORMAT}", "Upgrade Tickwheel.")
     if "restoring" in stored:
         remedy = "Let `tickwheel restore` finish, or run it again."
         return Finding("data", "danger", f"{namespace} is half restored, so no service will start", remedy)

@@ -244,8 +244,8 @@ async def test_a_backup_that_fails_leaves_the_earlier_one(bench, file, monkeypat
     before_each(monkeypatch, "backup/export_jobs", fail)
     with pytest.raises(Unavailable):
         await save(bench, file)
-    await Table(bench.store.shards, "format").update("format", lambda row: row | {"version": 2})
-    with pytest.raises(SetupError, match="has format 2"):
+    await Table(bench.store.shards, "format").update("format", lambda row: row | {"version": 3})
+    with pytest.raises(SetupError, match="has format 3"):
         await save(bench, file)
 
     assert [each.read_bytes() for each in file.parent.iterdir()] == [b"yesterday's"]

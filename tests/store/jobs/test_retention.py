@@ -176,6 +176,6 @@ async def test_a_service_that_disagrees_about_the_format_or_the_shards_refuses_t
     with pytest.raises(SetupError, match=r"has 2 shards, but TICKWHEEL_SHARDS is 3.*docs/backup\.md"):
         await new_bench(namespace=namespace, shards=3)
 
-    await Table(bench.store.shards, "format").update("format", lambda row: row | {"version": 2})
-    with pytest.raises(SetupError, match="has format 2, and this release reads format 1"):
+    await Table(bench.store.shards, "format").update("format", lambda row: row | {"version": 3})
+    with pytest.raises(SetupError, match="has format 3, and this release reads formats up to 2"):
         await new_bench(namespace=namespace)

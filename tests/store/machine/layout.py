@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from tests.harness.redis_values import read_values
+from tests.harness.redis_values import read_data
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.jobs import state as states
 
@@ -118,7 +118,7 @@ class Shard:
 async def read_shards(store):
     """The shards that hold anything."""
     shards = defaultdict(dict)
-    for key, kind, value in await read_values(store):
+    for key, kind, value in await read_data(store):
         tag, _, name = key.partition("}:")
         if kind == "set":
             value = dict.fromkeys(map(bytes.decode, value), True)

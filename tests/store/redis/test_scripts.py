@@ -30,7 +30,9 @@ def test_every_name_that_is_taken_from_a_module_is_defined_there():
 
 def test_the_readme_names_every_script_module_and_redis_key():
     readme = (STORE_FOLDER / "README.md").read_text()
-    stored_names = re.findall(r'prefix \.\. "([\w-]+)', (STORE_FOLDER / "lua_lib" / "redis_keys.lua").read_text())
+    stored_names = re.findall(
+        r'(?:prefix|moved)\)? \.\. "([\w-]+)', (STORE_FOLDER / "lua_lib" / "redis_keys.lua").read_text()
+    )
 
     assert [file.name for file in FILES if not re.search(rf"[`/]{file.stem}(\.lua)?`", readme)] == []
     assert [name for name in stored_names if not re.search(rf"`{name}[`:]", readme)] == []

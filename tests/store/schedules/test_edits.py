@@ -128,7 +128,7 @@ async def test_cancelling_the_next_job_or_losing_one_does_not_stop_a_schedule(be
     assert [run.status for run in await bench.history()] == ["cancelled", "deadletter", "completed", "completed"]
 
 
-@pytest.mark.parametrize(("hash", "junk"), [("specs", b"{oops"), ("specs", b'{"name": 7}'), ("plans", b"xy")])
+@pytest.mark.parametrize(("hash", "junk"), [("v2:specs", b"{oops"), ("v2:specs", b'{"name": 7}'), ("v2:plans", b"xy")])
 async def test_a_damaged_schedule_is_reported_and_twenty_others_miss_nothing(bench, clock, caplog, hash, junk):
     for n in range(20):
         await bench.declare(f"good-{n}", every_seconds=1)
@@ -138,7 +138,7 @@ async def test_a_damaged_schedule_is_reported_and_twenty_others_miss_nothing(ben
     assert len(await bench.run_for(5)) == 100
     assert f"the schedule {id} is damaged" in caplog.text
     assert "cannot be read" in (await bench.schedule()).progress.damage
-    if hash == "specs":
+    if hash == "v2:specs":
         assert "cannot be read" in schedule_info(await bench.schedule(), clock.ms).error
 
     await bench.declare(every_seconds=1)
@@ -281,7 +281,7 @@ async def test_a_damaged_schedules_late_job_does_not_keep_a_shared_key(bench, cl
     id = (await bench.declare(cron_expression="1 0 * * *", key="shared", overlap="wait")).id
     await bench.run_for(55, step=5)
     await bench.store.shards.redis.hset(
-        shard_prefix(bench.store.settings.namespace, shard_of(id), 2) + "specs", id, "{"
+        shard_prefix(bench.store.settings.namespace, shard_of(id), 2) + "v2:specs", id, "{"
     )
     clock.advance(600)
     other = await bench.submit(key="shared")

@@ -8,6 +8,7 @@ import orjson
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.model.job_spec import DEFAULT_TIMEOUT_SECONDS
 
+# This is the version of Kafka's records. Both stored formats use it, since a reader ignores unknown fields.
 FORMAT_VERSION = 1
 _RECORD = b'{"v":1,"id":"%%b","dispatch":%d,"attempt":%d,"retry_count":%d,"due_ms":%d,"scheduled_ms":%d,"job":%%b}'
 # This is cached because jobs that fall due together share their nominal time.

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 from tickwheel.errors import SetupError
-from tickwheel.internal.model.delivery import FORMAT_VERSION
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.cluster.members import Members
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.sign_ins import SignInRecords
-from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.cluster.tenants import Tenants
 from tickwheel.internal.store.events.outbox import Outbox
+from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.jobs.attempts import Attempts
 from tickwheel.internal.store.jobs.stored_jobs import Jobs
 from tickwheel.internal.store.jobs.submission import Submission
@@ -24,16 +23,6 @@ from tickwheel.internal.store.schedules.schedules import Schedules
 from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
 
 
-def check_format(stored: Row) -> None:
-    if stored["version"] != FORMAT_VERSION:
-        raise SetupError(
-            f"the data in Redis has format {stored['version']}, and this release reads format {FORMAT_VERSION}; "
-            "upgrade Tickwheel"
-        )
-    if "restoring" in stored:
-        raise SetupError("the data in Redis is half restored; let `tickwheel restore` finish, or run it again")
-
-
 class Store:
     """The entry to all that Redis holds. An instance belongs to the event loop that first uses it."""
 
@@ -41,6 +30,7 @@ class Store:
         self.settings = settings
         self.shards = shards = Shards(settings, test_clock)
         self.clock = shards.clock
+        self.format = StoredFormat(shards)
         self.tenants = Tenants(shards)
         self.queues = Queues(shards)
         self.sign_ins = SignInRecords(shards)
@@ -60,15 +50,7 @@ class Store:
     async def open(self) -> None:
         """Refuse a Redis that could lose jobs, or data that this service would misread. The first start sets it up."""
         await self.check_servers()
-        ours = {"version": FORMAT_VERSION, "shards": self.settings.shards}
-        stored = await Table(self.shards, "format").update("format", lambda row: row or ours) or ours
-        check_format(stored)
-        if stored["shards"] != self.settings.shards:
-            raise SetupError(
-                f"the data in Redis has {stored['shards']} shards, but TICKWHEEL_SHARDS is {self.settings.shards}; "
-                f"set it to {stored['shards']}, or change the count with `tickwheel backup` and `tickwheel restore` "
-                "(docs/backup.md)"
-            )
+        await self.format.open()
         await self.tenants.ensure_default()
 
     async def check_servers(self) -> None:

@@ -11,12 +11,13 @@ from tickwheel.errors import SetupError
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.store import Store, check_format
+from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.conversions import TABLES, job_record, schedule_record
 from tickwheel.internal.store.backup.file import writing
 from tickwheel.internal.store.backup.keyspace import scan_keys
 from tickwheel.internal.store.backup.records import BACKUP_FORMAT, Header, Record
 from tickwheel.internal.store.cluster.tables import Table
+from tickwheel.internal.store.format.stored_format import check_format
 from tickwheel.internal.store.ids import shard_prefix
 from tickwheel.internal.store.redis.connection import address
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, Progress, StoredSchedule

@@ -7,11 +7,13 @@ from tickwheel.internal.store.redis.shards import REDIS_ERRORS, Shards
 _PAGE = 1000
 
 
-async def scan_keys(shards: Shards, pattern: str = "*") -> AsyncIterator[list[tuple[bytes, bytes]]]:
+async def scan_keys(
+    shards: Shards, pattern: str = "*", kind: str | None = None
+) -> AsyncIterator[list[tuple[bytes, bytes]]]:
     """Return pages of the keys whose names match, each as its shard's prefix and its name. One may come twice."""
     page = []
     try:
-        async for key in shards.redis.scan_iter(f"{shards.settings.namespace}:{{*}}:{pattern}", _PAGE):
+        async for key in shards.redis.scan_iter(f"{shards.settings.namespace}:{{*}}:{pattern}", _PAGE, kind):
             start, end, name = key.partition(b"}:")
             page.append((start + end, name))
             if len(page) == _PAGE:

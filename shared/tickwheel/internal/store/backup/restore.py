@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tickwheel.errors import Conflict, InvalidInput
-from tickwheel.internal.model.delivery import FORMAT_VERSION
 from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.topic_names import jobs_topic
@@ -22,6 +21,7 @@ from tickwheel.internal.store.backup.export import running_services
 from tickwheel.internal.store.backup.file import Reader
 from tickwheel.internal.store.backup.keyspace import delete_keys, scan_keys
 from tickwheel.internal.store.backup.records import IdempotencyRecord, Job, Record, Schedule, TableRow
+from tickwheel.internal.store.cluster.members import NEWEST_FORMAT
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.ids import shard_for, shard_of
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
@@ -66,10 +66,10 @@ async def _holds_data(store: Store) -> bool:
     stored = await Table(store.shards, "format").get("format")
     if stored and "restoring" in stored:
         return False
-    if stored and stored["version"] != FORMAT_VERSION:
+    if stored and stored["version"] > NEWEST_FORMAT:
         return True
-    async for page in scan_keys(store.shards):
-        if any(name in (b"states", b"plans", b"table:api-keys") for _, name in page):
+    async for page in scan_keys(store.shards, kind="hash"):
+        if any(name.removeprefix(b"v2:") in (b"states", b"plans", b"table:api-keys") for _, name in page):
             return True
     tenants, queues = await store.tenants.all(), await store.queues.of_tenant(None)
     is_set_up = any(name != DEFAULT_TENANT or len(row) > 1 for name, row in tenants.items())
@@ -98,7 +98,7 @@ class _Writer:
         self._store = store
         self._old_shards = old_shards
         self._format = Table(store.shards, "format")
-        self._row: Row = {"version": FORMAT_VERSION, "shards": store.shards.count}
+        self._row: Row = {"version": NEWEST_FORMAT, "shards": store.shards.count}
         self._token = secrets.token_hex(8)
         self._batches: defaultdict[int, dict[str, list[Any]]] = defaultdict(
             lambda: {"schedules": [], "jobs": [], "idempotency_records": []}
@@ -108,6 +108,7 @@ class _Writer:
     async def begin(self) -> None:
         await self._format.update("format", lambda _: self._row | {"restoring": self._token})
         await delete_keys(self._store.shards, but=b"table:format")
+        await self._store.format.switch()
 
     async def add(self, record: Record) -> None:
         if record["kind"] == "job":

@@ -10,6 +10,10 @@ import orjson
 from tickwheel import __version__
 from tickwheel.internal.store.redis.shards import Shards
 
+ROLES = ("planner", "dispatcher", "executor")
+# Each member says which format it can read. One that does not say is of a release that knows only format 1.
+NEWEST_FORMAT = 2
+
 
 class ShardLease(NamedTuple):
     owner: str | None
@@ -38,6 +42,7 @@ class Members:
         stamped = {
             "hostname": socket.gethostname(),
             "version": __version__,
+            "format": NEWEST_FORMAT,
             "clock_skew_ms": clock.skew_ms(),
             **info,
             "seen_ms": int(clock.now()),

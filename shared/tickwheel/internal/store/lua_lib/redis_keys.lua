@@ -4,13 +4,22 @@
 local shard = require("shard")
 
 local prefix = shard.prefix
+-- Format 2 has moved these keys, and left a fence under each old name. See ../format/switch.lua.
+local moved = shard.format == 1 and prefix or prefix .. "v2:"
+local MOVED_TABLES = { tenants = true, ["api-keys"] = true, queues = true }
+
+-- A tenant's own key has moved only if the tenant was there at the switch.
+local function wherever(key)
+  if shard.format == 1 or redis.call("TYPE", key).ok ~= "string" then return key end
+  return moved .. string.sub(key, #prefix + 1)
+end
 
 return {
-  META = prefix .. "meta",
+  META = moved .. "meta",
 
   -- These hold jobs.
   BODIES = prefix .. "bodies",
-  STATES = prefix .. "states",
+  STATES = moved .. "states",
   RESULTS = prefix .. "results",
   TIMEOUTS = prefix .. "timeouts",
   log = function(job_id) return prefix .. "log:" .. job_id end,
@@ -35,33 +44,33 @@ return {
   line = function(tenant, key) return prefix .. "line:" .. tenant .. "/" .. key end,
 
   -- These make a repeated call harmless.
-  INTAKE_OFFSETS = prefix .. "marks",
+  INTAKE_OFFSETS = moved .. "marks",
   idempotency_record = function(digest) return prefix .. "idempotency:" .. digest end,
   request = function(name) return prefix .. "request:" .. name end,
   direct_claim = function(lease) return prefix .. "grant:" .. lease end,
 
   -- These await Kafka, or are counted from what it has confirmed.
   UNSENT = prefix .. "unsent",
-  OUTBOX = prefix .. "outbox",
+  OUTBOX = moved .. "outbox",
   counters = function(name) return prefix .. "tally:" .. name end,
 
   -- These hold schedules.
-  SPECS = prefix .. "specs",
-  PLANS = prefix .. "plans",
+  SPECS = moved .. "specs",
+  PLANS = moved .. "plans",
   PLANNING = prefix .. "planning",
   DAMAGED = prefix .. "damaged",
   WAITING_RUNS = prefix .. "waiter",
   KEPT_RUNS = prefix .. "kept",
-  schedule_names = function(tenant) return prefix .. "names:" .. tenant end,
+  schedule_names = function(tenant) return wherever(prefix .. "names:" .. tenant) end,
   owned = function(tenant, owner) return prefix .. "owned:" .. tenant .. "/" .. owner end,
   history = function(schedule_id) return prefix .. "history:" .. schedule_id end,
   returned = function(schedule_id) return prefix .. "returned:" .. schedule_id end,
   tombstone = function(schedule_id) return prefix .. "tombstone:" .. schedule_id end,
 
   -- These describe the cluster. All but the first are on shard 0 only.
-  owner = function(role) return prefix .. "owner:" .. role end,
-  table = function(name) return prefix .. "table:" .. name end,
-  members = function(group) return prefix .. "members:" .. group end,
+  owner = function(role) return moved .. "owner:" .. role end,
+  table = function(name) return (MOVED_TABLES[name] and moved or prefix) .. "table:" .. name end,
+  members = function(group) return wherever(prefix .. "members:" .. group) end,
   member_info = function(group) return prefix .. "member-info:" .. group end,
   tokens = function(name) return prefix .. "tokens:" .. name end,
   sign_in = function(digest) return prefix .. "sign-in:" .. digest end,

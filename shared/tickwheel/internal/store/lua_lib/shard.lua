@@ -1,4 +1,4 @@
--- The call that a script is serving: its shard, its arguments and its time.
+-- The call that a script is serving: its shard, its arguments, its time and the shard's format.
 -- KEYS[1] is the shard's key prefix, hash tag included. ARGV[1] is the named arguments as MessagePack.
 -- ARGV[2] is given only by tests, and stands in for Redis's clock.
 local shard = { prefix = KEYS[1], args = cmsgpack.unpack(ARGV[1]), clock = tonumber(ARGV[2]) }
@@ -9,6 +9,10 @@ if not shard.clock then
 end
 -- Times are whole milliseconds since 1970.
 shard.now = math.floor(shard.clock)
+
+-- The header is a string of bit fields, which ../README.md lays out. A shard that has none is in format 1.
+shard.header = shard.prefix .. "header"
+shard.format = math.max(1, redis.call("BITFIELD_RO", shard.header, "GET", "u8", 0)[1])
 
 -- Every reply carries the clock, from which services keep their estimate of it.
 function shard.reply(value) return cmsgpack.pack({ shard.clock, value }) end

@@ -26,7 +26,7 @@ REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException, OSError
 _REPLICA_WAIT_MS = 1500
 # This write goes before WAIT. A repeated call may write nothing, and WAIT would then succeed although no replica has
 # the first call's write.
-_TOUCH = "#!lua flags=allow-oom\nreturn redis.call('HINCRBY', KEYS[1] .. 'meta', 'waits', 1)"
+_TOUCH = "#!lua flags=allow-oom\nreturn redis.call('INCR', KEYS[1] .. 'waits')"
 _LISTEN_PING_SECONDS = 5
 # This limits the bytes of arguments, summed over the shards of one command. Long arguments, such as every queue, mean
 # much work on each shard.
