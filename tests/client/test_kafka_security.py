@@ -1,4 +1,5 @@
 import ssl
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,3 +48,9 @@ def test_what_cannot_be_translated_is_refused_without_its_secrets(config: dict[s
     with pytest.raises(SetupError, match=cause) as caught:
         security_options(config)
     assert "hush" not in str(caught.value)
+
+
+def test_gssapi_without_its_library_says_what_to_install(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setitem(sys.modules, "gssapi", None)
+    with pytest.raises(SetupError, match=r"aiokafka\[gssapi\]"):
+        security_options({"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "GSSAPI"})

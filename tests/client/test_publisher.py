@@ -4,10 +4,11 @@ import math
 import socket
 
 import pytest
+from confluent_kafka.admin import AdminClient
 
 from tests.cli.local.helpers import create_topic
 from tests.cli.local.secure_servers import secure_kafka
-from tests.harness import wait_for
+from tests.harness import PATIENCE, new_namespace, wait_for
 from tickwheel import InvalidInput, KafkaPublisher, SetupError, TooLarge, Unavailable
 
 
@@ -64,6 +65,17 @@ async def test_nothing_invalid_is_sent(publisher, cluster, name):
     await publisher.submit(name, "x" * 250_000, delay=3600)
 
     assert [len(json.loads(record.value())["job"]["payload"]) for record in records_naming(cluster, name)] == [250_000]
+
+
+async def test_a_wrong_namespace_is_refused_by_name_and_makes_no_topic(kafka):
+    namespace = new_namespace()
+    publisher = KafkaPublisher(kafka.bootstrap, namespace=namespace, timeout=2)
+    with pytest.raises(Unavailable, match=f"no topic {namespace}.intake"):
+        await publisher.submit("noop")
+    await publisher.close()
+
+    topics = AdminClient({"bootstrap.servers": kafka.bootstrap}).list_topics(timeout=PATIENCE).topics
+    assert f"{namespace}.intake" not in topics
 
 
 async def test_a_broker_that_never_answers_is_unavailable():

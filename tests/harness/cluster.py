@@ -243,6 +243,7 @@ class Cluster:
 
     def _kafka_properties(self, group=None):
         properties = {"bootstrap.servers": self.settings.kafka_bootstrap, "log_level": 2, **self.settings.kafka_config}
+        properties["allow.auto.create.topics"] = False
         return properties | ({"group.id": group, "enable.auto.commit": False, "fetch.wait.max.ms": 20} if group else {})
 
     def _service(self, role, arguments, cwd=None, env=None, wrapper=(), **settings):

@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 from tickwheel_cli.local import RedisSentinel
 
-STEADY_KAFKA = {"broker.session.timeout.ms": "60000"}
+# It also makes any topic that a client asks about, as a stock broker does.
+STEADY_KAFKA = {"broker.session.timeout.ms": "60000", "auto.create.topics.enable": "true"}
 STEADY_REDIS_CLUSTER = {"cluster-node-timeout": "60000"}
 
 

@@ -3,6 +3,7 @@
 import ssl
 import tempfile
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,12 @@ def security_options(config: Mapping[str, Any]) -> dict[str, Any]:
 def _sasl_options(config: Mapping[str, Any]) -> dict[str, Any]:
     mechanism = str(config.get("sasl.mechanism") or config.get("sasl.mechanisms") or "GSSAPI").upper()
     if mechanism == "GSSAPI":
+        try:
+            import_module("gssapi")
+        except ImportError:
+            raise _refusal(
+                'GSSAPI, which is the default sasl.mechanism, needs Kerberos: pip install "aiokafka[gssapi]"'
+            ) from None
         service = config.get("sasl.kerberos.service.name", "kafka")
         return {"sasl_mechanism": mechanism, "sasl_kerberos_service_name": service}
     if mechanism not in _WITH_PASSWORD:

@@ -1,12 +1,14 @@
 """An idempotent aiokafka producer with deadlines. Without them, it would wait for a lost broker for ever."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, TopicAuthorizationFailedError, UnknownTopicOrPartitionError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from tickwheel.client.kafka_security import security_options
 from tickwheel.client.per_loop import PerLoop
@@ -100,6 +102,8 @@ class KafkaSender:
             bootstrap_servers=self._settings.kafka_bootstrap.replace(" ", ""),
             client_id=str(self._settings.kafka_config.get("client.id", "tickwheel-publisher")),
             enable_idempotence=True,
+            # This is how soon added partitions are used.
+            metadata_max_age_ms=10_000,
             max_batch_size=256 * 1024,
             max_request_size=largest_record(self._settings),
             # This is shorter than our own deadline, so that aiokafka has the time to name the cause.
@@ -108,11 +112,31 @@ class KafkaSender:
         )
         try:
             await producer.start()
+            await self._wait_for_topic(producer)
             await producer.partitions_for(self._topic)
-        except BaseException:
+        except BaseException as error:
             await _abandon(producer, self._timeout)
+            if type(error).__module__.startswith("gssapi"):
+                raise SetupError(f"Kerberos cannot log in to Kafka; get a ticket with `kinit`: {error}") from None
             raise
         return producer
+
+    async def _wait_for_topic(self, producer: Any) -> None:
+        """Ask without making the topic. aiokafka's own request has a stock broker make it, and nobody would read it."""
+        request = MetadataRequest([self._topic], allow_auto_topic_creation=False)
+        give_up_at = time.monotonic() + self._timeout / 2
+        while True:
+            failure: KafkaError = UnknownTopicOrPartitionError()
+            try:
+                reply = await producer.client.send(producer.client.get_random_node(), request)
+                if reply.topics[0][0] != UnknownTopicOrPartitionError.errno:
+                    return
+            except KafkaError as error:  # another broker may answer
+                failure = error
+            # A planner that is starting may be about to make it.
+            if time.monotonic() > give_up_at:
+                raise failure
+            await asyncio.sleep(0.1)
 
     def _explained(self, error: Exception, aftermath: str) -> TickwheelError:
         where = f"Kafka at {self._settings.kafka_bootstrap}"
