@@ -1,6 +1,6 @@
 """Searching the audit topic, one bounded page at a time.
 
-Kafka has no index, but a job's records are all in one partition, and a record is appended no sooner than its event.
+Kafka has no index, but a job's id decides its records' partition, and a record is appended no sooner than its event.
 """
 
 import asyncio
@@ -31,6 +31,8 @@ _TIMEOUT_SECONDS, _PAGE_SECONDS, _PAGE_EVENTS = 5.0, 2.0, 5000
 # The clocks may differ by this much: a record carries the broker's time, and its event carries Redis's.
 _CLOCK_MARGIN_MS = 60_000
 _LONGEST_RELAY_MS = DAY_MS
+# Every dispatcher has heard of added partitions by this long after the first one has used them.
+_LONGEST_NOTICE_MS = 600_000
 _RANGE = re.compile(r"([0-9]{1,6})-([0-9]{1,18})-([0-9]{1,18})")
 # There are few threads, so that searches cannot starve the planner's other work.
 _THREADS = ThreadPoolExecutor(2, "audit-search")
@@ -76,11 +78,11 @@ def _search(settings: Settings, search: Search, ranges: Ranges | None) -> Found:
             ranges = _find_ranges(consumer, topic, partitions, search) if ranges is None else ranges
             if any(partition >= partitions for partition in ranges):
                 raise InvalidInput("cursor: it is not one of this audit log's; start again without it")
-            for record in _likely_records(consumer, topic, ranges, search):
+            for message, record in _likely_records(consumer, topic, ranges, search):
                 if search.matches(record):
                     found[record["event_id"]] = record
                 if search.is_last and search.is_last(record):
-                    ranges.clear()
+                    _stop_at(consumer, topic, ranges, message, search)
                 if not ranges or len(found) == _PAGE_EVENTS:
                     break
     except KafkaException as error:
@@ -108,7 +110,7 @@ def _count_partitions(consumer: Consumer, topic: str) -> int:
 def _find_ranges(consumer: Consumer, topic: str, partitions: int, search: Search) -> Ranges:
     if not partitions:
         return {}
-    wanted = [murmur2(search.job_id.encode(), partitions)] if search.job_id else range(partitions)
+    wanted = list(range(partitions))
 
     def offsets_at(at_ms: int) -> dict[int, int]:
         """Return each partition's first offset from that time on. It is negative where no record is that late."""
@@ -118,13 +120,35 @@ def _find_ranges(consumer: Consumer, topic: str, partitions: int, search: Search
         return {place.partition: place.offset for place in places}
 
     since_ms = max(search.since_ms or 0, created_ms(search.job_id) if search.job_id else 0)
-    starts, ends = offsets_at(max(0, since_ms - _CLOCK_MARGIN_MS)), offsets_at(OFFSET_END)
+    ends = offsets_at(OFFSET_END)
+    if search.job_id:
+        # The job's partition depends on how many the topic had at each event, which Kafka does not record. But it had
+        # at least those that were in use well before.
+        earlier = offsets_at(max(0, since_ms - _LONGEST_NOTICE_MS))
+        fewest = 1 + max((each for each, at in earlier.items() if at and ends[each]), default=0)
+        wanted = sorted({murmur2(search.job_id.encode(), count) for count in range(fewest, partitions + 1)})
+    starts = offsets_at(max(0, since_ms - _CLOCK_MARGIN_MS))
     if search.until_ms is not None:
         ends |= {each: at for each, at in offsets_at(search.until_ms + _LONGEST_RELAY_MS).items() if at >= 0}
     return {each: (starts[each], ends[each]) for each in wanted if 0 <= starts[each] < ends[each]}
 
 
-def _likely_records(consumer: Consumer, topic: str, ranges: Ranges, search: Search) -> Iterator[Record]:
+def _stop_at(consumer: Consumer, topic: str, ranges: Ranges, last: Message, search: Search) -> None:
+    """End the search at a record. A job's earlier records may be in other partitions, which are read up to its time."""
+    ranges.pop(last.partition() or 0, None)
+    if not search.job_id or not ranges:
+        ranges.clear()
+        return
+    places = [TopicPartition(topic, partition, last.timestamp()[1] + 1) for partition in ranges]
+    for place in consumer.offsets_for_times(places, _TIMEOUT_SECONDS):
+        at, end = ranges[place.partition]
+        if 0 <= place.offset <= at:
+            del ranges[place.partition]
+        elif 0 <= place.offset < end:
+            ranges[place.partition] = at, place.offset
+
+
+def _likely_records(consumer: Consumer, topic: str, ranges: Ranges, search: Search) -> Iterator[tuple[Message, Record]]:
     """Read for as long as a page may take, moving `ranges` on. Most records are passed over without being parsed."""
     needle = orjson.dumps(search.job_id or search.schedule or search.tenant)
     consumer.assign([TopicPartition(topic, partition, at) for partition, (at, _) in ranges.items()])
@@ -133,7 +157,7 @@ def _likely_records(consumer: Consumer, topic: str, ranges: Ranges, search: Sear
         for message in consumer.consume(1000, 0.01):
             has_read = True
             if _advance(ranges, message) and needle in (value := message.value() or b"") and (record := _parse(value)):
-                yield record
+                yield message, record
     if ranges and not has_read:
         raise Unavailable("Kafka did not send the audit log in time")
 
