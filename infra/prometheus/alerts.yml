@@ -71,6 +71,51 @@ groups:
           summary: "Damaged schedules, which make no jobs: {{ $value }}"
           runbook: docs/runbook.md#a-schedule-is-damaged
 
+  - name: tickwheel-intake
+    rules:
+      # The least lag of ten minutes is above zero only if planners never caught up in that time.
+      - alert: TickwheelIntakeBehind
+        expr: max(min_over_time(tickwheel_intake_lag[10m])) > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "At least {{ humanize $value }} intake records have been waiting for a planner"
+          runbook: docs/runbook.md#the-intake-falls-behind
+
+      # This catches a few records that wait for ever, on an intake too quiet for the rule above.
+      - alert: TickwheelIntakeStopped
+        expr: >-
+          max(tickwheel_intake_lag)
+          * ((sum(increase(tickwheel_intake_records_total[5m])) or vector(0)) == bool 0)
+          > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No planner applies the {{ humanize $value }} records that wait in the intake"
+          runbook: docs/runbook.md#the-intake-falls-behind
+
+      - alert: TickwheelIntakeRejections
+        expr: sum(increase(tickwheel_intake_rejected_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Intake records were rejected in the last 15 minutes"
+          runbook: docs/runbook.md#intake-records-are-rejected
+
+      - alert: TickwheelRejectedTopicRefusing
+        expr: max(tickwheel_rejected_topic_refusing) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The rejected topic does not keep whole copies of rejected records"
+          runbook: docs/runbook.md#intake-records-are-rejected
+
+      - alert: TickwheelIntakeLogLost
+        expr: sum(increase(tickwheel_intake_log_losses_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Kafka lost records of the intake in the last hour"
+          runbook: docs/runbook.md#kafka-lost-intake-records
+
   - name: tickwheel-cluster
     rules:
       - alert: TickwheelShardUnowned

@@ -224,6 +224,66 @@ tests:
               summary: "The executor at e1 makes no progress"
               runbook: docs/runbook.md#a-service-is-not-ready
 
+  - name: the intake stops
+    interval: 1m
+    input_series:
+      - series: tickwheel_intake_lag
+        values: 2x10 5000x30
+      - series: tickwheel_intake_records_total
+        values: 0+100x10 1000x30
+    alert_rule_test:
+      - {alertname: TickwheelIntakeBehind, eval_time: 5m}
+      - alertname: TickwheelIntakeBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "At least 5k intake records have been waiting for a planner"
+              runbook: docs/runbook.md#the-intake-falls-behind
+      - {alertname: TickwheelIntakeStopped, eval_time: 5m}
+      - alertname: TickwheelIntakeStopped
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No planner applies the 5k records that wait in the intake"
+              runbook: docs/runbook.md#the-intake-falls-behind
+
+  - name: the intake rejects records, cannot copy them, and loses some
+    interval: 1m
+    input_series:
+      - series: tickwheel_intake_rejected_total
+        values: 0x10 3x10
+      - series: tickwheel_rejected_topic_refusing
+        values: 0x10 1x10
+      - series: tickwheel_intake_log_losses_total
+        values: 0x10 1x10
+    alert_rule_test:
+      - {alertname: TickwheelIntakeRejections, eval_time: 5m}
+      - alertname: TickwheelIntakeRejections
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Intake records were rejected in the last 15 minutes"
+              runbook: docs/runbook.md#intake-records-are-rejected
+      - {alertname: TickwheelRejectedTopicRefusing, eval_time: 5m}
+      - alertname: TickwheelRejectedTopicRefusing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "The rejected topic does not keep whole copies of rejected records"
+              runbook: docs/runbook.md#intake-records-are-rejected
+      - {alertname: TickwheelIntakeLogLost, eval_time: 5m}
+      - alertname: TickwheelIntakeLogLost
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Kafka lost records of the intake in the last hour"
+              runbook: docs/runbook.md#kafka-lost-intake-records
+
   - name: a clock falls behind
     interval: 1m
     input_series:

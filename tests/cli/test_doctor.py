@@ -148,6 +148,17 @@ def test_a_partition_with_no_leader_is_a_danger(cluster, kafka):
     assert finding.level == "danger" and cluster.topic() in finding.found
 
 
+def test_a_topic_with_fewer_copies_than_the_cluster_could_hold_is_named(cluster, kafka):
+    metadata = AdminClient({"bootstrap.servers": kafka.bootstrap}).list_topics(timeout=30)
+    for name, topic in metadata.topics.items():
+        for partition in topic.partitions.values():
+            partition.replicas = partition.isrs = [1, 2] if name == cluster.topic("events") else [1, 2, 3]
+
+    finding = only(list(judge_kafka(metadata, cluster.namespace)), "kafka copies")
+
+    assert finding.found.endswith(f"fewer than 3 copies: {cluster.topic('events')} (2)")
+
+
 async def test_it_changes_nothing_in_redis(tmp_path):
     with RedisServer(tmp_path) as server:
         settings = Settings(redis_url=server.url, namespace=new_namespace(), shards=2)

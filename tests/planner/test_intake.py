@@ -11,6 +11,7 @@ from tests.planner.api.team import FAR_OFF, QUEUE, YEARLY, Team, nested, ok
 from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.producer import ConfirmingProducer
 from tickwheel.internal.kafka.topics import INTAKE_RETENTION_MS, Topics
+from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.runtime.loops import repeat
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.intake import Intake
@@ -163,7 +164,7 @@ async def test_a_record_that_trips_a_bug_is_rejected_alone(new_cluster, new_benc
     cluster = new_cluster()
     store = (await new_bench(namespace=cluster.namespace, kafka_bootstrap=cluster.settings.kafka_bootstrap)).store
     with closing(ConfirmingProducer(store.settings)) as producer:
-        intake = Intake(store, AdmissionWithABug(store), Topics(store.settings), producer)
+        intake = Intake(store, AdmissionWithABug(store), Topics(store.settings), producer, Health("planner"))
         running = asyncio.create_task(repeat("intake", intake.run_once, alarm=intake.alarm))
         intake.consumer.start()
         try:

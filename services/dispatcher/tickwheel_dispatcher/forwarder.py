@@ -50,6 +50,8 @@ class Forwarder:
         self._catching_up = catching_up
         self._sent_up_to = START
         self._restarts = 0
+        # Sends are numbered, and the second is the latest of which Kafka has confirmed any queue's records.
+        self._sends = self._latest_confirmed = 0
         self._confirmed: list[bytes] = []
         self._unconfirmed_bytes = 0
         self._send_from = 0.0
@@ -85,9 +87,8 @@ class Forwarder:
         return pause if due.next_ms is None else min(pause, self._store.clock.seconds_until(due.next_ms))
 
     async def _send(self, due: Dispatched, size: int, restarts: int) -> None:
-        sends = [self._send_to_queue(queue_id.decode(), records) for queue_id, records in records_by_queue(due).items()]
         try:
-            await (sends[0] if len(sends) == 1 else asyncio.gather(*sends))
+            await self._send_to_queues(records_by_queue(due))
         except Unavailable as error:
             self._complaints.note(error)
             metrics.DISPATCH_FAILURES.inc()
@@ -102,16 +103,26 @@ class Forwarder:
             self.alarm.ring()
         self._unconfirmed_bytes -= size
 
-    async def _send_to_queue(self, queue_id: str, records: list[Record]) -> None:
+    async def _send_to_queues(self, records: dict[bytes, list[Record]]) -> None:
+        """Raise `Unavailable` if Kafka is away, but not if it fails some topics and serves others."""
+        number = self._sends = self._sends + 1
+        sends = [self._send_to_queue(queue_id.decode(), of_queue, number) for queue_id, of_queue in records.items()]
+        for failure in filter(None, [await sends[0]] if len(sends) == 1 else await asyncio.gather(*sends)):
+            if not isinstance(failure, Refused) and self._latest_confirmed < number:
+                raise failure
+            # Sending again would repeat the other queues' records. The jobs are pending, so executors will rescue them.
+            _refusals.note(failure)
+            metrics.DISPATCH_FAILURES.inc()
+
+    async def _send_to_queue(self, queue_id: str, records: list[Record], number: int) -> Unavailable | None:
         topic = jobs_topic(self._store.settings.namespace, queue_id)
         try:
             await self._producer.send(topic, JOBS_RETENTION_MS, records, hash_key=self._hash_key)
-        except Refused as error:
-            # Sending again would only hold back other queues. The jobs are pending, so executors will rescue them.
-            _refusals.note(error)
-            metrics.DISPATCH_FAILURES.inc()
-        else:
-            metrics.DISPATCHED.inc(len(records))
+        except Unavailable as error:
+            return error
+        self._latest_confirmed = max(self._latest_confirmed, number)
+        metrics.DISPATCHED.inc(len(records))
+        return None
 
     def _hash_key(self, key: bytes) -> int:
         """Keeps a shard's keys on as few partitions as use them all evenly, so that its batches stay whole."""

@@ -50,13 +50,14 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 "ownership": ownership.run_once,
                 "reclaiming": Reclaimer(store, ownership).run_once,
                 "retention": Janitor(store, ownership).run_once,
-                "topics": QueueKeeper(store, job_producer).run_once,
                 "audit relay": Relay(store, ownership, event_producer).run_once,
+                "topics": QueueKeeper(store, job_producer, health).run_once,
             }.items():
                 lifecycle.spawn(duty, repeat(duty, run_once, health))
             log.info("dispatcher %s started", ownership.id)
 
-            with export_cluster_gauges(store, LagWatch(settings), read_sla_gauge):
+            with export_cluster_gauges(store, lag := LagWatch(settings), read_sla_gauge):
                 await lifecycle.stopping.wait()
             await lifecycle.cancel_tasks()
             await ownership.leave()
+            await lag.close()

@@ -71,7 +71,9 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
         announcing = lifecycle.spawn("presence", repeat("presence", presence.run_once, health))
         lifecycle.spawn("rescue", repeat("rescue", rescuer.run_once, health, rescue_alarm))
         lifecycle.spawn("lease keeper", keeper.raise_if_it_dies())
-        health.require("kafka", lambda: all(consumer.kafka.has_joined for consumer in consumers.copy().values()))
+        health.require(
+            "kafka", lambda: all(each.kafka.has_joined or each.kafka.refusal for each in consumers.copy().values())
+        )
         log.info("executor %s serves %s with %s", executor_id, ", ".join(options.served_queues), ", ".join(runners))
         await lifecycle.stopping.wait()
 

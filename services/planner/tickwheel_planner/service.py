@@ -81,7 +81,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             ownership = Ownership(store, "planner", on_gain=alarm.ring, on_work=alarm.ring)
             planning, intake = (
                 Planning(store, lambda: ownership.shards),
-                Intake(store, context.admission, topics, producer),
+                Intake(store, context.admission, topics, producer, health),
             )
             owning = lifecycle.spawn("ownership", repeat("ownership", ownership.run_once, health))
             lifecycle.spawn("planning", repeat("planning", planning.run_once, health, alarm))
@@ -100,3 +100,4 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             await ownership.leave()
             await asyncio.wait([serving], timeout=_CLOSING_SECONDS + 1)
             await asyncio.to_thread(intake.consumer.join, 2)
+            await context.lag.close()

@@ -23,7 +23,16 @@ def make_client(
     """Make a client. The user's properties may override `tuning`, but not `fixed`, which guarantees depend on."""
     if not settings.kafka_bootstrap:
         raise SetupError("set TICKWHEEL_KAFKA_BOOTSTRAP, or run `tickwheel up`, which starts a Kafka of its own")
-    properties = {
+    properties = client_properties(settings, tuning, **fixed) | {"error_cb": _log_error}
+    try:
+        return kind(properties)
+    except (KafkaException, TypeError, ValueError) as error:
+        cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
+        raise SetupError(f"TICKWHEEL_KAFKA_CONFIG was refused: {without_secrets(cause, settings)}") from None
+
+
+def client_properties(settings: Settings, tuning: Mapping[str, Any], **fixed: Any) -> dict[str, Any]:
+    return {
         "client.id": "tickwheel",
         "reconnect.backoff.max.ms": 1000,
         "socket.nagle.disable": True,
@@ -34,13 +43,7 @@ def make_client(
         **settings.kafka_config,
         **{name.replace("_", "."): value for name, value in fixed.items()},
         "bootstrap.servers": settings.kafka_bootstrap,
-        "error_cb": _log_error,
     }
-    try:
-        return kind(properties)
-    except (KafkaException, TypeError, ValueError) as error:
-        cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-        raise SetupError(f"TICKWHEEL_KAFKA_CONFIG was refused: {without_secrets(cause, settings)}") from None
 
 
 def without_secrets(text: str, settings: Settings) -> str:

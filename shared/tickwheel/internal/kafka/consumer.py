@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.config import make_client
 from tickwheel.internal.kafka.offsets import PartitionOffsets
-from tickwheel.internal.kafka.topics import Topic, Topics
+from tickwheel.internal.kafka.topics import Refused, Topic, Topics
 from tickwheel.internal.model.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,9 @@ _TUNING = {
     "queued.max.messages.kbytes": 8192,
     "max.partition.fetch.bytes": 262_144,
     "fetch.max.bytes": 4_194_304,
+    # This is how soon added partitions are read. The age would otherwise shrink with it.
+    "topic.metadata.refresh.interval.ms": 5000,
+    "metadata.max.age.ms": 900_000,
 }
 
 # This pairs a record with the set from which its offset is removed once it has been dealt with.
@@ -58,12 +61,15 @@ class GroupConsumer:
         self.name = name
         self.topic: Topic | None = None
         self.failure: BaseException | None = None
+        # This says why Kafka will not provide the topic, for as long as it will not.
+        self.refusal: str | None = None
         self._settings = settings
         self._topics = topics
         self._retention_ms = retention_ms
         self._on_records = on_records
         self._room = room
         self._offsets: dict[int, PartitionOffsets] = {}
+        self._to_go_back: dict[int, PartitionOffsets] = {}
         self._is_paused = False
         self._joined_at = math.inf
         self._was_replaced = False
@@ -79,6 +85,18 @@ class GroupConsumer:
     def has_joined(self) -> bool:
         """Whether it has partitions, or has waited long enough for some. A new member's first assignment is empty."""
         return bool(self._offsets) or time.monotonic() > self._joined_at + _HANDOVER_SECONDS
+
+    def is_current(self, received: Received) -> bool:
+        """Return whether the record's partition has been read without a break since the record was."""
+        offsets = self._offsets.get(received[0].partition() or 0)
+        return offsets is not None and offsets.unsettled is received[1]
+
+    def go_back(self, partition: int, offset: int, reason: str) -> bool:
+        """Have a partition read from an offset, once for each `reason`. Returns whether that has already begun."""
+        if (offsets := self._offsets.get(partition)) is not None and offsets.went_back_for == reason:
+            return True
+        self._to_go_back[partition] = PartitionOffsets(offset, reason)
+        return False
 
     def start(self) -> None:
         self._thread.start()
@@ -98,7 +116,13 @@ class GroupConsumer:
             while not self._stopping.is_set():
                 try:
                     self.topic = self._topics.ensure_blocking(self.name, self._retention_ms)
+                    self.refusal = None
                     self._consume()
+                except Refused as error:
+                    if self.refusal != str(error):
+                        log.warning("cannot read %s: %s", self.name, error)
+                    self.refusal = str(error)
+                    self._stopping.wait(_TOPIC_CHECK_SECONDS)
                 except (Unavailable, KafkaException) as error:
                     log.warning("cannot read %s yet: %s", self.name, error)
                     self._stopping.wait(1)
@@ -123,6 +147,7 @@ class GroupConsumer:
             consumer.subscribe([self.name], on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._lost)
             commit_at, check_at = 0.0, time.monotonic() + _TOPIC_CHECK_SECONDS
             while not self._stopping.is_set():
+                self._seek_back(consumer)
                 self._read(consumer)
                 now = time.monotonic()
                 if now >= commit_at:
@@ -141,6 +166,15 @@ class GroupConsumer:
             return self.topic is None or self._topics.ensure_blocking(self.name, self._retention_ms).id != self.topic.id
         except Unavailable:
             return False
+
+    def _seek_back(self, consumer: Consumer) -> None:
+        for partition, wanted in self._to_go_back.copy().items():
+            # A partition that has only just been assigned cannot seek yet, and is tried again.
+            with suppress(KafkaException):
+                if partition in self._offsets and self._offsets[partition].went_back_for != wanted.went_back_for:
+                    consumer.seek(TopicPartition(self.name, partition, wanted.next_offset or 0))
+                    self._offsets = self._offsets | {partition: wanted}
+                del self._to_go_back[partition]
 
     def _read(self, consumer: Consumer) -> None:
         self._woken.clear()

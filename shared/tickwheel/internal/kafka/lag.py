@@ -2,24 +2,25 @@
 
 import asyncio
 import math
+import sys
 import time
-from collections.abc import Collection
-from concurrent.futures import Future
+from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from pathlib import Path
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+import orjson
 
-from tickwheel.internal.kafka.topics import Topics
+from tickwheel.internal.kafka.config import client_properties
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.topic_names import intake_topic
 
 # This maps a topic to each partition's count of uncommitted records, which is None where Kafka did not say.
 Lags = dict[str, list[int | None]]
 
-_TIMEOUT_SECONDS = 2
+_READER = str(Path(__file__).with_name("lag_reader.py"))
+# The reader has shorter deadlines of its own, so this is only for one that hangs.
+_READING_SECONDS = 30
+_LONGEST_ANSWER = 16 * 1024 * 1024
 _FRESH_SECONDS = 1.0
 _USABLE_SECONDS = 30.0
 # With many topics a reading takes a while, and is then kept for this many times as long.
@@ -32,13 +33,17 @@ def total_lag(partitions: list[int | None] | None) -> int | None:
 
 
 class LagWatch:
-    """A cache of the lag. It asks Kafka only on demand, and keeps no caller waiting longer than that caller allows."""
+    """A cache of the lag. It asks Kafka only on demand, and keeps no caller waiting longer than that caller allows.
+
+    The asking is done by a child process, which ends when this one does.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lags: Lags | None = None
         self._fresh_until = self._usable_until = -math.inf
         self._reading: asyncio.Task[None] | None = None
+        self._reader: Process | None = None
 
     async def latest(self, wait_seconds: float) -> Lags | None:
         """Return the lag of the jobs topics and the intake, or None if Kafka has not answered lately."""
@@ -50,66 +55,45 @@ class LagWatch:
 
     async def _refresh(self) -> None:
         started = time.monotonic()
-        self._lags = await asyncio.to_thread(self._read)
+        self._lags = await self._read()
         now = time.monotonic()
         rest = 0 if self._lags is None else min((now - started) * _REST_FACTOR, _USABLE_SECONDS / 2)
         self._fresh_until, self._usable_until = now + max(_FRESH_SECONDS, rest), now + _USABLE_SECONDS
 
-    @cached_property
-    def _admin(self) -> AdminClient:
-        return Topics(self._settings).admin
+    async def close(self) -> None:
+        if self._reading is not None:
+            self._reading.cancel()
+            await asyncio.wait([self._reading])
+        await self._end_reader()
 
-    def _read(self) -> Lags | None:
-        namespace = self._settings.namespace
-        try:
-            sizes = {
-                name: len(topic.partitions)
-                for name, topic in self._admin.list_topics(timeout=_TIMEOUT_SECONDS).topics.items()
-                if name.startswith(f"{namespace}.jobs.") or name == intake_topic(namespace)
-            }
-            return _read_lags(self._admin, sizes) if sizes else {}
-        except KafkaException:
-            return None
-        finally:
-            self._admin.poll(0)  # errors queue up until they are served
+    async def _read(self) -> Lags | None:
+        lags: Lags | None = None
+        with suppress(OSError, RuntimeError, ValueError):  # the reader could not start, has ended, or hangs
+            async with asyncio.timeout(_READING_SECONDS):
+                lags = await self._ask_reader()
+        # A client that has lost a broker may never find a group's coordinator again, so it is replaced.
+        if lags is None or any(None in partitions for partitions in lags.values()):
+            await self._end_reader()
+        return lags
 
+    async def _ask_reader(self) -> Lags:
+        if self._reader is None or self._reader.returncode is not None:
+            self._reader = await asyncio.create_subprocess_exec(
+                sys.executable, "-P", _READER, stdin=PIPE, stdout=PIPE, limit=_LONGEST_ANSWER
+            )
+        assert self._reader.stdin is not None and self._reader.stdout is not None
+        request = {
+            "properties": client_properties(self._settings, {"allow.auto.create.topics": False}),
+            "prefix": f"{self._settings.namespace}.jobs.",
+            "name": intake_topic(self._settings.namespace),
+        }
+        self._reader.stdin.write(orjson.dumps(request, default=dict) + b"\n")
+        lags: Lags = orjson.loads(await self._reader.stdout.readline())
+        return lags
 
-def _read_lags(admin: AdminClient, sizes: dict[str, int]) -> Lags:
-    places = [TopicPartition(topic, partition) for topic, size in sizes.items() for partition in range(size)]
-    starts, ends = (
-        admin.list_offsets(dict.fromkeys(places, spec), request_timeout=_TIMEOUT_SECONDS)
-        for spec in (OffsetSpec.earliest(), OffsetSpec.latest())  # type: ignore[no-untyped-call]
-    )
-    committed = _read_committed(admin, sizes)
-    lags: Lags = {topic: [None] * size for topic, size in sizes.items()}
-    for place in places:
-        start, end = _answer(starts[place]), _answer(ends[place])
-        if start is not None and end is not None and place.topic in committed:
-            # Records that have passed retention cannot be read, so they do not count as lag.
-            position = max(start.offset, committed[place.topic].get(place.partition, 0))
-            lags[place.topic][place.partition] = max(0, end.offset - position)
-    return lags
-
-
-def _read_committed(admin: AdminClient, topics: Collection[str]) -> dict[str, dict[int, int]]:
-    """Return the committed offsets of each topic's group, which has the topic's name.
-
-    Kafka answers for one group in a call, so the calls are sent together.
-    """
-    asked = {
-        topic: admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(topic)], request_timeout=_TIMEOUT_SECONDS
-        )[topic]
-        for topic in topics
-    }
-    return {
-        topic: {each.partition: each.offset for each in group.topic_partitions if each.topic == topic}
-        for topic, future in asked.items()
-        if (group := _answer(future)) is not None
-    }
-
-
-def _answer(future: Future[Any]) -> Any:
-    with suppress(KafkaException):
-        return future.result()
-    return None
+    async def _end_reader(self) -> None:
+        reader, self._reader = self._reader, None
+        if reader is not None:
+            with suppress(ProcessLookupError):
+                reader.kill()
+            await reader.communicate()

@@ -6,9 +6,10 @@ _SENDS = 6
 class PartitionOffsets:
     """The consumer's thread adds offsets; any thread may remove them from `unsettled`."""
 
-    def __init__(self) -> None:
+    def __init__(self, next_offset: int | None = None, went_back_for: str | None = None) -> None:
+        self.went_back_for = went_back_for
         self.unsettled: set[int] = set()
-        self.next_offset: int | None = None
+        self.next_offset = next_offset
         self._sent: int | None = None
         self._sends = 0
 

@@ -21,6 +21,8 @@ Record = tuple[bytes | None, bytes]
 _DELIVERY_TIMEOUT_MS = 10_000
 _POLL_SECONDS = 0.01
 _FULL_BATCH = 500
+# A topic's count of partitions, or Kafka's refusal to make it, is trusted for this long.
+_FRESH_SECONDS = 5.0
 
 
 class _Receipt:
@@ -50,7 +52,11 @@ class ConfirmingProducer:
             "allow.auto.create.topics": False,
         }
         self._topics = Topics(settings)
-        self._lookups: dict[str, asyncio.Task[Any]] = {}
+        self._lookups: dict[str, asyncio.Task[None]] = {}
+        self._partitions: dict[str, int] = {}
+        self._fresh_until: dict[str, float] = {}
+        self._to_recount: set[str] = set()
+        self._recounting: asyncio.Task[None] | None = None
         self._next_partition = 0
         self._producer = self._make_producer()
         self._next_poll: asyncio.TimerHandle | None = None
@@ -61,11 +67,14 @@ class ConfirmingProducer:
             self._lookups[topic] = asyncio.create_task(self._look_up(topic, retention_ms))
         lookup = self._lookups[topic]
         try:
-            partitions: int = lookup.result() if lookup.done() else await asyncio.shield(lookup)
-        except Unavailable:
-            self._lookups.pop(topic, None)
-            raise
-        return partitions
+            lookup.result() if lookup.done() else await asyncio.shield(lookup)
+        except Unavailable as error:
+            if not isinstance(error, Refused) or time.monotonic() > self._fresh_until[topic]:
+                self._lookups.pop(topic, None)
+            raise type(error)(str(error)) from None  # the same exception would gain a traceback at each raise
+        if time.monotonic() > self._fresh_until[topic]:
+            self._recount_soon(topic)
+        return self._partitions[topic]
 
     async def send(
         self,
@@ -111,8 +120,8 @@ class ConfirmingProducer:
     def close(self) -> None:
         if self._next_poll is not None:
             self._next_poll.cancel()
-        for lookup in self._lookups.values():
-            lookup.cancel()
+        for task in filter(None, (*self._lookups.values(), self._recounting)):
+            task.cancel()
 
     def _place(self, records: Sequence[Record], partitions: int, hash_key: Callable[[bytes], int] | None) -> list[int]:
         """Return each record's partition.
@@ -139,12 +148,30 @@ class ConfirmingProducer:
             raise Unavailable("Kafka is not keeping up: the producer's buffer is full") from None
         self._poll_soon()
 
-    async def _look_up(self, topic: str, retention_ms: int) -> int:
-        found = await self._topics.ensure(topic, retention_ms)
+    async def _look_up(self, topic: str, retention_ms: int) -> None:
+        try:
+            self._partitions[topic] = (await self._topics.ensure(topic, retention_ms)).partitions
+        finally:
+            self._fresh_until[topic] = time.monotonic() + _FRESH_SECONDS
         # Fetch the topic's metadata now, or its first records would wait for it.
+        await self._count_partitions(topic)
+
+    def _recount_soon(self, topic: str) -> None:
+        """Look for added partitions in the background, one topic at a time, so that no record waits for it."""
+        self._fresh_until[topic] = time.monotonic() + _FRESH_SECONDS
+        self._to_recount.add(topic)
+        if self._recounting is None or self._recounting.done():
+            self._recounting = asyncio.create_task(self._recount(), name="count partitions")
+
+    async def _recount(self) -> None:
+        while self._to_recount:
+            await self._count_partitions(self._to_recount.pop())
+
+    async def _count_partitions(self, topic: str) -> None:
+        """Ask through the producer itself, which refuses records for a partition that it has not heard of."""
         with suppress(KafkaException):
-            await asyncio.to_thread(self._producer.list_topics, topic, 2)
-        return found.partitions
+            metadata = await asyncio.to_thread(self._producer.list_topics, topic, 2)
+            self._partitions[topic] = len(metadata.topics[topic].partitions) or self._partitions[topic]
 
     def _make_producer(self) -> Producer:
         # murmur2 is what Java's and aiokafka's producers use.

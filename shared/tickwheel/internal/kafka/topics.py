@@ -13,6 +13,7 @@ from tickwheel.internal.kafka.config import largest_record, make_client
 from tickwheel.internal.model.settings import Settings
 
 _TIMEOUT_SECONDS = 3
+USUAL_REPLICATION = 3
 _DAY_MS = 86_400_000
 # Redis can deliver any job that Kafka has forgotten, so job records need not stay long.
 JOBS_RETENTION_MS = _DAY_MS
@@ -20,13 +21,16 @@ INTAKE_RETENTION_MS = 7 * _DAY_MS
 EVENTS_RETENTION_MS = 30 * _DAY_MS
 
 
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _REFUSALS = (
-    KafkaError.MSG_SIZE_TOO_LARGE,
-    KafkaError.RECORD_LIST_TOO_LARGE,
     KafkaError.INVALID_RECORD,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.POLICY_VIOLATION,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_PARTITIONS,
+    KafkaError.INVALID_CONFIG,
 )
 
 
@@ -34,8 +38,15 @@ class Refused(Unavailable):
     """Kafka is there, but will go on refusing this topic or record until an operator acts."""
 
 
+class TooLargeForTopic(Refused):
+    pass
+
+
 def kafka_failure(what: str, error: KafkaError) -> Unavailable:
-    return (Refused if error.code() in _REFUSALS else Unavailable)(f"{what}: {error.str()}")
+    if error.code() in _TOO_LARGE:
+        return TooLargeForTopic(f"{what}: {error.str()} (see the topic's max.message.bytes)")
+    hint = " (see TICKWHEEL_REPLICATION)" if error.code() == KafkaError.INVALID_REPLICATION_FACTOR else ""
+    return (Refused if error.code() in _REFUSALS else Unavailable)(f"{what}: {error.str()}{hint}")
 
 
 class Topic(NamedTuple):
@@ -45,6 +56,8 @@ class Topic(NamedTuple):
 
 
 class Topics:
+    """Its requests go to the controller. None may go to a group's coordinator: `lag_reader.py` says why."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.admin = make_client(AdminClient, settings, {"allow.auto.create.topics": False})
@@ -64,6 +77,8 @@ class Topics:
         except KafkaException as error:
             self.admin.poll(0)  # lets the error callback name the cause
             raise kafka_failure(f"Kafka cannot provide the topic {name}", error.args[0]) from None
+        except TimeoutError:
+            raise Unavailable(f"Kafka did not answer about the topic {name}") from None
         if topic is None:
             raise Unavailable(f"Kafka is still making the topic {name}")
         return topic
@@ -73,7 +88,8 @@ class Topics:
         # that one for as long as it was down.
         self.admin.list_topics(name, timeout=_TIMEOUT_SECONDS)
         try:
-            found = self.admin.describe_topics(TopicCollection([name]), request_timeout=_TIMEOUT_SECONDS)[name].result()
+            asked = self.admin.describe_topics(TopicCollection([name]), request_timeout=_TIMEOUT_SECONDS)
+            found = asked[name].result(_TIMEOUT_SECONDS * 2)
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None
@@ -81,8 +97,21 @@ class Topics:
         return Topic(str(found.topic_id), len(found.partitions))
 
     def _create(self, name: str, retention_ms: int) -> None:
+        """Make a topic with as many copies as the cluster can hold, up to three, unless the settings give a number.
+
+        Metadata lists only the brokers that are up, but the controller also places copies on those that are down. So
+        the controller is asked for three, and then for fewer.
+        """
+        choices = [self._settings.replication] if self._settings.replication else range(USUAL_REPLICATION, 0, -1)
+        for replicas in choices:
+            try:
+                return self._create_with(name, retention_ms, replicas)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.INVALID_REPLICATION_FACTOR or replicas == choices[-1]:
+                    raise
+
+    def _create_with(self, name: str, retention_ms: int, replicas: int) -> None:
         settings = self._settings
-        replicas = settings.replication or min(3, len(self.admin.list_topics(timeout=_TIMEOUT_SECONDS).brokers))
         config = {
             "retention.ms": str(retention_ms),
             "max.message.bytes": str(largest_record(settings) + 65_536),
@@ -92,7 +121,7 @@ class Topics:
         }
         topic = NewTopic(name, settings.partitions, replicas, config=config)
         try:
-            self.admin.create_topics([topic], request_timeout=_TIMEOUT_SECONDS * 2)[name].result()
+            self.admin.create_topics([topic], request_timeout=_TIMEOUT_SECONDS * 2)[name].result(_TIMEOUT_SECONDS * 3)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise

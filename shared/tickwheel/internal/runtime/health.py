@@ -32,6 +32,7 @@ class Health:
         self._started = time.monotonic()
         self._deadlines: dict[str, float] = {}
         self._conditions: dict[str, Callable[[], bool]] = {}
+        self._warnings: dict[str, str] = {}
 
     def expect(self, duty: str) -> None:
         self._deadlines.setdefault(duty, 0.0)
@@ -45,6 +46,10 @@ class Health:
 
     def require(self, name: str, condition: Callable[[], bool]) -> None:
         self._conditions[name] = condition
+
+    def warn(self, name: str, cause: str | None) -> None:
+        """Show a fault that the service works around, and so stays ready through. None withdraws it."""
+        self._warnings = {key: text for key, text in (self._warnings | {name: cause}).items() if text is not None}
 
     def checks(self) -> dict[str, bool]:
         now = time.monotonic()
@@ -80,6 +85,7 @@ class Health:
             "version": __version__,
             "uptime_seconds": int(time.monotonic() - self._started),
             "checks": checks,
+            "warnings": list(self._warnings.values()),
         }
         return _json(200 if status == "ok" else 503, report)
 
