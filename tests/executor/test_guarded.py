@@ -112,7 +112,7 @@ def test_the_guard_also_kills_the_groups_that_a_command_makes(tmp_path):
         assert os.getpgid(child) != leader.pid
 
         subprocess.run(
-            [sys.executable, guard_main.__file__, str(os.getpid()), "0"], input=f"{leader.pid} inf\n".encode()
+            [sys.executable, guard_main.__file__, str(os.getpid()), "0"], input=f"group {leader.pid} inf\n".encode()
         )
 
     wait_for(lambda: not is_alive(child))

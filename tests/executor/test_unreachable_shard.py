@@ -11,6 +11,7 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.store.ids import shard_for
 from tickwheel_executor.backlog import Backlog
 from tickwheel_executor.claims import Claims
+from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.rescuer import Rescuer
 from tickwheel_executor.running_jobs import RunningJobs
 from tickwheel_executor.served_queue import ServedQueue
@@ -28,7 +29,7 @@ class Executor:
     def __init__(self, bench):
         self.bench, self.store, self.lifecycle = bench, bench.store, Lifecycle("executor")
         self.started, self.lost_replies, self.is_away = [], 0, True
-        self.running_jobs = RunningJobs(self.store, bench.claimer, {"job": self}, Slots(1, None), self.lifecycle)
+        self.running_jobs = RunningJobs(self.store, "e", LeaseTerms(600), {"job": self}, Slots(1, None), self.lifecycle)
         consumers, self.unreachable = {}, UnreachableShards(self.running_jobs, self.lifecycle)
         self.claims = Claims(self.store, self.running_jobs, consumers, self.unreachable, self.lifecycle)
         self.rescuer = Rescuer(self.store, self.running_jobs, consumers, self.unreachable, self.lifecycle)

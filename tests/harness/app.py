@@ -1,6 +1,7 @@
 """Handlers for tests. Each notes its runs in a ledger outside Redis and Kafka, which `Cluster.ledger` reads."""
 
 import asyncio
+import ctypes
 import json
 import os
 import signal
@@ -119,6 +120,13 @@ def stubborn(job: Job):
 async def block_loop(job: Job):
     note(job)
     time.sleep(job.payload)
+
+
+@app.handler("hog")
+def hog(job: Job):
+    """Holds Python's lock for the payload's seconds, as a long call into C does."""
+    note(job)
+    ctypes.PyDLL(None).sleep(job.payload)
 
 
 @app.handler("poison")

@@ -142,8 +142,9 @@ class Bench:
     async def fail(self, sent, error="it broke", **options):
         return await self.finish(sent, outcomes.failed(sent.delivery.body, sent.delivery.retry_count, error, **options))
 
-    async def renew(self, sent):
-        return (await self.store.attempts.renew(shard_of(sent.id), [sent.id], [sent.lease], LEASE_MS)).get(0)
+    async def renew(self, sent, claimer=None):
+        lengths = (claimer or self.claimer).lease_ms, (claimer or self.claimer).short_lease_ms
+        return (await self.store.attempts.renew(shard_of(sent.id), [sent.id], [sent.lease], *lengths)).get(0)
 
     async def run_all(self):
         """Run jobs to completion until none is due, and return them in the order in which they started."""

@@ -28,9 +28,7 @@ from tickwheel_cli import service_options
 @click.option(
     "--lease-seconds",
     type=click.FloatRange(1, 3600),
-    default=30,
-    show_default=True,
-    help="How long after this executor dies its jobs run again.",
+    help="How long after this executor falls silent its jobs run again.  [default: 75 with a key, else 8]",
 )
 @click.option(
     "--drain-seconds",

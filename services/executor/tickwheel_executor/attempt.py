@@ -1,6 +1,7 @@
 """One run of one job on this executor, from its claim until its outcome is recorded."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,26 +18,30 @@ from tickwheel.internal.model.values import encode_result
 from tickwheel.internal.runtime.loops import persist
 from tickwheel.internal.store import Store
 from tickwheel.job import Job
+from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.served_queue import ServedQueue
 
-StopReason = Literal["timeout", "cancel", "drain", "lease"]
+StopReason = Literal["timeout", "cancel", "drain", "lease", "outage"]
 # A handler that a drain has told to stop has this long to save its place.
 DRAIN_GRACE_SECONDS = 5.0
 
 
 @dataclass(slots=True, eq=False)
 class Lease:
-    """The lease that one claim took, shared by all its jobs. `ends` is by `time.monotonic`, and errs early."""
+    """The lease that one claim took, shared by all its jobs. `renewed` is by `time.monotonic`, and errs early."""
 
     id: str
     shard: int
     queue: ServedQueue
-    ends: float
+    terms: LeaseTerms
+    renewed: float
     uses_thread: bool
     is_quarantined: bool
     store: Store
     loop: asyncio.AbstractEventLoop
     on_finish: Callable[["Attempt", Outcome], None]
+    # A renewal has failed to reach Redis, and none has since found all the jobs still leased.
+    is_cut_off: bool = False
 
 
 class Attempt:
@@ -45,7 +50,7 @@ class Attempt:
     It may set `on_stop` and `on_renew`, which are called on any thread, so they work while the loop is blocked.
     """
 
-    __slots__ = ("delivery", "is_finished", "lease", "on_renew", "on_stop", "started", "stop_reason", "stopped")
+    __slots__ = ("delivery", "is_finished", "lease", "lost", "on_renew", "on_stop", "started", "stop_reason", "stopped")
 
     def __init__(self, delivery: Delivery, lease: Lease, started: float) -> None:
         self.delivery = delivery
@@ -53,7 +58,7 @@ class Attempt:
         self.started = started
         self.is_finished = False
         self.stop_reason: StopReason | None = None
-        self.stopped = 0.0
+        self.stopped = self.lost = 0.0
         self.on_stop: Callable[[], object] | None = None
         self.on_renew: Callable[[], None] | None = None
 
@@ -81,6 +86,19 @@ class Attempt:
             self.stopped, self.stop_reason = time.monotonic(), reason
             if (on_stop := self.on_stop) is not None:
                 on_stop()
+
+    def lose_lease(self) -> None:
+        """Act on word from Redis that the job is no longer this attempt's."""
+        self.lost = self.lost or time.monotonic()
+        self.stop("lease")
+
+    @property
+    def must_end_by(self) -> float:
+        """When the work must be over, by `time.monotonic`. A job with no key may run on while Redis is out of reach."""
+        terms = self.lease.terms
+        if self.lost:
+            return self.lost + terms.stopping_seconds
+        return math.inf if terms.keyless_seconds and not self.delivery.holds_key else self.lease.renewed + terms.seconds
 
     def succeed(self, result: Any = None) -> None:
         if result is None or self.stop_reason:
@@ -127,7 +145,9 @@ class Attempt:
         try:
             recorded = await asyncio.shield(recording)
         except asyncio.CancelledError:
-            await asyncio.wait([recording], timeout=max(0, self.lease.ends - time.monotonic()))
+            await asyncio.wait(
+                [recording], timeout=max(0, self.lease.renewed + self.lease.terms.seconds - time.monotonic())
+            )
             raise
         return orjson.loads(recorded or b"null")
 
@@ -150,6 +170,8 @@ class Attempt:
             return outcomes.failed(delivery.body, delivery.retry_count, error, **evidence)  # type: ignore[arg-type]
         if self.stop_reason == "lease":
             return outcomes.interrupted("lost", "its executor could not renew the lease, and stopped the work")
+        if self.stop_reason == "outage":
+            return outcomes.interrupted("released", "its executor could not reach Redis")
         if self.stop_reason == "drain":
             return outcomes.interrupted("released", "its executor shut down")
         return outcomes.interrupted("stopped", "it was cancelled")

@@ -76,6 +76,9 @@ class Drain:
             for attempt in running:
                 attempt.abandon()
             await _wait(lambda: not self._running_jobs.attempts, _RECORDING_SECONDS, poll=0)
+        # The guard hands on any job whose outcome is not recorded, or whose claim is still under way.
+        self._guard.on_exit("released" if self._running_jobs.attempts or self._running_jobs.slots.used else None)
+        if running:
             exit_now(self._lifecycle.failure)
         # Python would wait for ever for a thread or a child process that a finished handler left behind.
         _exit_after(_EXITING_SECONDS, self._lifecycle.failure)

@@ -61,9 +61,15 @@ class Finisher:
             )
             for place in lost:
                 kinds[place] = "lost"
+            await self._excuse(shard, [attempts[place] for place in lost])
         for (queue, kind), count in Counter(zip([each.lease.queue for each in attempts], kinds, strict=True)).items():
             queue.outcomes[kind].inc(count)
         self._on_recorded(attempts)
+
+    async def _excuse(self, shard: int, lost: list[Attempt]) -> None:
+        """To Redis, an executor that could not reach it looked dead."""
+        if cut_off := [each.delivery for each in lost if each.lease.is_cut_off or each.stop_reason == "outage"]:
+            await persist("recording outcomes", partial(self._store.attempts.excuse, shard, cut_off))
 
 
 def _batch_size(outcomes: list[Outcome]) -> int:

@@ -1,26 +1,31 @@
-"""Renewing leases and enforcing time limits, on a thread of its own so that a blocked event loop loses neither."""
+"""Keeping leases and time limits, on a thread of its own so that a blocked event loop loses neither."""
 
 import asyncio
+import math
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
 import uvloop
 
+from tickwheel.errors import TickwheelError
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.runtime.loops import Alarm, cancel_all, repeat
+from tickwheel.internal.runtime.loops import Alarm, cancel_all
 from tickwheel.internal.store import Store
 from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.drain import exit_now
+from tickwheel_executor.renewals import Renewals
+from tickwheel_executor.runners.guard import Guard
+from tickwheel_executor.running_jobs import RunningJobs
 
 _WATCH_SECONDS = 0.1
 _IDLE_SECONDS = 1.0
 _CLOSING_SECONDS = 2.0
-_BATCH = 1000
-# A job is stopped with this share of its lease left, so that it has ended before anyone else can start it.
-_LEASE_MARGIN = 0.1
+# Work that holds a key ends with the executor when this share of its time to stop is left. The guard acts a little
+# later, for an executor that cannot.
+_EXIT_SHARE, _KILL_SHARE = 0.3, 0.2
 
 
 class LeaseKeeper:
@@ -30,11 +35,14 @@ class LeaseKeeper:
     """
 
     def __init__(
-        self, settings: Settings, attempts: set[Attempt], lease_seconds: float, on_stuck: Callable[[Attempt], None]
+        self, settings: Settings, running_jobs: RunningJobs, guard: Guard, on_stuck: Callable[[Attempt], None]
     ) -> None:
         self._settings = settings
-        self._attempts = attempts
-        self._lease_seconds = lease_seconds
+        self._attempts = running_jobs.attempts
+        self._claimer = running_jobs.claimer
+        self._terms = running_jobs.terms
+        self._renewal_seconds = running_jobs.terms.renewal_seconds
+        self._guard = guard
         self._on_stuck = on_stuck
         self._is_closed = False
         self._end_idle_wait: Callable[[], object] | None = None
@@ -65,19 +73,16 @@ class LeaseKeeper:
             self._thread.join(_CLOSING_SECONDS)
 
     async def _keep(self) -> None:
-        store, alarm = Store(self._settings), Alarm()
-        duties = [
-            asyncio.create_task(repeat("renewing leases", lambda: self._renew_all(store), alarm=alarm)),
-            # A renewal is also how the executor learns of a cancel.
-            asyncio.create_task(store.shards.listen("stop", alarm.ring)),
-        ]
+        store = Store(self._settings)
+        renewals = Renewals(store, self._claimer, self._attempts)
+        hints = asyncio.create_task(store.shards.listen(f"stop:{self._claimer.worker}", renewals.note_cancel))
         while not self._is_closed:
-            for duty in duties:
-                if duty.done():
-                    duty.result()
-            self._watch()
+            if hints.done():
+                hints.result()
+            self._watch(renewals)
             await (asyncio.sleep(_WATCH_SECONDS) if self._attempts else self._wait_while_idle())
-        await cancel_all(duties)
+        await cancel_all([hints])
+        await renewals.close()
         await store.close()
 
     async def _wait_while_idle(self) -> None:
@@ -89,41 +94,39 @@ class LeaseKeeper:
             await alarm.sleep(_IDLE_SECONDS)
         self._end_idle_wait = None
 
-    def _watch(self) -> None:
-        now, margin = time.monotonic(), self._lease_seconds * _LEASE_MARGIN
+    def _watch(self, renewals: Renewals) -> None:
+        now, to_renew, holders = time.monotonic(), set(), []
         for attempt in self._attempts.copy():
+            # Most jobs end before their first renewal is due, and so never have one.
+            if is_stale := now > attempt.lease.renewed + self._renewal_seconds:
+                to_renew.add(attempt.lease.shard)
             if attempt.is_finished:
                 continue
             if attempt.stop_reason:
                 if now > attempt.stopped + self._settings.stuck_seconds:
                     self._on_stuck(attempt)
-            elif now > attempt.lease.ends - margin:
-                attempt.stop("lease")
+            elif is_stale and now > attempt.must_end_by - self._terms.stopping_seconds:
+                # If no renewal was even sent, the fault is this process's own.
+                attempt.stop("outage" if renewals.is_waiting_for(attempt.lease.shard) else "lease")
             elif 0 < attempt.delivery.timeout_seconds < now - attempt.started:
                 attempt.stop("timeout")
+            # A command or a worker process has its own deadline with the guard, which `on_renew` moves.
+            if attempt.delivery.holds_key and attempt.on_renew is None:
+                holders.append(attempt)
+        self._keep_keys_exclusive(holders, now)
+        renewals.start(to_renew)
 
-    async def _renew_all(self, store: Store) -> float:
-        began, of_shard = time.monotonic(), defaultdict(list)
-        for attempt in self._attempts.copy():
-            of_shard[attempt.lease.shard].append(attempt)
-        renewals = (self._renew(store, shard, attempts) for shard, attempts in of_shard.items())
-        for failure in await asyncio.gather(*renewals, return_exceptions=True):
-            if failure is not None:
-                raise failure
-        return self._lease_seconds / 3 - (time.monotonic() - began)
-
-    async def _renew(self, store: Store, shard: int, attempts: list[Attempt]) -> None:
-        sent, verdicts = time.monotonic(), dict[Attempt, str]()
-        for first in range(0, len(attempts), _BATCH):
-            batch = attempts[first : first + _BATCH]
-            ids, leases = [each.delivery.id for each in batch], [each.lease.id for each in batch]
-            exceptions = await store.attempts.renew(shard, ids, leases, round(self._lease_seconds * 1000))
-            verdicts |= {batch[place]: verdict for place, verdict in exceptions.items()}
-        for attempt in attempts:
-            verdict = verdicts.get(attempt)
-            if verdict != "lost":
-                attempt.lease.ends = max(attempt.lease.ends, sent + self._lease_seconds)
-                if (on_renew := attempt.on_renew) is not None:
-                    on_renew()
-            if verdict:
-                attempt.stop("lease" if verdict == "lost" else "cancel")
+    def _keep_keys_exclusive(self, holders: list[Attempt], now: float) -> None:
+        """End the process rather than let its work run on beside a key's next holder."""
+        first = min(holders, key=lambda each: each.must_end_by, default=None)
+        ends = first.must_end_by if first else math.inf
+        if first and now > ends - self._terms.stopping_seconds * _EXIT_SHARE:
+            self._guard.on_exit("released" if first.lease.is_cut_off or first.stop_reason == "outage" else "lost")
+            exit_now(
+                TickwheelError(
+                    f"job {first.delivery.id} ({first.delivery.body['type']}) is losing its lease and has not stopped, "
+                    "so this executor ends before its key passes on; to spare the executor, have the handler check "
+                    "job.stopping, or use process=True"
+                )
+            )
+        self._guard.note_alive(kill_at=ends - self._terms.stopping_seconds * _KILL_SHARE)

@@ -26,7 +26,8 @@ class Options:
     concurrency: int = 100
     # At most this many of the jobs may be `def` handlers. None means all of them.
     threads: int | None = None
-    lease_seconds: float = 30
+    # None gives each job the lease that suits it.
+    lease_seconds: float | None = None
     drain_seconds: float = 25
 
     @property

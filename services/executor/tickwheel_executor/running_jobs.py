@@ -13,6 +13,7 @@ from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_executor.attempt import Attempt, Lease
 from tickwheel_executor.finisher import Finisher
+from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.memory import MemoryWatch
 from tickwheel_executor.runners.base import Runner
 from tickwheel_executor.served_queue import ServedQueue
@@ -25,9 +26,17 @@ _MOST_UNRECORDED = 2000
 
 class RunningJobs:
     def __init__(
-        self, store: Store, claimer: Claimer, runners: Mapping[str, Runner], slots: Slots, lifecycle: Lifecycle
+        self,
+        store: Store,
+        executor_id: str,
+        terms: LeaseTerms,
+        runners: Mapping[str, Runner],
+        slots: Slots,
+        lifecycle: Lifecycle,
     ) -> None:
-        self.claimer = claimer
+        self.terms = terms
+        short_lease_ms = round(terms.keyless_seconds * 1000) if terms.keyless_seconds else None
+        self.claimer = Claimer(executor_id, round(terms.seconds * 1000), dict.fromkeys(runners, True), short_lease_ms)
         self.slots = slots
         # An attempt stays here, and keeps its lease, until its outcome is recorded.
         self.attempts: set[Attempt] = set()
@@ -59,9 +68,18 @@ class RunningJobs:
         is_quarantined: bool = False,
     ) -> None:
         """Start jobs whose slots are reserved. `claimed` is when their claim was sent, by `time.monotonic`."""
-        ends = claimed + self.claimer.lease_ms / 1000
+        ends = claimed + self.terms.shortest_seconds
         lease = Lease(
-            lease_id, shard, queue, ends, uses_thread, is_quarantined, self._store, self._loop, self._finished
+            lease_id,
+            shard,
+            queue,
+            self.terms,
+            claimed,
+            uses_thread,
+            is_quarantined,
+            self._store,
+            self._loop,
+            self._finished,
         )
         now_ms, observe, started = self._store.clock.now(), queue.lateness.observe, time.monotonic()
         attempts = [Attempt(delivery, lease, started) for delivery in deliveries]
@@ -71,8 +89,9 @@ class RunningJobs:
             delivery = attempt.delivery
             observe((now_ms - delivery.due_ms) / 1000)
             if started > ends:
-                # The process was stalled for longer than the lease, so another executor may have the job by now.
-                attempt.stop("lease")
+                # The reply took longer than the lease, so another executor may have the job by now. It has not begun,
+                # so it is not to blame.
+                attempt.stop("outage")
                 attempt.abandon()
                 continue
             try:

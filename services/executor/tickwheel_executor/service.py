@@ -14,10 +14,10 @@ from tickwheel.internal.runtime.loops import Alarm, on_beat, persist, repeat
 from tickwheel.internal.runtime.tracing import is_tracing_on
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.members import new_member_id
-from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_executor.claims import Claims
 from tickwheel_executor.drain import Drain
 from tickwheel_executor.lease_keeper import LeaseKeeper
+from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.options import Options
 from tickwheel_executor.presence import Presence, set_up
 from tickwheel_executor.queue_consumer import QueueConsumer
@@ -40,7 +40,8 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
     async with AsyncExitStack() as service:
         service.enter_context(serve_health(health.answer, listener))
         store = await service.enter_async_context(lifecycle.opened(Store(settings)))
-        guard = Guard()
+        terms = LeaseTerms.of(options.lease_seconds)
+        guard = Guard(executor_id, terms)
         lifecycle.spawn("guard", _keep_guarded(guard))
         lifespan = await service.enter_async_context(AsyncExitStack())
         runners = await lifespan.enter_async_context(open_runners(options, guard))
@@ -50,8 +51,8 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
             runners = lifespan.enter_context(trace_attempts(options.app)).wrap(runners)
         await lifecycle.unless_stopped(persist("declaring schedules", lambda: set_up(store, options, executor_id)))
 
-        claimer = Claimer(executor_id, round(options.lease_seconds * 1000), dict.fromkeys(runners, True))
-        running_jobs = RunningJobs(store, claimer, runners, Slots(options.concurrency, options.threads), lifecycle)
+        slots = Slots(options.concurrency, options.threads)
+        running_jobs = RunningJobs(store, executor_id, terms, runners, slots, lifecycle)
         consumers: dict[str, QueueConsumer] = {}
         unreachable, rescue_alarm = UnreachableShards(running_jobs, lifecycle), Alarm()
         claims = Claims(store, running_jobs, consumers, unreachable, lifecycle)
@@ -64,9 +65,10 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
 
         presence = Presence(store, options, running_jobs, consumers, make_consumer)
         drain = Drain(running_jobs, guard, lifecycle, options.drain_seconds)
-        keeper = LeaseKeeper(settings, running_jobs.attempts, options.lease_seconds, drain.because_of)
+        keeper = LeaseKeeper(settings, running_jobs, guard, drain.because_of)
         running_jobs.on_start = keeper.wake
         service.enter_context(keeper.running())
+        guard.on_exit("lost")
 
         announcing = lifecycle.spawn("presence", repeat("presence", presence.run_once, health))
         lifecycle.spawn("rescue", repeat("rescue", rescuer.run_once, health, rescue_alarm))

@@ -43,7 +43,7 @@ async def test_after_redis_was_away_executors_get_one_renewal_period(bench, cloc
     assert await bench.renew(alive) is None
     clock.advance(ms=1)
     assert await bench.reclaim(longest_gap_ms=LEASE_MS) == 1
-    assert await bench.statuses(alive.id, dead.id) == ["processing", "scheduled"]
+    assert await bench.statuses(alive.id, dead.id) == ["processing", "pending"]
 
 
 async def test_after_two_lost_leases_jobs_run_one_at_a_time_and_past_the_limit_are_dead_lettered(new_bench):

@@ -301,7 +301,7 @@ class Model:
             return
         if job.lost > job.max_lost:
             return self._end(job, "deadletter")
-        self._run_again(job, self.now)
+        self._run_again(job, max(job.due, self.now - 1000))
 
     def _run_again(self, job, due):
         if job.overlap != "ordered":

@@ -45,8 +45,8 @@ def freeze_descendants(mark: int, spared: Collection[int]) -> None:
         frozen |= running
 
 
-def end_descendants(mark: int) -> None:
-    """Send TERM to every other process with the mark, and KILL to those that outlast a moment's grace."""
+def end_descendants(mark: int) -> bool:
+    """Send TERM to every other process with the mark, and KILL after a moment's grace. Returns whether all ended."""
     began, number = time.monotonic(), signal.SIGTERM
     while (marked := _find(mark) - {os.getpid()}) and time.monotonic() < began + _KILLING_SECONDS:
         if number == signal.SIGTERM or time.monotonic() > began + _GRACE_SECONDS:
@@ -55,6 +55,7 @@ def end_descendants(mark: int) -> None:
                     os.kill(pid, number)
         number = signal.SIGKILL
         time.sleep(0.01)
+    return not marked
 
 
 def _find(mark: int) -> set[int]:

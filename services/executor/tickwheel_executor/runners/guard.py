@@ -1,27 +1,39 @@
 """The executor's end of its guard process, which can act when the executor is dead or frozen."""
 
 import logging
+import math
 import os
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
+from typing import Literal
 
+from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.runners.descendants import freeze_descendants, mark_descendants
 from tickwheel_executor.runners.guard_main import kill_session
 
 log = logging.getLogger(__name__)
 
 _SCRIPT = Path(__file__).with_name("guard_main.py")
+_STAND_IN = "tickwheel_executor.stand_in"
+_ALIVE_SECONDS = 0.5
+# This leaves the stand-in time to start before a short lease ends.
+_SILENCE_SECONDS = 3.0
 
 
 class Guard:
-    """One process for the whole executor, which outlives it just long enough to end its descendants.
+    """One process for the whole executor, which outlives it to end its descendants and hand on its jobs.
 
     Any thread may call it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, executor_id: str, terms: LeaseTerms) -> None:
+        self._stand_in = [sys.executable, "-P", "-m", _STAND_IN, executor_id, str(os.getpid())]
+        self._silence_seconds = _SILENCE_SECONDS if terms.keyless_seconds else math.inf
+        self._on_exit = "exit\n"
+        self._noted_at, self._kill_at = -math.inf, math.inf
         self._lock = threading.Lock()
         self._deadlines: dict[int, float] = {}
         self._process: subprocess.Popen[bytes] | None = None
@@ -36,12 +48,25 @@ class Guard:
         """Have a process group killed at a time, by `time.monotonic`, in place of any given before."""
         with self._lock:
             self._deadlines[group] = deadline
-            self._send(f"{group} {deadline}\n")
+            self._send(f"group {group} {deadline}\n")
 
     def forget(self, group: int) -> None:
         with self._lock:
             self._deadlines.pop(group, None)
-            self._send(f"{group}\n")
+            self._send(f"forget {group}\n")
+
+    def note_alive(self, kill_at: float) -> None:
+        """Say that leases are being kept, and have the executor killed at a time unless it says so again before."""
+        if kill_at != self._kill_at or time.monotonic() > self._noted_at + _ALIVE_SECONDS:
+            with self._lock:
+                self._noted_at, self._kill_at = time.monotonic(), kill_at
+                self._send(f"alive {self._noted_at + self._silence_seconds} {kill_at}\n")
+
+    def on_exit(self, outcome: Literal["lost", "released"] | None) -> None:
+        """Set the outcome that is recorded for any job that the executor leaves behind."""
+        with self._lock:
+            self._on_exit = f"exit {outcome or ''}\n"
+            self._send(self._on_exit)
 
     def kill_groups(self) -> None:
         """Kill every command and worker that is left."""
@@ -67,13 +92,14 @@ class Guard:
         self._process = None
         self._process = subprocess.Popen(
             # Without site-packages it starts at once, and takes little memory.
-            [sys.executable, "-E", "-S", _SCRIPT, str(os.getpid()), str(mark_descendants())],
+            [sys.executable, "-E", "-S", _SCRIPT, str(os.getpid()), str(mark_descendants()), *self._stand_in],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,
         )
+        self._write(self._on_exit)
         for group, deadline in self._deadlines.items():
-            self._write(f"{group} {deadline}\n")
+            self._write(f"group {group} {deadline}\n")
 
     def _write(self, line: str) -> None:
         assert self._process is not None and self._process.stdin is not None

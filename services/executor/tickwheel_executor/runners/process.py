@@ -157,7 +157,7 @@ def _while_leased(attempt: Attempt, work: Coroutine[Any, Any, Any]) -> Any:
     """Do work on the event loop. It waits out an outage of Redis, but there is no point once the lease has ended."""
     future = asyncio.run_coroutine_threadsafe(work, attempt.loop)
     while not concurrent.futures.wait([future], _POLL_SECONDS).done:
-        if time.monotonic() > attempt.lease.ends:
+        if time.monotonic() > attempt.must_end_by:
             future.cancel()
             raise EOFError
     return future.result()

@@ -1,7 +1,7 @@
-"""Tying a process group to an attempt, so that it stops with the attempt and cannot outlive the lease.
+"""Tying a process group to an attempt, so that it stops with the attempt and before its key passes on.
 
-The guard is told the end of the lease at each renewal, from the lease keeper's thread. So a blocked event loop costs
-the group nothing, while an executor that is frozen or cut off loses the group before the job can start elsewhere.
+The guard is told the deadline at each renewal, from the lease keeper's thread. So a blocked event loop costs
+the group nothing, while an executor that is frozen or cut off loses the group before the key can pass on.
 """
 
 import math
@@ -13,7 +13,7 @@ from tickwheel_executor.attempt import DRAIN_GRACE_SECONDS, Attempt
 from tickwheel_executor.runners.process_group import ProcessGroup
 
 # A drain gives every kind of handler the same time, and a lost lease may already be another's.
-_GRACE_SECONDS = {"drain": DRAIN_GRACE_SECONDS, "lease": 0.5}
+_GRACE_SECONDS = {"drain": DRAIN_GRACE_SECONDS, "lease": 0.5, "outage": 0.5}
 # For the guard to wake, and the kill to take effect, while the lease still holds.
 _KILL_AHEAD_SECONDS = 0.05
 
@@ -46,7 +46,7 @@ class Tether:
     def _extend(self) -> None:
         with self._lock:
             if not self._is_cut:
-                previous, self._deadline = self._deadline, self._attempt.lease.ends - _KILL_AHEAD_SECONDS
+                previous, self._deadline = self._deadline, self._attempt.must_end_by - _KILL_AHEAD_SECONDS
                 self._group.live_until(self._deadline)
                 self._stop_if_past(min(previous, self._deadline))
 

@@ -43,7 +43,7 @@ def tell_setbacks(story: Story, log: Sequence[LogEntry]) -> None:
                 f"Look in the log of {worker} for a crash, a kill for lack of memory, or a blocked event loop.",
             )
         elif event == "released":
-            story.note("released", f"Attempt {attempt} was handed back {where}, because that executor shut down.")
+            story.note("released", f"Attempt {attempt} was handed back {where}: {words.clause(details.get('reason'))}.")
         else:
             story.note("retried", f"The API key {details.get('actor')} retried it at {story.time(at_ms)}.")
 

@@ -56,6 +56,10 @@ class Delivery:
         return seconds
 
     @property
+    def holds_key(self) -> bool:
+        return "key" in self.body and self.body.get("overlap") != "allow"
+
+    @property
     def idempotency_key(self) -> str | None:
         """Return the producer's key, or for an occurrence its schedule and nominal time."""
         if "schedule_id" in self.body:

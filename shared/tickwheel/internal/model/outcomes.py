@@ -55,7 +55,7 @@ def unrecordable_result(error: InvalidInput) -> Abort:
 
 
 def interrupted(kind: Literal["released", "lost", "stopped"], why: str) -> Outcome:
-    """Return an outcome that is not the job's failure: its executor drained, lost the lease, or obeyed a cancel."""
+    """Return an outcome that is not the job's failure: a drain or an outage, a lost lease, or a cancel."""
     return {"kind": kind, "details": {"error" if kind == "lost" else "reason": why}}
 
 

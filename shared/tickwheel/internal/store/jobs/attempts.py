@@ -1,6 +1,6 @@
 """An attempt's transitions: claim, renew, step and finish. Each is safe to repeat after a lost reply."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +24,8 @@ class Claimer:
     worker: str
     lease_ms: int
     types: Mapping[str, bool] | None = None
+    # lua_lib/leases.lua says which jobs get this in place of `lease_ms`.
+    short_lease_ms: int | None = None
 
 
 class Claimed(NamedTuple):
@@ -115,10 +117,13 @@ class Attempts:
         return claimed
 
     async def renew(
-        self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int
+        self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int, short_lease_ms: int | None = None
     ) -> dict[int, Literal["lost", "stop"]]:
         """Extend leases. Returns, by index, those that are lost and those whose job has been cancelled."""
-        reply = await self._shards.run_durably("jobs/renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms)
+        # A renewal waits for no replica, so that losing one stops no job.
+        reply = await self._shards.run(
+            "jobs/renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms, short_lease_ms=short_lease_ms
+        )
         return {place: word.decode() for place, word in _pairs(reply).items()}
 
     async def finish(
@@ -127,6 +132,19 @@ class Attempts:
         """Record how attempts ended. Returns, by index, those that recorded nothing."""
         reply = await self._shards.run_durably("jobs/finish", shard, ids=ids, leases=lease_ids, outcomes=outcomes)
         return {place: word.decode() for place, word in _pairs(reply).items()}
+
+    async def excuse(self, shard: int, deliveries: Sequence[Delivery]) -> None:
+        """Stop counting the leases that these attempts lost, since an outage was the cause."""
+        ids, attempts = [each.id for each in deliveries], [each.attempt for each in deliveries]
+        await self._shards.run("jobs/excuse", shard, ids=ids, attempts=attempts)
+
+    async def leased_to(self, shard: int, worker: str) -> AsyncIterator[tuple[list[str], list[str]]]:
+        """Yield an executor's running jobs in batches, as ids and their lease ids."""
+        cursors = None
+        while cursors != []:
+            ids, leases, cursors = await self._shards.run("jobs/leased_to", shard, worker=worker, cursors=cursors)
+            if ids:
+                yield [id.decode() for id in ids], [lease.decode() for lease in leases]
 
     async def time_out(self, shard: int, id: str, lease_id: str, failure: Outcome) -> None:
         """Have `failure` recorded when this attempt reports, or when its lease runs out."""
@@ -146,6 +164,7 @@ def _claim_args(queue_id: str, claimer: Claimer, lease_id: str) -> dict[str, Any
         "lease": lease_id,
         "worker": claimer.worker,
         "lease_ms": claimer.lease_ms,
+        "short_lease_ms": claimer.short_lease_ms,
         "types": claimer.types,
     }
 

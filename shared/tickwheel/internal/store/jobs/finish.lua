@@ -11,9 +11,7 @@ local events = require("events")
 local flags = require("flags")
 local holders = require("holders")
 local job_groups = require("job_groups")
-local job_rules = require("job_rules")
 local jobs = require("jobs")
-local pending = require("pending")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
@@ -32,14 +30,6 @@ local function complete(job, result)
   endings.withdraw(job, statuses.COMPLETED)
 end
 
--- A draining executor gives a job back at no cost to it, and the job keeps its key.
-local function release(job, details)
-  if not attempts.close(job, "released", details) then return end
-  if job_rules.of(job).max_lost > 0 then return pending.add(job) end
-  local reason = job.worker .. " shut down while running it, and max_lost_leases 0 forbids a rerun"
-  endings.end_as(job, statuses.DEAD, { reason = reason })
-end
-
 -- Returns the exception, if there is one.
 local function finish(job, lease, outcome)
   if not jobs.holds_lease(job, lease) then return job and job.lease == lease and lease ~= "" and "repeat" or "lost" end
@@ -56,7 +46,7 @@ local function finish(job, lease, outcome)
   elseif kind == "stopped" and flags.has(job, flags.STOP) then
     attempts.close(job)
   else
-    release(job, outcome.details)
+    attempts.release(job, outcome.details)
   end
   return false
 end

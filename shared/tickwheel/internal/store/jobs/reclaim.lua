@@ -22,30 +22,39 @@ local function overdue_jobs(key, at)
   return found
 end
 
--- Note this check, and return when Redis last came back from being away.
+-- Note this check, and return the start and the end of the last time that Redis was away.
 local function note_check()
-  local times = redis.call("HMGET", redis_keys.META, "checked_at", "back_at")
-  local back_at = now - (tonumber(times[1]) or 0) > args.longest_gap and now or tonumber(times[2]) or 0
-  redis.call("HSET", redis_keys.META, "checked_at", now, "back_at", back_at)
-  return back_at
+  local times = redis.call("HMGET", redis_keys.META, "checked_at", "away_at", "back_at")
+  local checked_at, away_at, back_at = tonumber(times[1]) or 0, tonumber(times[2]) or 0, tonumber(times[3]) or 0
+  if now - checked_at > args.longest_gap then
+    -- Two gaps close together are one outage.
+    away_at, back_at = checked_at > back_at + args.longest_gap and checked_at or away_at, now
+  end
+  redis.call("HSET", redis_keys.META, "checked_at", now, "away_at", away_at, "back_at", back_at)
+  return away_at, back_at
 end
 
-local function reclaim_leases(queue_id, lease_ms, back_at)
+local function reclaim_leases(queue_id, lease_ms, away_at, back_at)
   local key = redis_keys.index("leased", queue_id)
   if redis.call("EXISTS", key) == 0 then return redis.call("HDEL", redis_keys.LEASE_LENGTHS, queue_id) end
-  -- Nobody could renew while Redis was away, so everybody gets one renewal period first.
-  if now < back_at + math.min(lease_ms / 3, LONGEST_GRACE_MS) then return end
+  -- Nobody could renew while Redis was away, so everybody gets time to do so first.
+  local grace_ends = back_at + math.min(lease_ms / 3, back_at - away_at, LONGEST_GRACE_MS)
+  if now < grace_ends then return end
   for _, job in ipairs(overdue_jobs(key, now)) do
     job.lease, reclaimed = "", reclaimed + 1
-    attempts.lose_lease(job, { error = job.worker .. " stopped renewing the lease" })
+    if tonumber(redis.call("ZSCORE", key, job.id)) <= grace_ends then
+      attempts.release(job, { reason = "its lease ran out during an outage" })
+    else
+      attempts.lose_lease(job, { error = job.worker .. " stopped renewing the lease" })
+    end
   end
 end
 
 local lease_lengths = redis.call("HGETALL", redis_keys.LEASE_LENGTHS)
 if #lease_lengths > 0 then
-  local back_at = note_check()
+  local away_at, back_at = note_check()
   for i = 1, #lease_lengths, 2 do
-    reclaim_leases(lease_lengths[i], lease_lengths[i + 1], back_at)
+    reclaim_leases(lease_lengths[i], lease_lengths[i + 1], away_at, back_at)
   end
   -- A shard without leases is not checked, and that must not look like an outage.
   if redis.call("EXISTS", redis_keys.LEASE_LENGTHS) == 0 then redis.call("HDEL", redis_keys.META, "checked_at") end

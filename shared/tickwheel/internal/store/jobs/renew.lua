@@ -1,10 +1,11 @@
 #!lua flags=allow-oom
 -- Extend leases, for the attempts that still hold them. A lease's end is its job's score in the index "leased".
--- args: ids and their leases, side by side; lease_ms.
+-- args: ids and their leases, side by side; and those of lua_lib/leases.lua.
 -- Returns the exceptions, flat: a job's place, and then "lost", or "stop" if it is renewed but has been cancelled.
 local commands = require("commands")
 local flags = require("flags")
 local jobs = require("jobs")
+local leases = require("leases")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 
@@ -15,7 +16,7 @@ for i, job in ipairs(jobs.load_many(args.ids)) do
   local is_held = jobs.holds_lease(job, args.leases[i])
   if is_held then
     scores_by_queue[job.queue_id] = scores_by_queue[job.queue_id] or {}
-    table.insert(scores_by_queue[job.queue_id], shard.now + args.lease_ms)
+    table.insert(scores_by_queue[job.queue_id], leases.end_for(job))
     table.insert(scores_by_queue[job.queue_id], job.id)
   end
   if not is_held or flags.has(job, flags.STOP) then

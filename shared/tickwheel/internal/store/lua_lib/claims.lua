@@ -1,9 +1,10 @@
 -- Leasing a job, whether it came through Kafka or is taken straight from Redis. The script must have these arguments:
---   queue_id, lease, worker, lease_ms
+--   queue_id, lease, worker, and those of leases.lua
 --   types?      the set of types that the claimer knows; absent, it knows all
 --   allowance?  how many jobs the queue's rate limit lets it start
 local changes = require("changes")
 local job_rules = require("job_rules")
+local leases = require("leases")
 local obstacles = require("obstacles")
 local parking = require("parking")
 local pending = require("pending")
@@ -24,7 +25,7 @@ local function knows_type(job) return not args.types or args.types[job.type] end
 function claims.can_answer_for_group(job) return not queue_mode and knows_type(job) end
 
 -- A claim whose reply was lost is made again with the same lease, and gets the same jobs.
-function claims.grant_again(job) changes.move(job, statuses.PROCESSING, now + args.lease_ms) end
+function claims.grant_again(job) changes.move(job, statuses.PROCESSING, leases.end_for(job)) end
 
 -- Start the next attempt of a pending or parked job, or say why not.
 function claims.try(job)
@@ -42,7 +43,7 @@ function claims.try(job)
   if job.status == statuses.PARKED then parking.remove(job) end
   if job_rules.of(job).expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
   job.attempt, job.started, job.lease, job.worker = job.attempt + 1, now, args.lease, args.worker
-  changes.move(job, statuses.PROCESSING, now + args.lease_ms)
+  changes.move(job, statuses.PROCESSING, leases.end_for(job))
   return claims.GRANTED
 end
 

@@ -53,7 +53,9 @@ function endings.cancel(job, details)
   if flags.has(job, flags.STOP) then return end
   flags.set(job, flags.STOP)
   job_log.record(job, "cancel_requested", details)
-  shard.wake("stop")
+  shard.wake("stop:" .. job.worker)
+  -- Executors of the first release all listen on one channel.
+  if shard.format == 1 then shard.wake("stop") end
 end
 
 return endings

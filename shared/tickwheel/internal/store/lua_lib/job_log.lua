@@ -7,7 +7,7 @@ local shard = require("shard")
 
 local job_log = {}
 
-local MOST_ENTRIES = 5000
+local MOST_ENTRIES, RECENT_ENTRIES = 5000, 20
 
 -- Add to the job's own log, and to the audit log.
 function job_log.record(job, name, details)
@@ -17,6 +17,25 @@ function job_log.record(job, name, details)
   flags.set(job, flags.HAS_LOG_OR_STEPS)
   changes.save(job)
   events.add(job, name, details)
+end
+
+-- Note in the log that an attempt's lost lease no longer counts. Returns whether it still did.
+function job_log.excuse_lost_lease(job, attempt)
+  local key = redis_keys.log(job.id)
+  local entries = redis.call("LRANGE", key, -RECENT_ENTRIES, -1)
+  for i = #entries, 1, -1 do
+    local entry = cmsgpack.unpack(entries[i])
+    local name, _, its_attempt, _, _, details = unpack(entry)
+    -- An operator's retry starts the count afresh.
+    if name == "retried" then return false end
+    if name == "lease_lost" and its_attempt == attempt then
+      if details.excused then return false end
+      entry[6] = { error = "its executor could not reach Redis, so this does not count", excused = true }
+      redis.call("LSET", key, i - #entries - 1, cmsgpack.pack(entry))
+      return true
+    end
+  end
+  return false
 end
 
 function job_log.last_details(job)

@@ -122,12 +122,15 @@ class StoredSchedule:
     def is_templated(self) -> bool:
         return has_placeholders(self.raw_spec)
 
-    def body(self, occurrence: Occurrence, settings: Settings) -> bytes:
+    def body(self, occurrence: Occurrence, settings: Settings, overlap: str | None = None) -> bytes:
+        """`overlap` is the rule of a job that an earlier version of the schedule made."""
         spec, payload = self.spec, self.spec.payload_template
         if self.is_templated:
             payload = fill_template(payload, name=spec.name, timezone=spec.timezone, occurrence=occurrence)
         given = spec.model_fields_set
         options = {name: getattr(spec, name) for name in _BODY_OPTIONS if name in given}
+        if (overlap or spec.overlap) == "allow":
+            options["overlap"] = "allow"  # this tells its executor that the job does not hold its key
         names = {"key": spec.job_key, "schedule": spec.name, "schedule_id": self.id}
         return orjson.dumps({"type": spec.job_type, "payload": payload, **names, **body_options(options, settings)})
 

@@ -82,7 +82,7 @@ class UnstartedRuns:
         for id, job in outdated:
             # The job keeps its own count of pauses, so a job that a pause has voided stays void.
             rules = job.rules._replace(epoch=edits * EDIT_STEP + job.rules.epoch % EDIT_STEP)
-            body = schedule.body(schedule.occurrence_at(job.first_due_ms), self._shards.settings)
+            body = schedule.body(schedule.occurrence_at(job.first_due_ms), self._shards.settings, rules.overlap)
             runs.append((id, rules.pack(), body))
             size += len(body)
             if len(runs) >= _MOST_JOBS or size >= _MOST_BYTES or id == outdated[-1][0]:
