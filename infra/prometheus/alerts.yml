@@ -116,6 +116,42 @@ groups:
           summary: "Kafka lost records of the intake in the last hour"
           runbook: docs/runbook.md#kafka-lost-intake-records
 
+  - name: tickwheel-redis
+    rules:
+      - alert: TickwheelRedisReplicaMissing
+        expr: max by (primary) (tickwheel_redis_replica_missing) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis at {{ $labels.primary }} goes on without a replica"
+          runbook: docs/runbook.md#redis-has-lost-its-replica
+
+      # A Redis with no maxmemory has a limit of 0, and counts as empty.
+      - alert: TickwheelRedisNearlyFull
+        expr: >-
+          max by (primary) (tickwheel_redis_memory_used_bytes * sgn(tickwheel_redis_memory_limit_bytes)
+          / clamp_min(tickwheel_redis_memory_limit_bytes, 1))
+          > 0.9
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis at {{ $labels.primary }} uses {{ humanizePercentage $value }} of its maxmemory"
+          runbook: docs/runbook.md#redis-is-full-or-may-evict
+
+      - alert: TickwheelRedisMayEvict
+        expr: max by (primary) (tickwheel_redis_may_evict) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis at {{ $labels.primary }} has a maxmemory-policy that deletes jobs"
+          runbook: docs/runbook.md#redis-is-full-or-may-evict
+
+      - alert: TickwheelRedisEvicted
+        expr: max by (primary) (increase(tickwheel_redis_evicted_keys_total[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis at {{ $labels.primary }} evicted keys in the last hour"
+          runbook: docs/runbook.md#redis-is-full-or-may-evict
+
   - name: tickwheel-cluster
     rules:
       - alert: TickwheelShardUnowned

@@ -299,6 +299,72 @@ tests:
               summary: "The clock of p1 is 20s from Redis's"
               runbook: docs/runbook.md#clocks-disagree
 
+  - name: a replica stays away
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_redis_replica_missing{primary="r1"}'
+        values: 0x4 1x5
+    alert_rule_test:
+      - {alertname: TickwheelRedisReplicaMissing, eval_time: 6m}
+      - alertname: TickwheelRedisReplicaMissing
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, primary: r1}
+            exp_annotations:
+              summary: "Redis at r1 goes on without a replica"
+              runbook: docs/runbook.md#redis-has-lost-its-replica
+
+  - name: Redis fills up, and one with no limit is excused
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_redis_memory_used_bytes{primary="r1"}'
+        values: 50x4 95x5
+      - series: 'tickwheel_redis_memory_limit_bytes{primary="r1"}'
+        values: 100x10
+      - series: 'tickwheel_redis_memory_used_bytes{primary="r2"}'
+        values: 95x10
+      - series: 'tickwheel_redis_memory_limit_bytes{primary="r2"}'
+        values: 0x10
+    alert_rule_test:
+      - {alertname: TickwheelRedisNearlyFull, eval_time: 4m}
+      - alertname: TickwheelRedisNearlyFull
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, primary: r1}
+            exp_annotations:
+              summary: "Redis at r1 uses 95% of its maxmemory"
+              runbook: docs/runbook.md#redis-is-full-or-may-evict
+
+  - name: Redis is switched to an evicting policy
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_redis_may_evict{primary="r1"}'
+        values: 0x4 1x5
+    alert_rule_test:
+      - {alertname: TickwheelRedisMayEvict, eval_time: 4m}
+      - alertname: TickwheelRedisMayEvict
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, primary: r1}
+            exp_annotations:
+              summary: "Redis at r1 has a maxmemory-policy that deletes jobs"
+              runbook: docs/runbook.md#redis-is-full-or-may-evict
+
+  - name: Redis evicts
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_redis_evicted_keys_total{primary="r1"}'
+        values: 3x4 9x5
+    alert_rule_test:
+      - {alertname: TickwheelRedisEvicted, eval_time: 4m}
+      - alertname: TickwheelRedisEvicted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, primary: r1}
+            exp_annotations:
+              summary: "Redis at r1 evicted keys in the last hour"
+              runbook: docs/runbook.md#redis-is-full-or-may-evict
+
   - name: every planner and dispatcher is gone
     interval: 1m
     input_series:

@@ -126,9 +126,12 @@ async def test_replicas(tmp_path):
         with RedisServer(tmp_path / "replica", options=options) as replica:
             wait_for(lambda: primary.info().get("slave0", {}).get("state") == "online" and replica.is_in_sync())
             assert (await server_finding(primary, "replication", redis_wait_replicas=1)).level == "ok"
-            assert (await server_finding(primary, "replication")).level == "warning"
+            assert (await server_finding(primary, "replication")).level == "ok"
+            assert (await server_finding(primary, "replication", redis_wait_replicas=0)).level == "warning"
             assert (await server_finding(primary, "persistence")).level == "warning"
             assert "is a replica" in (await server_finding(replica, "replication")).found
+        wait_for(lambda: not primary.info()["connected_slaves"])
+        assert "go on without one" in (await server_finding(primary, "replication")).found
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import httpx
-from redis.asyncio.cluster import RedisCluster
 from redis.exceptions import ResponseError
 
 from tickwheel.client.address import find_address
@@ -19,12 +18,12 @@ from tickwheel.internal.store.redis.shards import REDIS_ERRORS, Shards
 from tickwheel_cli.doctor.cluster_checks import examine_cluster
 from tickwheel_cli.doctor.findings import Finding, listed
 from tickwheel_cli.doctor.kafka_checks import examine_kafka
-from tickwheel_cli.doctor.redis_checks import Primary, judge_primary
+from tickwheel_cli.doctor.redis_checks import Primary, judge_cluster_node, judge_primary
 from tickwheel_cli.doctor.secrets import redact
 
 _REDIS_SECONDS = 15
 _PLANNER_SECONDS = 4
-_CONFIG = ("appendfsync", "save", "min-replicas-to-write")
+_CONFIG = ("appendfsync", "save", "min-replicas-to-write", "cluster-require-full-coverage")
 _NO_REDIS = "Check TICKWHEEL_REDIS_URL, and that Redis runs and can be reached. No job starts or is accepted meanwhile."
 
 
@@ -45,8 +44,13 @@ async def examine_redis(settings: Settings) -> list[Finding]:
     try:
         async with asyncio.timeout(_REDIS_SECONDS):
             for address, info in (await store.shards.server_info()).items():
-                primary = Primary(address, info, await _read_config(store.shards, address))
+                opinion = await store.shards.routes.opinion_of(address, fresh=False)
+                primary = Primary(address, info, await _read_config(store.shards, address), opinion)
                 findings += judge_primary(primary, settings.redis_wait_replicas)
+                if info.get("cluster_enabled"):
+                    findings.append(judge_cluster_node(primary, store.shards.is_cluster))
+                    if not store.shards.is_cluster:
+                        return findings  # the data cannot be read through this URL
             async for finding in examine_cluster(store):
                 findings.append(finding)
     except (TickwheelError, TimeoutError) as error:
@@ -58,11 +62,10 @@ async def examine_redis(settings: Settings) -> list[Finding]:
 
 
 async def _read_config(shards: Shards, address: str) -> dict[str, str]:
-    redis: Any = shards.redis
-    target = {"target_nodes": redis.get_node(node_name=address)} if isinstance(redis, RedisCluster) else {}
     try:
-        with suppress(ResponseError):  # CONFIG is renamed or forbidden
-            return dict(await redis.config_get(*_CONFIG, **target))
+        with suppress(ResponseError, KeyError):  # CONFIG is renamed or forbidden, or the primary has just changed
+            redis: Any = shards.routes.primaries[address].redis
+            return dict(await redis.config_get(*_CONFIG))
     except REDIS_ERRORS as error:
         raise shards.explain(error) from None
     return {}

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tickwheel.internal.model.settings import WaitReplicas
+from tickwheel.internal.store.redis.replicas import Opinion, has_had_replica, live_replicas
 from tickwheel_cli.doctor.findings import Finding
 from tickwheel_cli.output import counted
 
@@ -20,19 +22,32 @@ class Primary:
     info: dict[str, Any]
     # This is empty where CONFIG is not allowed, as on managed services.
     config: dict[str, str]
+    # This is what the sentinels or the Cluster say of it.
+    opinion: Opinion | None = None
 
     @property
     def replicas(self) -> int:
-        listed = (self.info.get(f"slave{number}", {}) for number in range(self.info.get("connected_slaves", 0)))
-        return sum(replica.get("state") == "online" for replica in listed)
+        return live_replicas(self.info)
 
 
-def judge_primary(primary: Primary, wait_replicas: int) -> Iterator[Finding]:
+def judge_primary(primary: Primary, wait_replicas: WaitReplicas) -> Iterator[Finding]:
     yield _version(primary)
     yield _eviction(primary)
     yield _persistence(primary)
     yield _replication(primary, wait_replicas)
     yield _memory(primary)
+
+
+def judge_cluster_node(primary: Primary, is_named_as_cluster: bool) -> Finding:
+    where, coverage = primary.address, primary.config.get("cluster-require-full-coverage")
+    if not is_named_as_cluster:
+        found = f"{where} is a node of a Redis Cluster, but TICKWHEEL_REDIS_URL names it as a single server"
+        return Finding("redis cluster", "danger", found, "Start the URL with redis+cluster:// or rediss+cluster://.")
+    if coverage == "no":
+        return Finding("redis cluster", "ok", f"{where} goes on while another primary is down")
+    has = "has cluster-require-full-coverage yes" if coverage else "does not tell its cluster-require-full-coverage"
+    found = f"{where} {has}: while any primary is down and not yet replaced, every shard stops"
+    return Finding("redis cluster", "warning", found, "Set `cluster-require-full-coverage no` on every node.")
 
 
 def _version(primary: Primary) -> Finding:
@@ -85,27 +100,43 @@ def _append_only(where: str, fsync: str | None) -> Finding:
     return Finding("persistence", "warning", found, "Set `appendfsync everysec`, or `always` to lose none.")
 
 
-def _replication(primary: Primary, wait_replicas: int) -> Finding:
+def _replication(primary: Primary, wait_replicas: WaitReplicas) -> Finding:
     where, replicas = primary.address, primary.replicas
     has = f"{where} has {counted(replicas, 'replica')}"
     if primary.info.get("role") == "slave":
         remedy = "Name the primary in TICKWHEEL_REDIS_URL, or use redis+sentinel:// to follow it."
         return Finding("replication", "danger", f"{where} is a replica, and takes no writes", remedy)
     for setting, needed in (
-        ("TICKWHEEL_REDIS_WAIT_REPLICAS", wait_replicas),
+        ("TICKWHEEL_REDIS_WAIT_REPLICAS", 0 if wait_replicas == "auto" else wait_replicas),
         ("min-replicas-to-write", int(primary.config.get("min-replicas-to-write", 0))),
     ):
         if replicas < needed:
             found = f"{has}, and {setting} is {needed}: every submit is refused"
             return Finding("replication", "danger", found, f"Bring the replicas back, or lower {setting}.")
+    if not replicas and (has_had_replica(primary.info) or (primary.opinion and primary.opinion.has_replica)):
+        return _missing_replica(primary, wait_replicas)
     if not replicas:
         found = f"{where} has no replica: nothing runs while it is down, and losing its disk loses everything"
         return Finding("replication", "warning", found, "For production, add a replica under Sentinel or Cluster.")
     if not wait_replicas:
         found = f"{has}, but a failover can lose the jobs accepted just before it"
-        return Finding("replication", "warning", found, "Set TICKWHEEL_REDIS_WAIT_REPLICAS=1 on every service.")
-    found = f"{has}, and a submit waits for {wait_replicas}: a failover loses it only by promoting another"
+        return Finding("replication", "warning", found, "Unset TICKWHEEL_REDIS_WAIT_REPLICAS on every service.")
+    waits_for = 1 if wait_replicas == "auto" else wait_replicas
+    found = f"{has}, and a submit waits for {waits_for}: a failover loses it only by promoting another"
     return Finding("replication", "ok", found)
+
+
+def _missing_replica(primary: Primary, wait_replicas: WaitReplicas) -> Finding:
+    where, opinion = primary.address, primary.opinion
+    remedy = "Bring the replica back, or let it finish its sync."
+    is_awaited = opinion and (
+        not opinion.is_primary or (opinion.can_fail_over and not primary.info["connected_slaves"])
+    )
+    if wait_replicas and is_awaited:
+        found = f"{where} has lost a replica that is not marked as down, and might be promoted: writes wait for it"
+        return Finding("replication", "danger", found, remedy)
+    found = f"{where} has no replica in sync: services go on without one, and a failover would lose accepted jobs"
+    return Finding("replication", "warning", found, remedy)
 
 
 def _memory(primary: Primary) -> Finding:

@@ -2,6 +2,7 @@
 
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.runtime.ownership import Ownership
+from tickwheel.internal.runtime.redis_watch import NEARLY_FULL
 from tickwheel.internal.store import Store
 from tickwheel_dispatcher import metrics
 
@@ -11,7 +12,6 @@ _PASS_SECONDS = 5.0
 _SKIPPED_PASSES = 3
 # The janitor pauses for this long after a full batch, so that a large purge makes no job late.
 _BUSY_SECONDS = 0.02
-_NEARLY_FULL = 0.85
 
 
 class Janitor:
@@ -43,5 +43,5 @@ class Janitor:
         return 1.0 if self._make_room else on_beat(_PASS_SECONDS)
 
     async def _is_nearly_full(self) -> bool:
-        servers = (await self._store.shards.server_info("memory")).values()
-        return any(0 < info.get("maxmemory", 0) * _NEARLY_FULL < info["used_memory"] for info in servers)
+        servers = (await self._store.shards.server_info("memory", partial=True)).values()
+        return any(0 < info.get("maxmemory", 0) * NEARLY_FULL < info["used_memory"] for info in servers)

@@ -30,7 +30,7 @@ class AsyncClient(BaseClient):
     """`Client` for asyncio, with the same methods. Any number of event loops may use it, in any threads."""
 
     def __init__(
-        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 30, retry_seconds: float = 15
+        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 30, retry_seconds: float = 60
     ) -> None:
         """The arguments are those of `Client`."""
         super().__init__(url, api_key, timeout=timeout, retry_seconds=retry_seconds)

@@ -15,7 +15,7 @@ _LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepal
 
 class BaseClient:
     def __init__(
-        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 30, retry_seconds: float = 15
+        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 30, retry_seconds: float = 60
     ) -> None:
         """`url` and `api_key` default to the environment's, else to those of the running `tickwheel up`.
 

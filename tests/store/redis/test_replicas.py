@@ -8,7 +8,7 @@ from tests.harness import PATIENCE, wait_for
 from tests.harness.steady import STEADY_REDIS_CLUSTER, steady_sentinel
 from tickwheel.errors import Unavailable
 from tickwheel.internal.store.cluster.tables import Action
-from tickwheel.internal.store.redis import shards
+from tickwheel.internal.store.redis import primary
 from tickwheel_cli.local import RedisCluster
 
 pytestmark = pytest.mark.heavy
@@ -22,7 +22,7 @@ def redis(tmp_path_factory):
 
 @pytest.fixture
 async def bench(new_bench, redis, monkeypatch):
-    monkeypatch.setattr(shards, "_REPLICA_WAIT_MS", PATIENCE * 1000)
+    monkeypatch.setattr(primary, "REPLICA_WAIT_MS", PATIENCE * 1000)
     return await new_bench(redis_url=redis.url, redis_wait_replicas=1, shards=1)
 
 
@@ -33,7 +33,7 @@ def refused_without_replica(redis, monkeypatch):
         replica.child.signal(signal.SIGSTOP)
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(shards, "_REPLICA_WAIT_MS", 20)
+                patch.setattr(primary, "REPLICA_WAIT_MS", 20)
                 for _ in ("first try", "repeat, which may have nothing to write"):
                     with pytest.raises(Unavailable, match="0 replicas have the write"):
                         await call()
@@ -55,11 +55,18 @@ async def test_each_step_of_a_jobs_life_waits_and_so_does_its_audit(bench, refus
     [sent] = await bench.dispatch()
     await refused_without_replica(lambda: bench.claim(sent, lease="first"))
     assert await bench.claim(sent, lease="first") is None
-    await refused_without_replica(lambda: bench.renew(sent))
     await refused_without_replica(lambda: bench.fail(sent))
     await refused_without_replica(bench.events)
     await refused_without_replica(lambda: bench.store.jobs.act_on_dead_letters("default", [id], "retry", "tester"))
     await refused_without_replica(lambda: bench.cancel(other))
+
+
+async def test_a_renewal_waits_for_no_replica(bench, redis):
+    await bench.submit()
+    [running] = await bench.start()
+    waits = redis.primary().command("INFO", "commandstats")["cmdstat_wait"]["calls"]
+    assert not await bench.renew(running)
+    assert redis.primary().command("INFO", "commandstats")["cmdstat_wait"]["calls"] == waits
 
 
 async def test_a_pause_waits_in_the_queues_row_and_on_the_shards(bench, refused_without_replica):
@@ -86,7 +93,7 @@ async def test_a_write_whose_slot_has_moved_waits_for_the_new_primarys_replica(n
         wait_for(lambda: f" {slot}\n" in redis.servers[2].command("CLUSTER", "NODES"))
 
         its_replica.child.signal(signal.SIGSTOP)
-        monkeypatch.setattr(shards, "_REPLICA_WAIT_MS", 200)
+        monkeypatch.setattr(primary, "REPLICA_WAIT_MS", 200)
         with pytest.raises(Unavailable, match="0 replicas have the write"):
             await bench.store.submission.intake_offset("partition", 1)
         redis.kill()

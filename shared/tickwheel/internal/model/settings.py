@@ -4,20 +4,22 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from tickwheel.errors import SetupError
 
 MAX_SHARDS = 1024
 _DAY = 86_400
-_MAY_BE_ZERO = {"replication", "redis_wait_replicas"}
+_MAY_BE_ZERO = {"replication"}
+
+WaitReplicas = int | Literal["auto"]
 
 
 @dataclass(frozen=True)
 class Settings:
     redis_url: str = field(default="", repr=False)
-    # An acknowledgement waits until this many replicas have the write.
-    redis_wait_replicas: int = 0
+    # An acknowledgement waits until this many replicas have the write. `auto` is one, where there is one.
+    redis_wait_replicas: WaitReplicas = "auto"
     kafka_bootstrap: str = ""
     kafka_config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     namespace: str = "tickwheel"
@@ -56,6 +58,8 @@ class Settings:
                 continue
             if setting.name == "kafka_config":
                 values[setting.name] = _json_object(variable, text)
+            elif setting.name == "redis_wait_replicas":
+                values[setting.name] = _wait_replicas(variable, text)
             elif setting.type is int:
                 values[setting.name] = _whole_number(variable, text, least=int(setting.name not in _MAY_BE_ZERO))
             else:
@@ -67,6 +71,13 @@ def _whole_number(variable: str, text: str, least: int) -> int:
     if not re.fullmatch(r"[0-9]+(_[0-9]+)*", text) or int(text) < least:
         raise SetupError(f"{variable} must be a whole number of at least {least}, not {text!r}")
     return int(text)
+
+
+def _wait_replicas(variable: str, text: str) -> WaitReplicas:
+    try:
+        return "auto" if text.lower() == "auto" else _whole_number(variable, text, least=0)
+    except SetupError:
+        raise SetupError(f"{variable} must be `auto` or a whole number of at least 0, not {text!r}") from None
 
 
 def _json_object(variable: str, text: str) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from tickwheel.internal.kafka.lag import Lags, LagWatch, total_lag
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.topic_names import intake_topic, jobs_topic
 from tickwheel.internal.runtime.metrics import CLUSTER_REGISTRY
+from tickwheel.internal.runtime.redis_watch import RedisWatch
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_shard_statuses
 from tickwheel.internal.store.cluster.tables import Row
@@ -61,8 +62,8 @@ class _ClusterGauges(Collector):
             return []
 
     async def _read(self) -> list[Metric]:
-        (statuses, queues, counts), lags, others = await asyncio.gather(
-            self._read_redis(), self._lag.latest(_KAFKA_SECONDS), self._read_others()
+        (statuses, queues, counts), lags, others, servers = await asyncio.gather(
+            self._read_redis(), self._lag.latest(_KAFKA_SECONDS), self._read_others(), self._read_servers()
         )
         reachable = [(("redis",), len(statuses) == self._store.shards.count), (("kafka",), lags is not None)]
         return [
@@ -71,7 +72,14 @@ class _ClusterGauges(Collector):
             *_queue_gauges(queues, counts),
             *_lag_gauges(self._store.settings.namespace, queues, lags or {}),
             *others,
+            *servers,
         ]
+
+    async def _read_servers(self) -> list[Metric]:
+        with suppress(TickwheelError, TimeoutError):
+            async with asyncio.timeout(_REDIS_SECONDS):
+                return await RedisWatch(self._store.shards).read_gauges()
+        return []
 
     async def _read_others(self) -> list[Metric]:
         with suppress(TickwheelError, TimeoutError):

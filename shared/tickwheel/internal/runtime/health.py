@@ -29,6 +29,8 @@ class Health:
     def __init__(self, service: str) -> None:
         self.service = service
         self.is_stopping = False
+        # This says what is wrong with Redis without making the service unready.
+        self.redis_warnings: Callable[[], list[str]] = list
         self._started = time.monotonic()
         self._deadlines: dict[str, float] = {}
         self._conditions: dict[str, Callable[[], bool]] = {}
@@ -85,7 +87,7 @@ class Health:
             "version": __version__,
             "uptime_seconds": int(time.monotonic() - self._started),
             "checks": checks,
-            "warnings": list(self._warnings.values()),
+            "warnings": [*self._warnings.values(), *self.redis_warnings()],
         }
         return _json(200 if status == "ok" else 503, report)
 

@@ -16,7 +16,8 @@ from tickwheel.internal.runtime import metrics
 from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.runtime.health_server import serve_health
 from tickwheel.internal.runtime.joint_health import JointHealth
-from tickwheel.internal.runtime.loops import cancel_all, persist
+from tickwheel.internal.runtime.loops import cancel_all, persist, repeat
+from tickwheel.internal.runtime.redis_watch import RedisWatch
 from tickwheel.internal.runtime.siblings import Siblings
 from tickwheel.internal.store import Store
 
@@ -66,6 +67,9 @@ class Lifecycle:
         try:
             await self.unless_stopped(persist("connecting", store.open))
             metrics.CLOCK_SKEW.labels(self.health.service).set_function(lambda: store.clock.skew_ms() / 1000)
+            watch = RedisWatch(store.shards)
+            self.health.redis_warnings = watch.warnings
+            self.spawn("redis watch", repeat("watching Redis", watch.run_once))
             yield store
         finally:
             await self.cancel_tasks()

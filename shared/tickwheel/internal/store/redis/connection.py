@@ -4,6 +4,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
+from redis import exceptions
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.cluster import ClusterNode, RedisCluster
 from redis.asyncio.connection import parse_url
@@ -18,6 +19,7 @@ MOST_CONNECTIONS = 64
 TIMEOUT_SECONDS = 3.0
 _FORMS = "redis://, rediss://, redis+cluster://host:port,host:port or redis+sentinel://host:port,host:port/service"
 
+REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 RedisClient = Redis | RedisCluster
 
 
@@ -41,6 +43,33 @@ def address(url: str) -> str:
     return url.rpartition("@")[2].rpartition("://")[2].partition("?")[0]
 
 
+def connect_to(url: str, server: str | None = None) -> Redis:
+    """Make a client of one server. `server` is a HOST:PORT to use in place of the URL's seeds or sentinels."""
+    options = _options()
+    if server is not None:
+        parts, (host, _, port) = urlsplit(url), server.rpartition(":")
+        database = parts.path.strip("/").partition("/")[2]
+        url = f"{parts.scheme.partition('+')[0]}://{parts.netloc.rpartition('@')[0]}@host/{database}?{parts.query}"
+        options |= parse_url(url) | {"host": host, "port": int(port)}
+        options = {name: value for name, value in options.items() if not name.startswith("sentinel_")}
+    else:
+        options |= parse_url(url)
+    pool = BlockingConnectionPool(**{"max_connections": MOST_CONNECTIONS, "timeout": TIMEOUT_SECONDS, **options})
+    pool.connection_class(**pool.connection_kwargs)  # refuses an unknown option now rather than on first use
+    return Redis.from_pool(pool)
+
+
+def _options() -> dict[str, Any]:
+    return {
+        # A silent re-send could run a script twice and hide the first reply; callers repeat what is safe to repeat.
+        "retry": Retry(NoBackoff(), 0),
+        "protocol": 2,
+        "socket_timeout": TIMEOUT_SECONDS,
+        "socket_connect_timeout": TIMEOUT_SECONDS / 2,
+        "socket_read_size": 256 * 1024,
+    }
+
+
 def _connect(url: str) -> RedisClient:
     parts = urlsplit(url)
     scheme, _, topology = parts.scheme.partition("+")
@@ -52,29 +81,20 @@ def _connect(url: str) -> RedisClient:
     # It would also use database 0 for any path that it cannot read. A Cluster has no other.
     if topology != "sentinel" and not re.fullmatch(r"/?0?" if topology else r"/?[0-9]*", parts.path):
         raise ValueError
-    options: dict[str, Any] = {
-        # A silent re-send could run a script twice and hide the first reply; callers repeat what is safe to repeat.
-        "retry": Retry(NoBackoff(), 0),
-        "protocol": 2,
-        "socket_timeout": TIMEOUT_SECONDS,
-        "socket_connect_timeout": TIMEOUT_SECONDS / 2,
-        "socket_read_size": 256 * 1024,
-    }
     if not topology:
-        pool = BlockingConnectionPool.from_url(
-            url, max_connections=MOST_CONNECTIONS, timeout=TIMEOUT_SECONDS, **options
-        )
-        pool.connection_class(**pool.connection_kwargs)  # refuses an unknown option now rather than on first use
-        return Redis.from_pool(pool)
+        return connect_to(url)
 
+    options = _options()
     credentials, _, hosts = parts.netloc.rpartition("@")
     nodes = [urlsplit(f"//{host}") for host in hosts.split(",")]
     options.update(parse_url(f"{scheme}://{credentials}@host?{parts.query}"))
     del options["host"]
     options["ssl"] = options.pop("connection_class", None) is not None
+    connect_to(url, "host:1")  # refuses an unknown option now rather than on first use
     if topology == "cluster":
         return RedisCluster(
             startup_nodes=[ClusterNode(node.hostname or "", node.port or 6379) for node in nodes],
+            dynamic_startup_nodes=False,
             require_full_coverage=False,
             max_connections=MOST_CONNECTIONS * 4,
             maint_notifications_config=MaintNotificationsConfig(enabled=False),

@@ -10,23 +10,22 @@ from typing import Any
 import msgpack
 from redis import exceptions
 from redis.asyncio.cluster import RedisCluster
-from redis.asyncio.sentinel import MasterNotFoundError
+from redis.asyncio.sentinel import MasterNotFoundError, SentinelConnectionPool
 
 from tickwheel.errors import SetupError, TickwheelError, Unavailable
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.ids import shard_prefix
 from tickwheel.internal.store.redis.clock import RedisClock
-from tickwheel.internal.store.redis.connection import MOST_CONNECTIONS, address, connect
-from tickwheel.internal.store.redis.kept_connections import MOST_KEPT, KeptConnections
+from tickwheel.internal.store.redis.cluster_nodes import ClusterNodes
+from tickwheel.internal.store.redis.connection import REDIS_ERRORS as REDIS_ERRORS
+from tickwheel.internal.store.redis.connection import address, connect
+from tickwheel.internal.store.redis.routes import Directory, Routes
 from tickwheel.internal.store.redis.scripts import Script, load_script
+from tickwheel.internal.store.redis.sentinels import Sentinels
 
 log = logging.getLogger(__name__)
 
-REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
-_REPLICA_WAIT_MS = 1500
-# This write goes before WAIT. A repeated call may write nothing, and WAIT would then succeed although no replica has
-# the first call's write.
-_TOUCH = "#!lua flags=allow-oom\nreturn redis.call('INCR', KEYS[1] .. 'waits')"
+_MOST_REDIRECTIONS = 3
 _LISTEN_PING_SECONDS = 5
 # This limits the bytes of arguments, summed over the shards of one command. Long arguments, such as every queue, mean
 # much work on each shard.
@@ -45,6 +44,7 @@ class Shards:
         self.count = settings.shards
         self.all = range(self.count)
         self.clock = RedisClock()
+        # This client is for commands that belong to no one shard, such as SCAN.
         self.redis = connect(settings.redis_url)
         # Only in a Cluster can some shards be away while others answer.
         self.is_cluster = isinstance(self.redis, RedisCluster)
@@ -52,27 +52,37 @@ class Shards:
         self._prefixes = [shard_prefix(settings.namespace, shard, self.count) for shard in self.all]
         # Redis's MessagePack has no binary type.
         self._pack = msgpack.Packer(use_bin_type=False).pack
-        self._kept = KeptConnections(self.redis)
-        self._connections = asyncio.Semaphore(MOST_CONNECTIONS - MOST_KEPT - 4)
+        self._shards_by_prefix = {prefix: shard for shard, prefix in enumerate(self._prefixes)}
+        self.routes = Routes(settings, self._prefixes, self._directory(), self.is_cluster)
 
     async def close(self) -> None:
         with suppress(*REDIS_ERRORS):
+            await self.routes.close()
             await self.redis.aclose()
-            for sentinel in getattr(getattr(self._pool(), "sentinel_manager", None), "sentinels", ()):
-                await sentinel.aclose()
+
+    def takes_writes(self, shard: int) -> bool:
+        """Return False for a shard of a Cluster that is known to be away, so that work can go to another."""
+        return not self.is_cluster or self.routes.takes_writes(shard)
+
+    def next_writable(self, shard: int) -> int:
+        """Return this shard, or if it is away the next that is not."""
+        following = ((shard + step) % self.count for step in self.all)
+        return next(filter(self.takes_writes, following), shard % self.count)
 
     async def run(self, script: str, shard: int, /, **args: Any) -> Any:
         """Run a script. After `Unavailable` it may or may not have run."""
         return (await self.run_timed(script, shard, args))[0]
 
     async def run_durably(self, script: str, shard: int, /, **args: Any) -> Any:
-        """Run a script whose write will be acknowledged to someone, waiting for replicas if so configured."""
-        return (await self.run_timed(script, shard, args, self.settings.redis_wait_replicas))[0]
+        """Run a script whose write will be acknowledged to someone, waiting for a replica if there is one."""
+        return (await self.run_timed(script, shard, args, True))[0]
 
-    async def run_timed(self, script: str, shard: int, args: Mapping[str, Any], replicas: int = 0) -> tuple[Any, int]:
+    async def run_timed(
+        self, script: str, shard: int, args: Mapping[str, Any], durably: bool = False
+    ) -> tuple[Any, int]:
         """Run a script, and return its reply with the time at which it ran."""
         try:
-            [(value, clock)] = await self._evaluate(load_script(script), self._arguments(shard, args), replicas)
+            [(value, clock)] = await self._evaluate(load_script(script), self._arguments(shard, args), durably)
         except REDIS_ERRORS as error:
             raise self.explain(error) from None
         return value, int(clock)
@@ -108,10 +118,12 @@ class Shards:
         shards = {prefix.encode(): shard for shard, prefix in enumerate(self._prefixes)}
         while True:
             try:
-                async with self.redis.pubsub() as subscription:
+                # A Cluster passes each hint to all its nodes.
+                primary = await self.routes.primary_of(self.next_writable(0))
+                async with primary.redis.pubsub() as subscription:
                     await subscription.subscribe(f"{self.settings.namespace}:{channel}")
                     silences = 0
-                    while silences < 2:
+                    while silences < 2 and primary.absence is None:
                         message = await subscription.get_message(timeout=_LISTEN_PING_SECONDS)
                         silences = 0 if message else silences + 1
                         if silences:
@@ -120,15 +132,18 @@ class Shards:
                             on_wake(shards[message["data"]])
             except REDIS_ERRORS as error:
                 log.debug("not listening for hints: %s", self.explain(error))
-                await asyncio.sleep(0.5)
+            await asyncio.sleep(0.5)
 
-    async def server_info(self, section: str = "default") -> dict[str, dict[str, Any]]:
-        """Return INFO from each primary, by its address."""
+    async def server_info(self, *sections: str, partial: bool = False) -> dict[str, dict[str, Any]]:
+        """Return INFO from each primary, by its address. With `partial`, those that are away are left out."""
         try:
-            if not isinstance(self.redis, RedisCluster):
-                return {address(self.settings.redis_url): await self.redis.info(section)}
-            await self.redis.initialize()
-            return {node.name: await self.redis.info(section, target_nodes=node) for node in self.redis.get_primaries()}
+            for shard in (self.next_writable(0),) if partial else self.all:
+                await self.routes.primary_of(shard)
+            return {
+                primary.address: await primary.redis.info(*sections)
+                for primary in list(self.routes.primaries.values())
+                if not (partial and self.is_cluster and primary.absence)
+            }
         except REDIS_ERRORS as error:
             raise self.explain(error) from None
 
@@ -150,62 +165,55 @@ class Shards:
             return SetupError(f"{where} refused sentinel_username or sentinel_password in TICKWHEEL_REDIS_URL")
         if isinstance(error, MasterNotFoundError):
             return Unavailable(f"{where} is unavailable: no sentinel answered with a primary for that service")
+        if isinstance(error, exceptions.MovedError) and not self.is_cluster:
+            return SetupError(f"{where} is a node of a Cluster; start TICKWHEEL_REDIS_URL with redis+cluster://")
         if isinstance(error, _ScriptFailed):
             return TickwheelError(f"a script failed in {where}: {error}")
         return Unavailable(f"{where} is unavailable: {error or type(error).__name__}")
 
-    def _pool(self) -> Any:
-        return getattr(self.redis, "connection_pool", None)
+    def _directory(self) -> Directory | None:
+        if isinstance(self.redis, RedisCluster):
+            seeds = list(self.redis.nodes_manager.startup_nodes)
+            return ClusterNodes(self.settings.redis_url, seeds, self._prefixes)
+        if isinstance(pool := self.redis.connection_pool, SentinelConnectionPool):
+            return Sentinels(pool.sentinel_manager.sentinels, pool.service_name, self.count)
+        return None
 
     def _arguments(self, shard: int, args: Mapping[str, Any]) -> tuple[Any, ...]:
         arguments = (1, self._prefixes[shard], self._pack(args))
         return arguments if self._test_clock is None else (*arguments, self._test_clock())
 
-    async def _evaluate(self, script: Script, arguments: tuple[Any, ...], replicas: int = 0) -> list[tuple[Any, float]]:
+    async def _evaluate(
+        self, script: Script, arguments: tuple[Any, ...], durably: bool = False
+    ) -> list[tuple[Any, float]]:
         """Return each shard's reply, with the time at which it was made."""
-        async with self._connections:
-            sent = time.monotonic()
+        sent = time.monotonic()
+        try:
             try:
-                try:
-                    raw = await self._send(("EVALSHA", script.sha, *arguments), replicas)
-                except exceptions.NoScriptError:
-                    raw = await self._send(("EVAL", script.source, *arguments), replicas)
-            except exceptions.ResponseError as error:
-                if (located := script.with_source_lines(str(error))) != str(error) and type(
-                    error
-                ) is exceptions.ResponseError:
-                    raise _ScriptFailed(located) from None
-                raise
+                raw = await self._send(("EVALSHA", script.sha, *arguments), durably)
+            except exceptions.NoScriptError:
+                raw = await self._send(("EVAL", script.source, *arguments), durably)
+        except exceptions.ResponseError as error:
+            located = script.with_source_lines(str(error))
+            if located != str(error) and type(error) is exceptions.ResponseError:
+                raise _ScriptFailed(located) from None
+            raise
         received = time.monotonic()
         replies = [msgpack.unpackb(each, raw=True) for each in (raw if isinstance(raw, list) else [raw])]
         self.clock.observe(replies[-1][0], sent, received)
         return [(value, clock) for clock, value in replies]
 
-    async def _send(self, command: tuple[Any, ...], replicas: int) -> Any:
-        if not replicas:
-            return await self._kept.send(*command)
-        # WAIT covers only its own connection, so it travels with the write.
-        pipeline: Any = self.redis.pipeline(transaction=False)
-        target, options = {}, {}
-        if isinstance(self.redis, RedisCluster):
-            await self.redis.initialize()
-            target = {"target_nodes": self.redis.get_node_from_key(command[3])}
-            # Redirections are off, because a write that followed its slot to another primary would leave WAIT on the
-            # old one, where it confirms nothing.
-            options = {"allow_redirections": False}
-        pipeline.execute_command(*command, **target)
-        pipeline.execute_command("EVAL", _TOUCH, 1, command[3], **target)
-        pipeline.execute_command("WAIT", replicas, _REPLICA_WAIT_MS, **target)
-        raw, touched, confirmed = await pipeline.execute(raise_on_error=False, **options)
-        if isinstance(raw, exceptions.MovedError):
-            await self.redis.execute_command("EVAL", _TOUCH, 1, command[3])  # learns where the slot is now
-            return await self._send(command, replicas)
-        for reply in (raw, touched, confirmed):
-            if isinstance(reply, Exception):
-                raise reply
-        if confirmed < replicas:
-            raise Unavailable(f"{confirmed} replicas have the write, and TICKWHEEL_REDIS_WAIT_REPLICAS is {replicas}")
-        return raw
+    async def _send(self, command: tuple[Any, ...], durably: bool, redirections: int = 0) -> Any:
+        prefix = command[3]
+        shard = self._shards_by_prefix[prefix]
+        primary = await self.routes.primary_of(shard)
+        try:
+            return await (primary.send_durably(command, prefix) if durably else primary.send(command))
+        except exceptions.MovedError as moved:
+            if not self.is_cluster or redirections == _MOST_REDIRECTIONS:
+                raise
+            self.routes.redirect(shard, moved.host, moved.port)
+            return await self._send(command, durably, redirections + 1)
 
     async def _run_together(self, script: str, shards: list[int], args: Mapping[str, Any]) -> dict[int, Any]:
         """Run a script on many shards in one command.
