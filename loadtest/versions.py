@@ -35,21 +35,22 @@ _SHOWN = ("starts_per_second", "submits_per_second", "median_ms", "p99_ms", "per
 )
 @click.option("--runs", type=click.IntRange(1), default=5, show_default=True, help="Their median is reported.")
 @click.option("--scale", type=click.FloatRange(0.01, 1), default=1.0, help="Shrink the work, for a trial.")
-def compare_versions(versions: tuple[str, ...], works: tuple[str, ...], runs: int, scale: float) -> None:
+@click.option("--replica", is_flag=True, help="Give Redis a replica.")
+def compare_versions(versions: tuple[str, ...], works: tuple[str, ...], runs: int, scale: float, replica: bool) -> None:
     """Run each version's services in turn, and compare them with the first's.
 
-    A version is a git revision, or a folder with a checkout such as `.`. All use this checkout's installed libraries
-    and its client.
+    A version is a git revision, or a folder with a checkout such as `.`. Settings may follow it, as in
+    `.,REDIS_WAIT_REPLICAS=0`. All use this checkout's installed libraries and its client.
     """
     figures: defaultdict[tuple[str, str], defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        paths = {version: stack.enter_context(_import_path(version)) for version in versions}
+        environments = {version: stack.enter_context(_environment(version)) for version in versions}
         kafka = stack.enter_context(kafka_broker(scale))
         for run in range(runs):
             for work in works:
                 # The order rotates, so that no version always follows the same one.
                 for version in versions[run % len(versions) :] + versions[: run % len(versions)]:
-                    measured = _measure(kafka, paths[version], work, scale)
+                    measured = _measure(kafka, environments[version], work, scale, replica)
                     click.echo(f"run {run + 1}, {work}, {version}: {measured}", err=True)
                     for name, value in measured.items():
                         figures[work, name][version].append(value)
@@ -58,6 +59,15 @@ def compare_versions(versions: tuple[str, ...], works: tuple[str, ...], runs: in
         for (work, name), by_version in figures.items()
     ]
     click.echo(markdown_table(["Median (range), and ratio to the first", *versions], rows))
+
+
+@contextmanager
+def _environment(version: str) -> Iterator[dict[str, str]]:
+    source, *settings = version.split(",")
+    if not all("=" in setting for setting in settings):
+        raise click.BadParameter(f"{version}: a setting is written NAME=VALUE")
+    with _import_path(source) as path:
+        yield {"PYTHONPATH": path} | dict(f"TICKWHEEL_{setting}".split("=", 1) for setting in settings)
 
 
 @contextmanager
@@ -72,8 +82,10 @@ def _import_path(version: str) -> Iterator[str]:
         yield ":".join(str(checkout / folder) for folder in PACKAGE_FOLDERS)
 
 
-def _measure(kafka: KafkaCluster, import_path: str, work: str, scale: float) -> dict[str, float]:
-    with Tickwheel(1000 if work == _HERD else WORKS[work].concurrency, kafka, {"PYTHONPATH": import_path}) as system:
+def _measure(kafka: KafkaCluster, env: dict[str, str], work: str, scale: float, replica: bool) -> dict[str, float]:
+    system = Tickwheel(1000 if work == _HERD else WORKS[work].concurrency, kafka, env)
+    system.has_replica = replica
+    with system:
         system.warm_up(max(100, round(_WARM_UP_JOBS * scale)))
         if work == _HERD:
             count = round(20_000 * scale)

@@ -18,6 +18,7 @@ from loadtest.harness.checks import BrokenRun, Tally
 from loadtest.harness.output import ROOT, new_folder
 from loadtest.harness.starts import Starts, Timings, sleep_until, wait_for
 from tickwheel_cli.local import Child, RedisServer
+from tickwheel_cli.local.redis_server import QUICK_REPLICATION
 
 # This names the child process in which Redis rewrites its append-only file.
 REWRITE = "redis rewrite"
@@ -56,6 +57,8 @@ class System(ABC):
     is_strict = True
     # A start may look this early before it counts as early.
     tolerance_ms = 0.0
+    # If this is true, its Redis gets a replica, on the same machine.
+    has_replica = False
     # This has each system's latest rate of submitting, from which its next lead is chosen.
     _submit_rates: ClassVar[dict[tuple[str, bool], float]] = {}
 
@@ -75,6 +78,8 @@ class System(ABC):
             self.redis.start()
             self._stack.callback(self.redis.kill)
             self.processes["redis"] = [self.redis.child]
+            if self.has_replica:
+                self._attach_replica()
             self.env = {name: value for name, value in os.environ.items() if not name.startswith("TICKWHEEL_")}
             self.env |= {"BENCH_STARTS": str(self.starts.directory), "BENCH_REDIS_URL": self.redis.url}
             self._start()
@@ -167,6 +172,15 @@ class System(ABC):
 
     @abstractmethod
     def _start(self) -> None: ...
+
+    def _attach_replica(self) -> None:
+        options = {"replicaof": self.redis.address.replace(":", " "), **QUICK_REPLICATION}
+        replica = RedisServer(self.directory / "replica", options=options)
+        self.redis.command("CONFIG", "SET", "repl-diskless-sync-delay", 0)
+        replica.start()
+        self._stack.callback(replica.kill)
+        self.processes["replica"] = [replica.child]
+        wait_for(replica.is_in_sync, 60, "the replica to sync")
 
     def _store(self, load: Load, numbers: range, margin: float, spare_seconds: float) -> tuple[float, float]:
         """Submit with a lead that should just suffice. Returns the first due time and the rate of submitting."""
