@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from tickwheel.errors import InvalidInput, RateLimited
+from tickwheel.errors import InvalidInput, RateLimited, Unavailable
 from tickwheel.internal.model.fields import DEFAULT_QUEUE
 from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
+from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.tables import Row
 from tickwheel.internal.store.cluster.ttl_cache import TtlCache
@@ -17,6 +19,7 @@ from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel_planner.pace import Pace
 
 _FRESH_SECONDS = 1.0
+_COPY_SECONDS = 2.0
 _ANY_TYPE = ""
 _MOST_WARNINGS = 20
 
@@ -86,7 +89,12 @@ class Admission:
 
     async def warnings(self, tenant: str, work: Iterable[tuple[str, str]]) -> list[str]:
         """Return a warning for each of these queues and types that nothing would run."""
-        served, warnings = await self._served.get(tenant), []
+        try:
+            served, warnings = await self._served.get(tenant), []
+        except Unavailable:
+            if not self._store.shards.is_cluster:
+                raise
+            return []  # the jobs' own shards may well answer
         for queue_id, type in sorted(set(work)):
             queue = split_queue_id(queue_id)[1]
             if queue not in served:
@@ -94,6 +102,13 @@ class Admission:
             elif not served[queue] & {type, _ANY_TYPE}:
                 warnings.append(f"no executor of the queue {queue!r} knows the type {type!r}, so its jobs will wait")
         return list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
+
+    async def keep_copies(self) -> float:
+        """Copy what every submit needs, so that a Cluster's other primaries take jobs while the first is away."""
+        with suppress(Unavailable):
+            await self._store.tenants.keep_copy()
+            await self._store.queues.keep_copy()
+        return on_beat(_COPY_SECONDS)
 
     def note_worker(self, tenant: str) -> None:
         self._served.forget(tenant)
@@ -104,7 +119,7 @@ class Admission:
         The count is in a list, so that admitted jobs can be added to it while it is cached.
         """
         queue_ids: Sequence[str] = list(await self._store.queues.of_tenant(tenant))
-        return [add_counts((await self._store.listing.count(queue_ids)).values()).unfinished]
+        return [add_counts((await self._store.listing.count(queue_ids, partial=True)).values()).unfinished]
 
     async def _served_queues(self, tenant: str) -> dict[str, set[str]]:
         """Return the types that can run on each queue. An HTTP worker takes any."""

@@ -88,6 +88,8 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             lifecycle.spawn(
                 "hints", store.shards.listen("plan", lambda shard: alarm.ring() if shard in ownership.shards else None)
             )
+            if store.shards.is_cluster:
+                lifecycle.spawn("copies", repeat("copying tenants and queues", context.admission.keep_copies))
             # The intake is not a condition of readiness, because the API works while Kafka is away.
             lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))
             intake.consumer.start()

@@ -40,6 +40,7 @@ Repeat = Literal["harmless", "keyed", "deleting", "never"]
 
 # The planner remembers an Idempotency-Key for ten minutes.
 _KEY_IS_GOOD_SECONDS = 480
+_MOST_NEW_KEYS = 3
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
 _CONNECT_SECONDS = 5.0
@@ -59,6 +60,10 @@ def segment(name: str) -> str:
 
 def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _offered_key(error: TickwheelError) -> str | None:
+    return error.details.get("idempotency_key") if isinstance(error.details, dict) else None
 
 
 class Planner:
@@ -148,6 +153,7 @@ class Planner:
         request = self._request(method, path, content, repeat)
         key_expires_at = time.monotonic() + _KEY_IS_GOOD_SECONDS if repeat == "keyed" else math.inf
         give_up_at, pause, may_be_done = deadline, _FIRST_PAUSE_SECONDS, False
+        new_keys = _MOST_NEW_KEYS
         while True:
             if deadline is not None:
                 timeout = min(timeout, max(1.0, deadline - time.monotonic()))
@@ -167,6 +173,11 @@ class Planner:
             # quota.
             if not isinstance(error, Unavailable | RateLimited) or error.code == "QUOTA_EXCEEDED":
                 raise error
+            # The planner stored nothing, and offers a key that avoids an absent part of Redis. After an earlier try
+            # that may have been stored, only the same key can prevent a second job.
+            if repeat == "keyed" and not may_be_done and new_keys and (key := _offered_key(error)):
+                request.headers["Idempotency-Key"], new_keys = key, new_keys - 1
+                continue
             may_be_done |= isinstance(error, Unavailable) and not isinstance(outcome, _NOT_SENT)
             # The retry time is counted from the first failure, so that a request that timed out is tried again too.
             give_up_at = time.monotonic() + self._retry_seconds if give_up_at is None else give_up_at

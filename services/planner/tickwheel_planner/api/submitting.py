@@ -1,17 +1,19 @@
 """Submitting jobs. These routes carry the load, so they build no model for a job, and none for the reply."""
 
 import hashlib
+import secrets
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from fastapi import Response
 from pydantic import Field, SkipValidation
 
-from tickwheel.errors import RateLimited, TickwheelError
+from tickwheel.errors import RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import Name, NoPriority, QueueName, Retries, Seconds
 from tickwheel.internal.model.job_spec import JobSpec
 from tickwheel.internal.model.values import parse_json
+from tickwheel.internal.store.ids import digest
 from tickwheel.internal.store.jobs.new_job import NewJob
 from tickwheel.internal.store.jobs.submission import Request, Verdict
 from tickwheel.replies import BulkReply, Submitted
@@ -21,6 +23,9 @@ from tickwheel_planner.api.routing import Body, Call, Routes, validate
 
 route = Routes("Jobs")
 MOST_IN_BULK = 10_000
+# An Idempotency-Key that starts so keeps its request on one shard, so that even a large one can avoid a primary.
+_ONE_SHARD = "one-shard-"
+_KEYS_DRAWN = 64
 
 
 class JobBulk(Body):
@@ -91,7 +96,13 @@ async def submit(
     stored: list[Verdict] = []
     warnings: list[str] = []
     if valid:
-        request = Request(name, hashlib.sha256(raw).hexdigest()) if name else None
+        request = None
+        if name:
+            request = Request(
+                name, hashlib.sha256(raw).hexdigest(), call.headers["idempotency-key"].startswith(_ONE_SHARD)
+            )
+            if not call.store.submission.would_reach(valid, request):
+                _offer_another_key(call, valid)
         await _check_quotas(call, len(valid), request)
         warnings = await admission.warnings(call.tenant, {job[:2] for job in valid})
         stored = await call.store.submission.submit(valid, request)
@@ -100,6 +111,24 @@ async def submit(
         return stored, warnings
     verdicts = iter(stored)
     return [next(verdicts) if isinstance(job, NewJob) else job for job in prepared], warnings
+
+
+def _offer_another_key(call: Call, jobs: Sequence[NewJob]) -> None:
+    """Refuse a request before any of it is sent, if another Idempotency-Key would lead to primaries that answer.
+
+    Only the client can choose to take that key, since only it knows whether it has sent the request before.
+    """
+    shards = call.store.shards
+    if not all(map(shards.takes_writes, {job.shard for job in jobs if job.shard is not None})):
+        return
+    for _ in range(_KEYS_DRAWN):
+        key = _ONE_SHARD + secrets.token_hex(16)
+        if call.store.submission.would_reach([], Request(digest(call.tenant, key), "", one_shard=True)):
+            raise Unavailable(
+                "this Idempotency-Key leads to a Redis primary that is away; repeat the request later, "
+                "or, if this was its first try, at once with the key in details",
+                details={"idempotency_key": key},
+            )
 
 
 async def _check_quotas(call: Call, jobs: int, request: Request | None) -> None:

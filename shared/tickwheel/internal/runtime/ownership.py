@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from prometheus_client import Gauge
 
-from tickwheel.errors import TickwheelError
+from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.members import new_member_id
@@ -41,6 +41,10 @@ class Ownership:
         try:
             alive = sorted(await members.announce(self._role, self.id, {}, LEASE_MS, list=True))
             self._wanted = set(self._store.shards.all[alive.index(self.id) :: len(alive)])
+        except Unavailable:
+            # The service keeps its share and stays ready, since it can still serve a Cluster's other primaries.
+            if not self._store.shards.is_cluster or not self._wanted:
+                raise
         finally:
             # Leases are renewed even if the list of members cannot be reached, because in a Cluster the other shards
             # may still answer.

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from tickwheel.errors import InvalidInput, NotFound
+from tickwheel.errors import InvalidInput, NotFound, Unavailable
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store.cluster.tables import Action, Row, Share, ShareFull, Table, TableFull
@@ -13,6 +13,7 @@ from tickwheel.internal.store.redis.shards import Shards
 _FRESH_SECONDS = 1.0
 # A bucket holds this many seconds of tokens, so no second sees more than a twentieth over the limit.
 _BURST_SECONDS = 0.05
+_AWAY_MS = 1000
 
 
 class Queues:
@@ -22,8 +23,11 @@ class Queues:
         self._shards = shards
         self._table = Table(shards, "queues", shards.settings.max_queues)
         self._tenants = Table(shards, "tenants")
-        self._cached = TtlCache(lambda queue_id: self._update(queue_id, {}), _FRESH_SECONDS)
+        self._cached = TtlCache(self._read_or_make, _FRESH_SECONDS)
         self._seen: set[str] = set()
+
+    async def keep_copy(self) -> None:
+        await self._table.keep_copy()
 
     async def of_tenant(self, tenant: str | None) -> dict[str, Row]:
         """Return the rows of a tenant's queues, or of everyone's, by queue id."""
@@ -57,6 +61,15 @@ class Queues:
 
     async def take_starts(self, queue_id: str, wanted: int) -> tuple[int, int]:
         """Return how many jobs the rate limit lets start now, and the milliseconds until it lets another."""
+        try:
+            return await self._take_starts(queue_id, wanted)
+        except Unavailable:
+            if not self._shards.is_cluster:
+                raise
+            # The limit is kept on the first shard. Its absence holds back this queue, but not the claim's own shard.
+            return 0, _AWAY_MS
+
+    async def _take_starts(self, queue_id: str, wanted: int) -> tuple[int, int]:
         if "rate_limit" not in await self.ensure(queue_id):
             self._cached.forget(queue_id)  # the limit may be newer than the row remembered
         if (rate := (await self.ensure(queue_id)).get("rate_limit")) is None:
@@ -66,6 +79,12 @@ class Queues:
             "cluster/take_tokens", 0, name=f"start:{queue_id}", rate=rate, burst=burst, wanted=wanted
         )
         return taken, wait_ms
+
+    async def _read_or_make(self, queue_id: str) -> Row:
+        try:
+            return await self._update(queue_id, {})
+        except Unavailable as outage:
+            return self._table.recall([queue_id], outage)[queue_id]
 
     async def _update(self, queue_id: str, changes: dict[str, Any], action: Action | None = None) -> Row:
         jobs_topic(self._shards.settings.namespace, queue_id)  # refuses a name that Kafka could not take

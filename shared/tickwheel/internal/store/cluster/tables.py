@@ -1,13 +1,18 @@
 """Small cluster-wide tables of JSON rows, changed by compare-and-set."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import orjson
 
+from tickwheel.errors import Unavailable
 from tickwheel.internal.store.redis.shards import Shards
 
 Row = dict[str, Any]
+# A copy of a table is used for this long: past a stock Cluster's failover, yet soon enough the end of a revoked key.
+STALE_SECONDS = 60.0
 
 
 class Action(NamedTuple):
@@ -37,9 +42,25 @@ class Table:
         self._shards = shards
         self._name = name
         self._most = most
+        self._copy: dict[str, bytes] = {}
+        self._copied_at = -math.inf
+
+    async def keep_copy(self) -> None:
+        """Read the whole table, so that reads can be answered for a while if its shard goes away."""
+        began = time.monotonic()
+        self._copy, self._copied_at = await self._read(None), began
+
+    def recall(self, fields: Sequence[str] | None, outage: Unavailable) -> dict[str, Row]:
+        """Return rows from the copy. If it is too old, or lacks a row that may be newer, `outage` is raised."""
+        if time.monotonic() - self._copied_at > STALE_SECONDS or not self._copy.keys() >= set(fields or ()):
+            raise outage
+        return {field: orjson.loads(self._copy[field]) for field in (self._copy if fields is None else fields)}
 
     async def read(self, fields: Sequence[str] | None = None) -> dict[str, Row]:
-        return {field: orjson.loads(value) for field, value in (await self._read(fields)).items()}
+        try:
+            return {field: orjson.loads(value) for field, value in (await self._read(fields)).items()}
+        except Unavailable as outage:
+            return self.recall(fields, outage)
 
     async def get(self, field: str) -> Row | None:
         return (await self.read([field])).get(field)
@@ -76,9 +97,19 @@ class Table:
             if verdict == b"share full":
                 raise ShareFull
             if verdict == b"ok":
+                self._correct_copy(field, value)
                 return row
 
     async def _read(self, fields: Sequence[str] | None, durably: bool = False) -> dict[str, bytes]:
         run = self._shards.run_durably if durably else self._shards.run
         flat = await run("cluster/read_table", 0, table=self._name, fields=fields)
-        return dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
+        rows = dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
+        for field in fields or ():
+            self._correct_copy(field, rows.get(field))
+        return rows
+
+    def _correct_copy(self, field: str, value: bytes | None) -> None:
+        if value is None:
+            self._copy.pop(field, None)
+        elif self._copied_at > -math.inf:
+            self._copy[field] = value

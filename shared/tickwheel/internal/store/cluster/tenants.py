@@ -29,6 +29,10 @@ class Tenants:
         row = await self._tenants.update(DEFAULT_TENANT, lambda row: row or {"created_ms": self._now()}) or {}
         self.first_started_ms = row["created_ms"]
 
+    async def keep_copy(self) -> None:
+        await self._tenants.keep_copy()
+        await self._keys.keep_copy()
+
     async def all(self) -> dict[str, Row]:
         return await self._tenants.read()
 
@@ -52,8 +56,9 @@ class Tenants:
 
     async def take_submits(self, name: str, rate: int, jobs: int) -> int:
         """Count jobs against a submit rate. Returns 0, or the milliseconds until they would be allowed."""
+        shard = self._shards.next_writable(0)  # any shard can hold the count while the first is away
         reply = await self._shards.run(
-            "cluster/take_tokens", 0, name=f"submit:{name}", rate=rate, burst=rate, wanted=jobs, whole=True
+            "cluster/take_tokens", shard, name=f"submit:{name}", rate=rate, burst=rate, wanted=jobs, whole=True
         )
         return 0 if reply[0] else max(1, int(reply[1]))
 

@@ -20,10 +20,14 @@ _MOST_BYTES = 4 * 1024 * 1024
 
 
 class Request(NamedTuple):
-    """Makes a submit safe to repeat: `name` stands for its Idempotency-Key, and `digest` for its body."""
+    """Makes a submit safe to repeat: `name` stands for its Idempotency-Key, and `digest` for its body.
+
+    With `one_shard`, all its jobs that could go anywhere go to the shard of its name.
+    """
 
     name: str
     digest: str
+    one_shard: bool = False
 
 
 class Accepted(NamedTuple):
@@ -59,15 +63,14 @@ class Submission:
         """
         if request is None:
             start, self._keyless_position = self._keyless_position // KEYLESS_BATCH, self._keyless_position + len(jobs)
-            batches = _split_into_batches(jobs, self._keyless_shards(start, len(jobs)))
+            batches = _split_into_batches(jobs, self._keyless_shards(start, len(jobs), avoid_absent=True))
             replies = await self._write_all(batches, jobs)
             if replies and all(isinstance(reply, TickwheelError) for reply in replies):
                 self._keyless_position += KEYLESS_BATCH  # the next request tries another shard
                 raise replies[0]
             return _verdicts(batches, replies, len(jobs))
 
-        home = self._home_of(request)
-        batches = _split_into_batches(jobs, self._keyless_shards(home, len(jobs)), first=home)
+        batches = self._batches_of(jobs, request)
         for number, batch in enumerate(batches):
             batch.args.update(request=f"{request.name}:{number}", digest=digest(request.digest, repr(batch.places)))
         # The same key with another body may use other shards, so the shard that the key alone decides is written first,
@@ -79,6 +82,13 @@ class Submission:
                 if isinstance(reply, TickwheelError):
                     raise reply
         return _verdicts(batches, replies, len(jobs))
+
+    def would_reach(self, jobs: Sequence[NewJob], request: Request) -> bool:
+        """Return False if the request needs a shard that is known to be away."""
+        shards = self._shards
+        if not shards.is_cluster or all(map(shards.takes_writes, shards.all)):
+            return True
+        return all(shards.takes_writes(batch.shard) for batch in self._batches_of(jobs, request))
 
     async def has_seen(self, request: Request) -> bool:
         return bool(await self._shards.run("jobs/has_request", self._home_of(request), request=f"{request.name}:0"))
@@ -110,8 +120,17 @@ class Submission:
     def _home_of(self, request: Request) -> int:
         return int(request.name[:8], 16) % self._shards.count
 
-    def _keyless_shards(self, start: int, count: int) -> list[int]:
-        return [(start + place // KEYLESS_BATCH) % self._shards.count for place in range(count)]
+    def _batches_of(self, jobs: Sequence[NewJob], request: Request) -> list[_Batch]:
+        """A repeat must find its earlier writes, so these shards follow from the request alone."""
+        home = self._home_of(request)
+        keyless = [home] * len(jobs) if request.one_shard else self._keyless_shards(home, len(jobs))
+        return _split_into_batches(jobs, keyless, first=home)
+
+    def _keyless_shards(self, start: int, count: int, avoid_absent: bool = False) -> list[int]:
+        runs = [(start + run) % self._shards.count for run in range(count // KEYLESS_BATCH + 1)]
+        if avoid_absent:
+            runs = [self._shards.next_writable(shard) for shard in runs]
+        return [runs[place // KEYLESS_BATCH] for place in range(count)]
 
     async def _write_all(self, batches: list[_Batch], jobs: Sequence[NewJob]) -> list[Any]:
         loop, futures = asyncio.get_running_loop(), []

@@ -70,10 +70,16 @@ class Listing:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
 
-    async def count(self, queue_ids: Sequence[str]) -> dict[str, Counts]:
+    async def count(self, queue_ids: Sequence[str], *, partial: bool = False) -> dict[str, Counts]:
+        """With `partial`, shards that cannot be reached count as empty."""
         since = int(self._shards.clock.now()) - _DAY_MS
         parts: dict[str, list[Sequence[int]]] = {queue_id: [] for queue_id in queue_ids}
-        for reply in await self._shards.sweep_all("queries/count", queue_ids=queue_ids, since=since):
+        shards, args = self._shards, {"queue_ids": queue_ids, "since": since}
+        if partial:
+            replies = list((await shards.sweep("queries/count", shards.all, **args)).values())
+        else:
+            replies = await shards.sweep_all("queries/count", **args)
+        for reply in replies:
             for queue_id, counts in reply:
                 parts[queue_id.decode()].append(counts)
         return {queue_id: add_counts(counts) for queue_id, counts in parts.items()}
