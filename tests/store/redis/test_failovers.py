@@ -44,6 +44,10 @@ async def eventually(call):
         await asyncio.sleep(0.02)
 
 
+def has_job(server, id):
+    return any(server.command("HEXISTS", key, id) for key in server.command("SCAN", 0, "COUNT", 999, "TYPE", "hash")[1])
+
+
 async def open_bench(new_bench, url):
     bench = await eventually(lambda: new_bench(redis_url=url, shards=1))
     await eventually(lambda: bench.submit(idempotency_key="first"))
@@ -101,7 +105,7 @@ async def test_an_address_that_is_repointed_is_followed(new_bench, pair, monkeyp
         wait_for(lambda: second.info()["role"] == "master")
         id = await eventually(bench.submit)
 
-    assert any(second.command("HEXISTS", key, id) for key in second.command("KEYS", "*:states"))
+    assert has_job(second, id)
 
 
 async def test_under_sentinel_only_the_named_primary_goes_on_alone(new_bench, tmp_path, monkeypatch):
@@ -125,7 +129,7 @@ async def test_under_sentinel_only_the_named_primary_goes_on_alone(new_bench, tm
         id = await eventually(lambda: bench.submit(idempotency_key="second"))
 
         assert old.info()["role"] == "master"
-        assert any(new.command("HEXISTS", key, id) for key in new.command("KEYS", "*:states"))
+        assert has_job(new, id)
         assert (await bench.counts()).scheduled == 2
         redis.kill()
 
