@@ -1,4 +1,4 @@
-"""Turning one shard's wheel, and sending what falls due to Kafka."""
+"""Taking due jobs out of one shard's wheels, and sending them to Kafka."""
 
 import asyncio
 import time
@@ -19,7 +19,7 @@ from tickwheel.internal.store.jobs.state import PENDING, STATE_HEAD, key_in, spl
 from tickwheel.internal.store.jobs.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
 
-# Hints say when to look sooner, and so does each renewal of the shard's lease.
+# The forwarder is woken sooner by a hint, or when a renewal of the shard's ownership finds work.
 _POLL_SECONDS = 60.0
 _CONFIRM_SECONDS = 0.25
 _RESEND_SECONDS = 0.5
@@ -28,7 +28,7 @@ _refusals = Complaints("leaving jobs to rescue")
 
 
 class Forwarder:
-    """The wheel keeps turning while Kafka is away: the jobs become pending, and executors rescue them from Redis."""
+    """While Kafka is away, due jobs still become pending, and executors rescue them from Redis."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Forwarder:
         except Unavailable as error:
             self._complaints.note(error)
             metrics.DISPATCH_FAILURES.inc()
-            # A later start has covered this batch, and another would only pile copies on a struggling Kafka.
+            # If sending has since started over, it covers this batch. Doing so again would only pile copies on Kafka.
             if restarts == self._restarts:
                 self._send_from = time.monotonic() + _RESEND_SECONDS
                 self.start_over()

@@ -54,6 +54,7 @@ class Claims:
         self._timer: asyncio.TimerHandle | None = None
 
     def fill_soon(self) -> None:
+        """Claim jobs for the free slots, on the next turn of the event loop."""
         if not self._is_filling:
             self._is_filling = True
             self._loop.call_soon(self._fill)

@@ -49,7 +49,7 @@ class Admission:
                 if (queue := queues.get(queue_name)) is None:
                     new_job(tenant, spec, settings)  # a job that is refused must make no queue
                     queue = queues[queue_name] = await self._store.queues.ensure(queue_id_of(tenant, queue_name))
-                if queue["version"]:
+                if queue["version"]:  # a queue has version 0 until its settings are first changed
                     _apply_queue_settings(spec, queue, queue_name)
                 prepared.append(new_job(tenant, spec, settings))
             except InvalidInput as error:

@@ -43,6 +43,7 @@ Verdict = Accepted | TickwheelError
 @dataclass
 class _Batch:
     shard: int
+    # These are the positions of its jobs in the caller's list.
     places: list[int] = field(default_factory=list)
     size: int = 0
     args: dict[str, Any] = field(default_factory=dict)
@@ -118,6 +119,7 @@ class Submission:
         return applied
 
     def _home_of(self, request: Request) -> int:
+        """Return the shard that gets the request's first batch, whatever its jobs are."""
         return int(request.name[:8], 16) % self._shards.count
 
     def _batches_of(self, jobs: Sequence[NewJob], request: Request) -> list[_Batch]:

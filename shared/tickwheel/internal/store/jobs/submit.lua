@@ -4,7 +4,8 @@
 --   jobs                  flat: queue id, type, scheduled_at (0 for now), rules, body
 --   request?, digest?     the caller's Idempotency-Key and a digest of its body
 --   partition?, offsets?  where in the Kafka intake the jobs were read
--- Returns for each batch { the stem of its ids, exceptions, true if it is a repeat }, or "conflict" or "backlog".
+-- Returns for each batch { stem, exceptions, true if it is a repeat }. A job's id is the stem and then its place.
+-- A batch is refused with "conflict" if its `request` had another digest before, or "backlog" for a full outbox.
 -- The exceptions are flat: the place of a job that was not created, and then "replay", "conflict", or the id of the
 -- job that it repeats.
 local changes = require("changes")

@@ -10,7 +10,7 @@ end
 -- Times are whole milliseconds since 1970.
 shard.now = math.floor(shard.clock)
 
--- The header is a string of bit fields, which ../README.md lays out. A shard that has none is in format 1.
+-- The header is a string whose first byte is the format. A shard that has none is in format 1.
 shard.header = shard.prefix .. "header"
 shard.format = math.max(1, redis.call("BITFIELD_RO", shard.header, "GET", "u8", 0)[1])
 
