@@ -7,8 +7,6 @@ local job_rules = {
   ORDERED = "o",
   REPLACE = "r",
   ALLOW = "a",
-  -- The names come after this many bytes.
-  HEAD_SIZE = 34,
 }
 
 local LAYOUT = "<c1HHdddI4Bsss"
