@@ -14,6 +14,7 @@ from tickwheel_cli.local.kafka_jars import kafka_classpath
 from tickwheel_cli.local.kafka_settings import (
     JVM_OPTIONS,
     LOGGING,
+    QUICK_TIMERS,
     Profile,
     cluster_settings,
     security_settings,
@@ -28,7 +29,10 @@ _READY_SECONDS = 600
 
 
 class KafkaCluster(Server):
-    """Kafka on loopback, with its data in `data_dir`. `options` are broker properties, which override ours."""
+    """Kafka on loopback, with its data in `data_dir`. `options` are broker properties, which override ours.
+
+    It notices a dead broker after three seconds, or with `stock_timers` after Kafka's own nine.
+    """
 
     def __init__(
         self,
@@ -38,10 +42,11 @@ class KafkaCluster(Server):
         options: Mapping[str, str] | None = None,
         *,
         security: Security | None = None,
+        stock_timers: bool = False,
     ) -> None:
         self.data_dir = Path(data_dir).absolute()
         self.profile = profile
-        self.options = dict(options or {})
+        self.options = ({} if stock_timers else QUICK_TIMERS) | dict(options or {})
         self.security = security
         self.brokers = [KafkaBroker(self, node_id) for node_id in range(1, brokers + 1)]
 

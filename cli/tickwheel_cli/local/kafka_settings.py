@@ -26,6 +26,14 @@ LOGGING = {
     "logger.lifecycle.level": "info",
 }
 
+QUICK_TIMERS = {
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "1000",
+    # A killed broker keeps its partitions, and cannot register again, until its session has expired.
+    "broker.heartbeat.interval.ms": "500",
+    "broker.session.timeout.ms": "3000",
+}
+
 
 def cluster_settings(brokers: int) -> dict[str, str]:
     """Return the settings that all the brokers of a cluster share."""
@@ -43,12 +51,7 @@ def cluster_settings(brokers: int) -> dict[str, str]:
         "offsets.topic.num.partitions": "1",
         "transaction.state.log.replication.factor": replicas,
         "transaction.state.log.min.isr": in_sync_replicas,
-        "group.initial.rebalance.delay.ms": "0",
-        "group.min.session.timeout.ms": "1000",
         "log.cleaner.dedupe.buffer.size": str(4 * 1024 * 1024),
-        # A killed broker keeps its partitions, and cannot register again, until its session has expired.
-        "broker.heartbeat.interval.ms": "500",
-        "broker.session.timeout.ms": "3000",
     }
 
 

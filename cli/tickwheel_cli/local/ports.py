@@ -2,11 +2,14 @@
 
 import random
 import socket
+from collections.abc import Callable
 from pathlib import Path
 
 from tickwheel.errors import SetupError
 
 LOOPBACK = "127.0.0.1"
+# Given a port on which a server listens, this returns the one that others are told to use, such as a proxy's.
+Announce = Callable[[int], int]
 
 # These are below the ephemeral ranges of Linux and macOS, so no outgoing connection takes the port of a restarting
 # server.

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from tickwheel_cli.local.child import Child
-from tickwheel_cli.local.ports import LOOPBACK, remembered_port
+from tickwheel_cli.local.ports import LOOPBACK, Announce, remembered_port
 from tickwheel_cli.local.redis_server import QUICK_REPLICATION, RedisServer
 from tickwheel_cli.local.server import Server
 
@@ -13,8 +13,8 @@ _PRIMARIES = 3
 _SLOTS = 16_384
 _READY_SECONDS = 60
 
-_CLUSTER_OPTIONS = {
-    "cluster-enabled": "yes",
+_QUICK_TIMERS = {
+    **QUICK_REPLICATION,
     "cluster-node-timeout": "2000",
     # With so short a timeout, the default would bar a replica from taking over after a brief outage.
     "cluster-replica-validity-factor": "0",
@@ -23,19 +23,35 @@ _CLUSTER_OPTIONS = {
 
 
 class RedisCluster(Server):
-    """Redis Cluster with `replicas` for each primary, failing over after two seconds of silence."""
+    """Redis Cluster with `replicas` for each primary.
 
-    def __init__(self, data_dir: str | Path, replicas: int = 1, options: Mapping[str, str] | None = None) -> None:
+    It fails over after two seconds of silence, or with `stock_timers` after Redis's own fifteen.
+    """
+
+    def __init__(
+        self,
+        data_dir: str | Path,
+        replicas: int = 1,
+        options: Mapping[str, str] | None = None,
+        *,
+        stock_timers: bool = False,
+        announce: Announce = lambda port: port,
+    ) -> None:
         self.data_dir = Path(data_dir).absolute()
-        options = {**_CLUSTER_OPTIONS, **QUICK_REPLICATION, **(options or {})}
+        options = {"cluster-enabled": "yes", **({} if stock_timers else _QUICK_TIMERS), **(options or {})}
         self.servers: list[RedisServer] = []
-        self._bus_ports: list[int] = []
+        self._announced: list[tuple[int, int]] = []
         for number in range(1, _PRIMARIES * (1 + replicas) + 1):
             directory = self.data_dir / f"server-{number}"
             # The default bus port is 10,000 above the client port, where nothing has reserved it.
             bus_port = remembered_port(directory / "bus-port")
-            self._bus_ports.append(bus_port)
-            self.servers.append(RedisServer(directory, options=options | {"cluster-port": str(bus_port)}))
+            server = RedisServer(directory, options=options | {"cluster-port": str(bus_port)})
+            announced = announce(server.port), announce(bus_port)
+            if announced != (server.port, bus_port):
+                server.options["cluster-announce-port"] = server.options["replica-announce-port"] = str(announced[0])
+                server.options["cluster-announce-bus-port"] = str(announced[1])
+            self._announced.append(announced)
+            self.servers.append(server)
 
     @property
     def children(self) -> list[Child]:
@@ -43,7 +59,7 @@ class RedisCluster(Server):
 
     @property
     def url(self) -> str:
-        return f"redis+cluster://{','.join(server.address for server in self.servers[:_PRIMARIES])}"
+        return f"redis+cluster://{','.join(f'{LOOPBACK}:{port}' for port, _ in self._announced[:_PRIMARIES])}"
 
     def primaries(self) -> list[RedisServer]:
         """Return the servers that answer and call themselves primaries: fewer than three during a failover."""
@@ -70,8 +86,8 @@ class RedisCluster(Server):
                 server.command("CLUSTER", "ADDSLOTSRANGE", first, last)
         # Introducing every pair is seconds quicker than waiting for gossip.
         for index, server in enumerate(self.servers):
-            for other, bus_port in zip(self.servers[:index], self._bus_ports, strict=False):
-                server.command("CLUSTER", "MEET", LOOPBACK, other.port, bus_port)
+            for ports in self._announced[:index]:
+                server.command("CLUSTER", "MEET", LOOPBACK, *ports)
         for index, replica in enumerate(self.servers[_PRIMARIES:]):
             primary_id = self.servers[index % _PRIMARIES].command("CLUSTER", "MYID")
             replica.child.wait_until(partial(_follows, replica, primary_id), _READY_SECONDS)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tickwheel.errors import Unavailable
 from tickwheel_cli.local.child import Child
-from tickwheel_cli.local.ports import LOOPBACK
+from tickwheel_cli.local.ports import LOOPBACK, Announce
 from tickwheel_cli.local.redis_server import QUICK_REPLICATION, RedisServer
 from tickwheel_cli.local.server import Server
 
@@ -17,19 +17,33 @@ _READY_SECONDS = 60
 
 
 class RedisSentinel(Server):
-    """Redis under Sentinel, which fails over after a second of silence. `options` go to the two data `servers`."""
+    """Redis under Sentinel. `options` go to the two data `servers`.
+
+    It fails over after a second of silence, or with `stock_timers` after Sentinel's own thirty.
+    """
 
     service = _SERVICE
 
-    def __init__(self, data_dir: str | Path, options: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        data_dir: str | Path,
+        options: Mapping[str, str] | None = None,
+        *,
+        stock_timers: bool = False,
+        announce: Announce = lambda port: port,
+    ) -> None:
         self.data_dir = Path(data_dir).absolute()
         primary_dir, replica_dir = self._directories_by_role()
-        options = {**QUICK_REPLICATION, **(options or {})}
-        primary = RedisServer(primary_dir, options=options)
-        replica = RedisServer(replica_dir, options=options | {"replicaof": f"{LOOPBACK} {primary.port}"})
-        self.servers = [primary, replica]
+        options = {**({} if stock_timers else QUICK_REPLICATION), **(options or {})}
+        self.servers = [RedisServer(directory, options=options) for directory in (primary_dir, replica_dir)]
+        self._announced = primary_port, replica_port = [announce(server.port) for server in self.servers]
+        self.servers[1].options["replicaof"] = f"{LOOPBACK} {primary_port}"
+        for server, port in zip(self.servers, self._announced, strict=True):
+            if port != server.port:
+                server.options["replica-announce-port"] = str(port)
         self.sentinels = [
-            _Sentinel(self.data_dir / f"sentinel-{number}", primary, replica) for number in range(1, _SENTINELS + 1)
+            _Sentinel(self.data_dir / f"sentinel-{number}", primary_port, replica_port, stock_timers)
+            for number in range(1, _SENTINELS + 1)
         ]
 
     @property
@@ -43,8 +57,8 @@ class RedisSentinel(Server):
     def primary(self) -> RedisServer:
         """Return the server that most sentinels name as the primary. Until a failover ends, it may be a dead one."""
         votes = [sentinel.ask("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.service) for sentinel in self.sentinels]
-        for server in self.servers:
-            if votes.count([LOOPBACK, str(server.port)]) >= _QUORUM:
+        for server, port in zip(self.servers, self._announced, strict=True):
+            if votes.count([LOOPBACK, str(port)]) >= _QUORUM:
                 return server
         raise Unavailable("the sentinels do not agree on a primary")
 
@@ -72,21 +86,24 @@ class RedisSentinel(Server):
 
 
 class _Sentinel(RedisServer):
-    def __init__(self, data_dir: Path, primary: RedisServer, replica: RedisServer) -> None:
+    def __init__(self, data_dir: Path, primary_port: int, replica_port: int, stock_timers: bool) -> None:
         options = {
             "appendonly": "no",
-            "sentinel monitor": f"{_SERVICE} {LOOPBACK} {primary.port} {_QUORUM}",
-            "sentinel down-after-milliseconds": f"{_SERVICE} 1000",
-            "sentinel failover-timeout": f"{_SERVICE} 3000",
-            "sentinel known-replica": f"{_SERVICE} {LOOPBACK} {replica.port}",
+            "sentinel monitor": f"{_SERVICE} {LOOPBACK} {primary_port} {_QUORUM}",
+            "sentinel known-replica": f"{_SERVICE} {LOOPBACK} {replica_port}",
         }
+        if not stock_timers:
+            options["sentinel down-after-milliseconds"] = f"{_SERVICE} 1000"
+            options["sentinel failover-timeout"] = f"{_SERVICE} 3000"
+        self._has_stock_timers = stock_timers
         super().__init__(data_dir, options=options)
         self.child.command.append("--sentinel")
 
     def wait_until_ready(self) -> None:
         super().wait_until_ready()
-        # At the stock periods, which no directive sets, an old primary takes up to 20 s to become a replica.
-        self.command("SENTINEL", "DEBUG", "INFO-PERIOD", 500, "PUBLISH-PERIOD", 250, "PING-PERIOD", 250)
+        if not self._has_stock_timers:
+            # At the stock periods, which no directive sets, an old primary takes up to 20 s to become a replica.
+            self.command("SENTINEL", "DEBUG", "INFO-PERIOD", 500, "PUBLISH-PERIOD", 250, "PING-PERIOD", 250)
 
     def could_fail_over(self) -> bool:
         watched = self.info().get("master0", {})

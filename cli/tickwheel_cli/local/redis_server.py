@@ -44,7 +44,7 @@ class RedisServer(Server):
         self.data_dir = Path(data_dir).absolute()
         self.port = port or remembered_port(self.data_dir / "port")
         self.security = security
-        self._options = dict(options or {})
+        self.options = dict(options or {})
         self.config_path = self.data_dir / "redis.conf"
         self._configured = False
         self.child = Child(
@@ -75,7 +75,7 @@ class RedisServer(Server):
         if not self._configured:
             self.data_dir.mkdir(parents=True, exist_ok=True)
             self.config_path.touch(mode=0o600)
-            directives = (self._directives() | self._options).items()
+            directives = (self._directives() | self.options).items()
             self.config_path.write_text("".join(f"{name} {value or _quoted('')}\n" for name, value in directives))
             self._configured = True
         self.child.start()
@@ -87,7 +87,7 @@ class RedisServer(Server):
         """Run one command, on a connection of its own, and return the reply as redis-py parses it."""
         with redis.Redis.from_url(
             self.url,
-            password=self._options.get("requirepass"),
+            password=self.options.get("requirepass"),
             protocol=2,
             decode_responses=True,
             retry=Retry(NoBackoff(), 0),
