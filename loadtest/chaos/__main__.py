@@ -1,145 +1,114 @@
 """`python -m loadtest.chaos`: progress goes to standard error, and the report to standard output."""
 
-import logging
 import math
 import shutil
 import sys
 import tempfile
-import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from loadtest.chaos import report
-from loadtest.chaos.faults import FAULTS
-from loadtest.chaos.ledger import Notes
-from loadtest.chaos.recovery_times import Timing, measure_targets
-from loadtest.chaos.result import Result, judge
-from loadtest.chaos.run import Size, run_faults
-from loadtest.chaos.scene import staged
-from loadtest.chaos.services import Setup
-from loadtest.chaos.topologies import TOPOLOGIES, Servers, make_redis, running
-from tickwheel_cli.local import KafkaCluster, RedisServer
+from loadtest.chaos.faults import FAULTS, OUTAGES
+from loadtest.chaos.parts import OUTCOME_JSON, PART_JSON, Part
+from loadtest.chaos.report import report
+from loadtest.chaos.run import Size
+from loadtest.chaos.topologies import TOPOLOGIES
+from tickwheel_cli.local.child import Child, stop_together
 
-log = logging.getLogger("loadtest.chaos")
-
-_PARTS = ("faults", "loss", "targets")
-# These weights give each topology's share of the jobs and faults. The Cluster's is least, because with its three
-# brokers it leaves a small machine the least time for them.
-_WEIGHTS = {"single": 9, "sentinel": 7, "cluster": 4}
-_SHOWN_VIOLATIONS = 5
+_PURPOSES = ("faults", "loss", "targets")
 _POSITIVE = click.FloatRange(min=0, min_open=True)
+_FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--part", "parts", type=click.Choice(_PARTS), multiple=True, default=_PARTS)
+@click.option("--part", "purposes", type=click.Choice(_PURPOSES), multiple=True, default=_PURPOSES)
 @click.option("--topology", "topologies", type=click.Choice(TOPOLOGIES), multiple=True, default=TOPOLOGIES)
 @click.option("--fault", "kinds", type=click.Choice(list(FAULTS)), multiple=True, help="Only these kinds.")
+@click.option("--outages", is_flag=True, help="Only the slow faults, once each, in about five minutes.")
+@click.option("--quick", is_flag=True, help="Shorten the leases, the servers' timers and the outages.")
 @click.option("--seed", default=1, help="Decides the jobs, and the faults with their order and length.")
-@click.option("--jobs", type=click.IntRange(min=0), default=1_000_000, help="At least so many, over all topologies.")
-@click.option("--faults", type=click.IntRange(min=1), default=200, help="At least so many, over all topologies.")
-@click.option("--rate", type=_POSITIVE, default=1200, help="Jobs a second.")
-@click.option("--seconds", type=_POSITIVE, default=1200, help="End a topology's load after this long, come what may.")
-@click.option("--keep", is_flag=True, help="Keep the ledgers and logs even if all is well.")
+@click.option("--jobs", type=click.IntRange(min=0), default=333_334, help="At least so many in each topology.")
+@click.option("--faults", type=click.IntRange(min=1), default=67, help="At least so many in each topology.")
+@click.option("--rate", type=_POSITIVE, default=250, help="Jobs a second in each topology.")
+@click.option("--seconds", type=_POSITIVE, default=math.inf, help="Begin no fault after this long, come what may.")
+@click.option("--results", type=_FOLDER, help="Keep results, ledgers and logs here, and report all that it holds.")
+@click.option("--report-only", is_flag=True, help="Run nothing, and report what --results holds.")
 def main(
-    parts: tuple[str, ...],
+    purposes: tuple[str, ...],
     topologies: tuple[str, ...],
     kinds: tuple[str, ...],
+    outages: bool,
+    quick: bool,
     seed: int,
     jobs: int,
     faults: int,
     rate: float,
     seconds: float,
-    keep: bool,
+    results: Path | None,
+    report_only: bool,
 ) -> None:
     """Check Tickwheel's promises under faults, on servers of its own. Options that name a choice can be repeated."""
     if unfit := [kind for kind in kinds if not set(FAULTS[kind].topologies) & set(topologies)]:
         raise click.UsageError(f"{unfit[0]} needs --topology {' or '.join(FAULTS[unfit[0]].topologies)}")
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
-    log.setLevel(logging.INFO)
-    directory, began, is_well = Path(tempfile.mkdtemp(prefix="tickwheel-chaos-")), time.monotonic(), False
+    if report_only and not (results and any(results.glob("*.json"))):
+        raise click.UsageError("--report-only needs --results, naming the folder of an earlier run")
+    size = Size(jobs, faults, rate, None if seconds == math.inf else seconds)
+    parts = [
+        Part("faults", each, seed, quick, size, _fitting(kinds, each)) for each in TOPOLOGIES if each in topologies
+    ]
+    if outages:
+        purposes, parts = ("faults",), [_once_each(part, OUTAGES[part.topology]) for part in parts]
+    stages = {
+        "faults": [part for part in parts if part.kinds],
+        "loss": [
+            replace(_once_each(part, ("redis-primary-sigkill",)), purpose="loss", wait_replicas=replicas)
+            for part in parts
+            if part.topology != "single"
+            for replicas in (None, 0)
+        ],
+        "targets": [Part("targets", "single", seed, False, size)],
+    }
+    folder, is_well = results or Path(tempfile.mkdtemp(prefix="tickwheel-chaos-")), False
     try:
-        tables: list[str] = []
-        verdicts: list[bool] = []
-        if "faults" in parts:
-            results = _run_all(topologies, kinds, Size(jobs, faults, rate, seconds), seed, directory)
-            tables += report.promises(results), report.recoveries(results)
-            verdicts += [not result.violations for result in results.values()]
-        if "loss" in parts and (replicated := [each for each in topologies if each != "single"]):
-            losses = _measure_losses(replicated, rate, seed, directory / "loss")
-            tables.append(report.losses(losses))
-            verdicts += [not result.violations for (_, replicas), result in losses.items() if replicas]
-        if "targets" in parts:
-            tables.append(report.targets(timings := _measure_targets(directory / "targets")))
-            verdicts += [timing.seconds <= timing.target_seconds for timing in timings]
-        print(
-            f"Seed {seed}, {rate:,g} jobs a second, {(time.monotonic() - began) / 60:.0f} minutes in all.", end="\n\n"
-        )
-        print(*tables, sep="\n\n")
-        is_well = all(verdicts)
+        chosen = [stage for purpose, stage in stages.items() if purpose in purposes and not report_only]
+        unfinished = [name for stage in chosen for name in _run_side_by_side(stage, folder)]
+        outcomes = [OUTCOME_JSON.validate_json(file.read_bytes()) for file in sorted(folder.glob("*.json"))]
+        print(report(outcomes))
+        for name in unfinished:
+            click.echo(f"{name} did not finish, and is missing from the report", err=True)
+        is_well = not unfinished and all(outcome.is_well for outcome in outcomes)
     finally:
-        if is_well and not keep:
-            shutil.rmtree(directory)
+        if is_well and not results:
+            shutil.rmtree(folder)
         else:
-            log.info("the ledgers and logs are in %s", directory)
+            click.echo(f"the results, ledgers and logs are in {folder}", err=True)
     sys.exit(0 if is_well else 1)
 
 
-def _run_all(
-    topologies: tuple[str, ...], kinds: tuple[str, ...], whole: Size, seed: int, directory: Path
-) -> dict[str, Result]:
-    """Run each topology on its share of what is left. Those whose faults are slow go first."""
-    results: dict[str, Result] = {}
-    for topology in sorted(set(topologies), key=_WEIGHTS.__getitem__):
-        share = _WEIGHTS[topology] / sum(_WEIGHTS[each] for each in set(topologies) - set(results))
-        jobs = whole.jobs - sum(result.jobs for result in results.values())
-        faults = whole.faults - sum(len(result.faults) for result in results.values())
-        size = replace(whole, jobs=math.ceil(jobs * share), faults=max(1, math.ceil(faults * share)))
-        results[topology] = _run(topology, kinds, size, seed, directory / topology)
-    return dict(reversed(results.items()))
+def _fitting(kinds: Sequence[str], topology: str) -> tuple[str, ...]:
+    return tuple(kind for kind in kinds or FAULTS if topology in FAULTS[kind].topologies)
 
 
-def _run(topology: str, kinds: tuple[str, ...], size: Size, seed: int, directory: Path) -> Result:
-    log.info("starting the %s topology", topology)
-    fitting = [kind for kind in kinds or FAULTS if topology in FAULTS[kind].topologies]
-    setup = Setup(wait_replicas=int(topology != "single"))
-    with running(topology, directory) as servers, staged(servers, setup, directory, seed) as scene:
-        run_faults(scene, fitting, size)
-    return _judged(directory)
+def _once_each(part: Part, kinds: tuple[str, ...]) -> Part:
+    return replace(part, kinds=kinds, size=replace(part.size, jobs=0, faults=len(kinds)))
 
 
-def _measure_losses(topologies: list[str], rate: float, seed: int, directory: Path) -> dict[tuple[str, int], Result]:
-    results = {}
-    with KafkaCluster(directory / "kafka") as kafka:
-        for topology in topologies:
-            with make_redis(topology, directory / topology) as redis:
-                for replicas in (1, 0):
-                    log.info("a %s failover with TICKWHEEL_REDIS_WAIT_REPLICAS=%d", topology, replicas)
-                    setup, place = Setup((1, 1, 1), wait_replicas=replicas), directory / f"{topology}-{replicas}"
-                    with staged(Servers(redis, kafka), setup, place, seed) as scene:
-                        run_faults(scene, ["redis-failover-sigkill"], Size(0, 1, rate))
-                    results[topology, replicas] = _judged(place, is_expected=not replicas)
-    return results
-
-
-def _measure_targets(directory: Path) -> list[Timing]:
-    log.info("timing recoveries with default settings")
-    with (
-        KafkaCluster(directory / "kafka") as kafka,
-        RedisServer(directory / "redis") as redis,
-        staged(Servers(redis, kafka), Setup((1, 2, 2), lease_seconds=None), directory) as scene,
-    ):
-        return measure_targets(scene)
-
-
-def _judged(directory: Path, is_expected: bool = False) -> Result:
-    result = judge(Notes.read(directory / "ledgers"))
-    for name, violations in result.violations.items():
-        (directory / f"{name.lower().replace(' ', '-')}.txt").write_text("".join(f"{each}\n" for each in violations))
-        if not is_expected:
-            log.error("BROKEN, %d times: %s\n  %s", len(violations), name, "\n  ".join(violations[:_SHOWN_VIOLATIONS]))
-    return result
+def _run_side_by_side(parts: Sequence[Part], folder: Path) -> list[str]:
+    """Run parts, in place of any earlier results of theirs. Returns the names of those that did not finish."""
+    children = []
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for part in parts:
+            shutil.rmtree(folder / part.name, ignore_errors=True)
+            (folder / f"{part.name}.json").unlink(missing_ok=True)
+            command = [sys.executable, "-m", "loadtest.chaos.parts", PART_JSON.dump_json(part).decode(), str(folder)]
+            children.append(Child(part.name, command))
+            children[-1].start()
+        return [child.name for child in children if child.wait()]
+    finally:
+        stop_together(children)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,12 @@ from typing import Any
 import httpx
 import orjson
 
-from loadtest.chaos.ledger import Ledger, Trouble, now
+from loadtest.chaos.ledger import Ledger, now
+from loadtest.chaos.notes import Trouble
 from loadtest.chaos.waiting import PATIENCE_SECONDS, GaveUp
+
+# A request may be made as the longest fault begins, which is a failover that the sentinels have to be told to make.
+REQUEST_PATIENCE_SECONDS = 3 * PATIENCE_SECONDS
 
 
 class Api:
@@ -28,7 +32,7 @@ class Api:
     def call(self, method: str, path: str, body: object = None, idempotency_key: str = "") -> httpx.Response:
         content = None if body is None else orjson.dumps(body)
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
-        deadline, failure = time.monotonic() + PATIENCE_SECONDS, ""
+        deadline, failure = time.monotonic() + REQUEST_PATIENCE_SECONDS, ""
         while time.monotonic() < deadline and not self._http.is_closed:
             url = self._urls[self._turn % len(self._urls)]
             try:
@@ -43,4 +47,4 @@ class Api:
                     self._ledger.note(Trouble(f"{method} {path} answered {reply.status_code}: {failure}", now()))
             self._turn += 1
             time.sleep(0.1)
-        raise GaveUp(f"no planner answered {method} {path} in {PATIENCE_SECONDS:g} s: {failure}")
+        raise GaveUp(f"no planner answered {method} {path} in {REQUEST_PATIENCE_SECONDS:g} s: {failure}")

@@ -1,48 +1,52 @@
-"""What the executors run: one handler, which notes what it does."""
+"""The executors' app. A job's type names the kind of handler that runs it."""
 
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Any
 
-from loadtest.chaos.ledger import Ended, Ledger, Stalled, Started, now
+from loadtest.chaos.ledger import Ledger, now
+from loadtest.chaos.work import TICK_SECONDS, Heartbeat, Work, open_ledger
 from tickwheel import App, Job
-
-_TICK_SECONDS = 0.05
-_STALL_SECONDS = 0.25
 
 app = App(name="chaos")
 
 
 @app.lifespan
-async def open_ledger() -> AsyncIterator[Ledger]:
-    ledger = Ledger(Path(os.environ["CHAOS_LEDGERS"]))
-    watching = asyncio.create_task(_note_stalls(ledger))
+async def keep_ledger() -> AsyncIterator[Ledger]:
+    ledger = open_ledger()
+    # A worker process has this lifespan too, but its heartbeat comes from its job.
+    is_executor = os.getppid() == int(os.environ["CHAOS_SUPERVISOR_PID"])
+    beating = asyncio.create_task(_beat(Heartbeat(ledger, now()))) if is_executor else None
     yield ledger
-    watching.cancel()
+    if beating:
+        beating.cancel()
 
 
-@app.handler("work")
-async def work(job: Job[Any]) -> None:
-    """Take the payload's `seconds`, and fail on the first `failures` attempts."""
-    ledger, payload, pid, how = job.state, job.payload, os.getpid(), "stopped"
-    nominal = job.scheduled_at.timestamp() if job.schedule else 0
-    ledger.note(Started(job.id, job.attempt, pid, now(), payload.get("number"), job.schedule, nominal))
-    try:
-        if "seconds" in payload:
-            await asyncio.sleep(payload["seconds"])
-        how = "failed" if job.attempt <= payload.get("failures", 0) else "done"
-    finally:
-        ledger.note(Ended(job.id, job.attempt, pid, now(), how))
-    if how == "failed":
-        raise RuntimeError("failing as its payload asks")
+@app.handler("async")
+async def in_task(job: Job[Any]) -> None:
+    work = _work_of(job, os.getpid())
+    with work.noted():
+        while (left := work.seconds_left()) > 0:
+            await asyncio.sleep(min(max(left, 0.001), 1))
 
 
-async def _note_stalls(ledger: Ledger) -> None:
-    before = now()
+@app.handler("thread")
+def in_thread(job: Job[Any]) -> None:
+    _work_of(job, os.getpid()).run_blocking(lambda: job.stopping)
+
+
+@app.handler("process", process=True)
+def in_process(job: Job[Any]) -> None:
+    _work_of(job, os.getppid()).run_blocking(lambda: job.stopping)
+
+
+def _work_of(job: Job[Any], owner: int) -> Work:
+    occurrence = {"schedule": job.schedule, "scheduled_at": job.scheduled_at.timestamp()} if job.schedule else {}
+    return Work.starting(job.state, job.id, job.attempt, job.payload, handler=job.type, owner=owner, **occurrence)
+
+
+async def _beat(heartbeat: Heartbeat) -> None:
     while True:
-        await asyncio.sleep(_TICK_SECONDS)
-        if (after := now()) - before > _STALL_SECONDS:
-            ledger.note(Stalled(os.getpid(), before, after))
-        before = after
+        await asyncio.sleep(TICK_SECONDS)
+        heartbeat.beat()

@@ -1,117 +1,16 @@
-"""What producers and handlers note, in files that no fault touches. Times are seconds by the host's true clock."""
+"""The files that hold the notes. No fault touches them."""
 
 import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import orjson
 
+from loadtest.chaos.notes import Note
 
-class Accepted(NamedTuple):
-    """A job was acknowledged. `number` rises in the order of sending. The Kafka intake gives no `job_id`."""
-
-    number: int
-    job_id: str
-    at: float
-    due: float
-    may_end_as: str = "completed"
-    key: str = ""
-    overlap: str = "allow"
-    key_limit: int = 1
-    retry_seconds: float = 0
-
-
-class Cancelled(NamedTuple):
-    """The cancel of a job that had not started was acknowledged."""
-
-    job_id: str
-    at: float
-
-
-class ScheduleSet(NamedTuple):
-    """From some moment between `sent_at` and `at`, it fires on multiples of `every_seconds`. 0 is paused."""
-
-    name: str
-    every_seconds: int
-    sent_at: float
-    at: float
-
-
-class Started(NamedTuple):
-    """A handler began. An occurrence has no `number`, but a schedule and its nominal time."""
-
-    job_id: str
-    attempt: int
-    pid: int
-    at: float
-    number: int | None
-    schedule: str | None = None
-    scheduled_at: float = 0
-
-
-class Ended(NamedTuple):
-    """A handler was `done`, `failed` or was `stopped`."""
-
-    job_id: str
-    attempt: int
-    pid: int
-    at: float
-    how: str
-
-
-class Stalled(NamedTuple):
-    """An executor found that it had stood still."""
-
-    pid: int
-    since: float
-    until: float
-
-
-class Gone(NamedTuple):
-    """A service's process was killed, or had exited."""
-
-    pid: int
-    at: float
-
-
-class Recorded(NamedTuple):
-    """What the audit topic told the producer. `at` is cut to whole milliseconds."""
-
-    event_id: str
-    event: str
-    job_id: str | None
-    attempt: int | None
-    at: float
-    reason: str | None = None
-    schedule: str | None = None
-    scheduled_at: float | None = None
-    started_at: float | None = None
-
-
-class Leasing(NamedTuple):
-    """How long the executors' leases are."""
-
-    seconds: float
-
-
-class Fault(NamedTuple):
-    kind: str
-    at: float
-    undone_at: float
-    recovered_at: float
-
-
-class Trouble(NamedTuple):
-    """A service exited unasked, stopped working, or answered as it never should."""
-
-    what: str
-    at: float
-
-
-Note = Accepted | Cancelled | ScheduleSet | Started | Ended | Stalled | Gone | Recorded | Leasing | Fault | Trouble
 Kind = TypeVar("Kind", bound=Note)
 _KINDS = {kind.__name__: kind for kind in Note.__args__}
 
@@ -125,6 +24,7 @@ class Ledger:
     """One process's file. Nothing is buffered, so a note outlives a SIGKILL."""
 
     def __init__(self, directory: Path) -> None:
+        self.directory = directory
         directory.mkdir(parents=True, exist_ok=True)
         self._file = os.open(directory / f"{os.getpid()}.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
 

@@ -5,27 +5,34 @@ import random
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from loadtest.chaos.ledger import Accepted, now
+from loadtest.chaos.http_worker import QUEUE
+from loadtest.chaos.ledger import now
+from loadtest.chaos.notes import Accepted
 
+HANDLERS = ("async", "thread", "process", "command", "http")
+LONG_SECONDS = (120, 180)
+_FOR_THE_HANDLER = ("seconds", "until", "failures", "ignores_stop")
 _KEYS = 40
 _RETRY_SECONDS = 0.3
 # These are shares of ten thousand.
 _SHARES = {
-    "delayed": 7400,
-    "immediate": 1500,
+    "bunched": 6000,
+    "delayed": 1600,
+    "immediate": 1400,
     "intake": 200,
-    "retried": 200,
+    "retried": 150,
     "doomed": 10,
     "cancelled": 40,
-    "wait": 300,
-    "ordered": 245,
-    "skip": 60,
+    "once": 50,
+    "wait": 250,
+    "ordered": 200,
+    "skip": 55,
     "replace": 40,
-    "long": 5,
+    "slow": 5,
 }
 
 
-class Order(NamedTuple):
+class Submission(NamedTuple):
     """A job to send, and what to note once it is acknowledged."""
 
     kind: str
@@ -33,50 +40,80 @@ class Order(NamedTuple):
     note: Accepted
 
 
-def random_orders(rng: random.Random, numbers: list[int]) -> list[Order]:
-    kinds = rng.choices(list(_SHARES), list(_SHARES.values()), k=len(numbers))
-    return [_random_order(rng, kind, number) for kind, number in zip(kinds, numbers, strict=True)]
-
-
-def order(kind: str, number: int, *, delay: float = 0, ends: str = "completed", **details: Any) -> Order:
-    """`seconds` and `failures` are for the handler. Other details are fields of the job."""
-    payload = {"number": number} | {name: details.pop(name) for name in ("seconds", "failures") if name in details}
-    # However many faults a job meets, it is not to be given up.
-    fields = {"type": "work", "payload": payload, "max_lost_leases": 100, **details}
-    due = math.ceil((now() + delay) * 1000) / 1000 if delay else 0
-    if due:
+def submission(
+    kind: str, number: int, *, handler: str = "async", due: float = 0, ends: str = "completed", **details: Any
+) -> Submission:
+    """`details` are fields of the job, but for those that work.py reads from its payload."""
+    payload = {"number": number} | {name: details.pop(name) for name in _FOR_THE_HANDLER if name in details}
+    fields = {"type": handler, "payload": payload, **details}
+    if due := math.ceil(due * 1000) / 1000:
         fields["scheduled_at"] = datetime.fromtimestamp(due, UTC).isoformat(timespec="milliseconds")
+    if handler == "http":
+        fields["queue_name"] = QUEUE
     if payload.get("failures"):
         fields["backoff"] = {"kind": "fixed", "delay_seconds": _RETRY_SECONDS}
+    if "until" in payload:
+        # However many faults a long job meets, it is not to be given up.
+        fields["max_lost_leases"] = 100
     key, overlap, limit = fields.get("key", ""), fields.get("overlap", "allow"), fields.get("key_limit", 1)
-    return Order(kind, fields, Accepted(number, "", 0, due, ends, key, overlap, limit, _RETRY_SECONDS))
+    is_long, runs_once = "until" in payload, fields.get("max_lost_leases") == 0
+    note = Accepted(number, "", 0, due, ends, key, overlap, limit, _RETRY_SECONDS, is_long, runs_once)
+    return Submission(kind, fields, note)
 
 
-def _random_order(rng: random.Random, kind: str, number: int) -> Order:
-    delay, place = rng.uniform(0.05, 3), rng.randrange(_KEYS)
+def random_submissions(rng: random.Random, numbers: list[int]) -> list[Submission]:
+    kinds = rng.choices(list(_SHARES), list(_SHARES.values()), k=len(numbers))
+    return [_random_job(rng, kind, number) for kind, number in zip(kinds, numbers, strict=True)]
+
+
+def costly_job(rng: random.Random, handler: str, number: int) -> Submission:
+    """Return a short job for a handler that costs a process or a request. Half share a key with other kinds."""
+    details: dict[str, Any] = {"seconds": rng.uniform(0, 0.5), "failures": int(rng.random() < 0.1)}
+    if rng.random() < 0.5:
+        details |= {"key": f"wait-{3 * rng.randrange(2)}", "overlap": "wait"}
+    return submission("costly", number, handler=handler, **details)
+
+
+def key_holder_and_next(handler: str, numbers: tuple[int, int], **details: Any) -> list[Submission]:
+    """Return a keyed job, and another that waits for its key, and so shows whether the key passes on too soon."""
+    keyed: dict[str, Any] = {"key": f"held-{numbers[0]}", "overlap": "wait"}
+    holder = submission("holder", numbers[0], handler=handler, **keyed, **details)
+    return [holder, submission("next", numbers[1], due=now() + 1, seconds=0.1, **keyed)]
+
+
+def _random_job(rng: random.Random, kind: str, number: int) -> Submission:
+    due, place = now() + rng.uniform(0.05, 3), rng.randrange(_KEYS)
+    handler = "thread" if rng.random() < 0.25 else "async"
     keyed: dict[str, Any] = {"key": f"{kind}-{place}", "overlap": kind, "seconds": rng.uniform(0, 0.1)}
+    details: dict[str, Any]
     match kind:
+        case "bunched":
+            # These fall due together on whole seconds, as the jobs of schedules do.
+            return submission(kind, number, due=math.ceil(due))
         case "delayed":
-            return order(kind, number, delay=delay)
+            return submission(kind, number, due=due)
         case "intake":
-            return order(kind, number, delay=delay, idempotency_key=f"intake-{number}")
+            details = {"due": due, "idempotency_key": f"intake-{number}"}
         case "retried":
-            return order(kind, number, failures=rng.randint(1, 2))
+            details = {"failures": rng.randint(1, 2)}
         case "doomed":
-            return order(kind, number, failures=1000, max_retries=1, ends="deadlettered")
+            details = {"failures": 1000, "max_retries": 1, "ends": "deadlettered"}
         case "cancelled":
             # The job falls due about when its cancel arrives, so that the two race.
-            return order(kind, number, delay=delay / 10, seconds=0.1, ends="completed cancelled")
+            details = {"due": now() + rng.uniform(0, 0.3), "seconds": 0.1, "ends": "completed cancelled"}
+        case "once":
+            details = {"seconds": rng.uniform(0, 1), "max_lost_leases": 0}
         case "wait":
             # These jobs fall due on whole seconds, so that they contend for their keys.
-            bunched = math.ceil(now() + delay) - now()
-            return order(kind, number, delay=bunched, key_limit=1 + place % 3, **keyed)
+            details = keyed | {"due": math.ceil(due), "key_limit": 1 + place % 3}
         case "ordered":
-            return order(kind, number, failures=int(rng.random() < 0.1), **keyed)
+            details = keyed | {"failures": int(rng.random() < 0.1)}
         case "skip" | "replace":
             ends = "completed skipped" if kind == "skip" else "completed cancelled"
-            return order(kind, number, delay=delay, ends=ends, **keyed | {"key": f"{kind}-{place % 4}"})
-        case "long":
-            return order(kind, number, seconds=rng.uniform(1, 5), key=f"long-{place}", overlap="wait")
-    # The job runs for long enough that a fault finds some running.
-    return order(kind, number, seconds=rng.uniform(0, 0.3))
+            details = keyed | {"due": due, "ends": ends, "key": f"{kind}-{place % 4}"}
+        case "slow":
+            details = keyed | {"seconds": rng.uniform(1, 5), "overlap": "wait"}
+        case _:
+            # The job runs for long enough that a fault finds some running.
+            details = {"seconds": rng.uniform(0, 0.3)}
+    return submission(kind, number, handler=handler, **details)

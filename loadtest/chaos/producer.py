@@ -1,6 +1,7 @@
 """Submitting and cancelling jobs, and noting what is acknowledged."""
 
 import itertools
+import threading
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -9,8 +10,9 @@ import confluent_kafka
 import orjson
 
 from loadtest.chaos.api import Api
-from loadtest.chaos.ledger import Cancelled, Ledger, Trouble, now
-from loadtest.chaos.mix import Order
+from loadtest.chaos.ledger import Ledger, now
+from loadtest.chaos.mix import Submission
+from loadtest.chaos.notes import Cancelled, Trouble
 from loadtest.chaos.waiting import wait_for
 
 
@@ -18,6 +20,7 @@ class Producer:
     def __init__(self, api: Api, ledger: Ledger, bootstrap: str, intake_topic: str) -> None:
         self.accepted = 0
         self.numbers = itertools.count()
+        self._counting = threading.Lock()
         self._api = api
         self._ledger = ledger
         self._intake_topic = intake_topic
@@ -25,20 +28,22 @@ class Producer:
             {"bootstrap.servers": bootstrap, "acks": "all", "reconnect.backoff.max.ms": 500, "log_level": 0}
         )
 
-    def submit(self, orders: Sequence[Order]) -> list[str]:
+    def submit(self, submissions: Sequence[Submission]) -> list[str]:
         """Return the jobs' ids, once every one is acknowledged."""
-        body = {"jobs": [each.fields for each in orders]}
-        reply = self._api.call("POST", "/jobs/bulk", body, f"from-{orders[0].note.number}").raise_for_status().json()
+        body = {"jobs": [each.fields for each in submissions]}
+        reply = (
+            self._api.call("POST", "/jobs/bulk", body, f"from-{submissions[0].note.number}").raise_for_status().json()
+        )
         if reply["failed"]:
             raise RuntimeError(f"{len(reply['failed'])} jobs were refused, such as {reply['failed'][0]}")
         at, ids = now(), [each["job_id"] for each in reply["succeeded"]]
-        self._ledger.note(*(each.note._replace(job_id=id, at=at) for each, id in zip(orders, ids, strict=True)))
-        self.accepted += len(ids)
+        self._ledger.note(*(each.note._replace(job_id=id, at=at) for each, id in zip(submissions, ids, strict=True)))
+        self._count(len(ids))
         return ids
 
-    def publish(self, orders: Sequence[Order]) -> None:
+    def publish(self, submissions: Sequence[Submission]) -> None:
         """Send jobs to the Kafka intake. Each is noted when Kafka acknowledges it."""
-        for each in orders:
+        for each in submissions:
             value = orjson.dumps({"job": each.fields})
             self._kafka.produce(self._intake_topic, value, on_delivery=partial(self._published, each))
         self._kafka.poll(0)
@@ -54,7 +59,11 @@ class Producer:
         elif reply.status_code not in (204, 404, 409):
             self._ledger.note(Trouble(f"a cancel answered {reply.status_code}: {reply.text}", now()))
 
-    def _published(self, order: Order, error: object, _: Any) -> None:
+    def _published(self, sent: Submission, error: object, _: Any) -> None:
         if error is None:
-            self._ledger.note(order.note._replace(at=now()))
-            self.accepted += 1
+            self._ledger.note(sent.note._replace(at=now()))
+            self._count(1)
+
+    def _count(self, jobs: int) -> None:
+        with self._counting:
+            self.accepted += jobs

@@ -4,10 +4,12 @@ import socket
 import socketserver
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
 _LOOPBACK = "127.0.0.1"
+_OPENING_BYTES = 128
 
 
 class Proxy(socketserver.ThreadingTCPServer):
@@ -23,6 +25,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.target_port = target_port
         self.delay_seconds = 0.0
         self.swallows_requests = self.swallows_replies = False
+        self.swallows_opening: Callable[[bytes], bool] | None = None
         self.connections: set[_Connection] = set()
 
     def __enter__(self) -> Self:
@@ -37,12 +40,17 @@ class Proxy(socketserver.ThreadingTCPServer):
     def black_hole(self) -> None:
         self.swallows_requests = self.swallows_replies = True
 
+    def black_hole_where(self, matches: Callable[[bytes], bool]) -> None:
+        """Swallow the traffic of each connection, old or new, whose first bytes from the client match."""
+        self.swallows_opening = matches
+
     def cut(self) -> None:
         for connection in self.connections.copy():
             connection.cut()
 
     def heal(self) -> None:
         self.delay_seconds, self.swallows_requests, self.swallows_replies = 0, False, False
+        self.swallows_opening = None
         for connection in self.connections.copy():
             if connection.has_lost_bytes:
                 connection.cut()
@@ -51,6 +59,7 @@ class Proxy(socketserver.ThreadingTCPServer):
 class _Connection(socketserver.BaseRequestHandler):
     server: Proxy
     has_lost_bytes = False
+    _opening = b""
 
     def handle(self) -> None:
         with suppress(OSError), socket.create_connection((_LOOPBACK, self.server.target_port)) as self._target:
@@ -72,7 +81,10 @@ class _Connection(socketserver.BaseRequestHandler):
         proxy, is_broken = self.server, False
         with suppress(OSError):
             while data := source.recv(262_144):
-                if is_broken or (proxy.swallows_requests if sink is self._target else proxy.swallows_replies):
+                if sink is self._target and len(self._opening) < _OPENING_BYTES:
+                    self._opening = (self._opening + data)[:_OPENING_BYTES]
+                swallows = proxy.swallows_requests if sink is self._target else proxy.swallows_replies
+                if is_broken or swallows or ((matches := proxy.swallows_opening) and matches(self._opening)):
                     is_broken = self.has_lost_bytes = True
                     continue
                 if proxy.delay_seconds:

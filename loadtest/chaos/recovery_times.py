@@ -3,15 +3,18 @@
 import itertools
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from loadtest.chaos.ledger import Started, now
-from loadtest.chaos.mix import order
-from loadtest.chaos.scene import Scene
+from loadtest.chaos.deployment import Deployment
+from loadtest.chaos.ledger import now
+from loadtest.chaos.mix import submission
+from loadtest.chaos.notes import Started
+from loadtest.chaos.service import Service
 from loadtest.chaos.waiting import wait_for
 
 _TRIES = 2
 _JOBS_A_SECOND = 200
+_LONG_JOBS = 20
 
 
 class Timing(NamedTuple):
@@ -20,72 +23,106 @@ class Timing(NamedTuple):
     seconds: float
 
 
-def measure_targets(scene: Scene) -> list[Timing]:
-    """Return the worst of a few tries. An executor is killed only once, because its lease makes that slow."""
-    shards = max(_after_calm(scene, _kill_dispatcher) for _ in range(_TRIES))
-    resumed = max(_after_calm(scene, _kill_redis) for _ in range(_TRIES))
-    scene.wait_until_kafka_delivers()
-    running, waiting = _kill_executor(scene)
+def measure_targets(deployment: Deployment) -> list[Timing]:
+    """Return the worst of a few tries. An executor is frozen once and killed once."""
+    shards = max(_after_calm(deployment, _kill_dispatcher) for _ in range(_TRIES))
+    resumed = max(_after_calm(deployment, _kill_redis) for _ in range(_TRIES))
+    deployment.wait_until_kafka_delivers()
+    frozen = _freeze_executor(deployment)
+    deployment.wait_until_kafka_delivers()
+    keyless, keyed, waiting = _kill_executor(deployment)
     return [
         Timing("A killed dispatcher's shards have a new owner", 5, shards),
-        Timing("A killed executor's running jobs have all restarted", 32, running),
+        Timing("A frozen executor's jobs with no key have all restarted", 10, frozen),
+        Timing("A killed executor's jobs with no key have all restarted", 2, keyless),
+        Timing("A killed executor's keyed jobs have all restarted", 2, keyed),
         Timing("A killed executor's waiting jobs start, at worst this late", 2, waiting),
         Timing("Redis is back, and all that fell due meanwhile has started", 3, resumed),
     ]
 
 
-def _after_calm(scene: Scene, measure: Callable[[Scene], float]) -> float:
-    scene.services.wait_until_ready()
-    wait_for(lambda: None not in (owners := _owners(scene)) and len(owners) == 2, "the dispatchers to share the shards")
-    return measure(scene)
+def _after_calm(deployment: Deployment, measure: Callable[[Deployment], float]) -> float:
+    deployment.services.wait_until_ready()
+    wait_for(
+        lambda: None not in (owners := _owners(deployment)) and len(owners) == 2, "the dispatchers to share the shards"
+    )
+    return measure(deployment)
 
 
-def _kill_dispatcher(scene: Scene) -> float:
-    victim, before = scene.victim("dispatcher"), _owners(scene)
+def _kill_dispatcher(deployment: Deployment) -> float:
+    victim, before = deployment.victim("dispatcher"), _owners(deployment)
     survivor = {owner for owner in before if f"-{victim.child.pid}-" not in str(owner)}
     killed_at = now()
     victim.kill()
-    wait_for(lambda: _owners(scene) == survivor, "the shards to move")
+    wait_for(lambda: _owners(deployment) == survivor, "the shards to move")
     seconds = now() - killed_at
     victim.start()
     return seconds
 
 
-def _kill_redis(scene: Scene) -> float:
-    ids = {id for delay in (0.5, 1.5, 2.5, 3.5) for id in scene.submit_to_each_shard(delay=delay)}
-    scene.servers.redis.kill()
+def _kill_redis(deployment: Deployment) -> float:
+    ids = {id for delay in (0.5, 1.5, 2.5, 3.5) for id in deployment.submit_to_each_shard(due=now() + delay)}
+    deployment.servers.redis.kill()
     # This is long enough for the dispatchers' leases on their shards to run out.
     time.sleep(4)
-    scene.servers.redis.start()
+    deployment.servers.redis.start()
     back_at = now()
-    return max(start.at for start in _wait_for_starts(scene, ids)) - back_at
+    return max(start.at for start in _wait_for_starts(deployment, ids)) - back_at
 
 
-def _kill_executor(scene: Scene) -> tuple[float, float]:
-    """Kill an executor just after its claims, when their leases have longest to run."""
-    victim, numbers = scene.victim("executor"), scene.producer.numbers
+def _freeze_executor(deployment: Deployment) -> float:
+    """Freeze an executor with all its processes just after its claims, when their leases have longest to run."""
+    victim = deployment.victim("executor")
+    ids = _start_long_jobs(deployment, victim, is_keyed=False)
+    frozen_at = now()
+    with victim.frozen(with_descendants=True):
+        return max(start.at for start in _wait_for_starts(deployment, ids, attempt=2)) - frozen_at
+
+
+def _kill_executor(deployment: Deployment) -> tuple[float, float, float]:
+    """Kill an executor, but not its guard, just after its claims."""
+    victim, numbers = deployment.victim("executor"), deployment.producer.numbers
     # These jobs go on falling due until after Kafka has given the victim's partitions to the other executor.
-    stream = [order("delayed", next(numbers), delay=1 + place / _JOBS_A_SECOND) for place in range(10 * _JOBS_A_SECOND)]
-    dues = dict(zip(scene.producer.submit(stream), (each.note.due for each in stream), strict=True))
-    time.sleep(1)
-    long_jobs = scene.producer.submit([order("long", each, seconds=600) for each in itertools.islice(numbers, 32)])
-    running = {each.job_id for each in _wait_for_starts(scene, set(long_jobs)) if each.pid == victim.child.pid}
+    times = [now() + 2 + place / _JOBS_A_SECOND for place in range(12 * _JOBS_A_SECOND)]
+    stream = [submission("delayed", next(numbers), due=due) for due in times]
+    dues = dict(zip(deployment.producer.submit(stream), (each.note.due for each in stream), strict=True))
+    time.sleep(2)
+    running = [_start_long_jobs(deployment, victim, is_keyed) for is_keyed in (False, True)]
     killed_at = now()
     victim.kill()
     time.sleep(10)
-    restarted_at = max(start.at for start in _wait_for_starts(scene, running, attempt=2))
+    keyless, keyed = (max(start.at for start in _wait_for_starts(deployment, ids, attempt=2)) for ids in running)
     # Only first attempts after the kill count, because a job that the victim had claimed was no longer waiting.
-    firsts = [each for each in _wait_for_starts(scene, set(dues)) if each.attempt == 1 and each.at > killed_at]
-    return restarted_at - killed_at, max(start.at - dues[start.job_id] for start in firsts)
+    firsts = [each for each in _wait_for_starts(deployment, set(dues)) if each.attempt == 1 and each.at > killed_at]
+    return keyless - killed_at, keyed - killed_at, max(start.at - dues[start.job_id] for start in firsts)
 
 
-def _wait_for_starts(scene: Scene, ids: set[str], attempt: int = 1) -> list[Started]:
+def _start_long_jobs(deployment: Deployment, victim: Service, is_keyed: bool) -> set[str]:
+    """Start long jobs, and return those that the victim runs. All fit in the other executor's slots."""
+    ids: set[str] = set()
+
+    def fields(name: str) -> dict[str, Any]:
+        # An idempotency key spreads the jobs over the shards, as a key does.
+        return {"key": name, "overlap": "wait"} if is_keyed else {"idempotency_key": name}
+
+    def has_some() -> bool:
+        numbers = itertools.islice(deployment.producer.numbers, _LONG_JOBS)
+        jobs = [submission("long", number, seconds=600, **fields(f"long-{number}")) for number in numbers]
+        starts = _wait_for_starts(deployment, set(deployment.producer.submit(jobs)))
+        ids.update(start.job_id for start in starts if start.pid == victim.child.pid)
+        return bool(ids)
+
+    wait_for(has_some, f"{victim.name} to take a long job")
+    return ids
+
+
+def _wait_for_starts(deployment: Deployment, ids: set[str], attempt: int = 1) -> list[Started]:
     def starts() -> list[Started]:
-        return [each for each in scene.notes().of(Started) if each.job_id in ids and each.attempt >= attempt]
+        return [each for each in deployment.notes().of(Started) if each.job_id in ids and each.attempt >= attempt]
 
     wait_for(lambda: {start.job_id for start in starts()} == ids, "jobs to start")
     return starts()
 
 
-def _owners(scene: Scene) -> set[str | None]:
-    return {shard["dispatcher"] for shard in scene.api.get("/cluster")["shards"]}
+def _owners(deployment: Deployment) -> set[str | None]:
+    return {shard["dispatcher"] for shard in deployment.api.get("/cluster")["shards"]}

@@ -2,14 +2,39 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 
 from loadtest.chaos.checker import CHECKS
-from loadtest.chaos.faults import FAULTS
+from loadtest.chaos.faults import FAULTS, OUTAGES
+from loadtest.chaos.long_jobs import GROUPS, LongJobs
+from loadtest.chaos.parts import Outcome, Part
 from loadtest.chaos.recovery_times import Timing
 from loadtest.chaos.result import Result
+from loadtest.chaos.topologies import TOPOLOGIES
 
 
-def promises(results: Mapping[str, Result]) -> str:
+def report(outcomes: Sequence[Outcome]) -> str:
+    outcomes = sorted(outcomes, key=lambda each: (TOPOLOGIES.index(each.part.topology), each.part.wait_replicas == 0))
+    results = {each.part.topology: each.result for each in outcomes if each.part.purpose == "faults" and each.result}
+    failovers = [(each.part, each.result) for each in outcomes if each.part.purpose == "loss" and each.result]
+    timings = [timing for outcome in outcomes for timing in outcome.timings]
+    sections = ["\n".join(_method(each) for each in outcomes if each.part.purpose == "faults")]
+    if results:
+        sections += _promises(results), _long_jobs(results), _recoveries(results)
+    if failovers:
+        sections.append(_losses(failovers))
+    if timings:
+        sections.append(_targets(timings))
+    return "\n\n".join(filter(None, sections))
+
+
+def _method(outcome: Outcome) -> str:
+    part, timers = outcome.part, "quick timers" if outcome.part.is_quick else "default settings and stock timers"
+    load = f"{part.size.rate:,g} jobs a second, {outcome.seconds / 60:.0f} minutes"
+    return f"- {part.topology.capitalize()}: seed {part.seed}, {load}, {timers}."
+
+
+def _promises(results: Mapping[str, Result]) -> str:
     def counts(name: str, count: Callable[[Result], int]) -> list[str]:
         values = list(map(count, results.values()))
         return [name, *(f"{value:,}" for value in [*values, sum(values)])]
@@ -24,6 +49,7 @@ def promises(results: Mapping[str, Result]) -> str:
         counts("Due times of schedules", lambda each: each.occurrences),
         counts("Faults", lambda each: len(each.faults)),
         *map(broken, CHECKS),
+        counts("Exits that a supervisor restarted", lambda each: each.exits),
         counts("Reruns", lambda each: each.reruns),
         counts("Reruns of work that was done but not recorded", lambda each: each.repeats),
     ]
@@ -33,7 +59,26 @@ def promises(results: Mapping[str, Result]) -> str:
     return _table("Promises under faults", ["", *map(str.capitalize, results), "All"], rows)
 
 
-def recoveries(results: Mapping[str, Result]) -> str:
+def _long_jobs(results: Mapping[str, Result]) -> str:
+    counts, rows, spared = [each for result in results.values() for each in result.long_jobs], [], []
+    for kind in FAULTS:
+        groups = [[each for each in counts if (each.kind, each.group) == (kind, group)] for group in GROUPS]
+        is_outage = any(kind in kinds for kinds in OUTAGES.values())
+        if any(groups) and (is_outage or any(each.restarted for group in groups for each in group)):
+            rows.append([f"`{kind}`", *_restarts(groups)])
+        elif any(groups):
+            spared.append(groups)
+    if spared:
+        rows.append(["All other kinds", *_restarts([list(chain(*group)) for group in zip(*spared, strict=True)])])
+    return _table("Long jobs restarted, of those running", ["Fault", "Times", *GROUPS], rows)
+
+
+def _restarts(groups: Sequence[Sequence[LongJobs]]) -> list[str]:
+    cells = (f"{sum(each.restarted for each in group)} of {sum(each.running for each in group):,}" for group in groups)
+    return [str(len(groups[0])), *cells]
+
+
+def _recoveries(results: Mapping[str, Result]) -> str:
     faults, rows = [fault for result in results.values() for fault in result.faults], []
     for kind in FAULTS:
         if took := [fault.recovered_at - fault.undone_at for fault in faults if fault.kind == kind]:
@@ -43,7 +88,7 @@ def recoveries(results: Mapping[str, Result]) -> str:
     return _table("Time to recover", ["Fault", "Times", "Lasted, median", "Recovery, median", "Recovery, worst"], rows)
 
 
-def targets(timings: Iterable[Timing]) -> str:
+def _targets(timings: Iterable[Timing]) -> str:
     rows = [
         [what, f"{target:g} s", f"{seconds:.1f} s", "met" if seconds <= target else "**missed**"]
         for what, target, seconds in timings
@@ -51,15 +96,17 @@ def targets(timings: Iterable[Timing]) -> str:
     return _table("Targets, with default settings", ["", "Target", "Measured", ""], rows)
 
 
-def losses(results: Mapping[tuple[str, int], Result]) -> str:
+def _losses(results: Iterable[tuple[Part, Result]]) -> str:
     rows = []
-    for (topology, replicas), result in results.items():
+    for part, result in results:
         lost = result.violations.get("Nothing accepted is lost", [])
         never_ran = sum(each.endswith("never ran") for each in lost)
         others = sum(map(len, result.violations.values())) - never_ran
-        figures = replicas, result.jobs, never_ran, result.repeats, others
-        rows.append([topology.capitalize(), *(f"{each:,}" for each in figures)])
-    heads = ["Redis", "`WAIT_REPLICAS`", "Jobs accepted", "Never ran", "Done twice", "Other violations"]
+        setting = "default" if part.wait_replicas is None else str(part.wait_replicas)
+        alarm = "yes" if result.raised_loss_alarm else "no"
+        figures = result.jobs, never_ran, result.repeats, others
+        rows.append([part.topology.capitalize(), setting, *(f"{each:,}" for each in figures), alarm])
+    heads = ["Redis", "`WAIT_REPLICAS`", "Jobs accepted", "Never ran", "Done twice", "Other violations", "Alarm"]
     return _table("Loss in one failover", heads, rows)
 
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from loadtest.chaos.checker import check
 from loadtest.chaos.checker.history import History
 from loadtest.chaos.checker.occurrences import due_times
-from loadtest.chaos.ledger import Fault, Notes
+from loadtest.chaos.checker.services import loss_alarms
+from loadtest.chaos.ledger import Notes
+from loadtest.chaos.long_jobs import LongJobs, count_long_jobs
+from loadtest.chaos.notes import Exited, Fault
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Result:
     repeats: int
     # This is the lateness of first starts, in seconds and sorted, for jobs that wait for no key.
     lateness: list[float]
+    long_jobs: list[LongJobs]
+    # This counts the services that exited unasked, with cause or without.
+    exits: int
+    raised_loss_alarm: bool
 
 
 def judge(notes: Notes) -> Result:
@@ -30,11 +37,20 @@ def judge(notes: Notes) -> Result:
             reruns += all(failure.attempt != run.start.attempt for failure in history.recorded(id, "failed"))
             repeats += run.how == "done"
     lateness = [
-        max(0, runs[0].start.at - max(job.due, job.at))
+        round(max(0, runs[0].start.at - max(job.due, job.at)), 3)
         for job in history.accepted
         if job.overlap == "allow" and (runs := history.runs(job.job_id))
     ]
     occurrences = sum(is_certain for *_, is_certain in due_times(history))
     return Result(
-        check(history), len(history.accepted), occurrences, notes.of(Fault), reruns, repeats, sorted(lateness)
+        check(history),
+        len(history.accepted),
+        occurrences,
+        notes.of(Fault),
+        reruns,
+        repeats,
+        sorted(lateness),
+        count_long_jobs(history),
+        len(notes.of(Exited)),
+        bool(loss_alarms(history)),
     )

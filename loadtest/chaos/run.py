@@ -7,11 +7,15 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from loadtest.chaos.faults import FAULTS
-from loadtest.chaos.ledger import Fault, now
-from loadtest.chaos.scene import Scene
+from loadtest.chaos.deployment import Deployment
+from loadtest.chaos.faults import FAULTS, UPGRADE
+from loadtest.chaos.ledger import now
+from loadtest.chaos.notes import Fault
 
 log = logging.getLogger(__name__)
+
+# The first long jobs have this long to start.
+_WARM_UP_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -21,48 +25,57 @@ class Size:
     jobs: int
     faults: int
     rate: float
-    seconds: float = math.inf
+    seconds: float | None = None
 
 
-def run_faults(scene: Scene, kinds: Sequence[str], size: Size) -> None:
+def run_faults(deployment: Deployment, kinds: Sequence[str], size: Size) -> None:
     """Run the workload under faults.
 
     Each fault begins as soon as new jobs run again, while the restarts, rebalances and reruns of the last go on.
     """
-    workload, deadline = scene.workload(size.rate), time.monotonic() + size.seconds
+    workload, deadline = deployment.workload(size.rate), time.monotonic() + (size.seconds or math.inf)
 
     def goes_on(lacks_faults: bool = False) -> bool:
         workload.raise_if_broken()
-        return (lacks_faults or scene.producer.accepted < size.jobs) and time.monotonic() < deadline
+        return (lacks_faults or deployment.producer.accepted < size.jobs) and time.monotonic() < deadline
 
-    with scene.noting_trouble():
+    with deployment.recording_trouble():
         with workload.running():
-            scene.hold()
-            for count, kind in enumerate(_shuffled_rounds(kinds, random.Random(scene.seed))):
+            deployment.sleep(_WARM_UP_SECONDS)
+            for count, kind in enumerate(_shuffled_rounds(kinds, random.Random(deployment.rng.random()))):
                 if not goes_on(count < size.faults):
                     break
-                inflict(scene, kind)
+                inject(deployment, kind, count + 1)
             while goes_on():
-                time.sleep(0.1)
-        scene.services.wait_until_ready()
-        scene.wait_until_kafka_delivers()
-    with scene.noting_trouble():
-        scene.settle()
+                deployment.sleep(0.1)
+        log.info("waiting for the last jobs")
+        deployment.services.wait_until_ready()
+        deployment.wait_until_kafka_delivers()
+    with deployment.recording_trouble():
+        deployment.settle()
 
 
-def inflict(scene: Scene, kind: str) -> None:
-    began = now()
-    FAULTS[kind].inflict(scene)
-    undone = now()
-    scene.probe()
-    scene.ledger.note(fault := Fault(kind, began, undone, now()))
-    took = fault.recovered_at - undone
-    log.info("%-24s for %4.1f s, recovered in %4.1f s; %d jobs", kind, undone - began, took, scene.producer.accepted)
+def inject(deployment: Deployment, kind: str, number: int) -> None:
+    """Do one fault, and wait for the recovery. The run goes on after a fault that went wrong, if new jobs still run."""
+    deployment.begin_fault()
+    with deployment.recording_trouble():
+        FAULTS[kind].inject(deployment)
+    began, undone = deployment.fault_began_at, now()
+    try:
+        deployment.probe()
+    finally:
+        deployment.ledger.note(Fault(kind, began, undone, now()))
+    message = "fault %3d  %-25s for %5.1f s, recovered in %4.1f s; %d jobs"
+    log.info(message, number, kind, undone - began, now() - undone, deployment.producer.accepted)
+    deployment.note_loss_alarms()
 
 
 def _shuffled_rounds(kinds: Sequence[str], rng: random.Random) -> Iterator[str]:
-    """Yield the kinds in shuffled rounds, so that every kind comes once before any comes twice."""
+    """Yield the kinds in shuffled rounds, so that every kind comes once before any comes twice.
+
+    The upgrade comes first, so that the last release meets no other fault.
+    """
     rounds = 0
     while eligible := [kind for kind in kinds if rounds < (FAULTS[kind].most or math.inf)]:
-        yield from rng.sample(eligible, len(eligible))
+        yield from sorted(rng.sample(eligible, len(eligible)), key=lambda kind: kind != UPGRADE)
         rounds += 1

@@ -5,7 +5,8 @@ import random
 from typing import Any
 
 from loadtest.chaos.api import Api
-from loadtest.chaos.ledger import Ledger, ScheduleSet, now
+from loadtest.chaos.ledger import Ledger, now
+from loadtest.chaos.notes import ScheduleSet
 
 # Each divides a minute, so that `*/n` fires on the multiples of n.
 _PERIODS = (1, 2, 3, 5)
@@ -25,15 +26,16 @@ class ScheduleEditor:
         self._ledger = ledger
         self._rng = rng
         self._periods = {f"schedule-{number}": rng.choice(_PERIODS) for number in range(_SCHEDULES)}
+        self._styles = dict(zip(self._periods, itertools.cycle(_STYLES)))
         self._paused: set[str] = set()
         # Schedules are edited in turn, so that a request that lost its planner is long over before the next one for its
         # schedule.
         self._turns = itertools.cycle(self._periods)
 
     def create_all(self) -> None:
-        for (name, period), style in zip(self._periods.items(), itertools.cycle(_STYLES)):
-            fields = {"name": name, "type": "work", "payload_template": {}, "max_lost_leases": 100}
-            self._send(name, "POST", "/schedules", fields | _timing(period) | style)
+        for name, period in self._periods.items():
+            fields = {"name": name, "type": "async", "payload_template": {}, "max_lost_leases": 100}
+            self._send(name, "POST", "/schedules", fields | _timing(period) | self._styles[name])
 
     def edit_one(self) -> None:
         name, choice = next(self._turns), self._rng.random()
@@ -59,7 +61,8 @@ class ScheduleEditor:
     def _send(self, name: str, method: str, path: str, body: object = None) -> None:
         sent_at = now()
         self._api.call(method, path, body).raise_for_status()
-        self._ledger.note(ScheduleSet(name, 0 if name in self._paused else self._periods[name], sent_at, now()))
+        period = 0 if name in self._paused else self._periods[name]
+        self._ledger.note(ScheduleSet(name, period, sent_at, now(), self._styles[name]["overlap"]))
 
 
 def _timing(period: int) -> dict[str, Any]:

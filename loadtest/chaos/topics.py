@@ -9,7 +9,8 @@ import orjson
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from loadtest.chaos.ledger import Ledger, Recorded
+from loadtest.chaos.ledger import Ledger
+from loadtest.chaos.notes import Recorded
 from loadtest.chaos.waiting import wait_for
 
 _TIMEOUT_SECONDS = 5
@@ -93,7 +94,8 @@ def _insist(call: Callable[[], object], what: str) -> None:
 
 def _recorded(event: dict[str, Any]) -> Recorded:
     at, scheduled_at, started_at = (
-        event[name] and datetime.fromisoformat(event[name]).timestamp() for name in ("at", "scheduled_at", "started_at")
+        datetime.fromisoformat(text).timestamp() if (text := event.get(name)) else None
+        for name in ("at", "scheduled_at", "started_at")
     )
-    about = event["event_id"], event["event"], event["job_id"], event["attempt"]
-    return Recorded(*about, at, event.get("reason"), event["schedule"], scheduled_at, started_at)
+    about = event["event_id"], event["event"], event.get("job_id"), event.get("attempt")
+    return Recorded(*about, at or 0, event.get("reason"), event.get("schedule"), scheduled_at, started_at)

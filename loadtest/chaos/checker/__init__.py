@@ -2,14 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from loadtest.chaos.checker import jobs, keys, occurrences
+from loadtest.chaos.checker import jobs, keys, occurrences, services
 from loadtest.chaos.checker.history import History
-from loadtest.chaos.ledger import Trouble
-
-
-def no_manual_restart(history: History) -> Iterator[str]:
-    return (trouble.what for trouble in history.notes.of(Trouble))
-
 
 CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
     "Nothing accepted is lost": jobs.nothing_accepted_is_lost,
@@ -19,7 +13,8 @@ CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
     "Keys exclude": keys.keys_exclude,
     "One job per occurrence": occurrences.one_job_per_occurrence,
     "Ordered keys keep order": keys.ordered_keys_keep_order,
-    "No manual restart": no_manual_restart,
+    "No manual restart": services.no_manual_restart,
+    "No false alarm of lost data": services.no_false_alarm,
 }
 
 

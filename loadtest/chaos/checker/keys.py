@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from loadtest.chaos.checker.history import History, Run
-from loadtest.chaos.ledger import Accepted
+from loadtest.chaos.notes import Accepted
 
 
 def keys_exclude(history: History) -> Iterator[str]:

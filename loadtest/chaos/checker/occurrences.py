@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from loadtest.chaos.checker.history import ENDINGS, MILLISECOND, History
-from loadtest.chaos.ledger import Recorded, ScheduleSet
+from loadtest.chaos.notes import Recorded, ScheduleSet
 
 
 def one_job_per_occurrence(history: History) -> Iterator[str]:

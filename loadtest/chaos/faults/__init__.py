@@ -4,41 +4,55 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from loadtest.chaos.faults import kafka, network, processes, redis
-from loadtest.chaos.scene import Scene
+from loadtest.chaos.deployment import Deployment
+from loadtest.chaos.faults import kafka, network, processes, redis, redis_replicas, upgrade
 from loadtest.chaos.services import ROLES
 from loadtest.chaos.topologies import TOPOLOGIES
 
-_REPLICATED = ("sentinel", "cluster")
+UPGRADE = "rolling-upgrade"
+_SINGLE, _REPLICATED = ("single",), ("sentinel", "cluster")
 
 
 class Kind(NamedTuple):
     """A kind of fault. `most` limits how often a slow one is done in each topology."""
 
-    inflict: Callable[[Scene], None]
+    inject: Callable[[Deployment], None]
     topologies: tuple[str, ...] = TOPOLOGIES
     most: int | None = None
 
 
 FAULTS = {
-    **{f"{role}-sigkill": Kind(partial(processes.kill, role)) for role in ROLES},
-    **{f"{role}-sigstop": Kind(partial(processes.freeze, role)) for role in ROLES},
-    **{f"{role}-sigterm": Kind(partial(processes.terminate, role)) for role in ROLES},
-    "clock-skewed": Kind(processes.skew_clock),
+    UPGRADE: Kind(upgrade.upgrade, most=1),
     "rolling-restart": Kind(processes.restart_everything, most=1),
-    "redis-sigkill": Kind(redis.kill, ("single",)),
+    **{f"{role}-sigkill": Kind(partial(processes.kill, role)) for role in (*ROLES, "worker")},
+    **{f"{role}-sigstop": Kind(partial(processes.freeze, role)) for role in ROLES},
+    "planner-sigterm": Kind(partial(processes.terminate, "planner")),
+    "dispatcher-sigterm": Kind(partial(processes.terminate, "dispatcher")),
+    "executor-sigterm": Kind(partial(processes.terminate, "executor"), most=1),
+    "executor-frozen": Kind(partial(processes.freeze_executor, False), most=2),
+    "executor-frozen-long": Kind(partial(processes.freeze_executor, True), most=1),
+    "executor-cut-off": Kind(network.cut_off_executor, _SINGLE, most=3),
+    "executor-cut-off-long": Kind(network.cut_off_key_holder, _SINGLE, most=1),
+    "planners-outage": Kind(processes.kill_all_planners, most=1),
+    "clock-skewed": Kind(processes.skew_clock),
+    "redis-outage": Kind(redis.outage, most=1),
+    "redis-frozen": Kind(redis.freeze_for_a_failover, _SINGLE, most=2),
+    "redis-sigkill": Kind(redis.kill, _SINGLE),
     "redis-scripts-flushed": Kind(redis.flush_scripts),
     "redis-full": Kind(redis.fill_memory),
-    "redis-failover-sigkill": Kind(redis.kill_primary_ahead_of_replica, _REPLICATED),
-    "redis-failover-sigstop": Kind(redis.freeze_primary, _REPLICATED),
-    "redis-resharded": Kind(redis.reshard, ("cluster",)),
+    "redis-primary-sigkill": Kind(redis_replicas.kill_primary_ahead_of_replica, _REPLICATED, most=2),
+    "redis-primary-hung": Kind(redis_replicas.hang_primary, _REPLICATED, most=1),
+    "redis-primary-partitioned": Kind(redis_replicas.partition_primary, _REPLICATED, most=1),
+    "redis-replica-lost": Kind(redis_replicas.lose_replica, _REPLICATED, most=1),
+    "redis-resharded": Kind(redis_replicas.reshard, ("cluster",), most=3),
+    "kafka-outage": Kind(kafka.kill_all_brokers, most=1),
     "broker-sigkill": Kind(kafka.kill_broker, most=2),
     "topic-deleted": Kind(kafka.delete_jobs_topic, most=2),
-    "offsets-reset": Kind(kafka.reset_offsets, most=2),
+    "offsets-reset": Kind(kafka.reset_offsets, most=1),
     **{
         f"{link}-{name}": Kind(partial(harm, proxies), topologies)
         for link, proxies, topologies in (
-            ("redis", network.to_redis, ("single",)),
+            ("redis", network.to_redis, _SINGLE),
             ("kafka", network.to_kafka, ("single", "sentinel")),
             ("http", network.to_planners, TOPOLOGIES),
         )
@@ -49,4 +63,11 @@ FAULTS = {
             ("replies-lost", network.lose_replies),
         )
     },
+}
+
+# `--outages` deals the slow faults out among the topologies, so that each is done once in about five minutes.
+OUTAGES = {
+    "single": ("redis-outage", "redis-frozen", "executor-cut-off", "executor-cut-off-long", "worker-sigkill"),
+    "sentinel": (UPGRADE, "redis-primary-hung", "redis-primary-partitioned", "redis-replica-lost"),
+    "cluster": ("kafka-outage", "planners-outage", "executor-frozen", "executor-frozen-long"),
 }

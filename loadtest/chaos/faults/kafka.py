@@ -5,48 +5,59 @@ from concurrent.futures import ThreadPoolExecutor
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from loadtest.chaos.scene import Scene
-from loadtest.chaos.services import Service
+from loadtest.chaos.deployment import Deployment
+from loadtest.chaos.service import Service
 from loadtest.chaos.waiting import wait_for
 
 _REWOUND_RECORDS = 500
 
 
-def kill_broker(scene: Scene) -> None:
+def kill_broker(deployment: Deployment) -> None:
     """Kill a broker. The next faults come while it is starting again."""
-    wait_until_replicated(scene)
-    broker = scene.rng.choice(scene.servers.kafka.brokers)
+    wait_until_replicated(deployment)
+    broker = deployment.rng.choice(deployment.servers.kafka.brokers)
+    deployment.begin_fault()
     broker.kill()
-    scene.hold()
+    deployment.pause()
     broker.launch()
 
 
-def delete_jobs_topic(scene: Scene) -> None:
-    scene.topics.delete(scene.topics.jobs)
+def kill_all_brokers(deployment: Deployment) -> None:
+    wait_until_replicated(deployment)
+    deployment.begin_fault()
+    deployment.servers.kafka.kill()
+    deployment.sleep(deployment.timers.outage_seconds)
+    deployment.servers.kafka.start()
 
 
-def reset_offsets(scene: Scene) -> None:
+def delete_jobs_topic(deployment: Deployment) -> None:
+    deployment.topics.delete(deployment.topics.jobs)
+
+
+def reset_offsets(deployment: Deployment) -> None:
     """Have the executors, or the planners' intake, read again what they have dealt with."""
-    role, topic = scene.rng.choice([("executor", scene.topics.jobs)] * 2 + [("planner", scene.topics.intake)])
-    replay(scene, role, topic)
+    role, topic = deployment.rng.choice(
+        [("executor", deployment.topics.jobs)] * 2 + [("planner", deployment.topics.intake)]
+    )
+    replay(deployment, role, topic)
 
 
-def replay(scene: Scene, role: str, topic: str) -> None:
-    members = scene.services.of(role)
+def replay(deployment: Deployment, role: str, topic: str) -> None:
+    members = deployment.services.of(role)
     for member in members:
         member.wait_until_ready()
     with ThreadPoolExecutor() as threads:
         list(threads.map(Service.terminate, members))
     try:
-        scene.topics.rewind(topic, _REWOUND_RECORDS)
+        deployment.topics.rewind(topic, _REWOUND_RECORDS)
     finally:
         for member in members:
             member.start()
 
 
-def wait_until_replicated(scene: Scene) -> None:
+def wait_until_replicated(deployment: Deployment) -> None:
     """Return once every broker is up and has every record, so that Kafka can spare one."""
-    kafka = scene.servers.kafka
+    kafka = deployment.servers.kafka
     kafka.wait_until_ready()
     admin = AdminClient({"bootstrap.servers": kafka.bootstrap, "log_level": 0})
 

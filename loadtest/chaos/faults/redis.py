@@ -1,87 +1,53 @@
-"""Faults of Redis."""
+"""Faults of Redis as a whole."""
 
 import signal
-import time
 
-from loadtest.chaos.scene import Scene
-from loadtest.chaos.waiting import wait_for
-from tickwheel_cli.local import RedisServer
-
-CUT_SECONDS = 1
-# This is more than the slots between two of 16 shards, so that one of them moves.
-_MOVED_SLOTS = 1400
+from loadtest.chaos.deployment import Deployment
 
 
-def kill(scene: Scene) -> None:
-    scene.servers.redis.kill()
-    scene.hold()
-    scene.servers.redis.start()
+def kill(deployment: Deployment) -> None:
+    deployment.servers.redis.kill()
+    deployment.pause()
+    deployment.servers.redis.start()
 
 
-def flush_scripts(scene: Scene) -> None:
-    for server in scene.servers.redis_servers:
-        server.command("SCRIPT", "FLUSH")
+def outage(deployment: Deployment) -> None:
+    """Kill a lone Redis. A replicated one keeps little on disk, so all its servers and sentinels are frozen instead."""
+    redis, seconds = deployment.servers.redis, deployment.timers.outage_seconds
+    if deployment.servers.topology != "single":
+        return _freeze(deployment, seconds)
+    redis.kill()
+    deployment.sleep(seconds)
+    redis.start()
 
 
-def fill_memory(scene: Scene) -> None:
-    primaries = scene.servers.redis_primaries()
+def freeze_for_a_failover(deployment: Deployment) -> None:
+    _freeze(deployment, deployment.timers.failover_seconds)
+
+
+def flush_scripts(deployment: Deployment) -> None:
+    for server in deployment.servers.redis_servers:
+        # A replica that is loading its data refuses, and has no scripts.
+        server.ask("SCRIPT", "FLUSH")
+
+
+def fill_memory(deployment: Deployment) -> None:
+    primaries = deployment.servers.redis_primaries()
     for server in primaries:
         server.command("CONFIG", "SET", "maxmemory", server.info()["used_memory"] // 2)
-    scene.hold()
+    deployment.pause()
     for server in primaries:
         server.command("CONFIG", "SET", "maxmemory", 0)
+        # Sentinel may have saved the limit meanwhile, on making an old primary a replica.
+        server.ask("CONFIG", "REWRITE")
 
 
-def kill_primary_ahead_of_replica(scene: Scene) -> None:
-    """Kill a primary. Replication is cut first, since on loopback a replica is otherwise never behind."""
-    primary, replica = _pick_pair(scene)
-    # A password that the primary refuses keeps the replica from connecting again.
-    replica.command("CONFIG", "SET", "masterauth", "cut")
-    primary.command("CLIENT", "KILL", "TYPE", "replica")
-    time.sleep(CUT_SECONDS)
-    primary.kill()
-    replica.command("CONFIG", "SET", "masterauth", "")
-    _wait_for_promotion(replica)
-    primary.start()
-
-
-def freeze_primary(scene: Scene) -> None:
-    """Freeze a primary until a failover. It wakes as if still the primary, with its clients' requests waiting."""
-    primary, replica = _pick_pair(scene)
-    primary.child.signal(signal.SIGSTOP)
+def _freeze(deployment: Deployment, seconds: float) -> None:
+    children = deployment.servers.redis.children
+    for child in children:
+        child.signal(signal.SIGSTOP)
     try:
-        _wait_for_promotion(replica)
+        deployment.sleep(seconds)
     finally:
-        primary.child.signal(signal.SIGCONT)
-
-
-def reshard(scene: Scene) -> None:
-    """Move slots by atomic migration, from the primary that has the longest range."""
-    scene.servers.redis.wait_until_ready()
-    primaries = scene.servers.redis_primaries()
-    first, last, port = max(_slot_ranges(primaries[0]), key=lambda each: each[1] - each[0])
-    last = min(last - 1, first + _MOVED_SLOTS)
-    target = scene.rng.choice([server for server in primaries if server.port != port])
-    target.command("CLUSTER", "MIGRATION", "IMPORT", first, last)
-
-    def has_moved() -> bool:
-        return any(low <= first <= high and owner == target.port for low, high, owner in _slot_ranges(target))
-
-    wait_for(has_moved, "slots to move")
-
-
-def _slot_ranges(server: RedisServer) -> list[tuple[int, int, int]]:
-    """Return the first and last slot of each range, and the port of its primary."""
-    return [(first, last, primary[1]) for first, last, primary, *_ in server.ask("CLUSTER", "SLOTS") or []]
-
-
-def _pick_pair(scene: Scene) -> tuple[RedisServer, RedisServer]:
-    servers = scene.servers.redis_servers
-    wait_for(lambda: len(scene.servers.redis_primaries()) * 2 == len(servers), "each primary to have a replica")
-    scene.servers.redis.wait_until_ready()
-    primary = scene.rng.choice(scene.servers.redis_primaries())
-    return primary, next(server for server in servers if server.info().get("master_port") == primary.port)
-
-
-def _wait_for_promotion(replica: RedisServer) -> None:
-    wait_for(lambda: replica.info().get("role") == "master", "the replica to be promoted")
+        for child in children:
+            child.signal(signal.SIGCONT)

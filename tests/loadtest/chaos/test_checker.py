@@ -6,14 +6,17 @@ import pytest
 
 from loadtest.chaos.checker import CHECKS, check
 from loadtest.chaos.checker.history import History
-from loadtest.chaos.ledger import (
+from loadtest.chaos.ledger import Ledger, Notes
+from loadtest.chaos.notes import (
     Accepted,
+    Alive,
     Cancelled,
+    CutOff,
     Ended,
-    Gone,
+    Exited,
+    Fault,
     Leasing,
-    Ledger,
-    Notes,
+    LossAlarm,
     Recorded,
     ScheduleSet,
     Stalled,
@@ -21,7 +24,7 @@ from loadtest.chaos.ledger import (
     Trouble,
 )
 
-LOST, EARLY, DONE, OWNER, KEYS, OCCURRENCE, ORDER, RESTART = CHECKS
+LOST, EARLY, DONE, OWNER, KEYS, OCCURRENCE, ORDER, RESTART, ALARM = CHECKS
 _event_ids = map(str, itertools.count())
 
 
@@ -59,6 +62,27 @@ def taken_over(at=5.0, stopped_at=9.1):
     return [accepted(1), *first, event("lease_lost", 1, at, started_at=1), *completed(1, 6, 7, 2, 2)]
 
 
+def handed_on(at, stopped_at, **fields):
+    """As `taken_over`, but the first attempt is process 3's, whose settings are the defaults."""
+    first = ran(1, 1, stopped_at, pid=3, how="stopped")
+    return [accepted(1, **fields), *first, event("lease_lost", 1, at, started_at=1), *completed(1, at + 1, 200, 2, 2)]
+
+
+def exited(status=1, at=75, **fields):
+    """Process 3 runs a job in a thread until it exits."""
+    thread = [Started("job-1", 1, 3, 1, 1, handler="thread"), Alive(3, 1, at - 0.1), Exited(3, status, at, "it exited")]
+    return [accepted(1, **fields), *thread, *completed(1, 80, 81, 2, 2)]
+
+
+def command(last_alive):
+    """Process 9 is a command of process 1's that notes no end. Its key's next holder starts at 6 s."""
+    first = [Started("job-1", 1, 9, 1, 1, handler="command", owner=1), Alive(9, 1, last_alive)]
+    return [*keyed(2), *first, *completed(1, 5, 5.5, 2, 2), *completed(2, 6, 7, 1, 2)]
+
+
+KEYED = {"key": "k", "overlap": "wait"}
+GIVEN_UP = event("deadlettered", 1, 3, reason="lost its lease, and max_lost_leases is 0")
+DATA_LOSS = Recorded("loss", "data_loss", None, None, 3)
 # Due at 2, 4, 6 and 8.
 EVERY_TWO = [ScheduleSet("tick", 2, 0.5, 0.6), ScheduleSet("tick", 0, 8.5, 8.6), fired(2), fired(4), fired(8)]
 # Edited to every third second, at some time from 3.5 to 6.5: so due at 2, perhaps 4, 6 and 9.
@@ -71,8 +95,19 @@ SOUND = {
     "an event delivered twice": [accepted(1), *ran(1, 1, 2), *[event("completed", 1, 2)] * 2],
     "a skip with its reason": [accepted(1, may_end_as="skipped"), event("skipped", 1, 1, 0, reason="held")],
     "a retry after its backoff": [accepted(1, retry_seconds=1), *failed(1, 1, 2), *completed(1, 3, 4, 2)],
-    "a rerun after a kill": [accepted(1), Started("job-1", 1, 1, 1, 1), Gone(1, 2), *completed(1, 6, 7, 2, 2)],
+    "a rerun after a kill": [accepted(1), Started("job-1", 1, 1, 1, 1), Alive(1, 0, 2), *completed(1, 6, 7, 2, 2)],
     "a frozen process that stops on waking": [*taken_over(), Stalled(1, 2, 9)],
+    "a command that was killed in time": command(4),
+    "a pid that another process has later": [*command(4), Alive(9, 50, 60)],
+    "a keyless job that runs on while cut off": [*handed_on(10, 24), CutOff(3, 2, 20)],
+    "a keyless job that runs on into an outage": [
+        *handed_on(10, 84),
+        CutOff(3, 2, 20),
+        Fault("redis-outage", 21, 81, 82),
+    ],
+    "a keyed job frozen past its lease": [*handed_on(76, 90.1, **KEYED), Stalled(3, 2, 90)],
+    "an exit that keeps a key exclusive": [*exited(**KEYED), CutOff(3, 2, 80)],
+    "a job that may not run again": [accepted(1, runs_once=True), *ran(1, 1, 2, how="stopped"), GIVEN_UP],
     "a key at its limit": [*keyed(2, key_limit=2), *completed(1, 1, 3), *completed(2, 2, 4)],
     "an ordered key": [*keyed(2, "ordered"), *completed(1, 1, 2), *completed(2, 2, 3)],
     "every occurrence": [*EVERY_TWO, fired(6)],
@@ -100,6 +135,18 @@ BROKEN = {
     "a lease taken from a live process": (OWNER, taken_over(stopped_at=5.5)),
     "a lease taken before its time": (OWNER, [*taken_over(at=4.9), Stalled(1, 2, 9)]),
     "a frozen process that works on": (OWNER, [*taken_over(stopped_at=9.6), Stalled(1, 2, 9)]),
+    "a stall that is noted twice": (OWNER, [*taken_over(stopped_at=10), Stalled(1, 2, 9), Stalled(1, 2, 9)]),
+    "a keyless job taken from a live executor": (OWNER, handed_on(10, 11)),
+    "a keyless job taken after a brief silence": (OWNER, [*handed_on(10, 11), CutOff(3, 8, 11)]),
+    "a keyless job taken in an outage of Redis": (OWNER, [*handed_on(62, 63), Fault("redis-outage", 2, 61, 63)]),
+    "a keyless job that runs on within reach": (OWNER, [*handed_on(10, 25.1), CutOff(3, 2, 20)]),
+    "a keyless job past an explicit lease": (OWNER, [*taken_over(), CutOff(1, 0, 9)]),
+    "a keyed job that runs on while cut off": (OWNER, [*handed_on(76, 77, **KEYED), CutOff(3, 2, 80)]),
+    "a keyed job taken on the short lease": (OWNER, [*handed_on(10, 20.1, **KEYED), Stalled(3, 2, 20)]),
+    "a second start that was forbidden": (OWNER, [accepted(1, runs_once=True), *ran(1, 1, 2), *completed(1, 3, 4, 2)]),
+    "given up although it may run again": (LOST, [accepted(1), *ran(1, 1, 2, how="stopped"), GIVEN_UP]),
+    "a command that outlives its key": (KEYS, command(6.1)),
+    "a command that outlives its frozen executor's key": (KEYS, [*command(6.1), Stalled(1, 2, 9)]),
     "an outcome from someone else": (OWNER, [accepted(1), *ran(1, 1, 3), event("completed", 1, 2)]),
     "two outcomes": (OWNER, [accepted(1), *completed(1, 1, 2), event("lease_lost", 1, 3)]),
     "two holders": (KEYS, [*keyed(2), *completed(1, 1, 3), *completed(2, 2.9999, 4)]),
@@ -115,11 +162,16 @@ BROKEN = {
     "a run lost to an edit": (OCCURRENCE, [*EDITED, fired(2), EDITED_AWAY._replace(scheduled_at=6), fired(9)]),
     "the old version after an edit": (OCCURRENCE, [*EDITED, fired(2), fired(6), fired(8), fired(9)]),
     "a service that exited": (RESTART, [Trouble("executor-1 exited", 1)]),
+    "an exit that no fault explains": (RESTART, [*exited(**KEYED), CutOff(3, 60, 80)]),
+    "an exit with no key at stake": (RESTART, [*exited(), CutOff(3, 2, 80)]),
+    "a crash during a fault": (RESTART, [*exited(-6, **KEYED), CutOff(3, 2, 80)]),
+    "a false alarm in the audit log": (ALARM, [accepted(1), *completed(1, 1, 2), DATA_LOSS]),
+    "a false alarm in the metrics": (ALARM, [accepted(1), *completed(1, 1, 2), LossAlarm("planner-1", 3)]),
 }
 
 
 def verdict(notes):
-    return check(History(Notes([Leasing(4), *notes])))
+    return check(History(Notes([Leasing(1, 0, 4, False), Leasing(2, 0, 4, False), Leasing(3, 0, 75, True), *notes])))
 
 
 @pytest.mark.parametrize("case", SOUND)
@@ -133,11 +185,15 @@ def test_a_broken_promise_is_named(case):
     assert promise in verdict(notes)
 
 
+def test_an_alarm_is_not_false_if_a_job_was_lost():
+    assert list(verdict([accepted(1), DATA_LOSS])) == [LOST]
+
+
 def test_a_ledger_is_read_back_without_a_line_that_a_kill_cut_short(tmp_path):
     ledger = Ledger(tmp_path)
-    ledger.note(accepted(1), Gone(1, 2))
+    ledger.note(accepted(1), Alive(1, 0, 2))
     ledger.close()
     with next(tmp_path.iterdir()).open("a") as file:
-        file.write('["Gone",2')
+        file.write('["Alive",2')
     notes = Notes.read(tmp_path)
-    assert (notes.of(Accepted), notes.of(Gone)) == ([accepted(1)], [Gone(1, 2)])
+    assert (notes.of(Accepted), notes.of(Alive)) == ([accepted(1)], [Alive(1, 0, 2)])

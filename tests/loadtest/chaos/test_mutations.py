@@ -3,22 +3,25 @@
 import shutil
 import signal
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import tickwheel
 import tickwheel_executor
+from loadtest.chaos.deployment import deployed
 from loadtest.chaos.faults.kafka import replay
-from loadtest.chaos.ledger import Ended, Started
+from loadtest.chaos.notes import Ended, Started
 from loadtest.chaos.result import judge
-from loadtest.chaos.scene import staged
 from loadtest.chaos.services import Setup
+from loadtest.chaos.timers import QUICK
 from loadtest.chaos.topologies import Servers
 from loadtest.chaos.waiting import wait_for
 from tests.harness import SHORT_LEASE
 from tickwheel_cli.local import free_port
 
+TIMERS = replace(QUICK, lease_seconds=SHORT_LEASE)
 NO_FENCE = "tickwheel/internal/store/lua_lib/jobs.lua", " and job.lease == lease", ""
 # Or the record of a rescued job would start it again, which is another fault.
 FENCED_CLAIM = (
@@ -41,10 +44,10 @@ NO_RESCUE = "tickwheel_executor/rescuer.py", "\n_OVERDUE_MS = ", "\n_OVERDUE_MS 
 
 @pytest.fixture
 def mutant(redis_server, kafka, tmp_path):
-    """Stages services that run a copy of the code with some text replaced."""
+    """Deploys services that run a copy of the code with some text replaced."""
     with ExitStack() as stack:
 
-        def stage(*mutations, executors=1):
+        def deploy(*mutations, executors=1):
             code = tmp_path / "code"
             for package in (tickwheel, tickwheel_executor):
                 shutil.copytree(Path(package.__file__).parent, code / package.__name__)
@@ -52,26 +55,26 @@ def mutant(redis_server, kafka, tmp_path):
                 text = (code / file).read_text()
                 assert text.count(sound) == 1, f"{file} no longer has {sound!r} exactly once; mend this mutation"
                 (code / file).write_text(text.replace(sound, broken))
-            setup = Setup((1, 1, executors), SHORT_LEASE, shards=2, code=[code])
-            return stack.enter_context(staged(Servers(redis_server, kafka), setup, tmp_path))
+            setup = Setup((1, 1, executors), TIMERS, shards=2, code=[code])
+            return stack.enter_context(deployed(Servers(redis_server, kafka), setup, tmp_path))
 
-        yield stage
+        yield deploy
 
 
-def violations(scene):
-    scene.settle(patience=1)
-    return judge(scene.notes()).violations
+def violations(deployment):
+    deployment.settle(patience=1)
+    return judge(deployment.notes()).violations
 
 
 def test_without_the_lease_fence_a_stale_attempt_records_for_its_successor(mutant):
-    scene = mutant(NO_FENCE, FENCED_CLAIM, executors=2)
-    scene.submit_to_each_shard(seconds=3600)
-    wait_for(lambda: scene.notes().of(Started), "a job to start")
-    first = scene.notes().of(Started)[0]
-    [frozen] = [each.child for each in scene.services.of("executor") if each.child.pid == first.pid]
+    deployment = mutant(NO_FENCE, FENCED_CLAIM, executors=2)
+    deployment.submit_to_each_shard(seconds=3600)
+    wait_for(lambda: deployment.notes().of(Started), "a job to start")
+    first = deployment.notes().of(Started)[0]
+    [frozen] = [each.child for each in deployment.services.of("executor") if each.child.pid == first.pid]
 
     def is_running_elsewhere():
-        starts = [each for each in scene.notes().of(Started) if each.job_id == first.job_id]
+        starts = [each for each in deployment.notes().of(Started) if each.job_id == first.job_id]
         latest = max(starts, key=lambda each: each.attempt)  # the ledgers are read in no fixed order
         return latest.pid != first.pid and latest.attempt
 
@@ -79,47 +82,47 @@ def test_without_the_lease_fence_a_stale_attempt_records_for_its_successor(mutan
     wait_for(is_running_elsewhere, "the other executor to take the job over")
     successor = is_running_elsewhere()
     frozen.signal(signal.SIGCONT)
-    wait_for(lambda: scene.api.get(f"/jobs/{first.job_id}")["attempt"] > successor, "the stale outcome to count")
+    wait_for(lambda: deployment.api.get(f"/jobs/{first.job_id}")["attempt"] > successor, "the stale outcome to count")
 
-    assert any(first.job_id in each for each in violations(scene)["One owner"])
+    assert any(first.job_id in each for each in violations(deployment)["One owner"])
 
 
 def test_without_the_claim_check_an_offset_reset_runs_finished_jobs_again(mutant):
-    scene = mutant(NO_CLAIM_CHECK)
-    scene.wait_until_kafka_delivers()
-    scene.probe()
-    before = len(scene.notes().of(Ended))
+    deployment = mutant(NO_CLAIM_CHECK)
+    deployment.wait_until_kafka_delivers()
+    deployment.probe()
+    before = len(deployment.notes().of(Ended))
 
-    replay(scene, "executor", scene.topics.jobs)
-    wait_for(lambda: len(scene.notes().of(Ended)) > before, "a job to run again")
+    replay(deployment, "executor", deployment.topics.jobs)
+    wait_for(lambda: len(deployment.notes().of(Ended)) > before, "a job to run again")
 
-    assert "Done is done" in violations(scene)
+    assert "Done is done" in violations(deployment)
 
 
-def kill_a_dispatcher_before_it_has_sent(scene):
+def kill_a_dispatcher_before_it_has_sent(deployment):
     """Returns the jobs that it had taken from the wheel."""
-    [dispatcher] = scene.services.of("dispatcher")
+    [dispatcher] = deployment.services.of("dispatcher")
     dispatcher.terminate()
     dispatcher.env["TICKWHEEL_KAFKA_BOOTSTRAP"] = f"127.0.0.1:{free_port()}"
     dispatcher.start()
-    ids = scene.submit_to_each_shard()
-    unsent = f"{scene.services.settings.namespace}:*:unsent"
-    wait_for(lambda: len(scene.servers.redis.command("KEYS", unsent)) == len(ids), "the jobs to leave the wheel")
+    ids = deployment.submit_to_each_shard()
+    unsent = f"{deployment.services.namespace}:*:unsent"
+    wait_for(lambda: len(deployment.servers.redis.command("KEYS", unsent)) == len(ids), "the jobs to leave the wheel")
     dispatcher.kill()
-    dispatcher.env["TICKWHEEL_KAFKA_BOOTSTRAP"] = scene.servers.kafka_bootstrap
+    dispatcher.env["TICKWHEEL_KAFKA_BOOTSTRAP"] = deployment.servers.kafka_bootstrap
     dispatcher.start()
-    scene.probe()
+    deployment.probe()
     return ids
 
 
 def test_without_the_resend_and_rescue_a_killed_dispatcher_loses_jobs(mutant):
-    scene = mutant(NO_RESEND, NO_RESCUE)
-    ids = kill_a_dispatcher_before_it_has_sent(scene)
-    assert violations(scene) == {"Nothing accepted is lost": [f"job {id} never ran" for id in ids]}
+    deployment = mutant(NO_RESEND, NO_RESCUE)
+    ids = kill_a_dispatcher_before_it_has_sent(deployment)
+    assert violations(deployment) == {"Nothing accepted is lost": [f"job {id} never ran" for id in ids]}
 
 
 def test_the_resend_alone_loses_none(mutant):
-    scene = mutant(NO_RESCUE)
-    kill_a_dispatcher_before_it_has_sent(scene)
-    scene.settle()
-    assert judge(scene.notes()).violations == {}
+    deployment = mutant(NO_RESCUE)
+    kill_a_dispatcher_before_it_has_sent(deployment)
+    deployment.settle()
+    assert judge(deployment.notes()).violations == {}
