@@ -10,10 +10,14 @@ x-image: &image
 x-settings: &settings
   TICKWHEEL_REDIS_URL: redis://redis:6379
   TICKWHEEL_KAFKA_BOOTSTRAP: kafka:9092
+  # If this is set, give it to Prometheus too: see prometheus/prometheus.yml.
+  TICKWHEEL_METRICS_KEY: ${TICKWHEEL_METRICS_KEY:-}
 
 x-service: &service
   <<: *image
   environment: *settings
+  # Compose would otherwise kill a service 10 s after asking it to stop.
+  stop_grace_period: 15s
   depends_on:
     redis: {condition: service_healthy}
     kafka: {condition: service_healthy}
@@ -77,7 +81,7 @@ services:
   executor:
     <<: *service
     command: [executor, --app, "tickwheel_cli.demo.app:app", --drain-seconds, "25", --host, 0.0.0.0, --port, "8080"]
-    # The drain, and about ten seconds more to stop what is left and leave.
+    # The drain, and 15 s more to stop what is left and leave.
     stop_grace_period: 40s
 
   prometheus:

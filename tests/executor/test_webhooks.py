@@ -14,7 +14,8 @@ from standardwebhooks import Webhook
 
 from tests.executor.helpers import NO_WAIT, attempts, running_tenant, seconds_between, write_config
 from tests.harness import wait_for
-from tickwheel_executor.runners.webhook import retry_after_seconds
+from tickwheel.errors import SetupError
+from tickwheel_executor.runners.webhook import _make_signer, retry_after_seconds
 
 SECRET = "whsec_c2lnbmluZyBzZWNyZXQgZm9yIHRlc3Rz"
 
@@ -62,8 +63,10 @@ def cluster(cluster_without_executors, tmp_path_factory, receiver):
             "private": {"url": f"http://robot:hunter2@{host}/hook?token=t0ps3cret"},
             "tokened": {"url": f"http://{host}/hooks/SECRETTOKEN123"},
             "away": {"url": f"http://robot:hunter2@127.0.0.1:{not_listening.getsockname()[1]}/?token=t0ps3cret"},
+            "proxied": {"url": "http://hooks.invalid/hook"},
         }
-        config, env = write_config(directory, handlers), {"HOOK_SECRET": SECRET}
+        config = write_config(directory, handlers)
+        env = {"HOOK_SECRET": SECRET, "http_proxy": f"http://{host}", "no_proxy": "10.0.0.0/8,fd00::/8"}
         with running_tenant(cluster_without_executors, directory, "--config", config, env=env) as running:
             yield running
 
@@ -165,3 +168,21 @@ def test_a_network_error_is_retried_and_no_secret_reaches_a_job_or_the_log(clust
 def test_a_token_in_the_path_is_kept_out_of_a_reply_that_repeats_it(cluster):
     body = cluster.wait(cluster.submit("tokened", {}))["result"]["body"]
     assert body.startswith("reply to /hooks/") and "SECRETTOKEN" not in body
+
+
+def test_the_environments_proxy_is_used_although_no_proxy_has_ranges(cluster):
+    assert cluster.wait(cluster.submit("proxied", {}))["result"]["body"] == "reply to http://hooks.invalid/hook"
+
+
+@pytest.mark.parametrize("secret", ["my-secret-password!", "whsec_ab_cd-ef", "abcd=efgh", "abcde", "whsec_", "abcdé"])
+def test_a_secret_that_is_not_base64_is_refused(monkeypatch, secret):
+    monkeypatch.setenv("HOOK_SECRET", secret)
+    with pytest.raises(SetupError, match=r"HOOK_SECRET.*must be base64"):
+        _make_signer("notify", "HOOK_SECRET")
+
+
+@pytest.mark.parametrize("secret", ["c2VjcmV0IQ==", "c2VjcmV0IQ", "whsec_c2VjcmV0IQ==", "c2Vj\ncmV0IQ==\n"])
+def test_a_secret_may_be_unpadded_or_wrapped(monkeypatch, secret):
+    monkeypatch.setenv("HOOK_SECRET", secret)
+    message = ("id", datetime.now(UTC), "{}")
+    assert _make_signer("notify", "HOOK_SECRET").sign(*message) == Webhook(b"secret!").sign(*message)

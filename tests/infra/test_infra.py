@@ -18,8 +18,8 @@ from tickwheel_cli.local.ports import is_listening
 from tickwheel_cli.main import tickwheel
 
 ROLES = ("planner", "dispatcher", "executor")
-# What an executor needs after its drain.
-LEAVING_SECONDS = 10
+# docs/deploying.md asks for this long to stop, after any drain.
+LEAVING_SECONDS = 15
 
 
 def read_yaml(path):
@@ -61,8 +61,9 @@ def test_compose_accepts_the_file_and_the_services_their_commands(program):
     for role in ROLES:
         options = options_of(services[role]["command"])
         assert (options["host"], options["port"]) == ("0.0.0.0", scraped["port"])
-    drain_seconds = options_of(services["executor"]["command"])["drain_seconds"]
-    assert int(services["executor"]["stop_grace_period"].removesuffix("s")) > drain_seconds + LEAVING_SECONDS
+        grace_seconds = int(services[role]["stop_grace_period"].removesuffix("s"))
+        assert grace_seconds >= options.get("drain_seconds", 0) + LEAVING_SECONDS
+        assert "TICKWHEEL_METRICS_KEY" in services[role]["environment"]
     for service in services.values():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
         assert all((INFRA / each["source"]).exists() for each in service.get("volumes", ()) if each["type"] == "bind")
@@ -79,7 +80,7 @@ def test_a_manifest_fits_the_kubernetes_schema_and_its_service(role):
     [container] = pod["containers"]
     options = options_of(container["args"])
     assert (options["host"], options["port"]) == ("0.0.0.0", container["ports"][0]["containerPort"])
-    assert pod["terminationGracePeriodSeconds"] > options.get("drain_seconds", 0) + LEAVING_SECONDS
+    assert pod["terminationGracePeriodSeconds"] >= options.get("drain_seconds", 0) + LEAVING_SECONDS
     assert container["livenessProbe"]["httpGet"]["path"] == "/health/live"
     assert container["readinessProbe"]["httpGet"]["path"] == "/health/ready"
 

@@ -11,6 +11,7 @@ from redis.exceptions import ResponseError
 
 from tickwheel.client.address import find_address
 from tickwheel.errors import SetupError, TickwheelError
+from tickwheel.internal.model.proxies import http_options
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.runtime.discovery import running_up
 from tickwheel.internal.store import Store
@@ -78,8 +79,9 @@ async def _examine_planner(settings: Settings) -> list[Finding]:
         return []
     try:
         address = find_address(url, "unused")
-        async with asyncio.timeout(_PLANNER_SECONDS), httpx.AsyncClient(trust_env=not address.is_loopback) as client:
+        async with asyncio.timeout(_PLANNER_SECONDS), httpx.AsyncClient(**http_options(address.url)) as client:
             health = (await client.get(f"{address.url}/health/ready")).json()
+            is_exposed = bool(settings.metrics_key) and await _serves_metrics_without_key(client, address.url)
         stalled = [duty for duty, is_well in health["checks"].items() if not is_well]
     except (SetupError, httpx.HTTPError, TimeoutError) as error:
         found = f"no planner answers at TICKWHEEL_URL: {str(error) or 'timed out'}"
@@ -89,4 +91,14 @@ async def _examine_planner(settings: Settings) -> list[Finding]:
     if stalled:
         found = f"the planner at {address.url} makes no progress with: {listed(stalled)}"
         return [Finding("api", "danger", found, "Read its log, which names the cause.")]
+    if is_exposed:
+        found = f"TICKWHEEL_METRICS_KEY is set here, but the planner at {address.url} serves /metrics without it"
+        return [Finding("api", "warning", found, "Set TICKWHEEL_METRICS_KEY for every service, and restart them.")]
     return [Finding("api", "ok", f"the planner at {address.url} is ready")]
+
+
+async def _serves_metrics_without_key(client: httpx.AsyncClient, url: str) -> bool:
+    # A scrape can take seconds, and that must not pass for a planner that is away.
+    with suppress(httpx.TimeoutException):
+        return (await client.get(f"{url}/metrics", timeout=_PLANNER_SECONDS / 2)).is_success
+    return False

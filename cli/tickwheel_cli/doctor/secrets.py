@@ -18,7 +18,13 @@ def redact(text: str, settings: Settings) -> str:
     passwords = [*_LOGIN.findall(url), *(options := _PASSWORD_OPTION.findall(url))]
     # What follows an @ in an option is mistaken for the server's address, so it is hidden too.
     passwords += [password.rpartition("@")[2] for password in options]
-    secrets = {*passwords, *map(unquote, passwords), settings.admin_key, os.environ.get("TICKWHEEL_API_KEY", "")}
+    secrets = {
+        *passwords,
+        *map(unquote, passwords),
+        settings.admin_key,
+        settings.metrics_key,
+        os.environ.get("TICKWHEEL_API_KEY", ""),
+    }
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     return without_secrets(text, settings)

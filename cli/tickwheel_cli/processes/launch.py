@@ -28,8 +28,8 @@ def launch(
     if processes > 1 and siblings is None:
         from tickwheel_cli.processes.parent import Parent
 
-        Parent(service, processes, listen(), drain_seconds).run()
+        Parent(service, processes, listen(), drain_seconds, load_settings().hung_seconds).run()
         return
     serve, settings = load(), load_settings()
     listener = siblings.shared if siblings else listen()
-    run_service(service, lambda lifecycle: serve(lifecycle, settings, listener), siblings)
+    run_service(service, lambda lifecycle: serve(lifecycle, settings, listener), siblings, settings.metrics_key)

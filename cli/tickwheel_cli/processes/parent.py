@@ -15,6 +15,7 @@ from tickwheel.internal.runtime.siblings import Siblings
 from tickwheel_cli.local.child import Child, stop_together
 from tickwheel_cli.processes.stop_signals import StopRequested, StopSignals
 from tickwheel_cli.processes.supervisor import Supervisor
+from tickwheel_cli.processes.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,10 @@ _STOPPING_SECONDS = 30
 
 
 class Parent:
-    def __init__(self, service: str, count: int, shared: socket.socket | None, drain_seconds: float) -> None:
+    def __init__(
+        self, service: str, count: int, shared: socket.socket | None, drain_seconds: float, hung_seconds: float
+    ) -> None:
+        self._hung_seconds = hung_seconds
         self._shared = shared
         self._stopping_seconds = drain_seconds + _STOPPING_SECONDS
         self._signals = StopSignals(hurry=self._hurry)
@@ -73,9 +77,13 @@ class Parent:
         supervisor = Supervisor(log.warning)
         for child in self._children.values():
             supervisor.watch(child, time.monotonic())
+        watchdogs = [Watchdog(child, port, self._hung_seconds) for port, child in self._children.items()]
         log.info("%d processes have started", len(self._children))
         while True:
             self._pause(_TICK_SECONDS)
+            for hung in [each.child for each in watchdogs if each.is_hung()]:
+                log.warning("%s has not answered for %g s (TICKWHEEL_HUNG_SECONDS)", hung.name, self._hung_seconds)
+                hung.kill()
             supervisor.run_once(time.monotonic())
 
     def _pause(self, seconds: float) -> None:

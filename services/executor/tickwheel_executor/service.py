@@ -76,6 +76,8 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
         health.require(
             "kafka", lambda: all(each.kafka.has_joined or each.kafka.refusal for each in consumers.copy().values())
         )
+        # A handler may block the event loop. Its timeout and TICKWHEEL_STUCK_SECONDS bound that.
+        health.runs_users_code = lambda: bool(running_jobs.attempts) or health.is_stopping
         log.info("executor %s serves %s with %s", executor_id, ", ".join(options.served_queues), ", ".join(runners))
         await lifecycle.stopping.wait()
 

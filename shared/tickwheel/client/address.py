@@ -1,6 +1,5 @@
 """Which planner a client talks to, and with which key."""
 
-import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
@@ -15,14 +14,6 @@ from tickwheel.internal.runtime.discovery import running_up
 class Address:
     url: str
     api_key: str = field(repr=False)
-
-    @property
-    def is_loopback(self) -> bool:
-        host = httpx.URL(self.url).host
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
 
 
 def find_address(url: str | None, api_key: str | None) -> Address:

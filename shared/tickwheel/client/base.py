@@ -8,6 +8,7 @@ import httpx
 from tickwheel.client.address import find_address
 from tickwheel.client.planner import Planner
 from tickwheel.errors import SetupError
+from tickwheel.internal.model.proxies import http_options
 
 # Idle connections are dropped before the planner drops them, so that a request seldom meets a closing one.
 _LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4)
@@ -34,12 +35,7 @@ class BaseClient:
 
     @cached_property
     def _http_options(self) -> dict[str, Any]:
-        return {
-            "limits": _LIMITS,
-            # A proxy named in the environment could not reach our loopback, and would see the key.
-            "trust_env": not self._planner.address.is_loopback,
-            "verify": httpx.create_ssl_context(),
-        }
+        return {"limits": _LIMITS, **http_options(self.url)}
 
     def _refuse_if_closed(self) -> None:
         if self._closed:

@@ -1,14 +1,19 @@
 """`--processes`: one service in several processes, behind one port."""
 
+import asyncio
 import signal
 import socket
 
 import httpx
 import psutil
+from prometheus_client.openmetrics.parser import text_string_to_metric_families as read_openmetrics
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cli.local.helpers import is_gone
 from tests.harness import PATIENCE, wait_for
+from tickwheel.internal.runtime.health_server import serve_health
+from tickwheel.internal.runtime.joint_health import JointHealth, is_responsive
+from tickwheel.internal.runtime.siblings import Siblings
 
 
 def processes_of(service):
@@ -79,3 +84,33 @@ def test_a_mistake_in_the_set_up_is_reported_once(new_cluster):
         assert (lost.wait(PATIENCE), late.wait(PATIENCE)) == (1, 1)
     assert lost.log.count("there is no module 'missing'") == 1
     assert late.log.count(f"cannot listen on 127.0.0.1:{late.port}") == 1
+
+
+def test_a_frozen_process_is_replaced_and_metrics_need_their_key(new_cluster):
+    cluster = new_cluster(hung_seconds=3, metrics_key="sesame")
+    [planner] = cluster.start(cluster.planner("--processes", 2))
+    assert get(planner, "/metrics").status_code == 401
+    headers = {"Authorization": "Bearer sesame", "Accept": "application/openmetrics-text"}
+    text = httpx.get(f"{planner.url}/metrics", headers=headers, trust_env=False, timeout=30).text
+    [ready] = [family for family in read_openmetrics(text) if family.name == "tickwheel_ready"]
+    assert [sample.labels["process"] for sample in ready.samples] == ["1", "2"]
+
+    frozen = processes_of(planner)[0]
+    frozen.suspend()
+
+    wait_for(lambda: is_gone(frozen.pid))
+    planner.wait_until_ready()
+    assert "has not answered for 3 s" in planner.log
+
+
+async def test_a_blocked_event_loop_is_a_hang_unless_a_handler_may_be_blocking_it():
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        port = own.getsockname()[1]
+        health = JointHealth("executor", Siblings(1, {1: port}, own, None), "")
+        health.loop = asyncio.get_running_loop()
+        with serve_health(health.answer_sibling, own):
+            assert await asyncio.to_thread(is_responsive, port, PATIENCE)
+            # Called like this, the question itself blocks the loop.
+            assert not is_responsive(port, 0.1)
+            health.runs_users_code = lambda: True
+            assert is_responsive(port, PATIENCE)

@@ -29,7 +29,7 @@ async def open_runners(options: Options, guard: Guard) -> AsyncIterator[dict[str
         runners: dict[str, Runner] = {}
         if options.config is not None:
             runners |= _command_runners(options.config, guard, threads)
-            runners |= await _webhook_runners(options.config, leftovers, stack)
+            runners |= _webhook_runners(options.config, leftovers, stack)
         runners |= await _function_runners(options, threads, leftovers, stack)
         runners |= _process_runners(options, guard, threads, stack)
         yield runners
@@ -55,16 +55,16 @@ def _command_runners(config: Config, guard: Guard, threads: Threads) -> dict[str
     }
 
 
-async def _webhook_runners(config: Config, leftovers: Leftovers, stack: AsyncExitStack) -> dict[str, Runner]:
+def _webhook_runners(config: Config, leftovers: Leftovers, stack: AsyncExitStack) -> dict[str, Runner]:
     handlers = {type: handler for type, handler in config.handlers.items() if isinstance(handler, WebhookHandler)}
     if not handlers:
         return {}
     # Imported here so that worker processes, which load this package, start without httpx.
-    from tickwheel_executor.runners.webhook import Webhook, open_http_client
+    from tickwheel_executor.runners.webhook import HttpClients, Webhook
 
-    client = await stack.enter_async_context(open_http_client())
+    clients = HttpClients(stack)
     return {
-        type: CoroutineRunner(Handler(type, Webhook(type, handler, client).send, None, False), (), None, leftovers)
+        type: CoroutineRunner(Handler(type, Webhook(type, handler, clients).send, None, False), (), None, leftovers)
         for type, handler in handlers.items()
     }
 

@@ -1,10 +1,10 @@
 """Sending jobs to the URLs that a config file names, signed by the Standard Webhooks scheme."""
 
 import asyncio
+import base64
 import os
 import string
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -18,6 +18,7 @@ from tickwheel import __version__
 from tickwheel.errors import SetupError
 from tickwheel.internal.config_file import WebhookHandler
 from tickwheel.internal.model.fields import format_utc
+from tickwheel.internal.model.proxies import http_options, proxy_for
 from tickwheel.job import Job
 from tickwheel_executor.runners.base import Failure
 
@@ -32,25 +33,33 @@ _SHORTEST_SECRET = 4
 _SHORTEST_TOKEN = 12
 
 
-@asynccontextmanager
-async def open_http_client() -> AsyncIterator[httpx.AsyncClient]:
-    """The job's own timeout bounds the wait for a reply, and the executor's slots bound the connections."""
-    async with httpx.AsyncClient(
-        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        mounts=dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"]),  # never through a proxy
-    ) as client:
-        yield client
+class HttpClients:
+    """One client for each proxy that is in use, and one for direct connections."""
+
+    def __init__(self, stack: AsyncExitStack) -> None:
+        self._stack = stack
+        self._by_proxy: dict[str | None, httpx.AsyncClient] = {}
+
+    def for_url(self, url: str) -> httpx.AsyncClient:
+        """The job's own timeout bounds the wait for a reply, and the executor's slots bound the connections."""
+        if (proxy := proxy_for(url)) not in self._by_proxy:
+            self._by_proxy[proxy] = httpx.AsyncClient(
+                timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+                limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+                **http_options(url),
+            )
+            self._stack.push_async_callback(self._by_proxy[proxy].aclose)
+        return self._by_proxy[proxy]
 
 
 class Webhook:
-    def __init__(self, type: str, handler: WebhookHandler, client: httpx.AsyncClient) -> None:
-        self._client = client
+    def __init__(self, type: str, handler: WebhookHandler, clients: HttpClients) -> None:
         self._signer = _make_signer(type, handler.secret_env) if handler.secret_env else None
         try:
             self._url = url = httpx.URL(handler.url)
         except (httpx.InvalidURL, UnicodeError):
             raise SetupError(f"the url of the handler {type!r} is not a valid address") from None
+        self._client = clients.for_url(handler.url)
         # Errors name only the host, since some services put a token in the path.
         self._host = url.netloc.decode()
         query = url.query.decode()
@@ -134,10 +143,12 @@ async def _read_start(response: httpx.Response) -> str:
 def _make_signer(type: str, variable: str) -> Signer:
     if not (secret := os.environ.get(variable, "").strip()):
         raise SetupError(f"the handler {type!r} signs with the secret in {variable}, which is not set")
-    try:
-        return Signer(secret)
-    except Exception:  # the package's errors have no common root
-        raise SetupError(
-            f"{variable}, the secret of the handler {type!r}, must be base64, with or without whsec_ before it; "
-            "make one with `openssl rand -base64 32`"
-        ) from None
+    # The signing library would skip whatever is not base64, and sign with the few bytes that are left.
+    text = "".join(secret.removeprefix("whsec_").split()).rstrip("=")
+    with suppress(ValueError):
+        if key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True):
+            return Signer(key)
+    raise SetupError(
+        f"{variable}, the secret of the handler {type!r}, must be base64, with or without whsec_ before it; "
+        "make one with `openssl rand -base64 32`"
+    )

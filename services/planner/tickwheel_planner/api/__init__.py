@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 from starlette.types import ASGIApp
@@ -76,12 +76,12 @@ def create_app(context: Context) -> ASGIApp:
     return linger_before_closing(keep_slashes_in_names(app))
 
 
-def _health_endpoint(context: Context, path: str) -> Callable[[], Any]:
+def _health_endpoint(context: Context, path: str) -> Callable[[Request], Any]:
     answer, may_block = context.health.answer, context.health.may_block(path)
 
-    async def endpoint() -> Response:
-        status, content_type, body = await asyncio.to_thread(answer, path) if may_block else answer(path)
-        return Response(body, status, media_type=content_type)
+    async def endpoint(request: Request) -> Response:
+        reply = await asyncio.to_thread(answer, path, request.headers) if may_block else answer(path, request.headers)
+        return Response(reply.body, reply.status, reply.headers)
 
     return endpoint
 

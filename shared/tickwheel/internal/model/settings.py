@@ -28,6 +28,8 @@ class Settings:
     # 0 means the smaller of 3 and the number of brokers.
     replication: int = 0
     admin_key: str = field(default="", repr=False)
+    # Empty leaves /metrics open.
+    metrics_key: str = field(default="", repr=False)
 
     max_payload_bytes: int = 256 * 1024
     max_nesting: int = 64
@@ -42,10 +44,14 @@ class Settings:
     keep_schedule_runs: int = 100
     # A handler that was told to stop may keep running for this long before its executor gives up on it.
     stuck_seconds: int = 60
+    # Under --processes, a process that does not answer its parent for this long is replaced.
+    hung_seconds: int = 30
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", self.namespace):
             raise SetupError("TICKWHEEL_NAMESPACE must be 1 to 40 letters, digits, '-' or '_'")
+        if not re.fullmatch(r"[!-~]*", self.metrics_key):
+            raise SetupError("TICKWHEEL_METRICS_KEY may hold only printable ASCII characters, with no spaces")
         if self.shards > MAX_SHARDS:
             raise SetupError(f"TICKWHEEL_SHARDS must be at most {MAX_SHARDS}")
 

@@ -1,14 +1,16 @@
 """Whether a service is making progress, and the routes that say so."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import orjson
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import REGISTRY
+from prometheus_client.core import Metric
 
 from tickwheel import __version__
 from tickwheel.internal.runtime.metrics import CLUSTER_REGISTRY
+from tickwheel.internal.runtime.scrapes import encode_metrics, may_scrape
 
 PATHS = ("/health/live", "/health/ready", "/health", "/metrics")
 # A duty's next pass may be this late before the service counts as stuck.
@@ -20,17 +22,24 @@ class Answer(NamedTuple):
     content_type: str
     body: bytes
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Content-Type": self.content_type} | ({"WWW-Authenticate": "Bearer"} if self.status == 401 else {})
+
 
 class Health:
     """Ready means that every duty has had a recent successful pass, not merely that the process runs."""
 
     asks_others = False
 
-    def __init__(self, service: str) -> None:
+    def __init__(self, service: str, metrics_key: str = "") -> None:
         self.service = service
         self.is_stopping = False
         # This says what is wrong with Redis without making the service unready.
         self.redis_warnings: Callable[[], list[str]] = list
+        # While this is true, a blocked event loop is no sign that the process hangs.
+        self.runs_users_code: Callable[[], bool] = lambda: False
+        self._metrics_key = metrics_key
         self._started = time.monotonic()
         self._deadlines: dict[str, float] = {}
         self._conditions: dict[str, Callable[[], bool]] = {}
@@ -65,16 +74,20 @@ class Health:
     def reported_checks(self) -> dict[str, bool]:
         return self.checks()
 
-    def reported_metrics(self) -> bytes:
-        return generate_latest()
+    def reported_metrics(self) -> Iterable[Metric]:
+        return REGISTRY.collect()
 
     def may_block(self, path: str) -> bool:
         """Return whether to answer off the event loop. A scrape needs that loop free to read the cluster's gauges."""
         return path == "/metrics" or (self.asks_others and path != "/health/live")
 
-    def answer(self, path: str) -> Answer:
+    def answer(self, path: str, headers: Mapping[str, str]) -> Answer:
+        """`headers` has lower-case names."""
         if path == "/metrics":
-            return Answer(200, CONTENT_TYPE_LATEST, self.reported_metrics() + generate_latest(CLUSTER_REGISTRY))
+            if refusal := self._refuse_scrape(headers):
+                return refusal
+            families = [*self.reported_metrics(), *CLUSTER_REGISTRY.collect()]
+            return Answer(200, *encode_metrics(families, headers.get("accept", "")))
         if path == "/health/live":
             return _json(200, {"status": "ok"})
         if path not in PATHS:
@@ -90,6 +103,12 @@ class Health:
             "warnings": [*self._warnings.values(), *self.redis_warnings()],
         }
         return _json(200 if status == "ok" else 503, report)
+
+    def _refuse_scrape(self, headers: Mapping[str, str]) -> Answer | None:
+        if may_scrape(headers.get("authorization", ""), self._metrics_key):
+            return None
+        message = "send the value of TICKWHEEL_METRICS_KEY, in the header 'Authorization: Bearer KEY'"
+        return _json(401, {"code": "UNAUTHORIZED", "message": message, "details": None})
 
 
 def _json(status: int, body: dict[str, Any]) -> Answer:

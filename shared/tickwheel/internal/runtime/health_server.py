@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -21,7 +21,7 @@ def listen_on(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def serve_health(answer: Callable[[str], Answer], listener: socket.socket | None) -> Iterator[None]:
+def serve_health(answer: Callable[[str, Mapping[str, str]], Answer], listener: socket.socket | None) -> Iterator[None]:
     if listener is None:
         yield
         return
@@ -34,12 +34,14 @@ def serve_health(answer: Callable[[str], Answer], listener: socket.socket | None
                 super().handle()
 
         def do_GET(self) -> None:
-            status, content_type, body = answer(self.path.partition("?")[0])
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            reply = answer(self.path.partition("?")[0], headers)
+            self.send_response(reply.status)
+            for name, value in reply.headers.items():
+                self.send_header(name, value)
+            self.send_header("Content-Length", str(len(reply.body)))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(reply.body)
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

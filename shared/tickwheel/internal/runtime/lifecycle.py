@@ -100,16 +100,19 @@ async def first_of(*waits: Awaitable[Any], timeout: float | None = None) -> None
                 future.exception()  # the caller has its own way to learn of it
 
 
-def run_service(service: str, serve: Callable[[Lifecycle], Awaitable[None]], siblings: Siblings | None = None) -> None:
+def run_service(
+    service: str, serve: Callable[[Lifecycle], Awaitable[None]], siblings: Siblings | None, metrics_key: str
+) -> None:
     """Run until SIGTERM or Ctrl-C. Raises `TickwheelError` if the service stopped for any other reason."""
 
-    joint = JointHealth(service, siblings) if siblings else None
+    joint = JointHealth(service, siblings, metrics_key) if siblings else None
 
     async def main() -> BaseException | None:
-        lifecycle, loop = Lifecycle(service, joint), asyncio.get_running_loop()
+        lifecycle, loop = Lifecycle(service, joint or Health(service, metrics_key)), asyncio.get_running_loop()
         for each in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(each, lifecycle.on_signal, each.name)
-        if siblings:
+        if joint:
+            joint.loop = loop
             # systemd signals every process, and the parent then does so again. So a second SIGTERM must not cut the
             # drain short.
             loop.add_signal_handler(signal.SIGTERM, lifecycle.stop, "received SIGTERM")
