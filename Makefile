@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PEERS_VENV := .venv-peers
+LOWEST_VENV := .venv-lowest
 TEST_WORKERS ?= 4
 CHECK_WORKERS ?= 3
+LOWEST_TESTS := tests/timing tests/model tests/config_file tests/handlers tests/client tests/runtime tests/cli/test_usage.py \
+	tests/cli/test_jobs.py tests/executor/test_webhooks.py tests/pipeline/test_basics.py tests/planner/api \
+	--ignore tests/planner/api/test_document.py --ignore tests/planner/api/test_spooled_sdk.py
 # Modules are compiled as they are first imported, and kept: the tests start hundreds of processes.
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test check suite light-suite browser system-browser servers lint chaos bench bench-scale bench-versions loadtest soak clean
+.PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser servers lint chaos bench bench-scale bench-versions loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -17,7 +21,7 @@ demo: $(VENV)/.local
 # Otherwise lint, the downloads and the suite overlap. If any of them fails, so does this.
 test:
 	@if [ -t 0 ]; then $(MAKE) --no-print-directory browser servers; fi
-	@$(MAKE) --no-print-directory --jobs 4 lint suite </dev/null
+	@$(MAKE) --no-print-directory --jobs 4 lint suite lowest-timing </dev/null
 
 # Lint, and the tests that need no more than one Redis. tests/harness/heavy.py tells them apart.
 check:
@@ -29,6 +33,21 @@ light-suite: $(VENV)/.dev
 
 suite: browser servers
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist loadfile
+
+# Installs the lowest version of each dependency that pyproject.toml allows, and runs the tests that lean on them.
+lowest: servers
+	$(PYTHON) -m venv --clear $(LOWEST_VENV)
+	$(BIN)/python tests/harness/lowest.py > $(LOWEST_VENV)/constraints.txt
+	$(LOWEST_VENV)/bin/pip install --quiet --disable-pip-version-check --constraint $(LOWEST_VENV)/constraints.txt \
+		--editable '.[local,otel]' hypothesis pytest pytest-asyncio pytest-timeout pytest-xdist time-machine trustme
+	$(LOWEST_VENV)/bin/pytest --quiet --numprocesses $(CHECK_WORKERS) --dist loadfile $(or $(ARGS),$(LOWEST_TESTS))
+
+# The same for only the two that decide due times, which takes seconds.
+lowest-timing: $(VENV)/.dev
+	rm -rf $(VENV)/lowest
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --target $(VENV)/lowest \
+		$$($(BIN)/python tests/harness/lowest.py | grep -E '^(croniter|tzdata)=')
+	PYTHONPATH=$(VENV)/lowest $(BIN)/pytest --quiet --noconftest -p no:cacheprovider tests/timing/test_dependencies.py
 
 browser: system-browser $(VENV)/.dev
 	$(BIN)/python -m tests.planner.dashboard.ensure_browser
@@ -67,7 +86,7 @@ soak: $(VENV)/.bench
 	$(BIN)/python -m loadtest.soak $(or $(ARGS),--charts docs/images)
 
 clean:
-	rm -rf $(VENV) $(PEERS_VENV) loadtest/peers/node_modules
+	rm -rf $(VENV) $(LOWEST_VENV) $(PEERS_VENV) loadtest/peers/node_modules
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Tickwheel needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
