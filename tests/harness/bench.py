@@ -98,7 +98,10 @@ class Bench:
             confirmed = []
             while True:
                 due = await self.store.wheel.dispatch(shard, "dispatcher-1", confirmed=confirmed)
-                for queue_id, records in records_by_queue(due).items():
+                parts = [due]
+                while parts[-1].left_ids:
+                    parts.append(await self.store.wheel.read_left(shard, parts[-1]))
+                for queue_id, records in (each for part in parts for each in records_by_queue(part).items()):
                     sent += [Sent(queue_id.decode(), decode_record(value, len(self.shards))) for _, value in records]
                 if not (confirmed := due.batch_ids) and (due.next_ms or float("inf")) > self.clock.ms:
                     break

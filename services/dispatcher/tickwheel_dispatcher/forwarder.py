@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import nullcontext
 from zlib import crc32
 
-from tickwheel.errors import Unavailable
+from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.internal.kafka.producer import ConfirmingProducer, Record
 from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Refused
 from tickwheel.internal.model.delivery import record_template
@@ -56,6 +56,7 @@ class Forwarder:
         self._unconfirmed_bytes = 0
         self._send_from = 0.0
         self._is_behind = False
+        self._large_turn = asyncio.Lock()
 
     def start_over(self) -> None:
         """Send every batch that is unconfirmed in Redis, whoever sent it before."""
@@ -80,7 +81,7 @@ class Forwarder:
         if due.batch_ids:
             if restarts == self._restarts:
                 self._sent_up_to = due.batch_ids[-1]
-            size = sum(map(len, filter(None, due.bodies))) + 150 * len(due.bodies)
+            size = sum(map(len, filter(None, due.bodies))) + 150 * (len(due.ids) + len(due.left_ids))
             self._unconfirmed_bytes += size
             self._lifecycle.spawn("send", self._send(due, size, restarts))
         pause = _CONFIRM_SECONDS if self._unconfirmed_bytes or self._confirmed or not can_send else _POLL_SECONDS
@@ -89,6 +90,7 @@ class Forwarder:
     async def _send(self, due: Dispatched, size: int, restarts: int) -> None:
         try:
             await self._send_to_queues(records_by_queue(due))
+            is_whole = not due.left_ids or await self._send_left(due, restarts)
         except Unavailable as error:
             self._complaints.note(error)
             metrics.DISPATCH_FAILURES.inc()
@@ -98,7 +100,7 @@ class Forwarder:
                 self.start_over()
         else:
             self._complaints.clear()
-            self._confirmed += due.batch_ids
+            self._confirmed += due.batch_ids if is_whole else ()
         if self._unconfirmed_bytes >= _MOST_UNCONFIRMED_BYTES:
             self.alarm.ring()
         self._unconfirmed_bytes -= size
@@ -123,6 +125,17 @@ class Forwarder:
         self._latest_confirmed = max(self._latest_confirmed, number)
         metrics.DISPATCHED.inc(len(records))
         return None
+
+    async def _send_left(self, due: Dispatched, restarts: int) -> bool:
+        """Send the large part of a dispatch, a call at a time, while later batches pass. Returns whether all went."""
+        async with self._large_turn:
+            while due.left_ids and restarts == self._restarts:
+                try:
+                    due = await self._store.wheel.read_left(self._shard, due)
+                except TickwheelError as error:
+                    raise Unavailable(str(error)) from None
+                await self._send_to_queues(records_by_queue(due))
+        return not due.left_ids
 
     def _hash_key(self, key: bytes) -> int:
         """Keeps a shard's keys on as few partitions as use them all evenly, so that its batches stay whole."""

@@ -9,6 +9,7 @@ from typing import Any
 from tickwheel.errors import InvalidInput, RateLimited, Unavailable
 from tickwheel.internal.model.fields import DEFAULT_QUEUE
 from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.problems import without_frames
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.store import Store
@@ -53,7 +54,7 @@ class Admission:
                     _apply_queue_settings(spec, queue, queue_name)
                 prepared.append(new_job(tenant, spec, settings))
             except InvalidInput as error:
-                prepared.append(error)
+                prepared.append(without_frames(error))
         return prepared
 
     async def check_quotas(self, tenant: str, jobs: int) -> None:

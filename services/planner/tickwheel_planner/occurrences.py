@@ -10,6 +10,7 @@ from tickwheel.internal.timing import Occurrence
 
 _HORIZON_MS = 2 * SHORTEST_LEAD_MS
 _MOST_PER_LOOK = 100
+_MOST_BYTES_PER_LOOK = 4 * 1024 * 1024
 
 # This is the due time and id of a stored job that is past its grace.
 Late = tuple[int, str]
@@ -28,17 +29,20 @@ def needs_verdict(schedule: StoredSchedule, now_ms: int) -> bool:
 def decide(schedule: StoredSchedule, now_ms: int, late: list[Late] | None, settings: Settings) -> dict[str, Any]:
     """Return a decision for plan.lua. `late` is None unless the schedule needs a verdict."""
     plan, cursor_ms = schedule.plan, schedule.plan.cursor_ms
-    verdict, making = None, []
+    verdict, making, look_at_ms = None, [], None
+    room = max(1, _MOST_BYTES_PER_LOOK // (len(schedule.raw_spec) + 1))
     if late is not None:
         verdict, catch_ups = _judge(schedule, now_ms, late)
-        making = [(each, OCCURRENCE | CATCH_UP) for each in catch_ups]
+        making = [(each, OCCURRENCE | CATCH_UP) for each in catch_ups[:room]]
         cursor_ms = max(cursor_ms, _late_until(schedule, now_ms))
+        if len(catch_ups) > room:
+            # The others are still late at the next look, which comes at once, and are fewer than the rule allows.
+            cursor_ms, look_at_ms = catch_ups[room - 1].at_ms, now_ms
 
-    look_at_ms = None
-    while not plan.paused and (occurrence := schedule.next_after(cursor_ms)):
+    while look_at_ms is None and not plan.paused and (occurrence := schedule.next_after(cursor_ms)):
         due_ms = occurrence.at_ms + plan.jitter_ms
         look_ms = look_at(schedule.id, due_ms, cursor_ms + plan.jitter_ms)
-        if (look_ms > now_ms and due_ms > now_ms + _HORIZON_MS) or len(making) >= _MOST_PER_LOOK:
+        if (look_ms > now_ms and due_ms > now_ms + _HORIZON_MS) or len(making) >= min(room, _MOST_PER_LOOK):
             look_at_ms = look_ms
             break
         # An occurrence that was within its grace at a verdict cannot misfire again, however late it then starts.

@@ -3,10 +3,7 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-
-import uvicorn
+from contextlib import ExitStack, closing
 
 from tickwheel.errors import SetupError
 from tickwheel.internal.kafka.producer import ConfirmingProducer
@@ -20,32 +17,13 @@ from tickwheel.internal.runtime.tracing import is_tracing_on
 from tickwheel.internal.store import Store
 from tickwheel_planner.api import create_app
 from tickwheel_planner.api.context import Context
+from tickwheel_planner.http_server import CLOSING_SECONDS, HttpServer
 from tickwheel_planner.intake import Intake
 from tickwheel_planner.planning import Planning
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_KEY = 10
-_CLOSING_SECONDS = 5
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config) -> None:
-        super().__init__(config)
-        self._alarm = Alarm()
-
-    def stop(self) -> None:
-        self.should_exit = True
-        self._alarm.ring()
-
-    async def main_loop(self) -> None:
-        """Tick once a second, which the Date header needs. uvicorn's own loop polls for an exit ten times a second."""
-        while not await self.on_tick(0):
-            await self._alarm.sleep(1)
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # `Lifecycle` handles the signals instead
 
 
 async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socket) -> None:
@@ -61,18 +39,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
         from tickwheel_planner.tracing import trace_submits
 
         app = tracing.enter_context(trace_submits(app, store))
-    config = uvicorn.Config(
-        app,
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=_CLOSING_SECONDS,
-    )
-    server, address = _Server(config), listener.getsockname()[:2]
+    server, address = HttpServer(app, settings.http_timeout_seconds), listener.getsockname()[:2]
     # It listens before Redis answers, so that producers get a 503 and probes a reason.
     serving = lifecycle.spawn("http", server.serve([listener]))
     async with lifecycle.opened(store):
@@ -90,6 +57,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             )
             if store.shards.is_cluster:
                 lifecycle.spawn("copies", repeat("copying tenants and queues", context.admission.keep_copies))
+            lifecycle.spawn("long polls", context.long_poll.wake_waiters())
             # The intake is not a condition of readiness, because the API works while Kafka is away.
             lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))
             intake.consumer.start()
@@ -100,6 +68,6 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             intake.consumer.stop()
             owning.cancel()
             await ownership.leave()
-            await asyncio.wait([serving], timeout=_CLOSING_SECONDS + 1)
+            await asyncio.wait([serving], timeout=CLOSING_SECONDS + 1)
             await asyncio.to_thread(intake.consumer.join, 2)
             await context.lag.close()

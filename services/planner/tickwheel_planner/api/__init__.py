@@ -29,6 +29,7 @@ from tickwheel_planner.api import (
 )
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.api.errors import handle_errors
+from tickwheel_planner.api.in_flight import count_bytes_in_flight
 from tickwheel_planner.api.lingering import linger_before_closing
 from tickwheel_planner.api.routing import keep_slashes_in_names
 from tickwheel_planner.dashboard.mounting import add_dashboard
@@ -73,7 +74,7 @@ def create_app(context: Context) -> ASGIApp:
         group.add_to(app)
     add_dashboard(app)
     _complete_document(app)
-    return linger_before_closing(keep_slashes_in_names(app))
+    return count_bytes_in_flight(linger_before_closing(keep_slashes_in_names(app)), context.store.settings)
 
 
 def _health_endpoint(context: Context, path: str) -> Callable[[Request], Any]:

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from tickwheel.errors import Conflict, InvalidInput, RateLimited, TickwheelError, Unauthorized, Unavailable
-from tickwheel.internal.model.problems import explain_details, refusal
+from tickwheel.internal.model.problems import explain_details, refusal, without_frames
 from tickwheel.internal.store.schedules.stored_schedule import Damaged
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,8 @@ async def _answer(request: Request, error: Exception) -> Response:
         error = TickwheelError("the planner failed; its log has the cause")
     elif error.status == 500:
         log.error("%s %s: %s", request.method, request.url.path, error)
+    elif isinstance(error, InvalidInput):
+        without_frames(error)
     return json_response(
         {"code": error.code, "message": error.message, "details": error.details}, error.status, _headers(error)
     )

@@ -45,7 +45,8 @@ async def find_jobs(
         # A job may have moved on since the index was read.
         return {info.id: info for info in infos if info.status in statuses}
 
-    return await page.fill(store.listing.newest(queue_ids, indexes, page.after), read, *filters_for(call, job_type))
+    positions, size = store.listing.newest(queue_ids, indexes, page.after), call.reply_size("jobs", page.may_be_short)
+    return await page.fill(positions, read, *filters_for(call, job_type), reply_size=size)
 
 
 def filters_for(call: Call, job_type: str | None) -> list[IdFilter]:
@@ -68,6 +69,7 @@ async def get_jobs(
     wanted = [id.strip() for id in ids.split(",")]
     if len(wanted) > _MOST_IDS:
         raise InvalidInput(f"ids: give at most {_MOST_IDS}")
+    await call.reply_size("jobs", may_be_short=False).admit(wanted, len(wanted))
     jobs = await call.store.jobs.read(call.tenant, wanted)
     return [job_info(jobs[id], call.store.clock.now()) for id in wanted if id in jobs]
 

@@ -32,4 +32,5 @@ async def find_schedules(
         return listed
 
     indexes = ["active", "paused"] if is_active is None else ["active" if is_active else "paused"]
-    return await page.fill(call.store.listing.newest(await call.queue_ids(queue_name), indexes, page.after), read)
+    positions = call.store.listing.newest(await call.queue_ids(queue_name), indexes, page.after)
+    return await page.fill(positions, read, reply_size=call.reply_size("schedules", page.may_be_short))

@@ -2,7 +2,8 @@
 
 A filter with no index is a search, which may have to read a million jobs. A caller that follows cursors gets what one
 step of it found, even if that is nothing. Any other would take a short page for the end, so for it the search goes on
-until the page is full or the list is over, and fails if that takes too long.
+until the page is full or the list is over, and fails if that takes too long. In the same way, a page of large rows is
+cut short only for a caller that follows cursors.
 """
 
 import time
@@ -16,6 +17,7 @@ from fastapi import Header, Query, Request, Response
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.store.queries.listing import Position
 from tickwheel_planner.api.cursors import Cursor, read_cursor, write_cursor
+from tickwheel_planner.api.reply_size import ReplySize
 
 Row = TypeVar("Row")
 # A filter is given ids, and returns those that pass it.
@@ -60,6 +62,7 @@ class Page:
         positions: AsyncIterator[Position],
         read: Callable[[list[str]], Awaitable[Mapping[str, Row]]],
         *filters: IdFilter,
+        reply_size: ReplySize | None = None,
     ) -> list[Row]:
         """Return this page of the ids in `positions`, which starts at `self.after`, that pass every filter.
 
@@ -67,6 +70,7 @@ class Page:
         """
         found: list[tuple[Position, Row]] = []
         seen: set[str] = set()  # a job that moves meanwhile can turn up twice
+        last_read = self.after
         skip, searched, give_up_at = self.offset, 0, time.monotonic() + _LONGEST_SEARCH_SECONDS
         while True:
             # One row more than the page tells whether there is another.
@@ -79,9 +83,14 @@ class Page:
             seen.update(ids)
             ids, skip = ids[skip:], max(0, skip - len(ids))
             while ids and (room := self.limit + 1 - len(found)):
-                rows = await read(ids[:room])
-                found += [(place_of[id], rows[id]) for id in ids[:room] if id in rows]
-                ids = ids[room:]
+                wanted = ids[:room]
+                fitting = await reply_size.admit(wanted, room - 1) if reply_size else wanted
+                rows = await read(fitting)
+                found += [(place_of[id], rows[id]) for id in fitting if id in rows]
+                ids, last_read = ids[len(fitting) :], place_of[fitting[-1]] if fitting else last_read
+                if fitting != wanted and (self.may_be_short or len(found) == self.limit):
+                    self._note_next(Cursor(last_read))
+                    return [row for _, row in found]
             searched += len(batch)
 
             if len(found) > self.limit:

@@ -11,16 +11,19 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.convertors import Convertor, register_url_convertor
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tickwheel.errors import InvalidInput, TooLarge, Unavailable
+from tickwheel.errors import InvalidInput, Unavailable
 from tickwheel.internal.model.problems import invalid_input, unknown_name
 from tickwheel.internal.model.queue_ids import queue_id_of
-from tickwheel.internal.model.values import parse_json
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import digest
+from tickwheel.internal.store.queries.sizes import Measured
 from tickwheel.replies import ErrorReply
 from tickwheel_planner.api.auth import Caller, Role
+from tickwheel_planner.api.bodies import parse_body, read_body
 from tickwheel_planner.api.context import Context
+from tickwheel_planner.api.in_flight import share_of
 from tickwheel_planner.api.paging import Page, requested_page
+from tickwheel_planner.api.reply_size import ReplySize
 
 Model = TypeVar("Model", bound=BaseModel)
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Awaitable[Any]])
@@ -77,20 +80,18 @@ class Call(Request):
             raise InvalidInput("the Idempotency-Key header is longer than 255 characters")
         return digest(self.tenant, key)
 
+    def reply_size(self, of: Measured, may_be_short: bool) -> ReplySize:
+        return ReplySize(self.store.shards, share_of(self.scope), of, may_be_short)
+
     async def read_bytes(self) -> bytes:
-        limit, chunks, size = self.store.settings.max_request_bytes, [], 0
-        if int(self.headers.get("content-length") or 0) <= limit:
-            async for chunk in self.stream():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
-                    break
-            else:
-                return b"".join(chunks)
-        raise TooLarge(f"the request is larger than {limit:,} bytes (TICKWHEEL_MAX_REQUEST_BYTES)")
+        return await read_body(self, self.store.settings)
+
+    async def parse(self, raw: bytes) -> Any:
+        return await parse_body(raw, self.store.settings)
 
     async def read_json(self) -> Any:
         """Return the body, whatever type it claims to have. An empty one is an empty object."""
-        return parse_json(raw) if (raw := await self.read_bytes()).strip() else {}
+        return await self.parse(raw) if (raw := await self.read_bytes()) and not raw.isspace() else {}
 
     async def read(self, model: type[Model]) -> Model:
         return validate(model, await self.read_json())
@@ -173,7 +174,11 @@ class _GuardedRoute(APIRoute):
             for name in call.query_params if request.scope["query_string"] else ():
                 if name not in known:
                     raise InvalidInput(f"{name[:80]}: {unknown_name('parameter', name, known)}")
-            return await handle(call)
+            response = await handle(call)
+            # The reply to a change must go out whatever it costs, since the change has been made.
+            if request.scope["method"] == "GET":
+                share_of(request.scope).grow_now(len(getattr(response, "body", b"")))
+            return response
 
         return guard
 

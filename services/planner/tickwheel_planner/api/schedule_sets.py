@@ -9,15 +9,17 @@ from pydantic import Field, SkipValidation
 
 from tickwheel.errors import InvalidInput, NotFound, TickwheelError
 from tickwheel.internal.model.fields import Name
+from tickwheel.internal.model.problems import without_frames
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store.schedules.change import Dropped, changed_fields, check_fires, dropped_warnings
 from tickwheel.internal.store.schedules.edits import Declared, check_replaceable
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, encode_spec, validate_schedule
 from tickwheel.replies import Applied, FieldChange, ScheduleBulkReply, ScheduleChange
+from tickwheel_planner.api.bodies import MOST_IN_BULK, each_parsed, parsed
 from tickwheel_planner.api.routing import Body, Call, Routes
 from tickwheel_planner.api.schedules import warnings_for
-from tickwheel_planner.api.submitting import MOST_IN_BULK, bulk_response
+from tickwheel_planner.api.submitting import bulk_response
 from tickwheel_planner.schedule_views import dropped_view
 
 route = Routes("Schedules")
@@ -110,9 +112,9 @@ async def _declare_all(call: Call, specs: list[ScheduleSpec]) -> dict[str, tuple
 
 def _validate(entry: Any, names: set[str]) -> ScheduleSpec | InvalidInput:
     try:
-        spec = validate_schedule(entry)
+        spec = validate_schedule(parsed(entry))
     except InvalidInput as error:
-        return error
+        return without_frames(error)
     if spec.name in names:
         return InvalidInput(f"name: {spec.name!r} is given twice")
     names.add(spec.name)
@@ -121,7 +123,7 @@ def _validate(entry: Any, names: set[str]) -> ScheduleSpec | InvalidInput:
 
 async def _validate_all(call: Call, wanted: ScheduleSet) -> list[ScheduleSpec]:
     settings, specs, problems, names = call.store.settings, [], [], set[str]()
-    for index, entry in enumerate[Any](wanted.schedules):
+    for index, entry in enumerate(each_parsed(wanted.schedules)):
         if index % _SLICE == 0:
             await asyncio.sleep(0)
         if isinstance(entry, dict) and entry.get("owner") is None:

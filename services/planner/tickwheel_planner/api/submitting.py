@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 from fastapi import Response
@@ -12,17 +12,16 @@ from tickwheel.errors import RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import Name, NoPriority, QueueName, Retries, Seconds
 from tickwheel.internal.model.job_spec import JobSpec
-from tickwheel.internal.model.values import parse_json
 from tickwheel.internal.store.ids import digest
 from tickwheel.internal.store.jobs.new_job import NewJob
 from tickwheel.internal.store.jobs.submission import Request, Verdict
 from tickwheel.replies import BulkReply, Submitted
 from tickwheel_planner import metrics
+from tickwheel_planner.api.bodies import MOST_IN_BULK, each_parsed
 from tickwheel_planner.api.errors import json_response
 from tickwheel_planner.api.routing import Body, Call, Routes, validate
 
 route = Routes("Jobs")
-MOST_IN_BULK = 10_000
 # An Idempotency-Key that starts so keeps its request on one shard, so that even a large one can avoid a primary.
 _ONE_SHARD = "one-shard-"
 _KEYS_DRAWN = 64
@@ -53,7 +52,7 @@ class JobBulk(Body):
 )
 async def submit_job(call: Call) -> Response:
     raw = await call.read_bytes()
-    [verdict], warnings = await submit(call, [parse_json(raw)], raw)
+    [verdict], warnings = await submit(call, [await call.parse(raw)], raw)
     if isinstance(verdict, TickwheelError):
         raise verdict
     reply = {"id": verdict.id, "created": verdict.created}
@@ -63,9 +62,9 @@ async def submit_job(call: Call) -> Response:
 @route("POST", "/jobs/bulk", "write", body=JobBulk, repeatable=True, responses={200: {"model": BulkReply}})
 async def submit_jobs(call: Call) -> Response:
     raw = await call.read_bytes()
-    bulk = validate(JobBulk, parse_json(raw))
+    bulk = validate(JobBulk, await call.parse(raw))
     defaults = {name.removeprefix("default_"): value for name, value in bulk if name != "jobs" and value is not None}
-    verdicts, warnings = await submit(call, bulk.jobs, raw, defaults)
+    verdicts, warnings = await submit(call, each_parsed(bulk.jobs), raw, defaults)
     succeeded = [
         {"index": index, "job_id": verdict[0], "created": verdict[1]}
         for index, verdict in enumerate(verdicts)
@@ -87,7 +86,7 @@ def bulk_response(succeeded: list[Any], verdicts: Sequence[object], warnings: li
 
 
 async def submit(
-    call: Call, jobs: Sequence[Any], raw: bytes, defaults: Mapping[str, Any] | None = None
+    call: Call, jobs: Iterable[Any], raw: bytes, defaults: Mapping[str, Any] | None = None
 ) -> tuple[list[Verdict], list[str]]:
     """Store the valid jobs. Returns what became of each, and any warnings."""
     admission, name = call.context.admission, call.request_name()

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 
 from tickwheel.errors import Conflict, TickwheelError
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, Name, TimeMs, as_datetime
-from tickwheel.internal.model.values import parse_json
 from tickwheel.internal.store.jobs.stored_jobs import no_such_job
 from tickwheel.replies import JobInfo
 from tickwheel_planner.api.jobs import cancel_job, find_jobs, get_job, get_job_attempts
@@ -61,7 +60,7 @@ class TaskRun(BaseModel):
 @route("POST", "/tasks", "write", body=TaskSpec, repeatable=True, status_code=201)
 async def create_task(call: Call) -> Task:
     raw = await call.read_bytes()
-    task = validate(TaskSpec, parse_json(raw))
+    task = validate(TaskSpec, await call.parse(raw))
     job = {
         "type": task.type,
         "payload": task.payload,

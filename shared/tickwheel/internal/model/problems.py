@@ -11,6 +11,8 @@ from tickwheel.errors import InvalidInput
 from tickwheel.internal.model.fields import PRINTABLE, TENANT_NAME
 
 _MOST_PROBLEMS = 20
+# Pydantic lists either all its errors or none, at some hundreds of bytes each.
+_MOST_LISTED = 20_000
 # Finding a near name costs as much as validating dozens of jobs.
 _MOST_SUGGESTIONS = 3
 _PATTERN_MEANINGS = {
@@ -44,6 +46,8 @@ class Problem(NamedTuple):
 
 def explain_errors(error: ValidationError, model: type | None = None) -> list[Problem]:
     """List what is wrong. With the model that was validated, an unknown field gets the nearest known name."""
+    if error.error_count() > _MOST_LISTED:
+        return [Problem("", f"{error.error_count():,} fields are unknown or not valid", "too_many_errors")]
     return explain_details(error.errors(include_url=False, include_input=False), model)
 
 
@@ -63,6 +67,12 @@ def invalid_input(error: ValidationError, model: type | None = None) -> InvalidI
 def refusal(problems: list[Problem]) -> InvalidInput:
     message = "; ".join(f"{each.field}: {each.message}" if each.field else each.message for each in problems)
     return InvalidInput(message, details=[problem._asdict() for problem in problems])
+
+
+def without_frames(error: InvalidInput) -> InvalidInput:
+    """Make an error cheap to keep. Its traceback and context would keep the refused input alive."""
+    error.__context__ = None
+    return error.with_traceback(None)
 
 
 def _reword(detail: Mapping[str, Any], model: type | None) -> str:

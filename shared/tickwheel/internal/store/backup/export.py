@@ -88,12 +88,14 @@ async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
             offset = await store.submission.intake_offset(partition)
             yield {"kind": "intake_mark", "partition": partition, "offset": offset}
     for shard in store.shards.all:
-        async for (id, plan, spec), outcomes, jobs in _export(store, shard, "schedules"):
+        async for (id, plan, spec), outcomes, jobs, left_ids in _export(store, shard, "schedules"):
             try:
                 yield schedule_record(StoredSchedule(id.decode(), plan, spec, False, Progress()), outcomes)
             except Damaged as damage:
                 warnings.append(f"the schedule {id.decode()} is left out, since {damage}; declare it again")
             for job in jobs:
+                yield job_record(job)
+            async for job in _read(store, shard, "jobs", left_ids, in_histories=True):
                 yield job_record(job)
         async for job in _export(store, shard, "jobs"):
             yield job_record(job)
@@ -113,11 +115,16 @@ async def _scan(store: Store, shard: int, of: str) -> AsyncIterator[list[bytes]]
 
 async def _export(store: Store, shard: int, of: str) -> AsyncIterator[Any]:
     async for ids in _scan(store, shard, of):
-        while ids:
-            done, rows = await store.shards.run(f"backup/export_{of}", shard, ids=ids)
-            del ids[:done]
-            for row in rows:
-                yield row
+        async for row in _read(store, shard, of, ids):
+            yield row
+
+
+async def _read(store: Store, shard: int, of: str, ids: list[bytes], **args: Any) -> AsyncIterator[Any]:
+    while ids:
+        done, rows = await store.shards.run(f"backup/export_{of}", shard, ids=ids, **args)
+        del ids[:done]
+        for row in rows:
+            yield row
 
 
 async def _idempotency_records(store: Store) -> AsyncIterator[Record]:

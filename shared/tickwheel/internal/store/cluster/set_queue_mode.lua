@@ -16,4 +16,7 @@ if args.mode then
 else
   redis.call("HDEL", redis_keys.QUEUE_MODES, args.queue_id)
 end
+if args.mode ~= "paused" and redis.call("EXISTS", redis_keys.index("pending", args.queue_id)) == 1 then
+  shard.wake_workers(args.queue_id)
+end
 return shard.reply(true)

@@ -33,6 +33,7 @@ class Claimed(NamedTuple):
     quarantined_ids: set[str]
     # If a rate limit held jobs back, this is how long until it allows another.
     wait_ms: int
+    body_bytes: int = 0
 
 
 class Attempts:
@@ -72,6 +73,11 @@ class Attempts:
         )
         return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
 
+    async def next_claimable(self, queue_ids: Sequence[str]) -> list[tuple[int, int, str]]:
+        """Return where a claimer of any type would find work, now or soon, in the form of `find_claimable`."""
+        replies = await self._shards.sweep("jobs/next_claimable", self._shards.all, queue_ids=queue_ids)
+        return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
+
     async def claim_direct(
         self,
         shard: int,
@@ -98,7 +104,7 @@ class Attempts:
                 ids, states, bodies, throttled = await self._shards.run_durably(
                     "jobs/claim_direct", shard, **args, allowance=allowance
                 )
-        claimed = Claimed([], set(), max(wait_ms, 1) if throttled else 0)
+        claimed = Claimed([], set(), max(wait_ms, 1) if throttled else 0, sum(map(len, bodies)))
         for raw_id, packed, body in zip(ids, states, bodies, strict=True):
             id, state = raw_id.decode(), unpack_state(packed)
             claimed.deliveries.append(

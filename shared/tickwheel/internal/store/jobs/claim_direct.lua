@@ -2,6 +2,7 @@
 -- Lease jobs straight from Redis: parked ones, and then those that have been pending since `due_by`.
 -- args: limit; due_by; may_take_quarantined, which allows one such job; and those of lua_lib/claims.lua.
 -- Returns { ids, states, bodies, how many more the rate limit held back }.
+local bodies = require("bodies")
 local changes = require("changes")
 local claims = require("claims")
 local commands = require("commands")
@@ -10,21 +11,20 @@ local parking = require("parking")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
-local unsent = require("unsent")
 
 local args, now = shard.args, shard.now
-local granted, throttled, weight = {}, 0, 0
+local granted, throttled, bytes = {}, 0, 0
 
 local function claim_from(key, due_by, most)
   local limit = math.min(most, args.limit - #granted - throttled)
   for _, job in ipairs(jobs.load_many(commands.up_to(key, math.min(due_by, now), limit))) do
-    if weight >= unsent.FULL_WEIGHT then return end
+    if bytes >= bodies.MOST_BYTES then return end
     -- A claim earlier in this call may have ended the job.
     if job.status == statuses.PENDING or job.status == statuses.PARKED then
       local answer = claims.try(job)
       if answer == claims.THROTTLED then throttled = throttled + 1 end
       if answer == claims.GRANTED then
-        granted[#granted + 1], weight = job.id, weight + unsent.weight_of(job)
+        granted[#granted + 1], bytes = job.id, bytes + bodies.size_of(job.id)
       end
     end
   end

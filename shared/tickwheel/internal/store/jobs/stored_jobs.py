@@ -52,7 +52,9 @@ class Jobs:
     ) -> dict[str, StoredJob]:
         """Return those of the jobs that exist and are the tenant's, with the newest entries of their logs."""
         found = {}
-        for batch, rows in await self._on_shards("jobs/read_jobs", ids, entries=entries, brief=brief):
+        batches = batches_by_shard(ids, self._shards.count)
+        replies = await asyncio.gather(*(self._read_rows(*batch, entries=entries, brief=brief) for batch in batches))
+        for (_, batch), rows in zip(batches, replies, strict=True):
             for id, row in zip(batch, rows, strict=True):
                 if row and split_queue_id((state := unpack_state(row[0])).queue_id)[0] == tenant:
                     body, result, log = orjson.loads(row[1] or b"{}"), orjson.loads(row[2] or b"null"), row[3]
@@ -88,6 +90,12 @@ class Jobs:
         batches = batches_by_shard(ids, self._shards.count)
         calls = (self._shards.run_durably("jobs/dead_letters", shard, ids=ids, **args) for shard, ids in batches)
         return [id.decode() for done in await asyncio.gather(*calls) for id in done]
+
+    async def _read_rows(self, shard: int, ids: list[str], **args: Any) -> list[Any]:
+        rows: list[Any] = []
+        while len(rows) < len(ids):
+            rows += await self._shards.run("jobs/read_jobs", shard, ids=ids[len(rows) :], **args)
+        return rows
 
     async def _on_shards(self, script: str, ids: Iterable[str], **args: Any) -> list[tuple[list[str], Any]]:
         batches = batches_by_shard(ids, self._shards.count)

@@ -193,7 +193,9 @@ def _take_for_one_call(
     waiting: deque[tuple[_Batch, asyncio.Future[Any]]],
 ) -> Iterator[tuple[_Batch, asyncio.Future[Any]]]:
     jobs = size = 0
-    while waiting and (not jobs or (jobs + len(waiting[0][0].places) <= _MOST_JOBS and size < _MOST_BYTES)):
+    while waiting and (
+        not jobs or (jobs + len(waiting[0][0].places) <= _MOST_JOBS and size + waiting[0][0].size <= _MOST_BYTES)
+    ):
         batch, future = waiting.popleft()
         jobs, size = jobs + max(1, len(batch.places)), size + batch.size
         yield batch, future

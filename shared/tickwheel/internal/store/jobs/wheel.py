@@ -23,6 +23,8 @@ class Dispatched(NamedTuple):
     next_ms: int | None
     # This is true if jobs that were already due are still in the wheel.
     is_behind: bool
+    # These jobs are of the same batches, but were too many bytes for one call. `read_left` reads them.
+    left_ids: list[bytes]
 
 
 class Wheel:
@@ -38,8 +40,14 @@ class Wheel:
         )
         if reply is False:
             return None
-        batch_ids, ids, states, bodies, next_ms, is_behind = reply
-        return Dispatched(batch_ids, ids, states, bodies, next_ms or None, is_behind)
+        batch_ids, ids, states, bodies, next_ms, is_behind, left_ids = reply
+        return Dispatched(batch_ids, ids, states, bodies, next_ms or None, is_behind, left_ids)
+
+    async def read_left(self, shard: int, due: Dispatched) -> Dispatched:
+        """Return the next part of a dispatch that has `left_ids`."""
+        states, bodies = await self._shards.run("jobs/read_pending", shard, ids=due.left_ids)
+        ids, left_ids = due.left_ids[: len(states)], due.left_ids[len(states) :]
+        return due._replace(ids=ids, states=states, bodies=bodies, left_ids=left_ids)
 
     async def reclaim(self, shards: Collection[int], longest_gap_ms: int) -> tuple[int, bool]:
         """Act on expired leases, jobs and SLAs. Returns the leases reclaimed, and whether more may be left."""

@@ -3,6 +3,7 @@
 local commands = require("commands")
 local job_groups = require("job_groups")
 local redis_keys = require("redis_keys")
+local shard = require("shard")
 local statuses = require("statuses")
 
 local indexes = {}
@@ -30,7 +31,7 @@ local function index_of(job)
   local index = of_queue[name or second]
   if not index then
     local key = name and redis_keys.index(name, job.queue_id) or redis_keys.bucket(job.queue_id, second)
-    index = { key = key, queue_id = job.queue_id, second = second, removed = {}, added = {} }
+    index = { key = key, name = name, queue_id = job.queue_id, second = second, removed = {}, added = {} }
     of_queue[name or second], touched[#touched + 1] = index, index
   end
   return index
@@ -71,6 +72,7 @@ function indexes.write()
   for _, index in ipairs(touched) do
     commands.write_many("ZREM", index.key, index.removed)
     commands.write_many("ZADD", index.key, index.added)
+    if index.name == "pending" and #index.added > 0 then shard.wake_workers(index.queue_id) end
     if index.second then
       growth_by_queue[index.queue_id] = (growth_by_queue[index.queue_id] or 0) + #index.added / 2 - #index.removed
       if #index.added > 0 then

@@ -20,4 +20,7 @@ function shard.reply(value) return cmsgpack.pack({ shard.clock, value }) end
 -- Tell services that this shard has work. The hint may be lost, since they also ask every second or so.
 function shard.wake(channel) redis.call("PUBLISH", string.match(shard.prefix, "^[^:]*:") .. channel, shard.prefix) end
 
+-- Tell planners that a queue has jobs to claim, in case HTTP workers wait on it. This hint too may be lost.
+function shard.wake_workers(queue_id) redis.call("PUBLISH", string.match(shard.prefix, "^[^:]*:") .. "claim", queue_id) end
+
 return shard

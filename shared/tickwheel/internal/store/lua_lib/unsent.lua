@@ -3,13 +3,13 @@ local flags = require("flags")
 local job_groups = require("job_groups")
 local redis_keys = require("redis_keys")
 
--- A batch is full at this weight, which bounds both its jobs and its bytes.
+-- A batch is full at this weight, in which a large job counts as many.
 local unsent = { FULL_WEIGHT = 1000 }
 
 local LARGE_WEIGHT = 32
 local batches = {}
 
-function unsent.weight_of(job) return flags.has(job, flags.LARGE) and LARGE_WEIGHT or job_groups.size(job) end
+local function weight_of(job) return flags.has(job, flags.LARGE) and LARGE_WEIGHT or job_groups.size(job) end
 
 function unsent.add(job)
   local batch = batches[#batches]
@@ -18,7 +18,7 @@ function unsent.add(job)
     batches[#batches + 1] = batch
   end
   job_groups.append_ids(batch.ids, job)
-  batch.weight = batch.weight + unsent.weight_of(job)
+  batch.weight = batch.weight + weight_of(job)
 end
 
 -- Returns whether there is any new batch.

@@ -116,6 +116,9 @@ class Shards:
     async def listen(self, channel: str, on_wake: Callable[[int], None]) -> None:
         """Call `on_wake` with the shard of each hint on a channel, for ever. Hints may be lost."""
         shards = {prefix.encode(): shard for shard, prefix in enumerate(self._prefixes)}
+        await self.listen_for_text(channel, lambda text: on_wake(shards[text]) if text in shards else None)
+
+    async def listen_for_text(self, channel: str, on_hint: Callable[[bytes], None]) -> None:
         while True:
             try:
                 # A Cluster passes each hint to all its nodes.
@@ -128,8 +131,8 @@ class Shards:
                         silences = 0 if message else silences + 1
                         if silences:
                             await subscription.ping()
-                        elif message["type"] == "message" and message["data"] in shards:
-                            on_wake(shards[message["data"]])
+                        elif message["type"] == "message":
+                            on_hint(message["data"])
             except REDIS_ERRORS as error:
                 log.debug("not listening for hints: %s", self.explain(error))
             await asyncio.sleep(0.5)

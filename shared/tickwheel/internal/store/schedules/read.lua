@@ -1,6 +1,6 @@
 #!lua flags=no-writes
--- Read schedules.
--- args: either ids; or limit, for those that need planning; or tenant and owner, for one owner's.
+-- Read schedules, stopping after a few megabytes.
+-- args: either ids, or limit for those that need planning;
 --       progress, to add what the API shows of each.
 -- Returns { rows, when planning is next needed or false }. A row is { id, plan, spec, whether any job has been
 -- returned to it, progress }, and progress is { damage, how many runs are in the future, the latest that is not }.
@@ -10,12 +10,6 @@ local shard = require("shard")
 
 local args, now = shard.args, shard.now
 local MOST_BYTES = 4 * 1024 * 1024
-
-local function wanted_ids()
-  if args.ids then return args.ids end
-  if args.limit then return commands.up_to(redis_keys.PLANNING, now, args.limit) end
-  return redis.call("ZRANGE", redis_keys.owned(args.tenant, args.owner), 0, -1)
-end
 
 local function progress_of(id)
   local key = redis_keys.history(id)
@@ -28,8 +22,8 @@ local function progress_of(id)
 end
 
 local rows, bytes = {}, 0
-for i, id in ipairs(wanted_ids()) do
-  if args.limit and bytes > MOST_BYTES then break end
+for i, id in ipairs(args.ids or commands.up_to(redis_keys.PLANNING, now, args.limit)) do
+  if bytes > MOST_BYTES then break end
   local plan, spec = redis.call("HGET", redis_keys.PLANS, id), redis.call("HGET", redis_keys.SPECS, id)
   local has_returned = redis.call("EXISTS", redis_keys.returned(id)) == 1
   rows[i] = { id, plan, spec, has_returned, args.progress and progress_of(id) or false }

@@ -63,14 +63,19 @@ class Schedules:
         Read `durably` before a change, because the repeat of a change that no replica has yet finds nothing to write.
         """
         run = self._shards.run_durably if durably else self._shards.run
-        batches = batches_by_shard(ids, self._shards.count)
-        calls = (run("schedules/read", shard, ids=ids, progress=progress) for shard, ids in batches)
-        rows = [row for rows, _ in await asyncio.gather(*calls) for row in rows if row[1]]
-        return {schedule.id: schedule for schedule in map(_schedule, rows)}
+
+        async def read(shard: int, ids: list[str]) -> list[Any]:
+            rows: list[Any] = []
+            while len(rows) < len(ids):
+                rows += (await run("schedules/read", shard, ids=ids[len(rows) :], progress=progress))[0]
+            return rows
+
+        replies = await asyncio.gather(*(read(*batch) for batch in batches_by_shard(ids, self._shards.count)))
+        return {schedule.id: schedule for schedule in (_schedule(row) for rows in replies for row in rows if row[1])}
 
     async def of_owner(self, tenant: str, owner: str) -> list[StoredSchedule]:
-        replies = await self._shards.sweep_all("schedules/read", tenant=tenant, owner=owner)
-        return [_schedule(row) for rows, _ in replies for row in rows if row[1]]
+        replies = await self._shards.sweep_all("schedules/owned", tenant=tenant, owner=owner)
+        return list((await self.read((id.decode() for ids in replies for id in ids), progress=False)).values())
 
     async def bind_names(self, tenant: str, entries: Sequence[tuple[str, ...]]) -> list[str]:
         """Run bind_names.lua on the shard of each name. Returns each name's id, or ""."""

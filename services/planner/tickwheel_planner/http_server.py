@@ -1,0 +1,130 @@
+"""uvicorn, with deadlines. Left to itself, it waits for ever on a client that has stopped sending or reading."""
+
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import orjson
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from tickwheel.internal.runtime.loops import Alarm
+
+CLOSING_SECONDS = 5
+_KEEP_ALIVE_SECONDS = 75
+_MOST_HEAD_BYTES = 256 * 1024
+
+
+class _Transfer:
+    """The time that a request or reply has been under way. It is counted in ticks, so a busy planner blames nobody."""
+
+    def __init__(self) -> None:
+        self._seconds = self._stalled_seconds = self._progress = 0
+
+    def is_overdue(self, progress: int, timeout_seconds: int) -> bool:
+        """Count a second. `progress` is any number that changes as bytes move."""
+        self._seconds += 1
+        self._stalled_seconds = self._stalled_seconds + 1 if progress == self._progress else 0
+        self._progress = progress
+        return self._seconds > timeout_seconds or self._stalled_seconds >= timeout_seconds / 3
+
+
+class _Connection(HttpToolsProtocol):
+    # A new connection counts as being in a request, so that one which never sends is closed too.
+    _is_in_request = _is_in_head = True
+    _received = _head_bytes = 0
+    _request: _Transfer | None = None
+    _reply: _Transfer | None = None
+
+    def data_received(self, data: bytes) -> None:
+        self._received += len(data)
+        super().data_received(data)
+        if self._is_in_head:
+            self._head_bytes += len(data)
+            if self._head_bytes > _MOST_HEAD_BYTES:
+                self._refuse(431, "HEADERS_TOO_LARGE", f"the headers are larger than {_MOST_HEAD_BYTES:,} bytes")
+
+    def on_message_begin(self) -> None:
+        self._is_in_request = self._is_in_head = True
+        self._request = None
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._is_in_head, self._head_bytes = False, 0
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._is_in_request = False
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._reply = None
+        super().on_response_complete()
+
+    def tick(self, timeout_seconds: int) -> None:
+        if unsent := self.transport.get_write_buffer_size():
+            self._reply = self._reply or _Transfer()
+            if self._reply.is_overdue(unsent, timeout_seconds):
+                self._reset()
+        elif self._is_in_request and not self.flow.read_paused:
+            self._request = self._request or _Transfer()
+            if not self._received:
+                # A proxy may open connections ahead of need, so these get as long as any idle one.
+                if self._request.is_overdue(0, 3 * _KEEP_ALIVE_SECONDS):
+                    self.transport.close()
+            elif self._request.is_overdue(self._received, timeout_seconds):
+                message = "the request stalled, or took too long to arrive (TICKWHEEL_HTTP_TIMEOUT_SECONDS)"
+                self._refuse(408, "REQUEST_TIMEOUT", message)
+
+    def _refuse(self, status: int, code: str, message: str) -> None:
+        """Close the connection, and say why unless a reply has been given or is owed to an earlier request."""
+        cycle = self.cycle
+        is_owed = (cycle is None or cycle.response_complete) if self._is_in_head else not cycle.response_started
+        if is_owed and not self.transport.is_closing():
+            body = orjson.dumps({"code": code, "message": message, "details": None})
+            head = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n" % len(body)
+            self.transport.write(STATUS_LINE[status] + head + body)
+        self.transport.close()
+
+    def _reset(self) -> None:
+        # After an orderly close, the kernel would go on holding what the client has not read.
+        with suppress(OSError):
+            its_socket = self.transport.get_extra_info("socket")
+            its_socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.transport.abort()
+
+
+class HttpServer(uvicorn.Server):
+    def __init__(self, app: ASGIApp, timeout_seconds: int) -> None:
+        config = uvicorn.Config(
+            app,
+            http=_Connection,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=CLOSING_SECONDS,
+        )
+        super().__init__(config)
+        self._timeout_seconds = timeout_seconds
+        self._alarm = Alarm()
+
+    def stop(self) -> None:
+        self.should_exit = True
+        self._alarm.ring()
+
+    async def main_loop(self) -> None:
+        """Tick once a second, for the deadlines and the Date header. uvicorn's own loop wakes ten times as often."""
+        while not await self.on_tick(0):
+            await self._alarm.sleep(1)
+            for connection in list(self.server_state.connections):
+                if isinstance(connection, _Connection):
+                    connection.tick(self._timeout_seconds)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # `Lifecycle` handles the signals instead
