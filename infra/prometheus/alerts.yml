@@ -20,6 +20,14 @@ groups:
           summary: "A job on {{ $labels.tenant }}/{{ $labels.queue }} has waited {{ humanizeDuration $value }}"
           runbook: docs/runbook.md#jobs-are-due-and-do-not-start
 
+      # The gauge stands until the notice is cleared. The counter covers a Redis that cannot store the notice.
+      - alert: TickwheelDataLoss
+        expr: max(tickwheel_data_loss_shards or sum(increase(tickwheel_data_loss_total[5m]))) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Redis has lost writes that it acknowledged"
+          runbook: docs/runbook.md#redis-has-lost-data
+
       - alert: TickwheelDeadLetters
         expr: sum(increase(tickwheel_events_total{event="deadlettered"}[15m])) > 0
         labels: {severity: warning}

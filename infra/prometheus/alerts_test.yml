@@ -43,6 +43,25 @@ tests:
               summary: "A job on shop/mail has waited 10m 0s"
               runbook: docs/runbook.md#jobs-are-due-and-do-not-start
 
+  - name: a loss is counted, its notice is stored later, and it is cleared
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_data_loss_total{instance="a"}'
+        values: 0x5 2x40
+      - series: 'tickwheel_data_loss_shards{instance="a"}'
+        values: 0x9 2x20 0x15
+    alert_rule_test:
+      - {alertname: TickwheelDataLoss, eval_time: 5m}
+      - alertname: TickwheelDataLoss
+        eval_time: 7m
+        exp_alerts: &data_loss
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Redis has lost writes that it acknowledged"
+              runbook: docs/runbook.md#redis-has-lost-data
+      - {alertname: TickwheelDataLoss, eval_time: 25m, exp_alerts: *data_loss}
+      - {alertname: TickwheelDataLoss, eval_time: 35m}
+
   - name: one dead letter
     interval: 1m
     input_series:

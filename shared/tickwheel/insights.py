@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tickwheel.replies import JobStats, Reply
+from tickwheel.replies import DataLossInfo, JobStats, Reply
 
 
 class Activity(Reply):
@@ -50,6 +50,7 @@ class Overview(Reply):
     oldest_pending_seconds: float | None = Field(description="Of the jobs that wait only for an executor.")
     load: ComingLoad
     sla_misses: list[SlaMiss] = Field(description="At most 100 schedules, latest first.")
+    data_loss: DataLossInfo | None = None
 
 
 class Explanation(Reply):

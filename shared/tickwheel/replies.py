@@ -390,12 +390,22 @@ class TopicInfo(Reply):
     readers: list[TopicReader]
 
 
+class DataLossInfo(Reply):
+    """Redis has lost writes that it acknowledged. `tickwheel doctor --clear-data-loss` clears this notice."""
+
+    shards: list[int]
+    noticed_at: datetime
+
+
 class ClusterInfo(Reply):
     namespace: str
     version: str
     services: list[ServiceInfo]
     shards: list[ShardInfo]
     topics: list[TopicInfo] = []
+    format: int = Field(1, description="The format of the data in Redis.")
+    old_services: list[str] | None = Field(None, description="The role and id of each that holds back format 2.")
+    data_loss: DataLossInfo | None = None
 
 
 class Note(BaseModel):

@@ -11,8 +11,8 @@ from tickwheel_cli.main import tickwheel
 class Terminal:
     """Runs a command, checks its exit status, and returns what it printed."""
 
-    def __init__(self, url, api_key):
-        self._runner = CliRunner(env={"TICKWHEEL_URL": url, "TICKWHEEL_API_KEY": api_key})
+    def __init__(self, url, api_key, env=()):
+        self._runner = CliRunner(env={**dict(env), "TICKWHEEL_URL": url, "TICKWHEEL_API_KEY": api_key})
 
     def run(self, *arguments, exits=0, stdin=None):
         # With colour on, click strips no escape sequence, just as on a real terminal.

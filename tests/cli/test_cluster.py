@@ -39,5 +39,6 @@ def test_status_shows_the_services_and_their_shards(cli):
     wait_for(lambda: not cli.json("status")["warnings"])
     output = cli("status")
 
+    assert "Format 2 " in " ".join(output.split()).replace(":", "")
     assert "4 of 4 have a planner and a dispatcher" in output
     assert {"planner", "dispatcher", "WORKER"} <= {line.partition(" ")[0] for line in output.splitlines()}

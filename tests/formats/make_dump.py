@@ -12,10 +12,10 @@ from pathlib import Path
 from tests.formats.scene import SCENE_MS, SETTINGS, Scene
 from tests.harness.bench import Bench, Clock
 from tests.harness.redis_values import read_values
-from tickwheel.internal.model.delivery import FORMAT_VERSION
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.export import back_up
+from tickwheel.internal.store.cluster.members import NEWEST_FORMAT
 from tickwheel_cli.local import RedisServer
 
 INTAKE = [
@@ -33,6 +33,7 @@ async def make_dump(redis_url, folder):
     clock = Clock()
     clock.ms = SCENE_MS
     store = Store(Settings(redis_url=redis_url, **SETTINGS), clock)
+    store.shards.writes.place = 0  # the header ends at the last counter in use
     await store.open()
     scene = await Scene(Bench(store, clock)).set()
     scene.topics["intake"] = [(None, json.dumps(record)) for record in INTAKE]
@@ -54,4 +55,4 @@ async def make_dump(redis_url, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory, RedisServer(directory) as server:
-        asyncio.run(make_dump(server.url, Path(__file__).with_name(f"format-{FORMAT_VERSION}")))
+        asyncio.run(make_dump(server.url, Path(__file__).with_name(f"format-{NEWEST_FORMAT}")))

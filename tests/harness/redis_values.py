@@ -2,6 +2,8 @@
 
 import msgpack
 
+from tickwheel.internal.store.backup.keyspace import delete_keys
+
 _READ = """#!lua flags=no-writes
 local readers = {
   string = { "GET" }, hash = { "HGETALL" }, set = { "SMEMBERS" }, list = { "LRANGE", 0, -1 },
@@ -31,12 +33,24 @@ async def read_data(store):
     ]
 
 
+def comparable(rows):
+    """Rows by key, in a form that does not depend on the order in which Redis lists a hash or a set."""
+    forms = {"hash": lambda flat: dict(zip(flat[::2], flat[1::2], strict=True)), "set": set}
+    return {key: forms[kind](value) if kind in forms else value for key, kind, value in rows}
+
+
 def _is_fence(value):
-    return any(isinstance(each, bytes) and b"upgrade Tickwheel" in each for each in [value, *value[:2]])
+    return any(isinstance(each, bytes) and b"upgrade Tickwheel" in each for each in [value, *value])
 
 
-async def write_value(redis, key, kind, value):
-    """The reverse of one row of `read_values`."""
+async def write_values(store, rows):
+    """The reverse of `read_values`: the namespace is left with these keys and no others."""
+    await delete_keys(store.shards, but=b"")
+    for row in rows:
+        await _write_value(store.shards.redis, *row)
+
+
+async def _write_value(redis, key, kind, value):
     if kind == "stream":
         for id, fields in value:
             await redis.execute_command("XADD", key, id, *fields)

@@ -40,8 +40,19 @@ def _describe(cluster: ClusterInfo | None) -> dict[str, str]:
     owned = sum(bool(shard.planner and shard.dispatcher) for shard in cluster.shards)
     return {
         "Cluster": f"Tickwheel {cluster.version}, namespace {cluster.namespace}",
+        "Format": _format(cluster),
         "Shards": f"{owned} of {len(cluster.shards)} have a planner and a dispatcher",
     }
+
+
+def _format(cluster: ClusterInfo) -> str:
+    if cluster.format > 1:
+        return str(cluster.format)
+    if cluster.old_services is None:
+        return "1; this planner, at least, is too old for format 2"
+    if cluster.old_services:
+        return f"1; format 2 waits for these to be upgraded or stopped: {', '.join(cluster.old_services)}"
+    return "1; switching to format 2 within seconds"
 
 
 def _counts(jobs: JobStats) -> str:
@@ -70,4 +81,9 @@ def _warnings(cluster: ClusterInfo | None, workers: list[WorkerInfo]) -> list[st
     for role in ("planner", "dispatcher"):
         if cluster and (unowned := sum(not shard[role] for shard in cluster.shards)):
             warnings.append(f"no {role} has {counted(unowned, 'shard')}; if this lasts, start `tickwheel {role}`")
+    if cluster and (loss := cluster.data_loss):
+        warnings.append(
+            f"Redis has lost acknowledged writes on {counted(len(loss.shards), 'shard')}, noticed at "
+            f"{loss.noticed_at:%Y-%m-%d %H:%M:%S} UTC; see `tickwheel doctor`"
+        )
     return warnings

@@ -11,6 +11,7 @@ from tickwheel.internal.store.cluster.members import NEWEST_FORMAT, workers_of
 from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_members, read_shard_statuses
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
+from tickwheel_cli.doctor.data_checks import check_data_loss, check_switch
 from tickwheel_cli.doctor.findings import Finding, listed
 from tickwheel_cli.output import counted
 
@@ -28,6 +29,8 @@ async def examine_cluster(store: Store) -> AsyncIterator[Finding]:
     yield (data := _data(await Table(store.shards, "format").get("format"), store))
     if data.level == "danger":
         return
+    yield await check_data_loss(store)
+    yield await check_switch(store)
     by_role = await read_members(store.shards, _ROLES)
     services = {f"{role} {id}": info for role in _ROLES for id, info in sorted(by_role[role].items())}
     yield _versions(services)

@@ -14,6 +14,7 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Complaints, repeat
 from tickwheel.internal.runtime.ownership import Ownership
 from tickwheel.internal.store import Store
+from tickwheel_dispatcher.checkpoints import Checkpoints
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
@@ -54,6 +55,9 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
                 "topics": QueueKeeper(store, job_producer, health).run_once,
             }.items():
                 lifecycle.spawn(duty, repeat(duty, run_once, health))
+            # Checkpoints are not a condition of readiness, because jobs run without them.
+            checkpoints = Checkpoints(store, lambda: ownership.shards, event_producer)
+            lifecycle.spawn("checkpoints", repeat("checkpoints", checkpoints.run_once))
             log.info("dispatcher %s started", ownership.id)
 
             with export_cluster_gauges(store, lag := LagWatch(settings), read_sla_gauge):

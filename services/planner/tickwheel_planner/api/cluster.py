@@ -11,6 +11,7 @@ from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store import Store
 from tickwheel.replies import ClusterInfo, ServiceInfo, ShardInfo, TopicInfo, TopicReader
 from tickwheel_planner.api.routing import Call, Routes
+from tickwheel_planner.insight.data_loss import data_loss_info
 
 route = Routes("Cluster")
 
@@ -37,7 +38,17 @@ async def get_cluster(call: Call) -> ClusterInfo:
         for id, info in members[role].items()
     ]
     topics = [_topic(namespace, queue_id, lags or {}, members["executor"]) for queue_id in queue_ids]
-    return ClusterInfo(namespace=namespace, version=__version__, services=services, shards=shards, topics=topics)
+    format, data_loss = await asyncio.gather(store.format.status(), data_loss_info(store))
+    return ClusterInfo(
+        namespace=namespace,
+        version=__version__,
+        services=services,
+        shards=shards,
+        topics=topics,
+        format=format.version,
+        old_services=format.old_members,
+        data_loss=data_loss,
+    )
 
 
 async def _members(store: Store) -> dict[str, dict[str, dict[str, Any]]]:

@@ -17,6 +17,7 @@ from tickwheel.internal.store.events.counters import (
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
 from tickwheel.replies import JobStats
 from tickwheel_planner.insight.coming_load import coming_load
+from tickwheel_planner.insight.data_loss import data_loss_info
 
 _COUNTERS = ("completed", "failed", "deadlettered", "skipped", "missed", "sla_missed")
 _BUCKET_EDGES_MS = [0, *LATENESS_BOUNDS_MS, LATENESS_BOUNDS_MS[-1]]
@@ -45,6 +46,7 @@ async def overview(store: Store, tenant: str) -> Overview:
         counts=JobStats(**by_status, failed=0, total=sum(by_status.values())),
         oldest_pending_seconds=counts.oldest_pending_ms / 1000 if counts.pending > counts.held_back else None,
         load=load,
+        data_loss=await data_loss_info(store),
         sla_misses=[
             SlaMiss(schedule=miss.schedule, count=miss.times, last_missed_at=as_datetime(miss.last_minute_ms))
             for miss in misses

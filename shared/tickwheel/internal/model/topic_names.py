@@ -25,6 +25,10 @@ def jobs_topic(namespace: str, queue_id: str) -> str:
     return topic
 
 
+def checkpoints_topic(namespace: str) -> str:
+    return f"{namespace}.checkpoints"
+
+
 def events_topic(namespace: str) -> str:
     return f"{namespace}.events"
 

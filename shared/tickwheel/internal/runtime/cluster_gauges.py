@@ -47,7 +47,7 @@ class _ClusterGauges(Collector):
     def __init__(self, store: Store, lag: LagWatch, others: Iterable[ReadGauge]) -> None:
         self._store = store
         self._lag = lag
-        self._others = others
+        self._others = (*others, _read_data_loss)
         self._loop = asyncio.get_running_loop()
 
     def describe(self) -> list[Metric]:
@@ -95,6 +95,12 @@ class _ClusterGauges(Collector):
                 queues = await self._store.queues.of_tenant(None)
                 counts = await self._store.listing.count(list(queues))
         return statuses, queues, counts
+
+
+async def _read_data_loss(store: Store) -> Metric:
+    notice = await store.data_loss.notice()
+    meaning = "Shards that have lost acknowledged writes, until the notice is cleared."
+    return GaugeMetricFamily("tickwheel_data_loss_shards", meaning, len(notice.shards) if notice else 0)
 
 
 def _shard_gauges(shards: list[ShardStatus]) -> Iterator[Metric]:

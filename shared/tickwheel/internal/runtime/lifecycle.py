@@ -13,6 +13,7 @@ import uvloop
 from tickwheel.errors import TickwheelError
 from tickwheel.internal.handlers.event_loops import run_despite_exits
 from tickwheel.internal.runtime import metrics
+from tickwheel.internal.runtime.data_watch import DataWatch
 from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.runtime.health_server import serve_health
 from tickwheel.internal.runtime.joint_health import JointHealth
@@ -70,6 +71,7 @@ class Lifecycle:
             watch = RedisWatch(store.shards)
             self.health.redis_warnings = watch.warnings
             self.spawn("redis watch", repeat("watching Redis", watch.run_once))
+            self.spawn("data watch", repeat("watching the data", DataWatch(store, self.health.service).run_once))
             yield store
         finally:
             await self.cancel_tasks()

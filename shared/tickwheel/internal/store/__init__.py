@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tickwheel.errors import SetupError
 from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store.cluster.data_loss import DataLoss
 from tickwheel.internal.store.cluster.members import Members
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.sign_ins import SignInRecords
@@ -31,6 +32,7 @@ class Store:
         self.shards = shards = Shards(settings, test_clock)
         self.clock = shards.clock
         self.format = StoredFormat(shards)
+        self.data_loss = DataLoss(shards)
         self.tenants = Tenants(shards)
         self.queues = Queues(shards)
         self.sign_ins = SignInRecords(shards)

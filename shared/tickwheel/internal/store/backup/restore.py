@@ -108,7 +108,7 @@ class _Writer:
     async def begin(self) -> None:
         await self._format.update("format", lambda _: self._row | {"restoring": self._token})
         await delete_keys(self._store.shards, but=b"table:format")
-        await self._store.format.switch()
+        await self._store.format.switch(is_restore=True)
 
     async def add(self, record: Record) -> None:
         if record["kind"] == "job":

@@ -8,6 +8,7 @@ from tickwheel.errors import Conflict, SetupError
 from tickwheel.internal.store.cluster.members import NEWEST_FORMAT, ROLES
 from tickwheel.internal.store.cluster.shard_status import read_members
 from tickwheel.internal.store.cluster.tables import Row, Table
+from tickwheel.internal.store.format.header import Header, read_headers
 from tickwheel.internal.store.redis.shards import Shards
 
 _FRESH_SECONDS = 1.0
@@ -36,6 +37,8 @@ class StoredFormat:
         self._table = Table(shards, "format")
         # This has each shard's format when it last answered.
         self._of_shard: dict[int, int] = {}
+        # Once any shard has been seen in format 2 there is no way back, even if a failover undoes the decision.
+        self._has_begun = False
         self._read_at = -_FRESH_SECONDS
 
     async def open(self) -> None:
@@ -56,7 +59,7 @@ class StoredFormat:
     async def has_switched(self) -> bool:
         """Return whether every shard is in format 2. Once they all are, this asks nothing of Redis."""
         if not self._is_all_new() and time.monotonic() - self._read_at >= _FRESH_SECONDS:
-            await self.read_shards()
+            await self.read_headers()
         return self._is_all_new()
 
     async def require(self, feature: str) -> None:
@@ -69,44 +72,52 @@ class StoredFormat:
         raise Conflict(f"{feature} needs format 2, to which the cluster is about to switch; try again in a few seconds")
 
     async def status(self) -> FormatStatus:
-        return FormatStatus(min((await self.read_shards()).values()), await self.old_members())
+        headers = await self.read_headers()
+        return FormatStatus(min(header.format for header in headers.values()), await self.old_members())
 
     async def old_members(self) -> list[str]:
         members = await read_members(self._shards, ROLES)
         return [f"{role} {id}" for role in ROLES for id, info in sorted(members[role].items()) if "format" not in info]
 
-    async def read_shards(self) -> dict[int, int]:
-        """Return the format of each shard that can be reached."""
-        formats: dict[int, int] = await self._shards.sweep("format/read_header", self._shards.all)
-        self._of_shard |= formats
+    async def read_headers(self) -> dict[int, Header]:
+        headers = await read_headers(self._shards)
+        self._of_shard |= {shard: header.format for shard, header in headers.items()}
+        self._has_begun |= NEWEST_FORMAT in self._of_shard.values()
         self._read_at = time.monotonic()
-        return formats
+        return headers
 
-    async def switch(self, *, unless_old_members: bool = False) -> bool:
-        """Switch each shard that can be reached, and return whether the switch has begun.
+    async def is_restoring(self) -> bool:
+        return "restoring" in (await self._table.get("format") or {})
 
-        Shard 0 goes first, because its script decides. The others follow only once its replicas have that decision.
+    async def mend_row(self) -> bool:
+        """Write the format's row again if Redis has lost it. Returns whether the switch has been decided."""
+        ours = {"version": NEWEST_FORMAT if self._has_begun else 1, "shards": self._shards.count}
+        stored = await self._table.update("format", lambda row: row or ours) or ours
+        return self._has_begun or stored["version"] == NEWEST_FORMAT
+
+    async def switch(self, *, unless_old_members: bool = False, is_restore: bool = False) -> bool:
+        """Switch each shard that can be reached, and return whether the switch has been decided.
+
+        Shard 0 goes first, because its script decides. The others follow once that write has been acknowledged.
         """
-        behind = [shard for shard, format in (await self.read_shards()).items() if format < NEWEST_FORMAT]
-        if not behind:
+        behind = [shard for shard, header in (await self.read_headers()).items() if header.format < NEWEST_FORMAT]
+        if not behind and not is_restore:
             return True
-        tenants = list(await Table(self._shards, "tenants").read())
+        args = {
+            "tenants": list(await Table(self._shards, "tenants").read()),
+            "queues": list(await Table(self._shards, "queues").read()),
+            "unless_old": ROLES if unless_old_members else None,
+            "is_restore": is_restore,
+        }
 
         async def switch_shard(shard: int) -> bool:
-            is_new = await self._shards.run_durably(
-                "format/switch",
-                shard,
-                tenants=tenants,
-                is_first=shard == 0,
-                unless_old=ROLES if unless_old_members else None,
-            )
-            if is_new:
-                self._of_shard[shard] = NEWEST_FORMAT
+            if is_new := await self._shards.run_durably("format/switch", shard, is_first=shard == 0, **args):
+                self._of_shard[shard], self._has_begun = NEWEST_FORMAT, True
             return bool(is_new)
 
         if not await switch_shard(0):
             return False
-        await asyncio.gather(*(switch_shard(shard) for shard in behind if shard))
+        await asyncio.gather(*(switch_shard(shard) for shard in (self._shards.all if is_restore else behind) if shard))
         return True
 
     def _is_all_new(self) -> bool:

@@ -27,10 +27,10 @@ return {
 
   -- These find jobs by queue, status and time.
   QUEUE_IDS = prefix .. "lanes",
-  QUEUE_MODES = prefix .. "gates",
+  QUEUE_MODES = moved .. "gates",
   NEXT_DUE = prefix .. "due",
   WHEEL_SIZES = prefix .. "wheeled",
-  LEASE_LENGTHS = prefix .. "leasing",
+  LEASE_LENGTHS = moved .. "leasing",
   EXPIRING = prefix .. "expiring",
   DEADLINES = prefix .. "deadlines",
   bucket = function(queue_id, second) return prefix .. "wheel:" .. second .. ":" .. queue_id end,

@@ -12,10 +12,27 @@ shard.now = math.floor(shard.clock)
 
 -- The header is a string whose first byte is the format. A shard that has none is in format 1.
 shard.header = shard.prefix .. "header"
-shard.format = math.max(1, redis.call("BITFIELD_RO", shard.header, "GET", "u8", 0)[1])
+function shard.counter_at(place) return 72 + 48 * place end
+
+-- A call whose write will be acknowledged raises its caller's write counter, in the command that reads the format.
+-- The argument is { the counter's place, and the `restored_at` and count that Redis last acknowledged }.
+local known, header = shard.args.write_counter
+if known then
+  local at = shard.counter_at(known[1])
+  -- stylua: ignore
+  header = redis.call("BITFIELD", shard.header,
+    "GET", "u8", "0", "GET", "u48", "8", "INCRBY", "u48", at, "1", "SET", "u16", "56", known[1])
+  -- A counter that has gone back stays there until its caller knows. Calls whose replies are lost must not raise it.
+  if header[2] < known[2] or (header[2] == known[2] and header[3] <= known[3]) then
+    header[3] = redis.call("BITFIELD", shard.header, "INCRBY", "u48", at, -1)[1]
+  end
+else
+  header = redis.call("BITFIELD_RO", shard.header, "GET", "u8", "0")
+end
+shard.format = math.max(1, header[1])
 
 -- Every reply carries the clock, from which services keep their estimate of it.
-function shard.reply(value) return cmsgpack.pack({ shard.clock, value }) end
+function shard.reply(value) return cmsgpack.pack({ shard.clock, known and { header[2], header[3], value } or value }) end
 
 -- Tell services that this shard has work. The hint may be lost, since they also ask every second or so.
 function shard.wake(channel) redis.call("PUBLISH", string.match(shard.prefix, "^[^:]*:") .. channel, shard.prefix) end

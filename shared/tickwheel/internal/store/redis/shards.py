@@ -14,6 +14,7 @@ from redis.asyncio.sentinel import MasterNotFoundError, SentinelConnectionPool
 
 from tickwheel.errors import SetupError, TickwheelError, Unavailable
 from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store.format.write_counters import WriteCounters
 from tickwheel.internal.store.ids import shard_prefix
 from tickwheel.internal.store.redis.clock import RedisClock
 from tickwheel.internal.store.redis.cluster_nodes import ClusterNodes
@@ -44,6 +45,7 @@ class Shards:
         self.count = settings.shards
         self.all = range(self.count)
         self.clock = RedisClock()
+        self.writes = WriteCounters(self.count)
         # This client is for commands that belong to no one shard, such as SCAN.
         self.redis = connect(settings.redis_url)
         # Only in a Cluster can some shards be away while others answer.
@@ -75,7 +77,7 @@ class Shards:
 
     async def run_durably(self, script: str, shard: int, /, **args: Any) -> Any:
         """Run a script whose write will be acknowledged to someone, waiting for a replica if there is one."""
-        return (await self.run_timed(script, shard, args, True))[0]
+        return await self.writes.count(script, shard, args, lambda: self.run_timed(script, shard, args, True))
 
     async def run_timed(
         self, script: str, shard: int, args: Mapping[str, Any], durably: bool = False

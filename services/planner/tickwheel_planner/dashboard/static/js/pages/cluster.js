@@ -1,6 +1,7 @@
 import { get, getRows, v1, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { counted, duration, number, relative } from "../format.js";
+import { dataLoss } from "../ui/data-loss.js";
 import { table } from "../ui/table.js";
 import { card, code, count, heading, muted, notice, padded, pill, tiles, time, twoLines } from "../ui/widgets.js";
 
@@ -93,6 +94,12 @@ const workerList = (workers) =>
       : padded(muted("Nothing serves this tenant, so its jobs will wait. Start ", code(`tickwheel executor --app MODULE:ATTR --tenant ${viewer.tenant}`))),
     `serving ${viewer.tenant}`);
 
+const awaitedSwitch = (old) =>
+  old.length
+    ? notice("warn", "The switch to format 2 waits for these services to be upgraded or stopped: ",
+        old.map((name, place) => [place > 0 && ", ", code(name)]), ".")
+    : notice("info", "No old service is left, so the data will switch to format 2 within seconds.");
+
 function render([cluster, workers]) {
   if (!cluster) {
     return [
@@ -102,7 +109,9 @@ function render([cluster, workers]) {
     ];
   }
   return [
-    heading("Cluster", { lead: `Namespace ${cluster.namespace}, version ${cluster.version}.` }),
+    heading("Cluster", { lead: `Namespace ${cluster.namespace}, version ${cluster.version}, format ${cluster.format}.` }),
+    dataLoss(cluster.data_loss),
+    cluster.format === 1 && cluster.old_services && awaitedSwitch(cluster.old_services),
     summary(cluster),
     shardMap(cluster),
     topicList(cluster.topics),

@@ -3,6 +3,7 @@ import { canWrite, get, v1, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { counted, duration, number } from "../format.js";
 import { chart } from "../ui/chart.js";
+import { dataLoss } from "../ui/data-loss.js";
 import { table } from "../ui/table.js";
 import { card, command, count, empty, heading, link, linkButton, moment, notice, tiles } from "../ui/widgets.js";
 
@@ -134,6 +135,7 @@ const longWait = (seconds) =>
 function render({ overview, samples, now }) {
   return [
     heading("Overview", { lead: "The last 15 minutes, and the hour ahead." }),
+    dataLoss(overview.data_loss),
     overview.oldest_pending_seconds > LONG_WAIT_SECONDS && longWait(overview.oldest_pending_seconds),
     overview.counts.total === 0 && welcome(),
     summary(overview),
