@@ -85,6 +85,7 @@ class JobInfo(Reply):
     next_attempt_at: datetime | None
     started_at: datetime | None
     completed_at: datetime | None
+    moved: bool = Field(False, description="True of a dead letter that has moved from Redis to Kafka.")
 
 
 class JobStats(Reply):
@@ -97,6 +98,7 @@ class JobStats(Reply):
     cancelled: int
     skipped: int
     total: int
+    moved_dead_letters: int = Field(0, description="Those that have moved to Kafka. They are in no other count.")
 
 
 class JobEvent(Reply):

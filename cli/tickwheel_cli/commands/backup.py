@@ -81,6 +81,13 @@ def restore(file: Path, replace: bool) -> None:
             changed += 1
         counts = asyncio.run(load(reader))
     say(f"Restored {_describe(counts)} as of {reader.header['created_at']}, into {counted(settings.shards, 'shard')}.")
+    if left_out := counts["moved_left_out"]:
+        namespace = reader.header["namespace"]
+        warning = (
+            f"the topic {namespace}.dead has {counted(left_out, 'dead letter')} that cannot be found by id here; "
+            f"for that, restore into the namespace {namespace!r} with {counted(reader.header['shards'], 'shard')}"
+        )
+        warn([warning])
     if changed:
         say(
             f"The backup had {counted(reader.header['shards'], 'shard')}, so {counted(changed, 'id')} changed: {id_map}"

@@ -46,6 +46,7 @@ def list_dead_letters(queue: str | None, job_type: str | None, limit: int, offse
     )
     when_empty = "No dead letters match." if queue or job_type or offset else "No dead letters."
     print_list(as_json, found, ["id", "type", "queue", "failed", "attempts", "error"], rows, when_empty)
+    _mention_moved()
 
 
 @dlq.command()
@@ -105,3 +106,10 @@ def _account_for(job_ids: tuple[str, ...], done: int, limit: int) -> None:
         raise NotFound(f"{len(set(job_ids)) - done} of the ids given did not name a dead letter that matches")
     if done == limit and not job_ids:
         remark(f"That is the limit of {limit:,}, so there may be more: run this again.")
+    if not job_ids:
+        _mention_moved()
+
+
+def _mention_moved() -> None:
+    if moved := connect().job_stats().moved_dead_letters:
+        remark(f"Not included: {counted(moved, 'older dead letter')} in Kafka. Get, retry or purge those by id.")

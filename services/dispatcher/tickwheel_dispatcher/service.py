@@ -15,6 +15,7 @@ from tickwheel.internal.runtime.loops import Complaints, repeat
 from tickwheel.internal.runtime.ownership import Ownership
 from tickwheel.internal.store import Store
 from tickwheel_dispatcher.checkpoints import Checkpoints
+from tickwheel_dispatcher.dead_letter_mover import DeadLetterMover
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
@@ -58,6 +59,9 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             # Checkpoints are not a condition of readiness, because jobs run without them.
             checkpoints = Checkpoints(store, lambda: ownership.shards, event_producer)
             lifecycle.spawn("checkpoints", repeat("checkpoints", checkpoints.run_once))
+            # Moving is not a condition of readiness, because dead letters are safe where they are.
+            mover = DeadLetterMover(store, lambda: ownership.shards, event_producer)
+            lifecycle.spawn("dead letters", repeat("moving dead letters", mover.run_once))
             log.info("dispatcher %s started", ownership.id)
 
             with export_cluster_gauges(store, lag := LagWatch(settings), read_sla_gauge):

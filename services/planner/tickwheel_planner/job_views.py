@@ -11,7 +11,8 @@ from tickwheel.internal.store.ids import created_ms
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import LogEntry
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
-from tickwheel.replies import AttemptInfo, JobEvent, JobInfo
+from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
+from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
 
 _ATTEMPT_ENDINGS = ("failed", "lease_lost", "released")
 _WITH_REASON = ("deadlettered", "cancelled", "skipped", "missed", "cancel_requested")
@@ -98,7 +99,13 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         next_attempt_at=None if has_ended or state.status == states.PROCESSING else as_datetime(state.due_ms),
         started_at=when(state.started_ms),
         completed_at=as_datetime(state.at_ms) if has_ended else None,
+        moved=job.is_moved,
     )
+
+
+def job_stats(counts: Counts) -> JobStats:
+    by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
+    return JobStats(**by_status, failed=0, total=sum(by_status.values()), moved_dead_letters=counts.moved)
 
 
 def attempts_of(job: StoredJob) -> list[AttemptInfo]:

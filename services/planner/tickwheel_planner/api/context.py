@@ -8,6 +8,7 @@ from tickwheel.internal.store import Store
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.api.auth import Authenticator
 from tickwheel_planner.long_poll import LongPoll
+from tickwheel_planner.moved_dead_letters import DeadLetterActions
 
 
 class Context:
@@ -18,5 +19,6 @@ class Context:
         self.is_open = False
         self.admission = Admission(store)
         self.auth = Authenticator(store)
+        self.dead_letters = DeadLetterActions(store)
         self.lag = LagWatch(store.settings)
         self.long_poll = LongPoll(store, stopping)

@@ -8,9 +8,11 @@ from pydantic import Field
 from tickwheel.errors import Conflict
 from tickwheel.internal.model.fields import Name, QueueName, TimeMs
 from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel.replies import DeadLettersPurged, DeadLettersRetried, JobInfo
 from tickwheel_planner.api.jobs import find_jobs, get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
+from tickwheel_planner.moved_dead_letters import read_jobs
 
 route = Routes("Dead letters")
 _MOST = 10_000
@@ -18,7 +20,7 @@ _BATCH = 500
 
 
 class DeadLetterFilter(Body):
-    """Picks the dead letters that match everything given, newest first."""
+    """Picks the dead letters that match everything given, newest first. Only `job_ids` reaches moved ones."""
 
     job_ids: Annotated[list[Name], Field(max_length=_MOST)] | None = None
     queue_name: QueueName | None = None
@@ -35,13 +37,16 @@ class DeadLetterPurge(DeadLetterFilter):
 async def list_dead_letters(
     call: Call, page: Paging, queue_name: QueueName | None = None, job_type: Name | None = None
 ) -> list[JobInfo]:
+    """Those in Redis. The header X-Moved-Dead-Letters counts the older ones, which have moved to Kafka."""
+    counts = await call.store.listing.count(await call.queue_ids(queue_name))
+    page.response.headers["X-Moved-Dead-Letters"] = str(add_counts(counts.values()).moved)
     return await find_jobs(call, page, queue_name, ["deadletter"], job_type)
 
 
 @route("POST", "/jobs/dlq/retry", "write", body=DeadLetterFilter)
 async def retry_dead_letters(call: Call, response: Response) -> DeadLettersRetried:
     wanted = await call.read(DeadLetterFilter)
-    done = await call.store.jobs.act_on_dead_letters(
+    done = await call.context.dead_letters.act(
         call.tenant, await _pick(call, wanted, response), "retry", call.caller.key_id
     )
     skipped = sorted(set(wanted.job_ids or ()) - set(done))
@@ -51,14 +56,14 @@ async def retry_dead_letters(call: Call, response: Response) -> DeadLettersRetri
 @route("POST", "/jobs/dlq/purge", "write", body=DeadLetterPurge)
 async def purge_dead_letters(call: Call, response: Response) -> DeadLettersPurged:
     ids = await _pick(call, await call.read(DeadLetterPurge), response)
-    done = await call.store.jobs.act_on_dead_letters(call.tenant, ids, "purge", call.caller.key_id)
+    done = await call.context.dead_letters.act(call.tenant, ids, "purge", call.caller.key_id)
     return DeadLettersPurged(purged_count=len(done))
 
 
 @route("POST", "/jobs/{id}/retry", "write")
 async def retry_job(call: Call, id: str) -> JobInfo:
     """Run a dead letter again, with all its retries. Its recorded steps stay recorded."""
-    was_retried = await call.store.jobs.act_on_dead_letters(call.tenant, [id], "retry", call.caller.key_id)
+    was_retried = await call.context.dead_letters.act(call.tenant, [id], "retry", call.caller.key_id)
     job = await get_job(call, id)
     if not was_retried:
         raise Conflict(f"job {id} is {job.status}, and only a dead letter can be retried")
@@ -70,7 +75,7 @@ async def _pick(call: Call, wanted: DeadLetterFilter, response: Response) -> lis
     limit, picked, unchecked = wanted.limit or _MOST, list[str](), list(wanted.job_ids or ())
 
     async def check() -> None:
-        jobs = await call.store.jobs.read(call.tenant, unchecked, entries=1, brief=True)
+        jobs = await read_jobs(call.store, call.tenant, unchecked, entries=1, brief=True)
         for id in unchecked:
             state = jobs[id].state if id in jobs else None
             if (

@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
-from tickwheel.errors import InvalidInput
+from tickwheel.errors import Conflict, InvalidInput, NotFound
 from tickwheel.internal.model.fields import Name, QueueName
 from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
+from tickwheel_planner import moved_dead_letters as anywhere
 from tickwheel_planner.api.paging import CursorText, IdFilter, Offset, Page, requested_page
 from tickwheel_planner.api.routing import Call, Paging, Routes
-from tickwheel_planner.job_views import attempts_of, history_of, job_info
+from tickwheel_planner.job_views import attempts_of, history_of, job_info, job_stats
 
 route = Routes("Jobs")
 _MOST_IDS = 100
@@ -57,8 +58,7 @@ def filters_for(call: Call, job_type: str | None) -> list[IdFilter]:
 @route("GET", "/jobs/stats", "read")
 async def count_jobs(call: Call, queue_name: QueueName | None = None) -> JobStats:
     counts = add_counts((await call.store.listing.count(await call.queue_ids(queue_name))).values())
-    by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
-    return JobStats(**by_status, failed=0, total=sum(by_status.values()))
+    return job_stats(counts)
 
 
 @route("GET", "/jobs/status", "read")
@@ -70,13 +70,13 @@ async def get_jobs(
     if len(wanted) > _MOST_IDS:
         raise InvalidInput(f"ids: give at most {_MOST_IDS}")
     await call.reply_size("jobs", may_be_short=False).admit(wanted, len(wanted))
-    jobs = await call.store.jobs.read(call.tenant, wanted)
+    jobs = await anywhere.read_jobs(call.store, call.tenant, wanted)
     return [job_info(jobs[id], call.store.clock.now()) for id in wanted if id in jobs]
 
 
 @route("GET", "/jobs/{id}", "read")
 async def get_job(call: Call, id: str) -> JobInfo:
-    return job_info(await call.store.jobs.get(call.tenant, id), call.store.clock.now())
+    return job_info(await anywhere.get_job(call.store, call.tenant, id), call.store.clock.now())
 
 
 @route("GET", "/jobs/{id}/history", "read")
@@ -90,17 +90,21 @@ async def get_job_history(
     cursor: CursorText = None,
 ) -> list[JobEvent]:
     page = await requested_page(call, response, limit, offset, cursor)
-    events = history_of(await call.store.jobs.get(call.tenant, id, entries=WHOLE_LOG))
+    events = history_of(await anywhere.get_job(call.store, call.tenant, id, entries=WHOLE_LOG))
     return page.cut(events if order_dir == "asc" else events[::-1])
 
 
 @route("GET", "/jobs/{id}/attempts", "read")
 async def get_job_attempts(call: Call, id: str) -> list[AttemptInfo]:
     """Every attempt, oldest first."""
-    return attempts_of(await call.store.jobs.get(call.tenant, id, entries=WHOLE_LOG))
+    return attempts_of(await anywhere.get_job(call.store, call.tenant, id, entries=WHOLE_LOG))
 
 
 @route("DELETE", "/jobs/{id}", "write", status_code=204)
 async def cancel_job(call: Call, id: str, force: bool = False) -> None:
     """Cancel a job that is not running. With `force`, a running job is stopped, and is cancelled once it has."""
-    await call.store.jobs.cancel(call.tenant, id, call.caller.key_id, force=force)
+    try:
+        await call.store.jobs.cancel(call.tenant, id, call.caller.key_id, force=force)
+    except NotFound:
+        await anywhere.get_job(call.store, call.tenant, id, entries=1)
+        raise Conflict(f"job {id} has already ended as deadletter") from None

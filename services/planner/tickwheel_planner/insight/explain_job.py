@@ -18,11 +18,12 @@ from tickwheel_planner.insight.explain_past import LATE_MS, tell_ending, tell_se
 from tickwheel_planner.insight.explain_waiting import tell_wait
 from tickwheel_planner.insight.story import Story
 from tickwheel_planner.job_views import reason_of, status_of
+from tickwheel_planner.moved_dead_letters import read_jobs
 
 
 async def explain_job(store: Store, tenant: str, id: str) -> Story:
     story = Story("The job", job_id=id)
-    if job := (await store.jobs.read(tenant, [id], entries=WHOLE_LOG, brief=True)).get(id):
+    if job := (await read_jobs(store, tenant, [id], entries=WHOLE_LOG, brief=True)).get(id):
         await tell_stored(store, story, job)
         return story
     error = no_such_job(id)
@@ -53,6 +54,8 @@ async def tell_stored(store: Store, story: Story, job: StoredJob) -> None:
     if state.status in states.ENDED:
         ending = LogEntry("", state.at_ms, state.attempt, state.worker, state.started_ms, {"reason": reason_of(job)})
         tell_ending(story, ending, started_ms - due_ms)
+        if job.is_moved:
+            story.note("moved", "It has moved from Redis to Kafka, so no list shows it. It can be retried by its id.")
     elif state.status == states.PROCESSING:
         _tell_running(story, job, now_ms)
     else:

@@ -17,6 +17,7 @@ from tickwheel_planner.insight.explain_job import tell_stored
 from tickwheel_planner.insight.explain_past import advise_rerun, tell_ending, tell_sla
 from tickwheel_planner.insight.explain_waiting import lacks_owner
 from tickwheel_planner.insight.story import Story
+from tickwheel_planner.moved_dead_letters import read_jobs
 
 # A typed time matches any due time in the same second, because an interval's times have milliseconds, which nobody
 # types.
@@ -89,7 +90,7 @@ async def _tell_rows(store: Store, story: Story, schedule: StoredSchedule, rows:
     """Tell the newest of the runs that share a nominal time. Job ids rise with time."""
     row, *earlier = sorted(rows, key=lambda row: row.job_id or "", reverse=True)
     id, sla_seconds = row.job_id or "", schedule.spec.sla_seconds
-    if job := (await store.jobs.read(schedule.tenant, [id], entries=WHOLE_LOG, brief=True)).get(id):
+    if job := (await read_jobs(store, schedule.tenant, [id], entries=WHOLE_LOG, brief=True)).get(id):
         await tell_stored(store, story, job)
     elif row.status is None:
         story.conclude("has just passed retention; ask again")

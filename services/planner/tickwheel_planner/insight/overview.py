@@ -14,9 +14,9 @@ from tickwheel.internal.store.events.counters import (
     activity_counters,
     recent_sla_misses,
 )
-from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
-from tickwheel.replies import JobStats
+from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel_planner.insight.coming_load import coming_load
+from tickwheel_planner.job_views import job_stats
 from tickwheel_planner.insight.data_loss import data_loss_info
 
 _COUNTERS = ("completed", "failed", "deadlettered", "skipped", "missed", "sla_missed")
@@ -37,13 +37,12 @@ async def overview(store: Store, tenant: str) -> Overview:
     for counter_set in counter_sets:
         whole.update(counter_set)
     counts = add_counts(queue_counts.values())
-    by_status = {status: getattr(counts, status) for status in INDEXES_OF_STATUS}
     return Overview(
         at=as_datetime(now_ms),
         step_seconds=STEP_MS // 1000,
         series=[_activity(step, counter_set) for step, counter_set in zip(steps, counter_sets, strict=True)],
         totals=_activity(steps[0], whole),
-        counts=JobStats(**by_status, failed=0, total=sum(by_status.values())),
+        counts=job_stats(counts),
         oldest_pending_seconds=counts.oldest_pending_ms / 1000 if counts.pending > counts.held_back else None,
         load=load,
         data_loss=await data_loss_info(store),

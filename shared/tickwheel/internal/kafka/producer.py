@@ -28,11 +28,14 @@ _FRESH_SECONDS = 5.0
 class _Receipt:
     """Counts a batch's delivery reports."""
 
-    def __init__(self, records: int) -> None:
+    def __init__(self, records: int, places: dict[bytes, tuple[int, int]] | None) -> None:
+        self._places = places
         self.future: asyncio.Future[KafkaError | None] = asyncio.get_running_loop().create_future()
         self._outstanding = records
 
-    def report(self, error: KafkaError | None, _: Any) -> None:
+    def report(self, error: KafkaError | None, message: Any) -> None:
+        if self._places is not None:
+            self._places[message.key()] = message.partition(), message.offset()
         self._outstanding -= 1
         if (error is not None or not self._outstanding) and not self.future.done():
             self.future.set_result(error)
@@ -83,13 +86,15 @@ class ConfirmingProducer:
         records: Sequence[Record],
         headers: list[tuple[str, Any]] | None = None,
         hash_key: Callable[[bytes], int] | None = None,
+        places: dict[bytes, tuple[int, int]] | None = None,
     ) -> None:
         """Return once Kafka has every record. After `Unavailable`, it may have any of them.
 
-        `hash_key` stands in for Kafka's own hash in choosing a keyed record's partition.
+        `hash_key` stands in for Kafka's own hash in choosing a keyed record's partition. `places` is filled with the
+        partition and offset of each key.
         """
         partitions = await self.prepare(topic, retention_ms)
-        producer, receipt = self._producer, _Receipt(len(records))
+        producer, receipt = self._producer, _Receipt(len(records), places)
         produce = partial(producer.produce, topic, headers=headers) if headers else partial(producer.produce, topic)
         report, give_up_at = receipt.report, time.monotonic() + _DELIVERY_TIMEOUT_MS / 1000
         try:

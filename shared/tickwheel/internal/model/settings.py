@@ -38,6 +38,7 @@ class Settings:
     http_timeout_seconds: int = 60
     max_queues: int = 1000
     max_unrelayed_events: int = 2_000_000
+    max_dead_letters: int = 100_000
 
     keep_finished_seconds: int = _DAY
     keep_finished_jobs: int = 1_000_000

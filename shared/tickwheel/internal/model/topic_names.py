@@ -39,3 +39,7 @@ def intake_topic(namespace: str) -> str:
 
 def rejected_topic(namespace: str) -> str:
     return f"{namespace}.intake.rejected"
+
+
+def dead_topic(namespace: str) -> str:
+    return f"{namespace}.dead"

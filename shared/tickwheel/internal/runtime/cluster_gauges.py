@@ -145,6 +145,8 @@ def _queue_gauges(queues: dict[str, Row], counts: dict[str, Counts]) -> Iterator
     yield _gauge(
         "oldest_pending_age_seconds", "How long the oldest job that could start has been due.", _QUEUE_LABELS, ages
     )
+    moved = ((split_queue_id(queue_id), count.moved) for queue_id, count in counts.items())
+    yield _gauge("moved_dead_letters", "Dead letters that have moved from Redis to Kafka.", _QUEUE_LABELS, moved)
     yield _gauge("queue_paused", "1 while the queue is paused.", _QUEUE_LABELS, paused)
 
 

@@ -9,6 +9,7 @@ from tickwheel.internal.store.cluster.members import Members
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.sign_ins import SignInRecords
 from tickwheel.internal.store.cluster.tenants import Tenants
+from tickwheel.internal.store.dead_letters.moved import MovedDeadLetters
 from tickwheel.internal.store.events.outbox import Outbox
 from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.jobs.attempts import Attempts
@@ -41,6 +42,7 @@ class Store:
         self.wheel = Wheel(shards)
         self.attempts = Attempts(shards, self.queues)
         self.jobs = Jobs(shards)
+        self.moved = MovedDeadLetters(shards)
         self.listing = Listing(shards)
         self.keys = JobKeys(shards)
         self.outbox = Outbox(shards)

@@ -15,6 +15,7 @@ from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.conversions import TABLES, job_record, schedule_record
 from tickwheel.internal.store.backup.file import writing
 from tickwheel.internal.store.backup.keyspace import scan_keys
+from tickwheel.internal.store.backup.moved import hold_and_read_links, hold_moves
 from tickwheel.internal.store.backup.records import BACKUP_FORMAT, Header, Record
 from tickwheel.internal.store.cluster.tables import Table
 from tickwheel.internal.store.format.stored_format import check_format
@@ -88,6 +89,8 @@ async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
             offset = await store.submission.intake_offset(partition)
             yield {"kind": "intake_mark", "partition": partition, "offset": offset}
     for shard in store.shards.all:
+        if links := await hold_and_read_links(store, shard):
+            yield links
         async for (id, plan, spec), outcomes, jobs, left_ids in _export(store, shard, "schedules"):
             try:
                 yield schedule_record(StoredSchedule(id.decode(), plan, spec, False, Progress()), outcomes)
@@ -99,6 +102,7 @@ async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
                 yield job_record(job)
         async for job in _export(store, shard, "jobs"):
             yield job_record(job)
+        await hold_moves(store, shard, 0)
     async for record in _idempotency_records(store):
         yield record
     for kind, table in TABLES.items():
@@ -121,6 +125,7 @@ async def _export(store: Store, shard: int, of: str) -> AsyncIterator[Any]:
 
 async def _read(store: Store, shard: int, of: str, ids: list[bytes], **args: Any) -> AsyncIterator[Any]:
     while ids:
+        await hold_moves(store, shard)
         done, rows = await store.shards.run(f"backup/export_{of}", shard, ids=ids, **args)
         del ids[:done]
         for row in rows:

@@ -142,4 +142,13 @@ class IdempotencyRecord(TypedDict):
     keep_until_ms: int
 
 
-Record = TableRow | IntakeOffset | Schedule | Job | IdempotencyRecord
+class MovedLinks(TypedDict):
+    """A shard's links to the dead letters in Kafka, in base64, and each queue's counts of them by period."""
+
+    kind: Literal["moved_dead_letters"]
+    shard: Count
+    links: str
+    counts: dict[str, dict[str, int]]
+
+
+Record = TableRow | IntakeOffset | Schedule | Job | IdempotencyRecord | MovedLinks

@@ -20,7 +20,16 @@ from tickwheel.internal.store.backup.conversions import TABLES, job_arguments, o
 from tickwheel.internal.store.backup.export import running_services
 from tickwheel.internal.store.backup.file import Reader
 from tickwheel.internal.store.backup.keyspace import delete_keys, scan_keys
-from tickwheel.internal.store.backup.records import IdempotencyRecord, Job, Record, Schedule, TableRow
+from tickwheel.internal.store.backup.moved import count_moved, restore_links
+from tickwheel.internal.store.backup.records import (
+    Header,
+    IdempotencyRecord,
+    Job,
+    MovedLinks,
+    Record,
+    Schedule,
+    TableRow,
+)
 from tickwheel.internal.store.cluster.members import NEWEST_FORMAT
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.ids import shard_for, shard_of
@@ -53,7 +62,7 @@ async def restore(store: Store, reader: Reader, *, replace: bool = False) -> Cou
             f"the namespace {store.settings.namespace!r} already holds data; restore into an empty Redis or another "
             "TICKWHEEL_NAMESPACE, or give --replace to delete that data first"
         )
-    writer = _Writer(store, reader.header["shards"])
+    writer = _Writer(store, reader.header)
     await writer.begin()
     for record in reader:
         await writer.add(record)
@@ -93,10 +102,10 @@ def _job_shard(saved: Job, shards: int) -> int:
 
 
 class _Writer:
-    def __init__(self, store: Store, old_shards: int) -> None:
+    def __init__(self, store: Store, header: Header) -> None:
         self.counts: Counter[str] = Counter()
         self._store = store
-        self._old_shards = old_shards
+        self._old_shards, self._old_namespace = header["shards"], header["namespace"]
         self._format = Table(store.shards, "format")
         self._row: Row = {"version": NEWEST_FORMAT, "shards": store.shards.count}
         self._token = secrets.token_hex(8)
@@ -119,6 +128,8 @@ class _Writer:
             await self._add_schedule(record)
         elif record["kind"] == "idempotency_key":
             self._add_idempotency_record(record)
+        elif record["kind"] == "moved_dead_letters":
+            await self._add_moved(record)
         elif record["kind"] == "intake_mark":
             await self._store.submission.intake_offset(record["partition"], record["offset"])
         else:
@@ -151,6 +162,13 @@ class _Writer:
         step = math.gcd(self._old_shards, shards)
         for shard in range(saved["shard"] % step, shards, step):
             self._hold(shard, "idempotency_records", {"digest": saved["digest"], **record}, 1, 0)
+
+    async def _add_moved(self, saved: MovedLinks) -> None:
+        """The links name places in one namespace's topic, and the chains follow from the number of shards."""
+        if (self._old_namespace, self._old_shards) == (self._store.settings.namespace, self._store.shards.count):
+            await restore_links(self._store, saved)
+        else:
+            self.counts["moved_left_out"] += count_moved(saved)
 
     async def _add_row(self, saved: TableRow) -> None:
         await Table(self._store.shards, TABLES[saved["kind"]]).update(saved["name"], lambda _: saved["fields"])

@@ -32,6 +32,8 @@ class StoredJob(NamedTuple):
     log: list[LogEntry]
     # This is "paused", "limited" or "".
     queue_mode: str
+    # This is true of a dead letter that was read from Kafka.
+    is_moved: bool = False
 
 
 def no_such_job(id: str) -> NotFound:

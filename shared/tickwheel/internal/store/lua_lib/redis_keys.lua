@@ -39,6 +39,11 @@ return {
   parked = function(queue_id, kind) return prefix .. "shelf:" .. queue_id .. "\t" .. kind end,
   parked_kinds = function(queue_id) return prefix .. "shelves:" .. queue_id end,
 
+  -- These stand for the dead letters that have moved to Kafka.
+  MOVED_LINKS = prefix .. "moved-links",
+  MOVES_HELD = prefix .. "moves-held",
+  moved_counts = function(queue_id) return prefix .. "moved-counts:" .. queue_id end,
+
   -- These say who has a job's `key`, and who is next.
   holders = function(tenant) return prefix .. "holders:" .. tenant end,
   line = function(tenant, key) return prefix .. "line:" .. tenant .. "/" .. key end,

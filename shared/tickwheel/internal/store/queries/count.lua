@@ -1,8 +1,10 @@
 #!lua flags=no-writes
 -- Count the jobs of some queues, by status.
--- args: queue_ids; since, the time from which an ending counts as recent.
+-- args: queue_ids; since, the time from which an ending counts as recent; dead_after, the time up to which
+--       dead letters are past retention.
 -- Returns for each queue that has had a job here { queue id, the fields of `Counts` in listing.py }.
 local commands = require("commands")
+local moved = require("moved")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 
@@ -25,6 +27,7 @@ local function count(queue_id)
     waiting,
     since("completed", args.since),
     since("dead", args.since),
+    moved.count(queue_id, args.dead_after),
     math.max(0, now - oldest_due),
   }
 end

@@ -43,6 +43,8 @@ class Counts(NamedTuple):
     held_back: int = 0
     completed_today: int = 0
     dead_today: int = 0
+    # This counts the dead letters that have moved to Kafka, which `deadletter` does not.
+    moved: int = 0
     oldest_pending_ms: int = 0
 
     @property
@@ -72,9 +74,9 @@ class Listing:
 
     async def count(self, queue_ids: Sequence[str], *, partial: bool = False) -> dict[str, Counts]:
         """With `partial`, shards that cannot be reached count as empty."""
-        since = int(self._shards.clock.now()) - _DAY_MS
+        now_ms, keep_ms = int(self._shards.clock.now()), self._shards.settings.keep_dead_letters_seconds * 1000
         parts: dict[str, list[Sequence[int]]] = {queue_id: [] for queue_id in queue_ids}
-        shards, args = self._shards, {"queue_ids": queue_ids, "since": since}
+        shards, args = self._shards, {"queue_ids": queue_ids, "since": now_ms - _DAY_MS, "dead_after": now_ms - keep_ms}
         if partial:
             replies = list((await shards.sweep("queries/count", shards.all, **args)).values())
         else:

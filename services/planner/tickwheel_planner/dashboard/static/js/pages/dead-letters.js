@@ -1,11 +1,11 @@
 import { jobHref } from "../address.js";
-import { canWrite, getPage, getRows, own, send, v1 } from "../api.js";
+import { canWrite, get, getPage, getRows, own, send, v1 } from "../api.js";
 import { counted, number } from "../format.js";
 import { refresh } from "../live.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { applyFilters, filters, paceOfSearch, queueFilter, typeFilter } from "../ui/fields.js";
 import { pager, table } from "../ui/table.js";
-import { card, code, count, empty, heading, link, linkButton, moment, toolbar, twoLines } from "../ui/widgets.js";
+import { card, code, count, empty, heading, link, linkButton, moment, notice, toolbar, twoLines } from "../ui/widgets.js";
 
 const COUNTED_AT_ONCE = 10_000;
 const AT_ONCE = 2000;
@@ -25,7 +25,7 @@ const PURGE = {
 };
 
 const load = ({ query: { queue_name, job_type, offset } }) =>
-  Promise.all([getPage(v1`jobs/dlq`, { queue_name, job_type, offset }), getRows(v1`queues`)]);
+  Promise.all([getPage(v1`jobs/dlq`, { queue_name, job_type, offset }), getRows(v1`queues`), get(v1`jobs/stats`, { queue_name })]);
 
 /** Each dead letter here is `{id, died_ms}`. Any that has run and died again since is left alone. */
 async function actOn(deadLetters, { request, report }) {
@@ -89,9 +89,13 @@ function nothing(query) {
   return empty("good", "No dead letters", "A job that runs out of retries, or aborts, waits here for you to retry or purge it.");
 }
 
-function render([page, queues], { query }) {
+const movedNotice = (moved) =>
+  notice("info", `${counted(moved, "older dead letter")} moved to Kafka. This list, Retry all and Purge all leave them out. To see or retry one, open it by its id on the Jobs page.`);
+
+function render([page, queues, { moved_dead_letters: moved }], { query }) {
   return [
     heading("Dead letters", { lead: "Jobs that failed for good.", actions: canWrite() && page.rows.length > 0 && bulkActions() }),
+    moved > 0 && movedNotice(moved),
     toolbar(filters(queueFilter(queues, query.queue_name), typeFilter(query.job_type))),
     page.rows.length ? card(null, list(page.rows)) : nothing(query),
     pager(page),

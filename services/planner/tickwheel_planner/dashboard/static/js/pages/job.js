@@ -102,7 +102,7 @@ function render({ id, job, events, attempts, explanation }) {
   ];
 }
 
-// Reading the audit log is slow, and what it says of an ended job does not change.
-const refreshMs = ({ job }) => (job ? REFRESH_MS : null);
+// Reading from Kafka is slow, and an ended job does not change by itself.
+const refreshMs = ({ job }) => (job && !job.moved ? REFRESH_MS : null);
 
 export default { title: "Job", load, render, refreshMs };

@@ -50,7 +50,7 @@ function summary(overview) {
     {
       label: "Dead letters",
       value: number(counts.deadletter),
-      note: counts.deadletter ? "Need a decision" : "None to look at",
+      note: counts.moved_dead_letters ? `${number(counts.moved_dead_letters)} more in Kafka` : counts.deadletter ? "Need a decision" : "None to look at",
       tone: counts.deadletter ? "bad" : "",
       href: "#/dead-letters",
     },
