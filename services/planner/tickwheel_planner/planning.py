@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.limits import over_limit
 from tickwheel.internal.store.schedules.stored_schedule import EDIT_STEP, Damaged, StoredSchedule
 from tickwheel_planner import metrics
 from tickwheel_planner.occurrences import Late, decide, needs_verdict
@@ -20,16 +21,20 @@ _GATHER_SECONDS = 0.25
 _MOST_WRITES = 1000
 _MOST_BYTES = 4 * 1024 * 1024
 _DAMAGE_RETRY_MS = 60_000
+_OUTBOX_RETRY_MS = 2000
 
 
 class Planning:
     def __init__(self, store: Store, shards: Callable[[], Collection[int]]) -> None:
         self._store = store
         self._shards = shards
+        # This says when to try again on each shard whose outbox is full.
+        self._held_until: dict[int, float] = {}
 
     async def run_once(self) -> float:
         clock, pause = self._store.clock, _POLL_SECONDS
-        for shard, look_ms in (await self._store.schedules.next_looks(self._shards())).items():
+        for shard, wanted_ms in (await self._store.schedules.next_looks(self._shards())).items():
+            look_ms = max(wanted_ms, self._held_until.get(shard, 0))
             if look_ms > clock.now():
                 pause = min(pause, max(_GATHER_SECONDS, clock.seconds_until(look_ms)))
             else:
@@ -53,9 +58,20 @@ class Planning:
             writes += jobs + (len(verdict["times"]) + len(verdict["miss"]) if verdict else 0)
             size += jobs * len(schedule.raw_spec)
             if writes >= _MOST_WRITES or size >= _MOST_BYTES or schedule is batch[-1]:
-                metrics.SCHEDULES_PLANNED.inc(await schedules.carry_out(shard, decisions))
+                if not await self._carry_out(shard, decisions):
+                    return False
                 decisions, writes, size = [], 0, 0
         return len(batch) == _BATCH or bool(late)
+
+    async def _carry_out(self, shard: int, decisions: list[dict[str, Any]]) -> bool:
+        if (done := await self._store.schedules.carry_out(shard, decisions)) is None:
+            if shard not in self._held_until:
+                log.warning("the schedules of shard %d wait: %s", shard, over_limit(b"backlog"))
+            self._held_until[shard] = self._store.clock.now() + _OUTBOX_RETRY_MS
+            return False
+        self._held_until.pop(shard, None)
+        metrics.SCHEDULES_PLANNED.inc(done)
+        return True
 
     def _decide(self, schedule: StoredSchedule, now_ms: int, late: list[Late] | None) -> dict[str, Any]:
         try:

@@ -17,7 +17,7 @@ from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blo
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
 from tickwheel.internal.model.outcomes import unrecordable_result
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.model.values import encode_python, encode_result, encode_value
+from tickwheel.internal.model.values import encode_python, encode_result, encode_value, steps_are_full
 from tickwheel.job import Job
 
 _FROM_LIFESPAN: Any = object()
@@ -112,17 +112,27 @@ class _Supervisor:
     def __init__(self, job: LocalJob, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self._job = job
+        self._steps_bytes = sum(_step_bytes(name, orjson.dumps(result)) for name, result in job.steps.items())
 
     @property
     def stopping(self) -> bool:
         return self._job.stopping
 
     async def read_step(self, name: str) -> tuple[bool, Any]:
+        if name not in self._job.steps and self._steps_bytes >= Settings.max_steps_bytes:
+            raise steps_are_full(Settings.max_steps_bytes)
         return name in self._job.steps, orjson.loads(orjson.dumps(self._job.steps.get(name)))
 
     async def record_step(self, name: str, result: Any) -> Any:
-        self._job.steps.setdefault(name, orjson.loads(encode_result(result, "its result", Settings())))
+        encoded = encode_result(result, "its result", Settings())
+        self._job.steps.setdefault(name, orjson.loads(encoded))
+        self._steps_bytes += _step_bytes(name, encoded)
         return (await self.read_step(name))[1]
+
+
+def _step_bytes(name: str, result: bytes) -> int:
+    """Return what a step counts against the limit, as in the store's jobs/step.lua."""
+    return 64 + len(name.encode()) + len(result)
 
 
 def _as_stored(result: Any) -> Any:

@@ -284,7 +284,9 @@ class JobMachine(StoreMachine):
         assert leased == {job.id: job.lease_ends for job in self.model.having("processing")}
         assert shard["deadlines"] == {id: job.deadline for id, job in jobs.items() if job.deadline}
         assert shard["results"] == {id: job.result for id, job in jobs.items() if job.result}
-        assert shard.named("steps") == {id: job.steps for id, job in jobs.items() if job.steps}
+        # The empty name holds the steps' size.
+        steps = {id: {name: held[name] for name in held if name} for id, held in shard.named("steps").items()}
+        assert steps == {id: job.steps for id, job in jobs.items() if job.steps}
 
         events = [(event.job_id, event.name) for event in self.run(self.bench.events())]
         assert sorted(events, key=lambda each: each[0]) == sorted(self.model.events, key=lambda each: each[0])

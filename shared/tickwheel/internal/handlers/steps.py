@@ -196,7 +196,10 @@ class Steps:
                 )
 
     async def _read(self, step: _Step) -> tuple[bool, Any]:
-        is_recorded, result = await self._supervisor.read_step(step.name)
+        try:
+            is_recorded, result = await self._supervisor.read_step(step.name)
+        except InvalidInput as error:
+            raise Abort(f"the step {step.name!r} was not started, because {error}") from None
         if isinstance(result, dict) and _UNSTORABLE in result:
             raise Abort(
                 f"the step {step.name!r} ran in an earlier attempt, but {result[_UNSTORABLE]}; "
@@ -220,7 +223,8 @@ class Steps:
         try:
             return await self._supervisor.record_step(step.name, result)
         except InvalidInput as error:
-            await self._supervisor.record_step(step.name, {_UNSTORABLE: error.message[:500]})
+            with suppress(InvalidInput):  # the job's steps have no room even for this
+                await self._supervisor.record_step(step.name, {_UNSTORABLE: error.message[:500]})
             raise Abort(f"the step {step.name!r} ran, but {error}") from None
 
     @contextmanager

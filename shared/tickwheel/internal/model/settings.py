@@ -32,10 +32,12 @@ class Settings:
     metrics_key: str = field(default="", repr=False)
 
     max_payload_bytes: int = 256 * 1024
+    max_steps_bytes: int = 16 * 1024 * 1024
     max_nesting: int = 64
     max_request_bytes: int = 16 * 1024 * 1024
     max_bytes_in_flight: int = 64 * 1024 * 1024
     http_timeout_seconds: int = 60
+    max_request_keys_bytes: int = 1024 * 1024 * 1024
     max_queues: int = 1000
     max_unrelayed_events: int = 2_000_000
     max_dead_letters: int = 100_000

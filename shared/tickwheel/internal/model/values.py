@@ -74,6 +74,10 @@ def encode_result(value: Any, what: str, settings: Settings | None = None) -> by
     return encoded
 
 
+def steps_are_full(most: int) -> TooLarge:
+    return TooLarge(f"the job's steps have reached their limit of {most:,} bytes (TICKWHEEL_MAX_STEPS_BYTES)")
+
+
 def trimmed(encoded: bytes) -> bytes:
     """A copy to keep. What orjson returns holds on to 4 KiB, and touching that many pages costs more than encoding."""
     return b"%b" % encoded

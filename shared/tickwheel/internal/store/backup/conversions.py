@@ -121,6 +121,7 @@ def job_record(row: list[Any]) -> Job:
         }
     if steps:
         job["steps"] = dict(zip(map(bytes.decode, steps[::2]), map(orjson.Fragment, steps[1::2]), strict=True))
+        job["steps"].pop("", None)  # jobs/step.lua keeps their size there
     if log:
         job["events"] = [cast(Event, unpack_log_entry(entry)._asdict()) for entry in log]
     return job

@@ -9,6 +9,7 @@ import orjson
 from tickwheel.errors import LeaseLost
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.outcomes import Outcome
+from tickwheel.internal.model.values import steps_are_full
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.jobs.state import QUARANTINED_AFTER, unpack_state
 from tickwheel.internal.store.redis.shards import Shards
@@ -158,7 +159,12 @@ class Attempts:
 
     async def step(self, shard: int, id: str, lease_id: str, name: str, result: bytes | None = None) -> bytes | None:
         """Return a step's recorded result, having first recorded `result` if there was none."""
-        reply = await self._shards.run_durably("jobs/step", shard, id=id, lease=lease_id, name=name, result=result)
+        most = self._shards.settings.max_steps_bytes
+        reply = await self._shards.run_durably(
+            "jobs/step", shard, id=id, lease=lease_id, name=name, result=result, most_bytes=most
+        )
+        if reply == b"full":
+            raise steps_are_full(most)
         if reply is False:
             raise LeaseLost(f"this attempt no longer holds job {id}, so step {name!r} belongs to another")
         return reply[0] or None

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tickwheel.errors import Conflict, TickwheelError, Unavailable
+from tickwheel.errors import Conflict, TickwheelError
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.ids import digest, id_tail
+from tickwheel.internal.store.jobs.limits import limit_arguments, over_limit
 from tickwheel.internal.store.jobs.new_job import NewJob
 from tickwheel.internal.store.redis.shards import Shards
 
-KEEP_REQUEST_MS = 600_000
 # Jobs that fall due together are cheaper on one shard, where one call serves them all.
 KEYLESS_BATCH = 500
 _MOST_JOBS = 1000
@@ -74,6 +75,7 @@ class Submission:
         batches = self._batches_of(jobs, request)
         for number, batch in enumerate(batches):
             batch.args.update(request=f"{request.name}:{number}", digest=digest(request.digest, repr(batch.places)))
+            batch.args.update(tenant=split_queue_id(jobs[0].queue_id)[0], is_first=number == 0)
         # The same key with another body may use other shards, so the shard that the key alone decides is written first,
         # to detect the conflict.
         replies = []
@@ -159,9 +161,8 @@ class Submission:
                         shard,
                         batches=[batch.args for batch, _ in call],
                         id_tail=id_tail(shard),
-                        outbox_limit=max(1, settings.max_unrelayed_events // settings.shards),
                         keep_key_ms=settings.keep_idempotency_keys_seconds * 1000,
-                        keep_request_ms=KEEP_REQUEST_MS,
+                        **limit_arguments(settings),
                     )
                 except Exception as error:
                     # The batches that are still waiting fail too, rather than each wait for a timeout of its own.
@@ -204,7 +205,7 @@ def _take_for_one_call(
 def _refusal(word: bytes) -> TickwheelError:
     if word == b"conflict":
         return Conflict("this Idempotency-Key was used for a different request in the last ten minutes")
-    return Unavailable("too many audit events await Kafka (TICKWHEEL_MAX_UNRELAYED_EVENTS); check the dispatchers")
+    return over_limit(word)
 
 
 def _verdicts(batches: list[_Batch], replies: list[Any], count: int) -> list[Verdict]:

@@ -1,22 +1,24 @@
 #!lua
 -- Store new jobs and put them in the wheel. It lacks the flag allow-oom, so that a full Redis refuses it whole.
--- args: id_tail, outbox_limit, keep_key_ms, keep_request_ms; and batches, each from one caller:
+-- args: id_tail, outbox_limit, keep_key_ms, those of lua_lib/requests.lua; and batches, each from one caller:
 --   jobs                  flat: queue id, type, scheduled_at (0 for now), rules, body
 --   request?, digest?     the caller's Idempotency-Key and a digest of its body
+--   tenant?, is_first?    whose request it is, and whether this is the first of its batches
 --   partition?, offsets?  where in the Kafka intake the jobs were read
 -- Returns for each batch { stem, exceptions, true if it is a repeat }. A job's id is the stem and then its place.
--- A batch is refused with "conflict" if its `request` had another digest before, or "backlog" for a full outbox.
+-- A batch is refused with "conflict" if its `request` had another digest before, "backlog" for a full outbox, or
+-- "no_room" if its tenant has no room for the reply.
 -- The exceptions are flat: the place of a job that was not created, and then "replay", "conflict", or the id of the
 -- job that it repeats.
 local changes = require("changes")
-local commands = require("commands")
 local creation = require("creation")
+local events = require("events")
 local idempotency = require("idempotency")
 local intake_offsets = require("intake_offsets")
 local job_ids = require("job_ids")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
-local redis_keys = require("redis_keys")
+local requests = require("requests")
 local shard = require("shard")
 local statuses = require("statuses")
 
@@ -58,20 +60,19 @@ local function store_jobs(batch)
   return { stem, exceptions }
 end
 
-local is_outbox_full = (commands.read_number(redis_keys.META, "outbox") or 0) >= args.outbox_limit
+local is_outbox_full = events.is_outbox_full(args.outbox_limit)
 
 local function submit(batch)
-  local earlier = batch.request and redis.call("GET", redis_keys.request(batch.request))
+  local earlier = batch.request and requests.read(batch.request)
   if earlier then
-    local digest, reply = unpack(cmsgpack.unpack(earlier))
+    local digest, reply = unpack(earlier)
     return digest == batch.digest and { reply[1], reply[2], true } or "conflict"
   end
   if is_outbox_full then return "backlog" end
+  -- Only a request's first batch is refused, so that none is left half stored.
+  if batch.request and not requests.has_room(batch.tenant) and batch.is_first then return "no_room" end
   local reply = store_jobs(batch)
-  if batch.request then
-    local remembered = cmsgpack.pack({ batch.digest, reply })
-    redis.call("SET", redis_keys.request(batch.request), remembered, "PX", args.keep_request_ms)
-  end
+  if batch.request then requests.remember(batch.request, batch.tenant, { batch.digest, reply }) end
   return reply
 end
 

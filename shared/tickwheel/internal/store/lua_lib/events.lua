@@ -18,6 +18,9 @@ function events.add(job, name, details)
   count = count + (job and job.group and #ids or 1)
 end
 
+-- Whatever makes jobs asks this first. The jobs that exist go on adding their events.
+function events.is_outbox_full(limit) return (tonumber(redis.call("HGET", redis_keys.META, "outbox")) or 0) >= limit end
+
 -- `state_of(job)` packs a job as the script has left it. It is needed only if some event concerns a job.
 function events.write(state_of)
   if count == 0 then return end

@@ -23,11 +23,28 @@ function parking.remove(job)
   if redis.call("EXISTS", key) == 0 then redis.call("SREM", redis_keys.parked_kinds(job.queue_id), kind_of(job)) end
 end
 
+-- Producers can park any number of types, and executors ask several times a second. So past this many kinds, a claimer
+-- asks for those that it knows, or takes a random sample if it knows all.
+local MOST_KINDS = 50
+
+local function kinds_to_try(queue_id, types)
+  local key = redis_keys.parked_kinds(queue_id)
+  local sample = redis.call("SRANDMEMBER", key, MOST_KINDS)
+  if #sample < MOST_KINDS or not types then return sample end
+  local known = {}
+  for job_type in pairs(types) do
+    local is_parked = redis.call("SMISMEMBER", key, "!" .. job_type, "+" .. job_type)
+    if is_parked[1] == 1 then known[#known + 1] = "!" .. job_type end
+    if is_parked[2] == 1 then known[#known + 1] = "+" .. job_type end
+  end
+  return known
+end
+
 -- The sets of a queue that a claimer may take from, each as { key, is_quarantined }, with the quarantined ones first.
 -- `types` is the set of types that it knows, or nil for all.
 function parking.sets_for(queue_id, types, may_take_quarantined)
   local found = {}
-  for _, kind in ipairs(redis.call("SMEMBERS", redis_keys.parked_kinds(queue_id))) do
+  for _, kind in ipairs(kinds_to_try(queue_id, types)) do
     local is_quarantined = string.sub(kind, 1, 1) == "!"
     if (may_take_quarantined or not is_quarantined) and (not types or types[string.sub(kind, 2)]) then
       local set = { key = redis_keys.parked(queue_id, kind), is_quarantined = is_quarantined }

@@ -52,6 +52,7 @@ return {
   INTAKE_OFFSETS = moved .. "marks",
   idempotency_record = function(digest) return prefix .. "idempotency:" .. digest end,
   request = function(name) return prefix .. "request:" .. name end,
+  request_bytes = function(tenant) return prefix .. "request-bytes:" .. tenant end,
   direct_claim = function(lease) return prefix .. "grant:" .. lease end,
 
   -- These await Kafka, or are counted from what it has confirmed.

@@ -1,13 +1,14 @@
 #!lua flags=allow-oom
 -- Carry out a planner's decisions, each only if the schedule's plan is still the one that the planner read.
 -- So whatever dies, freezes or repeats, each due time gets one job or one record of being missed.
--- args: id_tail; decisions, each with id, plan (as it was read), look_at?, and either damage or all of these:
+-- args: id_tail; outbox_limit; decisions, each with id, plan (as it was read), look_at?, and either damage or all of these:
 --   cursor, keep (rows of history), queue_id, type, rules, body
 --   make      flat: nominal time, due time, flags, and a body of its own or false
 --   verdict?  { judged, run, miss, times, about, earlier }: late jobs to run or to miss, and times that get no job
--- Returns how many decisions it carried out.
+-- Returns how many decisions it carried out, or false if the outbox is full.
 local changes = require("changes")
 local endings = require("endings")
+local events = require("events")
 local flags = require("flags")
 local history = require("history")
 local jobs = require("jobs")
@@ -66,6 +67,8 @@ local function carry_out(decision)
   plans.look_again(id, decision.look_at)
 end
 
+-- The cursors stay where they are, so the misfire rules will account for the times that pass meanwhile.
+if events.is_outbox_full(shard.args.outbox_limit) then return shard.reply(false) end
 local done = 0
 for _, decision in ipairs(shard.args.decisions) do
   if redis.call("HGET", redis_keys.PLANS, decision.id) == decision.plan then

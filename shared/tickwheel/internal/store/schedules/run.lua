@@ -1,8 +1,8 @@
 #!lua
 -- Make jobs of a schedule for an operator: one trigger, or the times of a backfill.
 -- args: id, version, queue_id, type, rules, keep, event, id_tail; runs, each { nominal time, body };
---       backfill, force; request?, keep_request_ms; count_only, to change nothing.
--- Returns "stale"; or "trimmed" if a backfill reaches times that have left the history;
+--       backfill, force; outbox_limit; request?, and those of lua_lib/requests.lua; count_only, to change nothing.
+-- Returns "stale", "backlog" or "no_room"; or "trimmed" if a backfill reaches times that have left the history;
 -- or for each run { nominal time, its job's id or false if it was left out };
 -- or with count_only, unless the request is a repeat, how many jobs it would make.
 local changes = require("changes")
@@ -14,7 +14,9 @@ local job_ids = require("job_ids")
 local jobs = require("jobs")
 local overlap = require("overlap")
 local plans = require("plans")
+local queue_ids = require("queue_ids")
 local redis_keys = require("redis_keys")
+local requests = require("requests")
 local shard = require("shard")
 local statuses = require("statuses")
 
@@ -57,8 +59,12 @@ local function make_runs(plan)
   return made
 end
 
-local earlier = args.request and redis.call("GET", redis_keys.request(args.request))
-if earlier then return shard.reply(cmsgpack.unpack(earlier)) end
+local earlier = args.request and requests.read(args.request)
+if earlier then return shard.reply(earlier) end
+
+local tenant = queue_ids.tenant_of(args.queue_id)
+if events.is_outbox_full(args.outbox_limit) then return shard.reply("backlog") end
+if args.request and not requests.has_room(tenant) then return shard.reply("no_room") end
 
 local plan = plans.load(args.id)
 if not plan or plan.version ~= args.version then return shard.reply("stale") end
@@ -69,7 +75,5 @@ local made = make_runs(plan)
 history.trim(args.id, plan, args.keep)
 plans.store(args.id, plan)
 events.add(false, unpack(args.event))
-if args.request then
-  redis.call("SET", redis_keys.request(args.request), cmsgpack.pack(made), "PX", args.keep_request_ms)
-end
+if args.request then requests.remember(args.request, tenant, made) end
 return changes.commit(made)

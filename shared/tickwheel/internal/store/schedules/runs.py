@@ -8,7 +8,7 @@ from tickwheel.errors import Conflict, InvalidInput
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.store.cluster.tables import Action
 from tickwheel.internal.store.ids import id_tail, shard_of
-from tickwheel.internal.store.jobs.submission import KEEP_REQUEST_MS
+from tickwheel.internal.store.jobs.limits import limit_arguments, over_limit
 from tickwheel.internal.store.redis.shards import Shards
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.internal.timing import Occurrence
@@ -101,7 +101,7 @@ class ScheduleRuns:
             rules=schedule.rules(with_sla=with_sla),
             keep=schedule.rows_to_keep(settings),
             id_tail=id_tail(shard),
-            keep_request_ms=KEEP_REQUEST_MS,
+            **limit_arguments(settings),
             **args,
         )
         runs = [(each.at_ms, schedule.body(each, settings)) for each in occurrences]
@@ -112,6 +112,8 @@ class ScheduleRuns:
         reply = await run(runs=runs)
         if reply == b"stale":
             return None
+        if reply in (b"backlog", b"no_room"):
+            raise over_limit(reply)
         if reply == b"trimmed":
             raise Conflict(
                 f"from: times up to {format_utc(schedule.plan.trimmed_ms)} have left the history, so it is not known "

@@ -9,6 +9,7 @@ import msgpack
 
 from tickwheel.errors import NotFound
 from tickwheel.internal.store.ids import id_tail, is_id, shard_for, shard_of
+from tickwheel.internal.store.jobs.limits import outbox_limit
 from tickwheel.internal.store.jobs.state import STATUS_NAMES
 from tickwheel.internal.store.jobs.stored_jobs import batches_by_shard
 from tickwheel.internal.store.redis.shards import Shards
@@ -113,10 +114,11 @@ class Schedules:
             )
         return {id: sorted((due, job.decode()) for job, due in late) for id, late in zip(ids, replies, strict=True)}
 
-    async def carry_out(self, shard: int, decisions: Sequence[dict[str, Any]]) -> int:
-        """Apply a planner's decisions (see plan.lua). Returns how many were still current."""
-        done: int = await self._shards.run_durably("schedules/plan", shard, decisions=decisions, id_tail=id_tail(shard))
-        return done
+    async def carry_out(self, shard: int, decisions: Sequence[dict[str, Any]]) -> int | None:
+        """Apply a planner's decisions (see plan.lua). Returns how many were current, or None if the outbox is full."""
+        args = {"id_tail": id_tail(shard), "outbox_limit": outbox_limit(self._shards.settings)}
+        done: int = await self._shards.run_durably("schedules/plan", shard, decisions=decisions, **args)
+        return None if done is False else done
 
     async def history(self, id: str, offset: int, limit: int, up_to_ms: int | None = None) -> list[HistoryRow]:
         flat = await self._shards.run(
