@@ -160,3 +160,12 @@ async def test_a_key_tells_its_holders_and_due_waiters(bench, clock):
 
     assert await bench.store.keys.held(TENANT) == ["k"]
     assert await bench.store.keys.read(TENANT, "k") == ({holder: clock.ms}, waiters, 2)
+
+
+async def test_jobs_of_a_key_keep_their_order_of_arrival_when_the_clock_steps_back(bench, clock):
+    ids = []
+    for step in (-600, 5, -1, 700, 0):
+        ids.append(await bench.submit(key="k", overlap="ordered"))
+        clock.advance(step)
+
+    assert [sent.id for sent in await bench.run_all()] == ids
