@@ -62,6 +62,19 @@ def test_jobs_avoid_the_primary_of_the_first_shard_and_no_repeat_makes_a_second(
     api.close()
 
 
+async def test_a_primary_is_doubted_while_most_of_the_others_are_silent(new_bench, redis):
+    routes, (alone, *others) = (await new_bench(redis_url=redis.url, shards=SHARDS)).store.shards.routes, redis.servers
+    assert (await routes.opinion_of(alone.address, fresh=False)).is_primary
+    for server in others:
+        server.child.signal(signal.SIGSTOP)
+    try:
+        await asyncio.to_thread(wait_for, lambda: all(routes.primaries[each.address].is_silent for each in others))
+        assert not (await routes.opinion_of(alone.address, fresh=False)).is_primary
+    finally:
+        for server in others:
+            server.child.signal(signal.SIGCONT)
+
+
 def test_doctor_judges_the_url_and_the_coverage(redis):
     def findings(url):
         return [each for each in asyncio.run(examine_redis(Settings(redis_url=url))) if each.check == "redis cluster"]

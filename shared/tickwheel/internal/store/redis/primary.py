@@ -42,6 +42,7 @@ class Primary:
         self.replicas = Replicas()
         # While this is set it says why calls are refused at once, and so are known not to have been sent.
         self.absence: str | None = None
+        self.is_silent = False
         self._wait = wait
         self._ask_others = ask_others
         self._kept = KeptConnections(redis)
@@ -134,10 +135,11 @@ class Primary:
     async def _look_once(self) -> None:
         began, was_missing = time.monotonic(), self.replicas.state == "missing"
         try:
-            await self._judge(await self.probe.read_info())
+            info, self.is_silent = await self.probe.read_info(), False
+            await self._judge(info)
             self._looked_at = began
         except REDIS_ERRORS as error:
-            self._failure = error
+            self._failure, self.is_silent = error, True
             # Only in a Cluster is there other work to get on with. A refused password is not an outage.
             if self.probe.is_cluster and not isinstance(error, exceptions.AuthenticationError):
                 self.absence = f"is unavailable: {str(error) or type(error).__name__}"

@@ -91,7 +91,11 @@ class Routes:
             return None
         if time.monotonic() - self._read_at > (_FRESH_SECONDS if fresh else _CALM_SECONDS):
             await self._read.join()
-        return self._opinions.get(primary, Opinion(is_primary=False))
+        opinion = self._opinions.get(primary, Opinion(is_primary=False))
+        # Nodes that are cut off from most of a Cluster take its whole node timeout to admit it.
+        if 2 * sum(each.is_silent for each in self.primaries.values()) > len(self.primaries):
+            return opinion._replace(is_primary=False)
+        return opinion
 
     async def _read_layout(self) -> None:
         began, count = time.monotonic(), len(self._prefixes)
