@@ -11,6 +11,8 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.store.ids import shard_for
 from tickwheel_executor.backlog import Backlog
 from tickwheel_executor.claims import Claims
+from tickwheel_executor.direct_claims import DirectClaims
+from tickwheel_executor.direct_queues import DirectQueues
 from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.rescuer import Rescuer
 from tickwheel_executor.running_jobs import RunningJobs
@@ -26,13 +28,17 @@ class Executor:
 
     uses_thread = False
 
-    def __init__(self, bench):
+    def __init__(self, bench, slots=1):
         self.bench, self.store, self.lifecycle = bench, bench.store, Lifecycle("executor")
         self.started, self.lost_replies, self.is_away = [], 0, True
-        self.running_jobs = RunningJobs(self.store, "e", LeaseTerms(600), {"job": self}, Slots(1, None), self.lifecycle)
+        self.running_jobs = RunningJobs(
+            self.store, "e", LeaseTerms(600), {"job": self}, Slots(slots, None), self.lifecycle
+        )
         consumers, self.unreachable = {}, UnreachableShards(self.running_jobs, self.lifecycle)
-        self.claims = Claims(self.store, self.running_jobs, consumers, self.unreachable, self.lifecycle)
-        self.rescuer = Rescuer(self.store, self.running_jobs, consumers, self.unreachable, self.lifecycle)
+        direct_claims = DirectClaims(self.store, self.running_jobs, self.unreachable, self.lifecycle)
+        self.direct = direct = DirectQueues(self.store, direct_claims, self.lifecycle)
+        self.claims = Claims(self.store, self.running_jobs, consumers, direct, self.unreachable, self.lifecycle)
+        self.rescuer = Rescuer(self.store, self.running_jobs, consumers, direct, self.unreachable, self.lifecycle)
         self.backlog = Backlog(queue := ServedQueue("default/default"), False, self.unreachable)
         consumers[queue.id] = SimpleNamespace(
             queue=queue,
@@ -41,7 +47,7 @@ class Executor:
             is_flowing=False,
             oldest_due_ms=self.backlog.oldest_due_ms,
         )
-        self.running_jobs.slots.on_free = self.claims.fill_soon
+        self.running_jobs.slots.on_free = direct.on_due = self.claims.fill_soon
         self._run = self.store.shards.run_durably
         self.store.shards.run_durably, self.store.shards.is_cluster = self._run_and_lose_reply, True
 

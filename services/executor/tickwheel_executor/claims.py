@@ -13,6 +13,7 @@ from tickwheel.internal.store.ids import new_lease_id
 from tickwheel.internal.store.jobs.attempts import DROPPED, PAUSED
 from tickwheel_executor import metrics
 from tickwheel_executor.backlog import Backlog
+from tickwheel_executor.direct_queues import DirectQueue, DirectQueues
 from tickwheel_executor.queue_consumer import QueueConsumer
 from tickwheel_executor.running_jobs import RunningJobs
 from tickwheel_executor.unreachable_shards import UnreachableShards
@@ -38,12 +39,14 @@ class Claims:
         store: Store,
         running_jobs: RunningJobs,
         consumers: dict[str, QueueConsumer],
+        direct: DirectQueues,
         unreachable: UnreachableShards,
         lifecycle: Lifecycle,
     ) -> None:
         self._store = store
         self._running_jobs = running_jobs
         self._consumers = consumers
+        self._direct = direct
         self._lifecycle = lifecycle
         self._loop = asyncio.get_running_loop()
         self._busy_shards: set[int] = set()
@@ -80,9 +83,10 @@ class Claims:
     def _claim_fairest(self, backlogs: list[Backlog], now_ms: float) -> bool:
         """Claim for the queue that fills the fewest slots. A queue keeps its share even while its shard is busy."""
         slots = self._running_jobs.slots
+        sources: list[Backlog | DirectQueue] = [*backlogs, *self._direct.offered()]
         wanting = [
             each
-            for each in backlogs
+            for each in sources
             if each.next_shard(now_ms, self._unreachable) is not None and slots.free(each.uses_threads)
         ]
         share = math.ceil(slots.total / max(1, len(wanting)))
@@ -93,12 +97,21 @@ class Claims:
                     return False  # its turn comes when that claim returns
                 continue
             most = min(math.ceil(slots.free(backlog.uses_threads) / len(wanting)), _MOST_PER_CLAIM)
+            self._busy_shards.add(shard)
+            if isinstance(backlog, DirectQueue):
+                slots.reserve(backlog.queue, most, backlog.uses_threads)
+                self._lifecycle.spawn("claim", self._claim_direct(backlog, shard, most))
+                return True
             deliveries = backlog.pop(shard, most)
             slots.reserve(backlog.queue, len(deliveries), backlog.uses_threads)
-            self._busy_shards.add(shard)
             self._lifecycle.spawn("claim", self._claim(backlog, shard, deliveries))
             return True
         return False
+
+    async def _claim_direct(self, direct: DirectQueue, shard: int, most: int) -> None:
+        await self._direct.claim(direct, shard, most)
+        self._busy_shards.discard(shard)
+        self.fill_soon()
 
     async def _claim(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> None:
         queue, lease_id = backlog.queue, new_lease_id()

@@ -1,21 +1,24 @@
-"""Telling the cluster about this executor, and keeping a consumer for each queue that it should serve."""
+"""Telling the cluster about this executor, and taking up each queue that it should serve."""
 
 import logging
 from collections.abc import Callable
 
 from tickwheel.errors import SetupError, TickwheelError
-from tickwheel.internal.model.fields import DEFAULT_TENANT
+from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.schedules.change import dropped_warnings
 from tickwheel_executor import metrics
+from tickwheel_executor.direct_queues import DirectQueues
 from tickwheel_executor.options import ALL_TENANTS, Options
 from tickwheel_executor.queue_consumer import QueueConsumer
 from tickwheel_executor.running_jobs import RunningJobs
 
 log = logging.getLogger(__name__)
 
+# This many queues are read through Kafka, and any others are taken straight from Redis.
+MOST_CONSUMERS = 16
 _PASS_SECONDS = 1.0
 _KEEP_MS = 5000
 
@@ -28,6 +31,7 @@ class Presence:
         running_jobs: RunningJobs,
         consumers: dict[str, QueueConsumer],
         make_consumer: Callable[[str], QueueConsumer],
+        direct: DirectQueues,
     ) -> None:
         self.status = "healthy"
         self._store = store
@@ -35,7 +39,10 @@ class Presence:
         self._running_jobs = running_jobs
         self._consumers = consumers
         self._make_consumer = make_consumer
+        self._direct = direct
         self._queues = options.served_queues
+        self._known: set[str] = set()
+        self._count = 0
         metrics.RUNNING.set_function(lambda: running_jobs.slots.used)
 
     async def run_once(self) -> float:
@@ -44,8 +51,7 @@ class Presence:
                 raise RuntimeError(f"reading {consumer.kafka.name} failed") from consumer.kafka.failure
         if self.status == "healthy":
             for queue_id in await self._new_queue_ids():
-                self._consumers[queue_id] = self._make_consumer(queue_id)
-                self._consumers[queue_id].kafka.start()
+                self._take_up(queue_id)
         info = {
             "tenants": self._options.tenants,
             "queues": self._queues,
@@ -58,16 +64,27 @@ class Presence:
         await self._store.members.announce("executor", self._running_jobs.claimer.worker, info, _KEEP_MS)
         return on_beat(_PASS_SECONDS)
 
-    async def _new_queue_ids(self) -> list[str]:
-        if ALL_TENANTS in self._options.tenants:
-            queue_ids = [
-                queue_id
-                for queue_id in await self._store.queues.of_tenant(None)
-                if split_queue_id(queue_id)[1] in self._queues
-            ]
+    def _take_up(self, queue_id: str) -> None:
+        if len(self._consumers) < MOST_CONSUMERS:
+            self._consumers[queue_id] = self._make_consumer(queue_id)
+            self._consumers[queue_id].kafka.start()
         else:
-            queue_ids = [queue_id_of(tenant, queue) for tenant in self._options.tenants for queue in self._queues]
-        return [queue_id for queue_id in queue_ids if queue_id not in self._consumers]
+            self._direct.add(queue_id)
+
+    async def _new_queue_ids(self) -> list[str]:
+        """Return the default queues first, since they are likely to be the busiest."""
+        if ALL_TENANTS in self._options.tenants:
+            new = set(await self._store.queues.ids(unless_count=self._count))
+            self._count = len(new) or self._count
+            new -= self._known
+        elif self._known:
+            return []
+        else:
+            new = {queue_id_of(tenant, queue) for tenant in self._options.tenants for queue in self._queues}
+        self._known |= new
+        served, names = set(self._queues), map(split_queue_id, new)
+        ranked = sorted((name != DEFAULT_QUEUE, tenant != DEFAULT_TENANT, tenant, name) for tenant, name in names)
+        return [queue_id_of(tenant, name) for _, _, tenant, name in ranked if name in served]
 
 
 async def set_up(store: Store, options: Options, executor_id: str) -> None:

@@ -15,6 +15,8 @@ from tickwheel.internal.runtime.tracing import is_tracing_on
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.members import new_member_id
 from tickwheel_executor.claims import Claims
+from tickwheel_executor.direct_claims import DirectClaims
+from tickwheel_executor.direct_queues import DirectQueues
 from tickwheel_executor.drain import Drain
 from tickwheel_executor.lease_keeper import LeaseKeeper
 from tickwheel_executor.lease_terms import LeaseTerms
@@ -55,15 +57,17 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
         running_jobs = RunningJobs(store, executor_id, terms, runners, slots, lifecycle)
         consumers: dict[str, QueueConsumer] = {}
         unreachable, rescue_alarm = UnreachableShards(running_jobs, lifecycle), Alarm()
-        claims = Claims(store, running_jobs, consumers, unreachable, lifecycle)
-        rescuer = Rescuer(store, running_jobs, consumers, unreachable, lifecycle)
+        direct = DirectQueues(store, DirectClaims(store, running_jobs, unreachable, lifecycle), lifecycle)
+        claims = Claims(store, running_jobs, consumers, direct, unreachable, lifecycle)
+        rescuer = Rescuer(store, running_jobs, consumers, direct, unreachable, lifecycle)
+        direct.on_due = claims.fill_soon
         running_jobs.slots.on_free, running_jobs.on_quarantined_done = claims.fill_soon, rescue_alarm.ring
 
         def make_consumer(queue_id: str) -> QueueConsumer:
             queue = ServedQueue(queue_id)
             return QueueConsumer(queue, store, topics, running_jobs.thread_types, unreachable, claims.fill_soon)
 
-        presence = Presence(store, options, running_jobs, consumers, make_consumer)
+        presence = Presence(store, options, running_jobs, consumers, make_consumer, direct)
         drain = Drain(running_jobs, guard, lifecycle, options.drain_seconds)
         keeper = LeaseKeeper(settings, running_jobs, guard, drain.because_of)
         running_jobs.on_start = keeper.wake

@@ -8,11 +8,11 @@ def topic_of(cluster, tenant, queue_name):
     return next(each for each in topics if (each["tenant"], each["queue_name"]) == (tenant, queue_name))
 
 
-def test_a_served_topic_names_its_reader_and_its_lag_returns_to_zero(cluster):
-    tenant, key = cluster.new_tenant()
-    with cluster.http(key) as api:
-        api.post("/jobs/bulk", json={"jobs": [{"type": "noop"}] * 8}).raise_for_status()
-        wait_for(lambda: api.get("/jobs/stats").json()["completed"] == 8)
+def test_a_served_topic_names_its_reader_and_its_lag_returns_to_zero(cluster_without_executors, tenant_cluster):
+    cluster, tenant = cluster_without_executors, tenant_cluster.tenant
+    tenant_cluster.start(tenant_cluster.executor())
+    tenant_cluster.submit_many([{"type": "noop"}] * 8)
+    wait_for(lambda: tenant_cluster.stats()["completed"] == 8)
 
     def settled():
         topic = topic_of(cluster, tenant, "default")

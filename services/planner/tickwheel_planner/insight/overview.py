@@ -16,8 +16,8 @@ from tickwheel.internal.store.events.counters import (
 )
 from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel_planner.insight.coming_load import coming_load
-from tickwheel_planner.job_views import job_stats
 from tickwheel_planner.insight.data_loss import data_loss_info
+from tickwheel_planner.job_views import job_stats
 
 _COUNTERS = ("completed", "failed", "deadlettered", "skipped", "missed", "sla_missed")
 _BUCKET_EDGES_MS = [0, *LATENESS_BOUNDS_MS, LATENESS_BOUNDS_MS[-1]]

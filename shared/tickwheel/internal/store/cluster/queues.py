@@ -36,6 +36,10 @@ class Queues:
             queue_id: row for queue_id, row in sorted(rows.items()) if tenant in (None, split_queue_id(queue_id)[0])
         }
 
+    async def ids(self, unless_count: int) -> list[str]:
+        """Return every queue's id, or none if there are just that many. No queue is ever deleted."""
+        return await self._table.fields(unless_count)
+
     async def get(self, queue_id: str) -> Row:
         if (row := await self._table.get(queue_id)) is None:
             raise NotFound(f"there is no queue named {split_queue_id(queue_id)[1]!r}")

@@ -79,6 +79,12 @@ class Attempts:
         replies = await self._shards.sweep("jobs/next_claimable", self._shards.all, queue_ids=queue_ids)
         return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
 
+    async def find_pending(self, queue_ids: Sequence[str]) -> list[tuple[int, int, str]]:
+        """Return where there are pending jobs, due or nearly so, in the form of `find_claimable`."""
+        args = {"due_by": dict.fromkeys(queue_ids, 0), "types": {}, "with_early": True}
+        replies = await self._shards.sweep("jobs/find_claimable", self._shards.all, **args)
+        return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
+
     async def claim_direct(
         self,
         shard: int,
