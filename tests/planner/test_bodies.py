@@ -4,7 +4,7 @@ import json
 import tracemalloc
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tickwheel.errors import InvalidInput, TooLarge
@@ -30,6 +30,8 @@ def _small_limits():
 @pytest.mark.usefixtures("_small_limits")
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(VALUES, min_size=1, max_size=5), st.booleans())
+@example([1.5e300, 0.25], True)
+@example([1.5e300, 1.25, 7], True)
 async def test_pieces_give_what_one_parse_gives(values, is_ascii):
     body = {"queue_name": "日", "jobs": values * 200, "schedules": [], "dry_run": True}
     read = await bodies.parse_body(json.dumps(body, ensure_ascii=is_ascii).encode(), TINY)

@@ -149,7 +149,8 @@ class _Scanner:
             if is_last_window:
                 raise self.invalid(getattr(error, "msg", str(error))) from None
             return None
-        return self._window_at + end if is_last_window or end < len(self._window) else None
+        # A number that is cut after "1e+" still reads as a number, with two characters left over.
+        return self._window_at + end if is_last_window or end + 2 < len(self._window) else None
 
     def _skip_space(self) -> None:
         if space := _SPACE.match(self._raw, self._at):
