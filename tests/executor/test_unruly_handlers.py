@@ -46,12 +46,24 @@ def assert_the_executor_works_on(cluster):
 
 @pytest.mark.parametrize("kind", [*KINDS, "program"])
 def test_a_step_that_a_timeout_cuts_short_runs_again(cluster, kind):
-    # This starts a worker, so that its start does not use up the timeout.
-    cluster.wait(cluster.submit("terminate_child.process"))
-
     job = cluster.wait(cluster.submit(f"copy.{kind}", timeout_seconds=2, backoff=NO_WAIT, max_retries=9))
 
     assert (job["status"], job["result"]) == ("completed", 1000)
+
+
+def test_the_start_of_a_worker_process_does_not_use_up_the_timeout(cluster):
+    (cluster.directory / "slow_app.py").write_text(
+        "import sys, time, tickwheel\n"
+        "time.sleep(2.5 if 'worker_main' in sys.argv[0] else 0)\n"
+        "app = tickwheel.App()\n"
+        "app.handler('quick', queue_name='slow', process=True)(lambda job: 7)\n"
+    )
+    [executor] = cluster.start(cluster.executor("--queue", "slow", app="slow_app:app"))
+
+    job = cluster.wait(cluster.submit("quick", queue_name="slow", timeout_seconds=2, max_retries=0))
+    executor.kill()
+
+    assert (job["status"], job["result"]) == ("completed", 7)
 
 
 @pytest.mark.parametrize("pool", ["default", "own pool"])

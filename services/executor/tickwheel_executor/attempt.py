@@ -50,12 +50,16 @@ class Attempt:
     It may set `on_stop` and `on_renew`, which are called on any thread, so they work while the loop is blocked.
     """
 
-    __slots__ = ("delivery", "is_finished", "lease", "lost", "on_renew", "on_stop", "started", "stop_reason", "stopped")
+    __slots__ = (
+        *("delivery", "is_finished", "lease", "lost", "on_renew", "on_stop"),
+        *("started", "stop_reason", "stopped", "timed_from"),
+    )
 
     def __init__(self, delivery: Delivery, lease: Lease, started: float) -> None:
         self.delivery = delivery
         self.lease = lease
-        self.started = started
+        # The timeout counts from the second of these, which a runner may put off while it gets ready.
+        self.started = self.timed_from = started
         self.is_finished = False
         self.stop_reason: StopReason | None = None
         self.stopped = self.lost = 0.0

@@ -108,7 +108,7 @@ class LeaseKeeper:
             elif is_stale and now > attempt.must_end_by - self._terms.stopping_seconds:
                 # If no renewal was even sent, the fault is this process's own.
                 attempt.stop("outage" if renewals.is_waiting_for(attempt.lease.shard) else "lease")
-            elif 0 < attempt.delivery.timeout_seconds < now - attempt.started:
+            elif 0 < attempt.delivery.timeout_seconds < now - attempt.timed_from:
                 attempt.stop("timeout")
             # A command or a worker process has its own deadline with the guard, which `on_renew` moves.
             if attempt.delivery.holds_key and attempt.on_renew is None:

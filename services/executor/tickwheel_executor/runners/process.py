@@ -28,6 +28,8 @@ _GRACE_SECONDS = 2.0
 # For a worker to leave its lifespan.
 _LEAVING_SECONDS = 5.0
 _CRASH_SECONDS = 1.0
+# A new worker has this long to import the app, before its job's timeout begins to count.
+_STARTING_SECONDS = 60.0
 _IDLE_SECONDS = 300
 
 
@@ -64,6 +66,8 @@ class ProcessRunner:
 
     def _run(self, attempt: Attempt) -> Any:
         worker, is_reusable = self._take_worker(), False
+        if worker.idle_since == math.inf:
+            attempt.timed_from += _STARTING_SECONDS
         try:
             # A handler whose child got TERM would take half its work for the whole, and might record that as a step.
             with Tether(attempt, worker.group, _GRACE_SECONDS, only_leader=True):
@@ -144,6 +148,9 @@ def _job_fields(attempt: Attempt) -> dict[str, Any]:
 
 
 def _answer(attempt: Attempt, question: str, name: str = "", result: bytes = b"null") -> Any:
+    if question == "ready":
+        attempt.timed_from = min(attempt.timed_from, time.monotonic())
+        return None
     if question == "stopping":
         return attempt.stopping
     step = attempt.read_step(name) if question == "read_step" else attempt.record_step(name, orjson.loads(result))

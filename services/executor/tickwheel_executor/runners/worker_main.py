@@ -1,8 +1,9 @@
 """A worker process: it imports the app, and runs the attempts that its executor sends, one at a time.
 
 For each it receives the job's fields. It may then ask ("stopping",), ("read_step", name) or ("record_step", name,
-JSON), each of which has one answer. It ends with ("completed", JSON), ("failed", error, details), or ("unfit", error,
-details) if it could not start. It leaves its lifespan and exits when the connection closes.
+JSON), and before its first job it says ("ready",). Each of those has one answer. It ends with ("completed", JSON),
+("failed", error, details), or ("unfit", error, details) if it could not start. It leaves its lifespan and exits when
+the connection closes.
 """
 
 import asyncio
@@ -78,6 +79,7 @@ def serve(app_path: str, connection: Connection) -> None:
             message, details = describe_failure(error)
             return connection.send(("unfit", f"the handler's process could not start: {message}", details))
         with suppress(EOFError, ConnectionError):
+            executor.exchange(("ready",))
             while True:
                 job = Job(**fields, state=state, supervisor=executor)
                 fields = executor.exchange(contextvars.copy_context().run(_run, app, job))
