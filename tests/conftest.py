@@ -19,6 +19,10 @@ pytest.register_assert_rewrite("tests.store.machine", "tests.formats.scene")
 
 
 def pytest_configure(config):
+    # A test's broker is too short-lived to gain from the optimizing compiler, or from checking Apache's classes.
+    os.environ.setdefault(
+        "JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+    )
     config.pluginmanager.register(parallel)
     config.pluginmanager.register(heavy)
 

@@ -6,6 +6,7 @@ import pytest
 
 from tickwheel import App, InvalidInput, SetupError
 from tickwheel.internal.config_file import parse_config
+from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.options import Options, import_app
 from tickwheel_executor.runners import open_runners
 from tickwheel_executor.runners.guard import Guard
@@ -15,7 +16,9 @@ HOOK = b"handlers: {notify: {url: 'http://127.0.0.1/unused', secret_env: HOOK_SE
 
 async def refusal(app, config=None, error=SetupError):
     with pytest.raises(error) as caught:
-        async with open_runners(Options(app, config=config and parse_config(config, "handlers.yaml")), Guard()):
+        async with open_runners(
+            Options(app, config=config and parse_config(config, "handlers.yaml")), Guard("e", LeaseTerms(30))
+        ):
             pass
     return str(caught.value)
 

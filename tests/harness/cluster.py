@@ -4,12 +4,15 @@ import asyncio
 import json
 import os
 import secrets
+import signal
 import ssl
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
+import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -53,6 +56,16 @@ class Service(Child):
 
     def stop(self, timeout=PATIENCE):
         super().stop(timeout)
+
+    def kill_with_descendants(self):
+        """An executor's guard would otherwise start a program to hand on its jobs, which nobody is waiting for."""
+        if self.running:
+            self.signal(signal.SIGSTOP)
+            with suppress(psutil.Error):
+                for process in psutil.Process(self.pid).children(recursive=True):
+                    with suppress(psutil.Error):
+                        process.kill()
+        self.kill()
 
     def is_ready(self):
         try:
@@ -104,7 +117,7 @@ class Cluster:
 
     def __exit__(self, *_):
         for service in self.services:
-            service.kill()
+            service.kill_with_descendants()
             if service.log_path.exists():
                 print(f"--- {service.log_path.name}\n{service.log_tail(30)}")
         if self.api:

@@ -120,7 +120,7 @@ async def test_a_topic_that_was_made_again_is_read_from_its_start_whatever_its_g
 
 
 def warnings_of(health):
-    return " ".join(json.loads(health.answer("/health").body)["warnings"])
+    return " ".join(json.loads(health.answer("/health", {}).body)["warnings"])
 
 
 def doctor_on_intake(cluster):

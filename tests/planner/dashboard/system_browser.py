@@ -12,8 +12,9 @@ from pathlib import Path
 from tests.consent import has_terminal, may_install
 
 SETTING = "TICKWHEEL_TEST_BROWSER"
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
-_PACKAGES = ("chromium", "fonts-dejavu-core")
+# The shell draws pages as Chromium does, but builds no window around each tab.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+_PACKAGES = ("chromium-headless-shell", "fonts-dejavu-core")
 
 
 def find_system_browser() -> str | None:

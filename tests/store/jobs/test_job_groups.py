@@ -199,7 +199,7 @@ async def test_an_event_in_which_the_first_release_grouped_keyed_jobs_is_still_r
     redis, prefix = bench.store.shards.redis, shard_prefix(bench.store.settings.namespace, 0, 1)
     states = [state for state, *_ in await bench.store.shards.run("jobs/read_jobs", 0, ids=ids, entries=1)]
     entry = msgpack.packb([bench.clock.ms, ["completed", ids, states, False]], use_bin_type=False)
-    await redis.xadd(prefix + "outbox", {"events": entry})
+    await redis.xadd(prefix + "v2:outbox", {"events": entry})
 
     records = [json.loads(value) for _, value in audit_records(await bench.events())]
     assert [(each["job_id"], each["key"]) for each in records] == list(zip(ids, "ab", strict=True))

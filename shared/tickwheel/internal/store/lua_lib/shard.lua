@@ -16,7 +16,8 @@ function shard.counter_at(place) return 72 + 48 * place end
 
 -- A call whose write will be acknowledged raises its caller's write counter, in the command that reads the format.
 -- The argument is { the counter's place, and the `restored_at` and count that Redis last acknowledged }.
-local known, header = shard.args.write_counter
+local known = shard.args.write_counter
+local header
 if known then
   local at = shard.counter_at(known[1])
   -- stylua: ignore
