@@ -42,7 +42,7 @@ class Presence:
         self._direct = direct
         self._queues = options.served_queues
         self._known: set[str] = set()
-        self._count = 0
+        self._revision = 0
         metrics.RUNNING.set_function(lambda: running_jobs.slots.used)
 
     async def run_once(self) -> float:
@@ -74,9 +74,9 @@ class Presence:
     async def _new_queue_ids(self) -> list[str]:
         """Return the default queues first, since they are likely to be the busiest."""
         if ALL_TENANTS in self._options.tenants:
-            new = set(await self._store.queues.ids(unless_count=self._count))
-            self._count = len(new) or self._count
-            new -= self._known
+            # A deleted queue stays taken up, so it is served at once if it is made again.
+            self._revision, ids = await self._store.queues.ids(self._revision)
+            new = set(ids) - self._known
         elif self._known:
             return []
         else:

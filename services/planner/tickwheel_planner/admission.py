@@ -28,7 +28,7 @@ _MOST_WARNINGS = 20
 class Admission:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.tenants = TtlCache(store.tenants.get, _FRESH_SECONDS)
+        self.tenants = TtlCache(store.tenants.get_open, _FRESH_SECONDS)
         self._stored = TtlCache(self._count_stored, _FRESH_SECONDS)
         self._served = TtlCache(self._served_queues, _FRESH_SECONDS)
 

@@ -46,7 +46,7 @@ async def test_a_refusal_reaches_all_who_asked_and_is_not_remembered(new_bench):
 
 
 async def test_a_change_is_seen_at_once_by_whoever_made_it(new_bench, monkeypatch):
-    monkeypatch.setattr(queues, "_FRESH_SECONDS", 3600)
+    monkeypatch.setattr(queues, "FRESH_SECONDS", 3600)
     store = (await new_bench()).store
     await store.queues.ensure(QUEUE_ID)
 
@@ -56,7 +56,7 @@ async def test_a_change_is_seen_at_once_by_whoever_made_it(new_bench, monkeypatc
 
 
 async def test_a_rate_limit_holds_though_the_row_remembered_is_older(new_bench, monkeypatch):
-    monkeypatch.setattr(queues, "_FRESH_SECONDS", 3600)
+    monkeypatch.setattr(queues, "FRESH_SECONDS", 3600)
     executor = (await new_bench()).store
     planner = (await new_bench(namespace=executor.settings.namespace)).store
     await executor.queues.ensure(QUEUE_ID)

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from tickwheel.errors import Forbidden, Unauthorized
 from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.cluster.tenants import hash_key
+from tickwheel.internal.store.cluster.tenants import REMEMBER_KEY_SECONDS, hash_key
 from tickwheel.internal.store.cluster.ttl_cache import TtlCache
 from tickwheel_planner.dashboard.sign_ins import SignIns
 
@@ -21,14 +21,14 @@ ALLOWED: dict[Role, tuple[Role, ...]] = {
     "write": ("write", "admin"),
     "admin": ("admin",),
 }
-# A revoked key works on other planners for this long at most.
-_REMEMBER_SECONDS = 2.0
 
 
 class Caller(NamedTuple):
     tenant: str
     role: Role
     key_id: str
+    # This tells the tenant from a deleted one of the same name.
+    generation: int = 0
 
     def require(self, role: Role) -> None:
         if self.role not in ALLOWED[role]:
@@ -48,7 +48,7 @@ def bearer_hash(authorization: str) -> str:
 class Authenticator:
     def __init__(self, store: Store) -> None:
         self._admin_hash = hash_key(store.settings.admin_key)
-        self.keys = TtlCache(store.tenants.find_key, _REMEMBER_SECONDS)
+        self.keys = TtlCache(store.tenants.find_key, REMEMBER_KEY_SECONDS)
         self.sign_ins = SignIns(store)
 
     async def from_request(self, request: Request) -> Caller:
@@ -63,4 +63,4 @@ class Authenticator:
             return _ADMIN
         if (row := await self.keys.get(key_hash)) is None:
             raise Unauthorized("the API key is unknown or has been revoked")
-        return Caller(row["tenant"], row["role"], row["id"])
+        return Caller(row["tenant"], row["role"], row["id"], row.get("generation", 0))

@@ -14,7 +14,7 @@ from tickwheel.internal.timing import parse_time, to_ms
 from tickwheel_planner.api.routing import Call, Routes
 from tickwheel_planner.insight import explain_job as jobs
 from tickwheel_planner.insight import explain_schedule as schedules
-from tickwheel_planner.insight.audit_log import Search, search_audit_log
+from tickwheel_planner.insight.audit_log import Search, search_audit_log, since_tenant_began
 from tickwheel_planner.insight.forecast import forecast
 from tickwheel_planner.insight.overview import overview
 from tickwheel_planner.insight.reliability import reliability
@@ -81,6 +81,7 @@ async def search_audit(
     since_ms, until_ms = _time_ms("since", since), _time_ms("until", until)
     if since_ms is not None and until_ms is not None and until_ms < since_ms:
         raise InvalidInput("until: is before since; swap them")
+    since_ms = await since_tenant_began(call.store, call.tenant, since_ms)
     search = Search(call.tenant, job_id, schedule, since_ms, until_ms)
     found = await search_audit_log(call.store.settings, search, cursor)
     return AuditPage(events=found.records, cursor=found.cursor)

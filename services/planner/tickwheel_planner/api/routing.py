@@ -78,7 +78,8 @@ class Call(Request):
             return None
         if len(key) > 255:
             raise InvalidInput("the Idempotency-Key header is longer than 255 characters")
-        return digest(self.tenant, key)
+        generation = self.caller.generation
+        return digest(f"{self.tenant}/{generation}" if generation else self.tenant, key)
 
     def reply_size(self, of: Measured, may_be_short: bool) -> ReplySize:
         return ReplySize(self.store.shards, share_of(self.scope), of, may_be_short)

@@ -18,8 +18,10 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Me
 from tickwheel.errors import InvalidInput, Unavailable
 from tickwheel.internal.kafka.config import make_client
 from tickwheel.internal.model.audit_order import event_order
+from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.topic_names import events_topic
+from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import created_ms
 from tickwheel.internal.timing.instants import DAY_MS, parse_time, to_ms
 
@@ -60,6 +62,13 @@ class Search:
 class Found(NamedTuple):
     records: list[Record]
     cursor: str | None
+
+
+async def since_tenant_began(store: Store, tenant: str, since_ms: int | None = None) -> int | None:
+    """Return where a tenant's search must start, since earlier events are those of a deleted tenant of its name."""
+    if tenant == DEFAULT_TENANT:
+        return since_ms
+    return max(since_ms or 0, int((await store.tenants.get(tenant))["created_ms"]))
 
 
 async def search_audit_log(settings: Settings, search: Search, cursor: str | None = None) -> Found:

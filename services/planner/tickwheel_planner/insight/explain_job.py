@@ -12,7 +12,7 @@ from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG, StoredJob, no_s
 from tickwheel.internal.store.queries.surveys import Surveys
 from tickwheel.internal.store.schedules.stored_schedule import Damaged
 from tickwheel_planner.insight import words
-from tickwheel_planner.insight.audit_log import Search, search_audit_log
+from tickwheel_planner.insight.audit_log import Search, search_audit_log, since_tenant_began
 from tickwheel_planner.insight.explain_audited import is_final, tell_audited
 from tickwheel_planner.insight.explain_past import LATE_MS, tell_ending, tell_setbacks, tell_sla
 from tickwheel_planner.insight.explain_waiting import tell_wait
@@ -29,7 +29,10 @@ async def explain_job(store: Store, tenant: str, id: str) -> Story:
     error = no_such_job(id)
     if is_id(id, store.shards.count) and not await Surveys(store.shards).has_job(id):
         search = Search(
-            tenant, id, is_last=lambda each: each.get("job_id") == id and (each["tenant"] != tenant or is_final(each))
+            tenant,
+            id,
+            since_ms=await since_tenant_began(store, tenant),
+            is_last=lambda each: each.get("job_id") == id and (each["tenant"] != tenant or is_final(each)),
         )
         found = await search_audit_log(store.settings, search)
         if found.records:

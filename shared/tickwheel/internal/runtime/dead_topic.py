@@ -1,6 +1,7 @@
 """The topic of the dead letters that have left Redis. store/dead_letters/chains.py explains its chains."""
 
 import asyncio
+import math
 import struct
 import time
 from collections import defaultdict
@@ -13,6 +14,7 @@ import orjson
 from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.place_reader import Place, PlaceReader
 from tickwheel.internal.kafka.producer import ConfirmingProducer
+from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.topic_names import dead_topic
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.records import Job
@@ -93,10 +95,15 @@ class DeadTopicReader:
         if not (links := {id: link for id, link in links.items() if link.may_lead_to(id, ended_after_ms)}):
             return {}
         self._reading = asyncio.get_running_loop().run_in_executor(_THREADS, self._follow, links, ended_after_ms)
+        found = await asyncio.shield(self._reading)
+        # Kafka still has those of deleted queues, which ended before any present queue of that name was made.
+        rows = await self._store.queues.of_tenant(tenant) if found else {}
+        made_ms = {split_queue_id(queue_id)[1]: row["created_ms"] for queue_id, row in rows.items()}
         return {
             id: Letter(record, links[id])
-            for id, record in (await asyncio.shield(self._reading)).items()
+            for id, record in found.items()
             if record["tenant"] == tenant and record["ended_ms"] > ended_after_ms
+            if record["ended_ms"] >= made_ms.get(record["queue_name"], math.inf)
         }
 
     def _follow(self, links: Mapping[str, Link], ended_after_ms: int) -> dict[str, Job]:

@@ -1,6 +1,7 @@
 """Queues: which exist, their settings, and the pause and rate limit that claims obey."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from tickwheel.errors import InvalidInput, NotFound, Unavailable
@@ -10,10 +11,15 @@ from tickwheel.internal.store.cluster.tables import Action, Row, Share, ShareFul
 from tickwheel.internal.store.cluster.ttl_cache import TtlCache
 from tickwheel.internal.store.redis.shards import Shards
 
-_FRESH_SECONDS = 1.0
+FRESH_SECONDS = 1.0
 # A bucket holds this many seconds of tokens, so no second sees more than a twentieth over the limit.
 _BURST_SECONDS = 0.05
 _AWAY_MS = 1000
+_NOT_SETTINGS = ("created_ms", "updated_ms", "version")
+
+
+class _Deleted(Exception):
+    """A queue that this process has seen is no longer there."""
 
 
 class Queues:
@@ -23,7 +29,7 @@ class Queues:
         self._shards = shards
         self._table = Table(shards, "queues", shards.settings.max_queues)
         self._tenants = Table(shards, "tenants")
-        self._cached = TtlCache(self._read_or_make, _FRESH_SECONDS)
+        self._cached = TtlCache(self._read_or_make, FRESH_SECONDS)
         self._seen: set[str] = set()
 
     async def keep_copy(self) -> None:
@@ -36,9 +42,10 @@ class Queues:
             queue_id: row for queue_id, row in sorted(rows.items()) if tenant in (None, split_queue_id(queue_id)[0])
         }
 
-    async def ids(self, unless_count: int) -> list[str]:
-        """Return every queue's id, or none if there are just that many. No queue is ever deleted."""
-        return await self._table.fields(unless_count)
+    async def ids(self, known_revision: int) -> tuple[int, list[str]]:
+        """Return the revision of the list of queues, and their ids unless the caller knows that revision."""
+        revision, ids = await self._shards.run("cluster/read_queue_ids", 0, revision=known_revision)
+        return revision, [id.decode() for id in ids]
 
     async def get(self, queue_id: str) -> Row:
         if (row := await self._table.get(queue_id)) is None:
@@ -55,6 +62,25 @@ class Queues:
         self._cached.forget(queue_id)
         await self.copy_mode(queue_id, row)
         return row
+
+    async def remove(self, queue_id: str, action: Action | None = None) -> None:
+        """Delete a queue's row. Its settings go first, so that no shard is left with its pause or rate limit."""
+        while row := await self._table.get(queue_id):
+            if row["version"]:
+                row = await self.configure(queue_id, dict.fromkeys(row.keys() - _NOT_SETTINGS))
+            if await self._table.update(queue_id, partial(_none_if_same, row), action) is None:
+                break
+        self._cached.forget(queue_id)
+        self._seen.discard(queue_id)
+
+    async def revive(self, queue_id: str, since_ms: int) -> None:
+        """Make sure of a row for a deleted queue that has been given work since. No quota may hide accepted work."""
+
+        def change(row: Row | None) -> Row:
+            row = row or {"created_ms": since_ms, "updated_ms": since_ms, "version": 0}
+            return row | {"created_ms": min(row["created_ms"], since_ms)}
+
+        await Table(self._shards, "queues").update(queue_id, change)
 
     async def copy_mode(self, queue_id: str, row: Row) -> None:
         queue_mode = "paused" if "paused_ms" in row else "limited" if "rate_limit" in row else None
@@ -94,17 +120,23 @@ class Queues:
         jobs_topic(self._shards.settings.namespace, queue_id)  # refuses a name that Kafka could not take
 
         def change(row: Row | None) -> Row:
+            if row is None and was_seen:
+                raise _Deleted
             now = int(self._shards.clock.now())
             row = row or {"created_ms": now, "updated_ms": now, "version": 0}
             changed = {name: value for name, value in {**row, **changes}.items() if value is not None}
-            return row if changed == row else {**changed, "updated_ms": now, "version": row["version"] + 1}
+            # Shards remember the last version of a deleted queue. Following the clock puts a new queue's beyond it.
+            return row if changed == row else {**changed, "updated_ms": now, "version": max(row["version"] + 1, now)}
 
-        # No queue is ever deleted, so one that has been seen before needs no check against the quota.
-        tenant = split_queue_id(queue_id)[0]
-        quota = None if queue_id in self._seen else (await self._tenants.get(tenant) or {}).get("max_queues")
+        # A queue that has been seen before is almost always still there, and then needs no check against the quota.
+        tenant, was_seen = split_queue_id(queue_id)[0], queue_id in self._seen
+        quota = None if was_seen else (await self._tenants.get(tenant) or {}).get("max_queues")
         share = Share(queue_id_of(tenant, ""), quota) if quota else None
         try:
             row = await self._table.update(queue_id, change, action, share) or {}
+        except _Deleted:
+            self._seen.discard(queue_id)
+            return await self._update(queue_id, changes, action)
         except ShareFull:
             raise InvalidInput(f"queue_name: a new queue would pass the tenant's max_queues of {quota}") from None
         except TableFull:
@@ -112,3 +144,7 @@ class Queues:
             raise InvalidInput(f"queue_name: the cluster already has {most} queues (TICKWHEEL_MAX_QUEUES)") from None
         self._seen.add(queue_id)
         return row
+
+
+def _none_if_same(seen: Row, row: Row | None) -> Row | None:
+    return None if row == seen else row

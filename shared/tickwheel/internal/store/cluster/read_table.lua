@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Read one of the cluster-wide tables: the format, tenants, API keys or queues. It runs on shard 0.
--- args: table; fields?, to read only those; unless_count?, to read none if there are just that many.
+-- args: table; fields?, to read only those.
 -- Returns a flat list of field and value.
 local commands = require("commands")
 local redis_keys = require("redis_keys")
@@ -9,7 +9,6 @@ local shard = require("shard")
 local args = shard.args
 local key = redis_keys.table(args.table)
 
-if args.unless_count and redis.call("HLEN", key) == args.unless_count then return shard.reply({}) end
 if not args.fields then return shard.reply(redis.call("HGETALL", key)) end
 local found = {}
 for i, value in ipairs(commands.read_many(key, args.fields)) do

@@ -62,10 +62,6 @@ class Table:
         except Unavailable as outage:
             return self.recall(fields, outage)
 
-    async def fields(self, unless_count: int) -> list[str]:
-        flat = await self._shards.run("cluster/read_table", 0, table=self._name, unless_count=unless_count)
-        return [field.decode() for field in flat[::2]]
-
     async def get(self, field: str) -> Row | None:
         return (await self.read([field])).get(field)
 

@@ -9,6 +9,14 @@ from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.store.cluster.tables import Action, Row, Table
 from tickwheel.internal.store.redis.shards import Shards
 
+# A revoked key works on other planners for this long at most.
+REMEMBER_KEY_SECONDS = 2.0
+
+
+def check_open(name: str, row: Row) -> None:
+    if row.get("is_closed"):
+        raise Conflict(f"the tenant {name!r} is being deleted; if that was interrupted, delete it again")
+
 
 def hash_key(key: str) -> str:
     """Hash an API key. A key holds 256 random bits, so it needs no slow hash."""
@@ -16,7 +24,11 @@ def hash_key(key: str) -> str:
 
 
 class Tenants:
-    """A tenant's row has `created_ms` and any quotas; a key's has `id`, `tenant`, `role`, `name` and `created_ms`."""
+    """A tenant's row has `created_ms` and any quotas; a key's has `id`, `tenant`, `role`, `name` and `created_ms`.
+
+    A tenant has `is_closed` while it is being deleted. One that took a deleted tenant's name has a `generation`, as do
+    its keys.
+    """
 
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
@@ -41,18 +53,38 @@ class Tenants:
             raise NotFound(f"there is no tenant named {name!r}")
         return row
 
+    async def get_open(self, name: str) -> Row:
+        """Return the row of a tenant that may be given new work."""
+        check_open(name, row := await self.get(name))
+        return row
+
+    async def redis_time(self) -> int:
+        """Return Redis's own time, which unlike the estimate is exactly in order with the times of events."""
+        return (await self._shards.run_timed("cluster/read_table", 0, {"table": "tenants", "fields": []}))[1]
+
     async def create(self, name: str, quotas: dict[str, Any], actor: str) -> Row:
+        created_ms = await self.redis_time()
+
         def add(row: Row | None) -> Row:
             if row is not None:
                 raise Conflict(f"the tenant {name!r} already exists")
-            return {"created_ms": self._now(), **quotas}
+            return {"created_ms": created_ms, **quotas}
 
         return await self._tenants.update(name, add, Action("tenant_created", {"tenant": name, "actor": actor})) or {}
 
     async def set_quotas(self, name: str, quotas: dict[str, Any], actor: str) -> Row:
         await self.get(name)
         action = Action("tenant_updated", {"tenant": name, "actor": actor})
-        return await self._tenants.update(name, lambda row: {**(row or {}), **quotas}, action) or {}
+        return await self._tenants.update(name, lambda row: row and row | quotas, action) or await self.get(name)
+
+    async def set_closed(self, name: str, is_closed: bool) -> None:
+        def change(row: Row | None) -> Row | None:
+            return row and (row | {"is_closed": is_closed} if is_closed or "is_closed" in row else row)
+
+        await self._tenants.update(name, change)
+
+    async def remove(self, name: str, actor: str) -> None:
+        await self._tenants.update(name, lambda _: None, Action("tenant_deleted", {"tenant": name, "actor": actor}))
 
     async def take_submits(self, name: str, rate: int, jobs: int) -> int:
         """Count jobs against a submit rate. Returns 0, or the milliseconds until they would be allowed."""
@@ -63,7 +95,7 @@ class Tenants:
         return 0 if reply[0] else max(1, int(reply[1]))
 
     async def create_key(self, tenant: str, role: str, name: str | None, actor: str) -> tuple[str, Row]:
-        await self.get(tenant)
+        generation = (await self.get_open(tenant)).get("generation")
         key = f"tw_{secrets.token_urlsafe(32)}"
         row = {
             "id": f"key_{secrets.token_hex(8)}",
@@ -71,7 +103,7 @@ class Tenants:
             "role": role,
             "name": name,
             "created_ms": self._now(),
-        }
+        } | ({"generation": generation} if generation else {})
         action = Action("api_key_created", {"tenant": tenant, "actor": actor, "api_key_id": row["id"], "role": role})
         await self._keys.update(hash_key(key), lambda _: row, action)
         return key, row
@@ -86,10 +118,16 @@ class Tenants:
     async def revoke_key(self, tenant: str, id: str, actor: str) -> None:
         for key_hash, row in (await self.keys_of(tenant)).items():
             if row["id"] == id:
-                action = Action("api_key_revoked", {"tenant": tenant, "actor": actor, "api_key_id": id})
-                await self._keys.update(key_hash, lambda _: None, action)
-                return
+                return await self._revoke(key_hash, row, actor)
         raise NotFound(f"the tenant {tenant!r} has no API key with the id {id!r}")
+
+    async def revoke_keys(self, tenant: str, actor: str) -> None:
+        for key_hash, row in (await self.keys_of(tenant)).items():
+            await self._revoke(key_hash, row, actor)
+
+    async def _revoke(self, key_hash: str, row: Row, actor: str) -> None:
+        action = Action("api_key_revoked", {"tenant": row["tenant"], "actor": actor, "api_key_id": row["id"]})
+        await self._keys.update(key_hash, lambda _: None, action)
 
     def _now(self) -> int:
         return int(self._shards.clock.now())

@@ -27,6 +27,7 @@ if args.value then
   redis.call("HSET", key, args.field, args.value)
 else
   redis.call("HDEL", key, args.field)
+  if args.table == "queues" then redis.call("HINCRBY", redis_keys.META, "deleted:queues", 1) end
 end
 if args.event then
   events.add(false, unpack(args.event))
