@@ -317,3 +317,18 @@ def test_what_is_kept_fits_and_a_tenant_within_its_share_loses_nothing(tenants, 
     for name, (letters, size) in holdings.items():
         assert 0 <= letters - over.get(name, 0) <= most
         assert name not in over or letters > most or size > room // len(holdings)
+
+
+async def test_those_of_a_deleted_queue_are_out_of_reach_of_a_new_one(new_site, monkeypatch):
+    site = await new_site()
+    monkeypatch.setattr(site.store.queue_deletion, "_wait", lambda _: asyncio.sleep(0))
+    old = await site.kill(3)
+    await site.move()
+
+    await site.store.queue_deletion.delete("default/default", "tester")
+    new = await site.kill(2)
+    await site.move()
+
+    assert await site.where(old + new) == [None, None, None, "kafka", "redis"]
+    assert await site.act("retry", *old) == []
+    assert (await site.bench.counts()).moved == 1

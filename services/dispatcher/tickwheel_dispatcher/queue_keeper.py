@@ -2,7 +2,10 @@
 
 import time
 from collections import deque
+from collections.abc import Container
+from contextlib import suppress
 
+from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.producer import ConfirmingProducer
 from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Refused
 from tickwheel.internal.model.topic_names import jobs_topic
@@ -17,7 +20,7 @@ _LONGEST_PASS_SECONDS = 1.0
 
 
 class QueueKeeper:
-    """Makes a new queue's topic before its first job is due, and finishes a pause whose planner died half way."""
+    """Makes a new queue's topic before its first job is due, finishes a half-made pause, and follows up deletions."""
 
     def __init__(self, store: Store, producer: ConfirmingProducer, health: Health) -> None:
         self._store = store
@@ -29,7 +32,12 @@ class QueueKeeper:
         self._complaints = Complaints("making topics")
 
     async def run_once(self) -> float:
+        # These need every shard, and the rest of the pass must not wait for one that is away.
+        with suppress(Unavailable):
+            await self._store.queue_deletion.follow_up()
+            await self._store.tenant_deletion.follow_up()
         queues = await self._store.queues.of_tenant(None)
+        self._forget_all_but(queues)
         for queue_id, row in queues.items():
             if self._copied_versions.get(queue_id, 0) != row["version"]:
                 await self._store.queues.copy_mode(queue_id, row)
@@ -45,6 +53,12 @@ class QueueKeeper:
             await self._prepare(self._known[0])
         self._report_refusals()
         return on_beat(_PASS_SECONDS)
+
+    def _forget_all_but(self, queue_ids: Container[str]) -> None:
+        for queue_id in [each for each in self._known if each not in queue_ids]:
+            self._known.remove(queue_id)
+            self._copied_versions.pop(queue_id, None)
+            self._refusals.pop(queue_id, None)
 
     async def _prepare(self, queue_id: str) -> None:
         try:

@@ -50,7 +50,7 @@ def test_put_changes_only_the_fields_given(team):
     assert changed - {"updated_at"} == {"description", "max_retries"} and after["max_retries"] == 3
     assert ok(team.put("/schedules/yearly", json={"every_seconds": 30}))["cron_expression"] == "@every 30s"
     assert ok(team.put("/schedules/yearly", json={"cron_expression": "0 9 * * *"}))["every_seconds"] is None
-    refused(team.put("/schedules/yearly", json={"name": "other"}), 422, "renamed")
+    refused(team.put("/schedules/yearly", json={"name": ".."}), 422, "name")
     refused(team.put("/schedules/yearly", json={"key": "other", "overlap": "wait"}), 409, "key")
     refused(team.put("/schedules/yearly", json={"timezon": "UTC"}), 422, "'timezone'")
     refused(team.put("/schedules/yearly", json={"timezon": None}), 422, "'timezone'")

@@ -67,19 +67,19 @@ async def apply_schedules(call: Call) -> Applied:
     if wanted.prune and wanted.owner is None:
         raise InvalidInput("owner: pruning needs an owner, since it removes only that owner's schedules")
     specs = await _validate_all(call, wanted)
-    ids = await store.schedules.bind_names(call.tenant, [(spec.name,) for spec in specs])
-    stored = await store.schedules.read(ids, progress=False)
-    changes = [_compare(call, stored.get(id), spec) for id, spec in zip(ids, specs, strict=True)]
+    stored = await store.schedules.named(call.tenant, [spec.name for spec in specs])
+    changes = [_compare(call, stored.get(spec.name), spec) for spec in specs]
     owned = await store.schedules.of_owner(call.tenant, wanted.owner) if wanted.owner and wanted.prune else []
     names = {spec.name for spec in specs}
     pruned = sorted((each.plan.name, each.id) for each in owned if each.plan.name not in names)
+    await store.schedule_edits.check_quota(call.tenant, [spec.name for spec in specs], len(pruned))
 
     if wanted.dry_run:
-        edits = [(stored[id], spec) for id, spec in zip(ids, specs, strict=True) if id in stored]
+        edits = [(stored[spec.name], spec) for spec in specs if spec.name in stored]
         foreseen = await store.schedule_edits.would_drop(call.tenant, edits)
         dropped = {spec.name: runs for (_, spec), runs in zip(edits, foreseen, strict=True)}
     else:
-        dropped = await _declare_all(call, specs)
+        dropped = await _declare_all(call, specs, len(pruned))
         for _, id in pruned:
             with suppress(NotFound):
                 await store.schedule_edits.delete(call.tenant, id, call.caller.key_id)
@@ -99,10 +99,10 @@ def _success(index: int, verdict: Declared) -> dict[str, Any]:
     return success
 
 
-async def _declare_all(call: Call, specs: list[ScheduleSpec]) -> dict[str, tuple[Dropped, ...]]:
+async def _declare_all(call: Call, specs: list[ScheduleSpec], leaving: int) -> dict[str, tuple[Dropped, ...]]:
     """Returns the dropped runs, by the name of their schedule."""
     dropped = {}
-    verdicts = await call.store.schedule_edits.declare(call.tenant, specs, call.caller.key_id)
+    verdicts = await call.store.schedule_edits.declare(call.tenant, specs, call.caller.key_id, leaving=leaving)
     for spec, verdict in zip(specs, verdicts, strict=True):
         if isinstance(verdict, TickwheelError):
             raise verdict

@@ -71,7 +71,10 @@ async def get_schedule(call: Call, id: str) -> ScheduleInfo:
 
 @route("PUT", "/schedules/{id}", "write", body=SchedulePatch)
 async def edit_schedule(call: Call, id: str, if_updated_at: _SeenAt = None) -> ScheduleInfo:
-    """A run that is due and has not started gets the new payload, type and queue, or is listed in `dropped_runs`."""
+    """A run that is due and has not started gets the new payload, type and queue, or is listed in `dropped_runs`.
+
+    With a new `name`, the schedule keeps its id, key, history and times.
+    """
     changes = await call.read_json()
     if not isinstance(changes, dict):
         raise InvalidInput("the body must be a JSON object of the fields to change")
@@ -79,10 +82,16 @@ async def edit_schedule(call: Call, id: str, if_updated_at: _SeenAt = None) -> S
     def patch(stored: StoredSchedule) -> ScheduleSpec:
         if if_updated_at not in (None, stored.plan.updated_ms):
             raise Conflict("the schedule has been changed since it was read, so this edit was not made; try again")
-        return _patched(stored.spec, changes)
+        spec = _patched(stored.spec, changes)
+        if spec.name != stored.spec.name == spec.key:
+            about_key[:] = [
+                f"{spec.name!r} keeps the key {spec.key!r}, which a new schedule named {spec.key!r} would share"
+            ]
+        return spec
 
+    about_key: list[str] = []
     edit, spec = await _edit(call, id, patch)
-    return await _edited_info(call, edit, await warnings_for(call, [spec]))
+    return await _edited_info(call, edit, about_key + await warnings_for(call, [spec]))
 
 
 @route("POST", "/schedules/{id}/pause", "write")
@@ -147,16 +156,17 @@ async def _edit(
 
 
 def _patched(stored: ScheduleSpec, changes: dict[str, Any]) -> ScheduleSpec:
-    if changes.get("name") not in (None, stored.name):
-        raise InvalidInput("name: a schedule cannot be renamed; create the new one and delete this")
+    name = stored.name if changes.get("name") is None else changes["name"]
     fields = stored.stored_fields()
     # A new timing of either kind takes the place of the old.
     if changes.get("cron_expression") is not None or changes.get("every_seconds") is not None:
         fields |= {"cron_expression": None, "every_seconds": None}
     if isinstance(expression := changes.get("cron_expression"), str) and "TZ=" in expression.upper():
         fields.pop("timezone", None)
-    fields |= changes | {"name": stored.name}
-    if stored.key is None and fields.get("key") == stored.name:
+    fields |= changes | {"name": name}
+    if name != stored.name and stored.key is None and fields.get("key") is None:
+        fields["key"] = stored.name  # the default key is the name, and a key cannot change
+    if name == stored.name and stored.key is None and fields.get("key") == name:
         del fields["key"]  # this is the default key, which replies spell out
     elif fields.get("key") is not None:
         fields.setdefault("overlap", stored.overlap)

@@ -10,6 +10,9 @@ from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.sign_ins import SignInRecords
 from tickwheel.internal.store.cluster.tenants import Tenants
 from tickwheel.internal.store.dead_letters.moved import MovedDeadLetters
+from tickwheel.internal.store.deletions.queue_deletion import QueueDeletion
+from tickwheel.internal.store.deletions.removal import Removal
+from tickwheel.internal.store.deletions.tenant_deletion import TenantDeletion
 from tickwheel.internal.store.events.outbox import Outbox
 from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.jobs.attempts import Attempts
@@ -48,8 +51,13 @@ class Store:
         self.outbox = Outbox(shards)
         self.schedules = Schedules(shards)
         self.unstarted_runs = UnstartedRuns(shards)
-        self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues, self.unstarted_runs)
+        self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues, self.unstarted_runs, self.format)
         self.schedule_runs = ScheduleRuns(shards)
+        removal = Removal(shards, self.schedules)
+        self.queue_deletion = QueueDeletion(shards, self.format, self.queues, removal)
+        self.tenant_deletion = TenantDeletion(
+            shards, self.format, self.tenants, self.queues, removal, self.queue_deletion
+        )
 
     async def open(self) -> None:
         """Refuse a Redis that could lose jobs, or data that this service would misread. The first start sets it up."""

@@ -8,7 +8,8 @@ local shard = require("shard")
 local key = redis_keys.schedule_names(shard.args.tenant)
 
 local function bind(name, seen_id, new_id)
-  local id = redis.call("HGET", key, name) or ""
+  -- A rename leaves a suffix after the id, as names.py explains.
+  local id = string.match(redis.call("HGET", key, name) or "", "^[^@]*")
   if id ~= seen_id then return id end
   if new_id == "" then
     redis.call("HDEL", key, name)

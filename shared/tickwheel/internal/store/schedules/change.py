@@ -93,7 +93,8 @@ class Change:
         after = before._replace(
             epoch=(before.epoch + self._pauses + self.changes_work * EDIT_STEP) % 2**32,
             paused=paused,
-            jitter_ms=offset_ms(tenant, spec),
+            # The offset comes from the name, but a rename must not move the runs.
+            jitter_ms=offset_ms(tenant, spec) if "jitter_seconds" in self._fields else before.jitter_ms,
             queue_id=queue_id_of(tenant, spec.queue_name),
         )
         self.new = StoredSchedule.of(id, after, spec, raw_spec)
@@ -112,6 +113,8 @@ class Change:
         new, plan, spec = self.new, self.new.plan, self.new.spec
         event = "edited" if self._fields else "paused" if plan.paused else "resumed"
         about = {"tenant": new.tenant, "schedule": spec.name, "schedule_id": new.id, "actor": actor}
+        if self.before.name not in ("", spec.name):
+            about["renamed_from"] = self.before.name
         return {
             "id": new.id,
             "version": self.before.version,

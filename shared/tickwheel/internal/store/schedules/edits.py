@@ -3,7 +3,7 @@
 A schedule lives on the shard of its key, and its name on the shard of that name. So creating one takes two steps: bind
 the name to a new id, then write the schedule. A name bound to no schedule counts as free. Before anyone binds it afresh
 they put a tombstone on the old id, which stops a planner that froze between the steps from writing a second schedule.
-Every other change is one script, which checks the version that its caller read.
+Every other change is one script, which checks the version that its caller read. names.py explains a rename.
 """
 
 import asyncio
@@ -17,9 +17,12 @@ from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, U
 from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.tables import Action
+from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.ids import id_tail, new_schedule_id, shard_for, shard_of
 from tickwheel.internal.store.redis.shards import Shards
 from tickwheel.internal.store.schedules.change import Change, Dropped
+from tickwheel.internal.store.schedules.names import ScheduleNames
+from tickwheel.internal.store.schedules.quota import ScheduleQuota
 from tickwheel.internal.store.schedules.schedules import Schedules
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
@@ -57,22 +60,34 @@ def check_replaceable(stored: StoredSchedule, spec: ScheduleSpec, shards: int) -
 
 
 def check_same_key(stored: StoredSchedule, spec: ScheduleSpec, shards: int) -> None:
+    remedy = "delete the schedule and create it again"
     try:
         is_same = stored.spec.job_key == spec.job_key
+        remedy = f"give the key {stored.spec.job_key!r}, or {remedy}"
     except Damaged:
         is_same = True
         with suppress(Damaged):
             is_same = shard_for(stored.tenant, spec.job_key, shards) == shard_of(stored.id)
     if not is_same:
-        raise Conflict(f"key: the key of {spec.name!r} cannot be edited; delete the schedule and create it again")
+        raise Conflict(f"key: the key of {spec.name!r} cannot be edited; {remedy}")
 
 
 class ScheduleEdits:
-    def __init__(self, shards: Shards, schedules: Schedules, queues: Queues, unstarted: UnstartedRuns) -> None:
+    def __init__(
+        self,
+        shards: Shards,
+        schedules: Schedules,
+        queues: Queues,
+        unstarted: UnstartedRuns,
+        stored_format: StoredFormat,
+    ) -> None:
         self._shards = shards
         self._schedules = schedules
         self._queues = queues
         self._unstarted = unstarted
+        self._format = stored_format
+        self._names = ScheduleNames(shards)
+        self._quota = ScheduleQuota(shards, schedules, queues)
 
     async def declare(
         self,
@@ -82,8 +97,12 @@ class ScheduleEdits:
         *,
         replace: bool = True,
         intake_position: IntakePosition | None = None,
+        leaving: int = 0,
     ) -> list[Declared | TickwheelError]:
-        """Create each schedule, or replace the one of its name if that differs. A paused one stays paused."""
+        """Create each schedule, or replace the one of its name if that differs. A paused one stays paused.
+
+        `leaving` is how many schedules the caller will delete next, which do not count against the quota.
+        """
         declarations, names = [_Declaration(spec) for spec in specs], set()
         for each in declarations:
             try:
@@ -91,24 +110,40 @@ class ScheduleEdits:
                     raise InvalidInput(f"name: {each.spec.name!r} is given twice")
                 names.add(each.spec.name)
                 each.raw_spec = encode_spec(each.spec, self._shards.settings)
-                await self._queues.ensure(queue_id_of(tenant, each.spec.queue_name))
             except InvalidInput as error:
                 each.verdict = error
-        for _ in range(_MOST_TRIES):
-            if undecided := [each for each in declarations if each.verdict is None]:
-                await self._try_to_declare(tenant, undecided, actor, replace, intake_position)
+        valid = [each for each in declarations if each.verdict is None]
+        async with self._quota.admit(tenant, [each.spec.name for each in valid], leaving) as refusals:
+            for each in valid:
+                each.verdict = refusals.get(each.spec.name) or await self._make_queue(tenant, each.spec)
+            for _ in range(_MOST_TRIES):
+                if undecided := [each for each in valid if each.verdict is None]:
+                    await self._try_to_declare(tenant, undecided, actor, replace, intake_position)
         return [each.verdict or _contended(each.spec.name) for each in declarations]
+
+    async def check_quota(self, tenant: str, names: Sequence[str], leaving: int) -> None:
+        """Raise unless there is room to declare all of these."""
+        async with self._quota.admit(tenant, names, leaving) as refusals:
+            if refusals:
+                raise next(iter(refusals.values()))
 
     async def edit(
         self, tenant: str, stored: StoredSchedule, spec: ScheduleSpec, actor: str, *, paused: bool | None = None
     ) -> Declared | None:
-        """Change a schedule, or pause or resume it. Returns None if it has changed since it was read."""
+        """Change, rename, pause or resume a schedule. Returns None if it has changed since it was read."""
         check_same_key(stored, spec, self._shards.count)
-        await self._queues.ensure(queue_id_of(tenant, spec.queue_name))
         change = self._change(tenant, stored.id, stored, spec, encode_spec(spec, self._shards.settings), paused)
+        if is_renamed := not stored.is_named(spec.name):
+            await self._format.require("renaming a schedule")
+            if not await self._names.reserve(tenant, spec.name, stored.id):
+                return None
+        await self._queues.ensure(queue_id_of(tenant, spec.queue_name))
         if change.is_empty:
             return Declared(stored.id, "unchanged")
         [(verdict, dropped)] = await self._carry_out([change], actor)
+        if is_renamed and verdict == b"ok":
+            with suppress(Unavailable):  # the old name is free already, and this only tidies up
+                await self._names.free(tenant, stored.plan.name)
         return Declared(stored.id, "update", dropped) if verdict == b"ok" else None
 
     async def would_drop(
@@ -136,6 +171,13 @@ class ScheduleEdits:
         if verdict == b"absent":
             raise NotFound(f"there is no schedule named {name!r}")
 
+    async def _make_queue(self, tenant: str, spec: ScheduleSpec) -> InvalidInput | None:
+        try:
+            await self._queues.ensure(queue_id_of(tenant, spec.queue_name))
+        except InvalidInput as error:
+            return error
+        return None
+
     async def _try_to_declare(
         self,
         tenant: str,
@@ -152,6 +194,9 @@ class ScheduleEdits:
             each.id, stored = id, found.get(id)
             if stored is None and shard_of(id) != shard_of(proposed):
                 await self._free_name(tenant, each)
+                continue
+            if stored is not None and not stored.is_named(each.spec.name):
+                await self._names.free(tenant, each.spec.name)
                 continue
             try:
                 if stored is not None:

@@ -52,7 +52,7 @@ class Schedules:
         except Damaged:
             pass  # only its name can now say whose it is
         [id] = await self.bind_names(tenant, [(id_or_name,)])
-        if by_name := (await self.read([id], durably=durably)).get(id):
+        if (by_name := (await self.read([id], durably=durably)).get(id)) and by_name.is_named(id_or_name):
             return by_name
         raise NotFound(f"there is no schedule with the id or name {id_or_name[:255]!r}")
 
@@ -73,6 +73,14 @@ class Schedules:
 
         replies = await asyncio.gather(*(read(*batch) for batch in batches_by_shard(ids, self._shards.count)))
         return {schedule.id: schedule for schedule in (_schedule(row) for rows in replies for row in rows if row[1])}
+
+    async def named(self, tenant: str, names: Sequence[str]) -> dict[str, StoredSchedule]:
+        """Return the schedules that have these names, by name."""
+        ids = await self.bind_names(tenant, [(name,) for name in names])
+        found = await self.read(ids, progress=False)
+        return {
+            name: found[id] for name, id in zip(names, ids, strict=True) if id in found and found[id].is_named(name)
+        }
 
     async def of_owner(self, tenant: str, owner: str) -> list[StoredSchedule]:
         replies = await self._shards.sweep_all("schedules/owned", tenant=tenant, owner=owner)

@@ -94,6 +94,13 @@ class StoredSchedule:
     def tenant(self) -> str:
         return split_queue_id(self.plan.queue_id)[0]
 
+    def is_named(self, name: str) -> bool:
+        """Return whether a name that is bound to this schedule counts. A rename can leave one that does not."""
+        try:
+            return self.plan.name == name
+        except Damaged:
+            return True
+
     def next_after(self, after_ms: int) -> Occurrence | None:
         return self.spec.next_after(after_ms, self.plan.created_ms)
 

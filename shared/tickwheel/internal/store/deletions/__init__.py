@@ -1,0 +1,1 @@
+"""Deleting queues and tenants."""
