@@ -121,3 +121,8 @@ def changed_fields(fields: dict[str, Any], unset: tuple[str, ...] = ()) -> dict[
 def unset_option(command: Command) -> Command:
     explanation = "Put this option back to its default. May be repeated."
     return click.option("--unset", metavar="OPTION", multiple=True, help=explanation)(command)
+
+
+delete_jobs_option = click.option(
+    "--delete-jobs", is_flag=True, help="Also delete its unfinished jobs and its schedules. Running jobs are stopped."
+)

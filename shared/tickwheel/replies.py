@@ -306,6 +306,7 @@ class TenantInfo(Reply):
     max_submit_rate: int | None = Field(description="Jobs a second.")
     max_stored_jobs: int | None = Field(description="Jobs that have not ended.")
     max_queues: int | None = None
+    max_schedules: int | None = None
     created_at: datetime
 
 

@@ -6,7 +6,7 @@ import click
 
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
-from tickwheel_cli.options import changed_fields, duration, json_option, unset_option
+from tickwheel_cli.options import changed_fields, delete_jobs_option, duration, json_option, unset_option
 from tickwheel_cli.output import print_list, print_outcome, print_record
 
 _NOT_SHOWN = ("id", "enabled", "settings")
@@ -14,7 +14,7 @@ _NOT_SHOWN = ("id", "enabled", "settings")
 
 @click.group(cls=ListingGroup)
 def queues() -> None:
-    """List, limit, pause and resume queues."""
+    """List, limit, pause, resume and delete queues."""
 
 
 @queues.command("list")
@@ -74,3 +74,13 @@ def pause(name: str, reason: str | None, as_json: bool) -> None:
 def resume(name: str, as_json: bool) -> None:
     """Let a paused queue's jobs start again."""
     print_outcome(as_json, connect().resume_queue(name), f"Resumed {name}.")
+
+
+@queues.command()
+@click.argument("name")
+@delete_jobs_option
+@json_option
+def delete(name: str, delete_jobs: bool, as_json: bool) -> None:
+    """Delete a queue, with its finished jobs and dead letters."""
+    connect().delete_queue(name, delete_jobs=delete_jobs)
+    print_outcome(as_json, {"name": name, "deleted": True}, f"Deleted {name}.")

@@ -112,6 +112,15 @@ def edit(name: str, unset: tuple[str, ...], as_json: bool, **options: Any) -> No
 
 @schedules.command()
 @click.argument("name")
+@click.argument("new_name")
+@json_option
+def rename(name: str, new_name: str, as_json: bool) -> None:
+    """Give a schedule a new name. It keeps its id, key, history and times."""
+    _print_changed(as_json, "Renamed to", connect().rename_schedule(name, new_name))
+
+
+@schedules.command()
+@click.argument("name")
 @json_option
 def delete(name: str, as_json: bool) -> None:
     """Delete a schedule."""

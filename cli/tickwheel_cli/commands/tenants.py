@@ -6,7 +6,7 @@ import click
 
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
-from tickwheel_cli.options import Command, changed_fields, json_option, together, unset_option
+from tickwheel_cli.options import Command, changed_fields, delete_jobs_option, json_option, together, unset_option
 from tickwheel_cli.output import print_list, print_outcome, print_record, remark
 
 
@@ -15,6 +15,7 @@ def _quota_options(command: Command) -> Command:
         click.option("--max-submit-rate", type=int, metavar="N", help="Accept at most N jobs a second."),
         click.option("--max-stored-jobs", type=int, metavar="N", help="Hold at most N jobs that have not ended."),
         click.option("--max-queues", type=int, metavar="N", help="Make at most N queues."),
+        click.option("--max-schedules", type=int, metavar="N", help="Hold at most N schedules."),
     )(command)
 
 
@@ -28,8 +29,11 @@ def tenants() -> None:
 def list_tenants(as_json: bool) -> None:
     """List tenants and their quotas."""
     found = connect().list_tenants()
-    rows = ([each.name, each.max_submit_rate, each.max_stored_jobs, each.max_queues, each.created_at] for each in found)
-    headings = ["name", "max submit rate", "max stored jobs", "max queues", "created"]
+    rows = (
+        [each.name, each.max_submit_rate, each.max_stored_jobs, each.max_queues, each.max_schedules, each.created_at]
+        for each in found
+    )
+    headings = ["name", "max submit rate", "max stored jobs", "max queues", "max schedules", "created"]
     print_list(as_json, found, headings, rows, "No tenants.")
 
 
@@ -53,6 +57,16 @@ def edit(name: str, unset: tuple[str, ...], as_json: bool, **options: Any) -> No
     if not (quotas := changed_fields(options, unset)):
         raise click.UsageError("give at least one quota to change")
     print_record(as_json, connect().edit_tenant(name, **quotas))
+
+
+@tenants.command()
+@click.argument("name")
+@delete_jobs_option
+@json_option
+def delete(name: str, delete_jobs: bool, as_json: bool) -> None:
+    """Delete a tenant, with its API keys, queues, finished jobs and dead letters."""
+    connect().delete_tenant(name, delete_jobs=delete_jobs)
+    print_outcome(as_json, {"name": name, "deleted": True}, f"Deleted {name}.")
 
 
 @tenants.command()

@@ -58,6 +58,7 @@ class AsyncClient(BaseClient):
     get_schedule = _awaiting(schedules.get_schedule)
     list_schedules = _awaiting(schedules.list_schedules)
     edit_schedule = _awaiting(schedules.edit_schedule)
+    rename_schedule = _awaiting(schedules.rename_schedule)
     delete_schedule = _awaiting(schedules.delete_schedule)
     pause_schedule = _awaiting(schedules.pause_schedule)
     resume_schedule = _awaiting(schedules.resume_schedule)
@@ -72,6 +73,7 @@ class AsyncClient(BaseClient):
     configure_queue = _awaiting(queues.configure_queue)
     pause_queue = _awaiting(queues.pause_queue)
     resume_queue = _awaiting(queues.resume_queue)
+    delete_queue = _awaiting(queues.delete_queue)
     list_keys = _awaiting(queues.list_keys)
     get_key = _awaiting(queues.get_key)
 
@@ -95,6 +97,7 @@ class AsyncClient(BaseClient):
     create_tenant = _awaiting(admin.create_tenant)
     list_tenants = _awaiting(admin.list_tenants)
     edit_tenant = _awaiting(admin.edit_tenant)
+    delete_tenant = _awaiting(admin.delete_tenant)
     create_api_key = _awaiting(admin.create_api_key)
     list_api_keys = _awaiting(admin.list_api_keys)
     revoke_api_key = _awaiting(admin.revoke_api_key)

@@ -53,6 +53,7 @@ class Client(BaseClient):
     get_schedule = _blocking(schedules.get_schedule)
     list_schedules = _blocking(schedules.list_schedules)
     edit_schedule = _blocking(schedules.edit_schedule)
+    rename_schedule = _blocking(schedules.rename_schedule)
     delete_schedule = _blocking(schedules.delete_schedule)
     pause_schedule = _blocking(schedules.pause_schedule)
     resume_schedule = _blocking(schedules.resume_schedule)
@@ -67,6 +68,7 @@ class Client(BaseClient):
     configure_queue = _blocking(queues.configure_queue)
     pause_queue = _blocking(queues.pause_queue)
     resume_queue = _blocking(queues.resume_queue)
+    delete_queue = _blocking(queues.delete_queue)
     list_keys = _blocking(queues.list_keys)
     get_key = _blocking(queues.get_key)
 
@@ -90,6 +92,7 @@ class Client(BaseClient):
     create_tenant = _blocking(admin.create_tenant)
     list_tenants = _blocking(admin.list_tenants)
     edit_tenant = _blocking(admin.edit_tenant)
+    delete_tenant = _blocking(admin.delete_tenant)
     create_api_key = _blocking(admin.create_api_key)
     list_api_keys = _blocking(admin.list_api_keys)
     revoke_api_key = _blocking(admin.revoke_api_key)

@@ -66,6 +66,7 @@ class Quotas(TypedDict, total=False):
     max_submit_rate: int | None
     max_stored_jobs: int | None
     max_queues: int | None
+    max_schedules: int | None
 
 
 def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:

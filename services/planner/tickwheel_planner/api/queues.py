@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from fastapi import Query
 from pydantic import Field, StringConstraints
 
 from tickwheel.internal.model.fields import QueueName, Retries, Seconds, as_datetime
@@ -14,6 +15,7 @@ from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 from tickwheel_planner.job_views import when
 
 route = Routes("Queues")
+DeleteJobs = Annotated[bool, Query(description="Also delete its unfinished jobs and its schedules.")]
 
 
 class QueueConfig(Body):
@@ -93,6 +95,12 @@ async def resume_queue(call: Call, name: QueueName) -> QueueResumed:
     return QueueResumed(
         queue_name=name, resumed=True, paused_duration_secs=(now_ms - before.get("paused_ms", now_ms)) // 1000
     )
+
+
+@route("DELETE", "/queues/{name}", "write", status_code=204)
+async def delete_queue(call: Call, name: QueueName, delete_jobs: DeleteJobs = False) -> None:
+    """Its finished jobs and dead letters go with it. A job that is submitted meanwhile makes a new queue."""
+    await call.store.queue_deletion.delete(call.queue_id(name), call.caller.key_id, delete_jobs=delete_jobs)
 
 
 async def _change(call: Call, name: str, event: str, changes: dict[str, Any]) -> Row:

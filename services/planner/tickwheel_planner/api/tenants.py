@@ -7,6 +7,7 @@ from pydantic import Field
 from tickwheel.internal.model.fields import Name, TenantName, as_datetime
 from tickwheel.internal.store.cluster.tables import Row
 from tickwheel.replies import ApiKeyInfo, NewApiKey, TenantInfo
+from tickwheel_planner.api.queues import DeleteJobs
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 
 route = Routes("Tenants")
@@ -18,7 +19,8 @@ class Quotas(Body):
 
     max_submit_rate: Quota | None = Field(None, description="Jobs a second.")
     max_stored_jobs: Quota | None = Field(None, description="Jobs that have not ended.")
-    max_queues: Quota | None = Field(None, description="Queues, which are never deleted.")
+    max_queues: Quota | None = Field(None, description="Queues.")
+    max_schedules: Quota | None = Field(None, description="Schedules, paused ones included.")
 
 
 class TenantSpec(Quotas):
@@ -33,9 +35,9 @@ class ApiKeySpec(Body):
 @route("POST", "/tenants", "admin", body=TenantSpec, status_code=201)
 async def create_tenant(call: Call) -> TenantInfo:
     spec = await call.read(TenantSpec)
-    return _info(
-        spec.name, await call.store.tenants.create(spec.name, spec.model_dump(exclude={"name"}), call.caller.key_id)
-    )
+    quotas = spec.model_dump(exclude={"name"})
+    await _check_format(call, quotas)
+    return _info(spec.name, await call.store.tenant_deletion.create_afresh(spec.name, quotas, call.caller.key_id))
 
 
 @route("GET", "/tenants", "admin")
@@ -47,9 +49,19 @@ async def list_tenants(call: Call, page: Paging) -> list[TenantInfo]:
 @route("PUT", "/tenants/{name}", "admin", body=Quotas)
 async def set_quotas(call: Call, name: str) -> TenantInfo:
     quotas = (await call.read(Quotas)).model_dump(exclude_unset=True)
+    await _check_format(call, quotas)
     row = await call.store.tenants.set_quotas(name, quotas, call.caller.key_id)
     call.context.admission.tenants.forget(name)
     return _info(name, row)
+
+
+@route("DELETE", "/tenants/{name}", "admin", status_code=204)
+async def delete_tenant(call: Call, name: str, delete_jobs: DeleteJobs = False) -> None:
+    """Its API keys, queues, finished jobs, dead letters and counters go with it."""
+    try:
+        await call.store.tenant_deletion.delete(name, call.caller.key_id, delete_jobs=delete_jobs)
+    finally:
+        call.context.admission.tenants.forget(name)
 
 
 @route("POST", "/tenants/{name}/api-keys", "admin", body=ApiKeySpec, status_code=201)
@@ -70,6 +82,12 @@ async def revoke_api_key(call: Call, name: str, id: str) -> None:
     """The key stops working on every planner within two seconds."""
     await call.store.tenants.revoke_key(name, id, call.caller.key_id)
     call.context.auth.keys.forget()
+
+
+async def _check_format(call: Call, quotas: dict[str, Any]) -> None:
+    """An old service would ignore this quota."""
+    if quotas.get("max_schedules") is not None:
+        await call.store.format.require("max_schedules")
 
 
 def _info(name: str, row: Row) -> TenantInfo:

@@ -6,6 +6,7 @@ from typing import Unpack
 
 from tickwheel.client.fields import Quotas
 from tickwheel.client.lazy import replies
+from tickwheel.client.operations.queues import deletion_query
 from tickwheel.client.planner import Planner, Steps, given, segment
 
 
@@ -22,6 +23,14 @@ def list_tenants(planner: Planner) -> Steps[list[replies.TenantInfo]]:
 def edit_tenant(planner: Planner, name: str, **quotas: Unpack[Quotas]) -> Steps[replies.TenantInfo]:
     """Change the quotas given; None removes one."""
     return planner.change(replies.TenantInfo, "PUT", f"/tenants/{segment(name)}", quotas, repeat="harmless")
+
+
+def delete_tenant(planner: Planner, name: str, *, delete_jobs: bool = False) -> Steps[None]:
+    """Delete a tenant with its API keys, queues, finished jobs and dead letters.
+
+    Unfinished jobs or schedules raise `Conflict`, unless `delete_jobs` says to delete them too.
+    """
+    yield from planner.call("DELETE", f"/tenants/{segment(name)}{deletion_query(delete_jobs)}", repeat="deleting")
 
 
 def create_api_key(planner: Planner, tenant: str, role: str, *, name: str | None = None) -> Steps[replies.NewApiKey]:

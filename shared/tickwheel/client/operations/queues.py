@@ -7,6 +7,7 @@ from typing import Unpack
 from tickwheel.client.fields import QueueFields
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, given, segment
+from tickwheel.errors import InvalidInput
 
 
 def list_queues(planner: Planner) -> Steps[list[replies.QueueInfo]]:
@@ -39,6 +40,14 @@ def resume_queue(planner: Planner, name: str) -> Steps[replies.QueueResumed]:
     return planner.change(replies.QueueResumed, "POST", f"{_path(name)}/resume", repeat="harmless")
 
 
+def delete_queue(planner: Planner, name: str, *, delete_jobs: bool = False) -> Steps[None]:
+    """Delete a queue with its finished jobs and dead letters.
+
+    Unfinished jobs or schedules raise `Conflict`, unless `delete_jobs` says to delete them too.
+    """
+    yield from planner.call("DELETE", _path(name) + deletion_query(delete_jobs), repeat="deleting")
+
+
 def list_keys(planner: Planner, *, limit: int | None = 100, offset: int = 0) -> Steps[list[replies.KeyInfo]]:
     """List the keys that are held, with their holders and waiters."""
     return planner.pages(replies.KeyInfo, "/keys", limit, offset)
@@ -47,6 +56,12 @@ def list_keys(planner: Planner, *, limit: int | None = 100, offset: int = 0) -> 
 def get_key(planner: Planner, key: str) -> Steps[replies.KeyInfo]:
     """Return who holds a key, since when, and who waits for it. A free key raises `NotFound`."""
     return planner.get(replies.KeyInfo, f"/keys/{segment(key)}")
+
+
+def deletion_query(delete_jobs: bool) -> str:
+    if not isinstance(delete_jobs, bool):
+        raise InvalidInput(f"delete_jobs: must be True or False, not {delete_jobs!r}")
+    return "?delete_jobs=true" if delete_jobs else ""
 
 
 def _path(name: str) -> str:

@@ -76,6 +76,14 @@ def edit_schedule(planner: Planner, name: str, **fields: Unpack[ScheduleFields])
     return planner.change(replies.ScheduleInfo, "PUT", _path(name), fields, repeat="harmless")
 
 
+def rename_schedule(planner: Planner, name: str, new_name: str) -> Steps[replies.ScheduleInfo]:
+    """Give a schedule a new name. It keeps its id, key, history and times."""
+    # The change goes by id, because a repeat of it would no longer find the old name.
+    schedule = yield from planner.get(replies.ScheduleInfo, _path(name))
+    body = {"name": new_name}
+    return (yield from planner.change(replies.ScheduleInfo, "PUT", _path(schedule.id), body, repeat="harmless"))
+
+
 def delete_schedule(planner: Planner, name: str) -> Steps[None]:
     """Delete a schedule. No later occurrence starts."""
     yield from planner.call("DELETE", _path(name), repeat="deleting")
