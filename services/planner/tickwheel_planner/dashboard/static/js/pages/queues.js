@@ -1,8 +1,8 @@
 import { jobsHref } from "../address.js";
-import { canWrite, getPage, own, send, v1 } from "../api.js";
+import { canWrite, getPage, own, send, v1, withQuery } from "../api.js";
 import { duration, number } from "../format.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
-import { field, input } from "../ui/fields.js";
+import { field, input, select } from "../ui/fields.js";
 import { pager, table } from "../ui/table.js";
 import { card, count, empty, heading, link, muted, pill, twoLines } from "../ui/widgets.js";
 
@@ -31,6 +31,23 @@ function pauseButton({ queue: { queue_name: name, paused } }) {
   return actionButton(verb, () => act(name), { "aria-label": `${verb} ${name}` });
 }
 
+const IF_IN_USE = [["", "Keep the queue"], ["true", "Delete them too, and stop running jobs"]];
+
+function deleteButton({ queue: { queue_name: name } }) {
+  async function remove() {
+    const answer = await confirmed({
+      title: `Delete ${name}?`,
+      text: "Its settings, finished jobs and dead letters go with it. This cannot be undone.",
+      fields: field("If it has unfinished jobs or schedules", select("delete_jobs", "", IF_IN_USE)),
+      verb: "Delete",
+    });
+    if (!answer) return;
+    await send("DELETE", withQuery(v1`queues/${name}`, answer));
+    toast("good", `Deleted ${name}.`);
+  }
+  return actionButton("Delete", remove, { class: "button careful", "aria-label": `Delete ${name}` });
+}
+
 function state({ queue, workers }) {
   if (queue.paused) return twoLines(pill("warn", "Paused"), queue.pause_reason);
   if (!workers) return twoLines(pill("bad", "Unserved"), `Start an executor with --queue ${queue.queue_name}`);
@@ -48,7 +65,7 @@ const list = (views) =>
     ["Processing", ({ counts }) => count(counts.processing), "number"],
     ["Completed", ({ counts }) => count(counts.completed), "number"],
     ["Dead", ({ counts }) => count(counts.deadletter, "bad"), "number"],
-    canWrite() && ["Actions", pauseButton, "buttons"],
+    canWrite() && ["Actions", (view) => [pauseButton(view), deleteButton(view)], "buttons"],
   ]);
 
 const render = (page) => [

@@ -33,7 +33,7 @@ export function scheduleFields(schedule) {
   return [
     group("When",
       pairs(
-        field("Name", text("name", { required: true, readonly: isStored }), isStored && "A schedule cannot be renamed."),
+        field("Name", text("name", { required: true }), isStored && "A new name keeps the history, the times and the key."),
         field("Description", text("description")),
         field("Timing", text("cron_expression", { required: true, class: "mono" }), "Cron, with seconds first if six fields; or @every 30s."),
         field("Time zone", text("timezone", { list: "zones", placeholder: "UTC" }), "The zone that the timing is read in.")),
