@@ -11,3 +11,4 @@ globals:
   struct.pack: {args: [{type: string}, {type: "..."}]}
   struct.unpack: {args: [{type: string}, {type: string}, {type: number, required: false}]}
   bit.band: {args: [{type: number}, {type: number}]}
+  redis.sha1hex: {args: [{type: string}]}

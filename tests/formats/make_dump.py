@@ -35,7 +35,7 @@ async def make_dump(redis_url, folder):
     store = Store(Settings(redis_url=redis_url, **SETTINGS), clock)
     store.shards.writes.place = 0  # the header ends at the last counter in use
     await store.open()
-    scene = await Scene(Bench(store, clock)).set()
+    scene = await Scene(Bench(store, clock)).set(uses_format_2=True)
     scene.topics["intake"] = [(None, json.dumps(record)) for record in INTAKE]
 
     folder.mkdir(exist_ok=True)

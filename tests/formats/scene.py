@@ -46,6 +46,12 @@ WILL_END = dict.fromkeys(WILL_RUN, "completed") | {
     "paused": "pending",
     "far off": "scheduled",
 }
+NEW_IN_FORMAT_2 = {
+    "urgent": {"priority": 5},
+    "next at its rate": {"key": "api", "key_rate": 0.5, "overlap": "allow"},
+    "throttled": {"key": "api", "key_rate": 0.5, "overlap": "allow"},
+    "debounced": {"key": "doc", "overlap": "debounce", "max_wait_seconds": 60, "priority": -5},
+}
 GROUPED = ["first twin", "second twin", "first keyed twin", "second keyed twin"]
 HAVE_ENDED = {"completed": "completed", "cancelled": "cancelled", "skipped": "skipped"} | dict.fromkeys(
     GROUPED, "completed"
@@ -67,7 +73,7 @@ class Scene:
         # A topic's name after the namespace -> its records, as (key, value).
         self.topics = defaultdict(list)
 
-    async def set(self):
+    async def set(self, uses_format_2=False):
         self.clock.ms = SCENE_MS
         await self._schedules()
         await self.store.tenants.create("billing", {"max_queues": 5}, "tester")
@@ -80,6 +86,8 @@ class Scene:
         await self._job_group(GROUPED[:2])
         await self._job_group(GROUPED[2:], key="shared", overlap="allow")
         await self._started_jobs()
+        if uses_format_2:
+            await self._jobs_of_format_2()
         await self._unstarted_jobs()
         return self
 
@@ -136,6 +144,11 @@ class Scene:
         await attempts.time_out(shard_of(sent.id), sent.id, sent.lease, outcomes.failed({}, 0, "slow", retry_after=0))
         await self._start("stopping", key="render", overlap="replace")
         await self._submit("replacing", key="render", overlap="replace")
+
+    async def _jobs_of_format_2(self):
+        """Their queue is paused, so the rest of the scene plays out as it does in format 1."""
+        for name, fields in NEW_IN_FORMAT_2.items():
+            await self._submit(name, queue_name="held", tags={"customer": 7}, **fields)
 
     async def _unstarted_jobs(self):
         await self._submit("parked")

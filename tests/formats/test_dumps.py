@@ -14,7 +14,8 @@ from tickwheel.internal.model.delivery import decode_record
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.file import Reader
 from tickwheel.internal.store.backup.restore import restore
-from tickwheel.internal.store.jobs.state import STATUS_NAMES
+from tickwheel.internal.store.jobs.state import PRIORITIZED, STATUS_NAMES, THROTTLED
+from tickwheel.internal.store.search.terms import term
 
 
 @pytest.fixture(params=[1, 2], ids="format-{}".format)
@@ -67,7 +68,8 @@ async def test_job_records_claim_their_jobs_unless_they_are_stale(new_bench, clo
     await dump.load_redis(bench.store)
     clock.ms = scene.SCENE_MS + 30_000
     statuses = {job.status for shard in await read_shards(bench.store) for job in shard.jobs.values()}
-    assert statuses == set(STATUS_NAMES), "the dump has a job in every state"
+    lacking = set() if "urgent" in dump.ids else {PRIORITIZED, THROTTLED}
+    assert statuses == set(STATUS_NAMES) - lacking, "the dump has a job in every state"
 
     records = [
         Sent("default/default", decode_record(value, 2)) for value in dump.kafka_records()["jobs.default.default"]
@@ -85,3 +87,26 @@ async def test_the_backup_restores_and_runs(new_bench, clock, dump):
         await restore(bench.store, Reader(file, "backup.jsonl"))
 
     await scene.assert_played_out(bench, dump.ids, await scene.play_out(bench))
+
+
+@pytest.mark.parametrize("source", ["redis", "backup"])
+async def test_priorities_rates_debounces_and_tags_of_format_2_still_work(new_bench, clock, source):
+    bench, dump = await new_bench(**scene.SETTINGS), Dump(2)
+    clock.ms = scene.SCENE_MS + 30_000
+    if source == "redis":
+        await dump.load_redis(bench.store)
+    else:
+        with (dump.folder / "backup.jsonl").open("rb") as file:
+            await restore(bench.store, Reader(file, "backup.jsonl"))
+    ids = [dump.ids[name] for name in scene.NEW_IN_FORMAT_2]
+    tagged = await bench.store.search_index.look_up("default", [term("tag", "customer:7")], None, True)
+    assert [each.id async for each in tagged] == sorted(ids)
+    assert await bench.submit("echo", queue_name="held", key="doc", overlap="debounce") == dump.ids["debounced"]
+
+    await bench.store.queues.configure("default/held", {"paused_ms": None})
+    for seconds, expected in ((0, ["processing", "processing", "scheduled", "processing"]), (2, ["processing"] * 4)):
+        clock.advance(seconds)
+        for _ in range(3):
+            await bench.dispatch()
+            await bench.take("held")
+        assert await bench.statuses(*ids) == expected

@@ -7,6 +7,7 @@ from tests.formats.dumps import Dump
 from tests.harness import new_namespace
 from tests.harness.redis_values import comparable, read_data, read_values, write_values
 from tests.harness.steady import STEADY_REDIS_CLUSTER
+from tests.store.machine.layout import read_shards
 from tickwheel import Conflict, Unavailable
 from tickwheel.internal.runtime.data_watch import DataWatch
 from tickwheel.internal.runtime.format_switch import SETTLING_SECONDS, FormatSwitch
@@ -14,6 +15,9 @@ from tickwheel.internal.store.cluster.tables import Table
 from tickwheel.internal.store.ids import shard_prefix
 from tickwheel_cli.doctor.data_checks import check_switch
 from tickwheel_cli.local import RedisCluster
+from tickwheel_dispatcher.indexer import Indexer
+from tickwheel_planner.admission import Admission
+from tickwheel_planner.job_search import JobFilter, JobSearch
 
 
 async def announce_old(bench, role="executor", seconds=3600):
@@ -81,7 +85,9 @@ async def test_nothing_switches_during_the_last_releases_restore(old_bench):
 
 async def test_the_switch_changes_no_data(old_bench):
     async def data():
-        return comparable(row for row in await read_data(old_bench.store) if not row[0].endswith("table:format"))
+        return comparable(
+            row for row in await read_data(old_bench.store) if not row[0].endswith(("table:format", "unindexed"))
+        )
 
     before = await data()
     assert await old_bench.store.format.switch()
@@ -159,3 +165,38 @@ async def test_a_cluster_switches_and_the_loss_of_one_primary_names_its_shards(n
         assert len(emptied) == 2 and (await bench.store.data_loss.notice()).shards == emptied
         assert await formats(bench) == [2] * 6
         redis.kill()
+
+
+async def test_what_format_1_cannot_hold_is_refused_by_name(old_bench):
+    await announce_old(old_bench)
+    jobs = [{"priority": 1}, {"key": "k", "key_rate": 1}, {"key": "k", "overlap": "debounce"}, {"tags": ["a"]}]
+    *refusals, tagged = await Admission(old_bench.store).prepare("default", jobs)
+    assert [each.message.partition(" needs format 2")[0] for each in refusals] == ["priority", "key_rate", "debounce"]
+    [accepted] = await old_bench.store.submission.submit([tagged])
+    assert (await old_bench.store.jobs.get("default", accepted.id)).state.rules.tags is None
+    with pytest.raises(Conflict, match="priority needs format 2"):
+        await old_bench.declare("new", every_seconds=60, priority=1)
+    with pytest.raises(Conflict, match="priority needs format 2"):
+        await old_bench.store.reordering.set_priority("default", accepted.id, 1, "tester")
+
+
+async def test_jobs_of_format_1_are_found_before_during_and_after_their_indexing(old_bench):
+    store, ids = old_bench.store, await old_bench.submit_many([{"tags": {"customer": 7}}] * 700 + [{"tags": ["a"]}])
+
+    async def find():
+        search = JobSearch(
+            store, "default", JobFilter(["default/default"], ["scheduled"], tags=frozenset(["customer:7"]))
+        )
+        found = await search.matching([each.id async for each in await search.positions(None, False)])
+        return sorted(found) == sorted(ids[:-1]), await search.look_up(None, False) is not None
+
+    assert await find() == (True, False)
+    await store.format.switch()
+    indexer = Indexer(store, lambda: store.shards.all)
+    await indexer.run_once()
+    assert await find() == (True, False)
+    while await indexer.run_once() < 0.006:
+        pass
+    assert await find() == (True, True)
+    for shard in await read_shards(store):
+        shard.check()

@@ -57,8 +57,12 @@ def _shared_fields(event: Event) -> dict[str, Any]:
             "scheduled_at": _time(state.first_due_ms),
             "started_at": _time(state.started_ms) if state.attempt else None,
         }
+        if state.rules.tags:
+            record["tags"] = orjson.Fragment(state.rules.tags.json)
     for name, value in event.details.items():
-        if name not in _LEFT_OUT:
+        if name == "tags_json":
+            record["tags"] = orjson.Fragment(value)
+        elif name not in _LEFT_OUT:
             record[name] = _time(value) if name in _TIMES else value
     return record
 

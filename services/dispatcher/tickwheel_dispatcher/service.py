@@ -17,6 +17,7 @@ from tickwheel.internal.store import Store
 from tickwheel_dispatcher.checkpoints import Checkpoints
 from tickwheel_dispatcher.dead_letter_mover import DeadLetterMover
 from tickwheel_dispatcher.forwarder import Forwarder
+from tickwheel_dispatcher.indexer import Indexer
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
@@ -62,6 +63,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             # Moving is not a condition of readiness, because dead letters are safe where they are.
             mover = DeadLetterMover(store, lambda: ownership.shards, event_producer)
             lifecycle.spawn("dead letters", repeat("moving dead letters", mover.run_once))
+            lifecycle.spawn("indexing", repeat("indexing", Indexer(store, lambda: ownership.shards).run_once))
             log.info("dispatcher %s started", ownership.id)
 
             with export_cluster_gauges(store, lag := LagWatch(settings), read_sla_gauge):

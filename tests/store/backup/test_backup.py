@@ -300,7 +300,7 @@ LINES = SAMPLE.splitlines(keepends=True)
 BAD_FILES = {
     "empty": (b"", "does not start as a Tickwheel backup"),
     "compressed": (gzip.compress(SAMPLE), "uncompressed"),
-    "newer": (SAMPLE.replace(b'_backup":1', b'_backup":2'), "has backup format 2, and this release reads format 1"),
+    "newer": (SAMPLE.replace(b'_backup":1', b'_backup":3'), "has backup format 3, and this release reads formats up"),
     "cut between lines": (b"".join(LINES[:-1]), "cut short"),
     "cut in a line": (SAMPLE[:-200], "cut short"),
     "a line missing": (b"".join(LINES[:3] + LINES[4:]), "checksum does not match"),
@@ -319,3 +319,26 @@ def test_a_bad_file_is_refused_before_anything_is_written(command, file, fault):
     assert message in command("restore", file, "--replace", shards=8, exits=1)
     assert "has nothing in the namespace" in command("backup", file, exits=1)
     assert list(file.parent.iterdir()) == [file]
+
+
+async def test_priorities_rates_debounces_and_tags_come_back_in_format_2(bench, new_bench, file):
+    await bench.submit(tags=["kept"], delay=60)
+    await save(bench, file)
+    assert file.read_bytes().startswith(b'{"tickwheel_backup":1,')
+    debounce = {"key": "doc", "overlap": "debounce", "delay": 30, "max_wait_seconds": 45}
+    ids = [await bench.submit(priority=-4, tags={"a": 1}), await bench.submit(**debounce)]
+    ids += await bench.submit_many([{"key": "api", "key_rate": 0.25, "overlap": "allow"}] * 3)
+    await bench.dispatch()
+    await save(bench, file)
+    assert file.read_bytes().startswith(b'{"tickwheel_backup":2,')
+
+    restored = await new_bench()
+    await load(restored, file, replace=True)
+
+    fields = {"priority", "tags", "key_rate", "overlap", "max_wait_seconds"}
+    for id in ids:
+        assert (await restored.job(id)).model_dump(include=fields) == (await bench.job(id)).model_dump(include=fields)
+    assert await restored.submit(**debounce) == ids[1]
+    assert [sent.id for sent in await restored.run_all()] == [ids[2]]
+    for shard in await read_shards(restored.store):
+        shard.check()

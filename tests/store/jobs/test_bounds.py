@@ -23,7 +23,7 @@ async def test_the_work_of_a_claim_does_not_follow_the_number_of_parked_types(ne
     redis, due_by = bench.store.shards.redis, {"default/default": bench.clock.ms}
 
     await redis.config_resetstat()
-    assert await bench.store.attempts.find_claimable(due_by, bench.claimer, True)
+    assert (await bench.store.attempts.find_claimable(due_by, bench.claimer, True)).overdue
     calls = await redis.info("commandstats")
     assert calls["cmdstat_zrange"]["calls"] < 100
     assert "cmdstat_smembers" not in calls

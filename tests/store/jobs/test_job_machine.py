@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from tests.store.machine.base import StoreMachine, run_machine
-from tests.store.machine.model import DAY_MS, DROPPED, ENDED, Job, Model
+from tests.store.machine.model import DAY_MS, DROPPED, ENDED, OFFERED, Job, Model
 from tickwheel.errors import Conflict, LeaseLost, NotFound
 from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.delivery import decode_record
@@ -23,7 +23,12 @@ from tickwheel.internal.store.jobs.wheel import START
 from tickwheel_dispatcher.forwarder import records_by_queue
 
 QUEUE_IDS = ("default/a", "default/b", "other/a")
-STATUSES = states.STATUS_NAMES | {states.WAITING: "waiting", states.PARKED: "parked"}
+STATUSES = states.STATUS_NAMES | {
+    states.WAITING: "waiting",
+    states.PARKED: "parked",
+    states.THROTTLED: "throttled",
+    states.PRIORITIZED: "prioritized",
+}
 ANY_TYPE, PICKY = Claimer("any", 30_000), Claimer("picky", 20_000, {"job": True})
 RETRY_NOW, RETRY_LATER = (outcomes.failed({}, 0, "it broke", retry_after=seconds) for seconds in (0, 1))
 GIVE_UP = outcomes.failed({}, 0, "it broke", give_up=True)
@@ -46,6 +51,8 @@ mixes = one_of(
     ("wait", "ordered"),
     ("replace", "wait"),
     ("allow", "skip", "replace"),
+    ("debounce", "debounce", "wait"),
+    ("allow", "allow", "wait"),
 )
 specs = st.fixed_dictionaries(
     {
@@ -54,6 +61,7 @@ specs = st.fixed_dictionaries(
         "overlap": one_of(0, 1, 2, 3, 4, 5),
         "key_limit": one_of(1, 2, 2, 3),
         "delay": one_of(0, 0, 0, 0, -5, 50, 50, 130, 1000, 40_000),
+        "pace": one_of({}, {}, {}, {"priority": 5}, {"priority": -1}, {"key_rate": 1}, {"key_rate": 20, "priority": 1}),
         "extra": one_of(
             {},
             {},
@@ -64,6 +72,7 @@ specs = st.fixed_dictionaries(
             {"max_lost_leases": 0},
             {"max_lost_leases": 2, "sla_seconds": 30},
             {"idempotency_key": "once"},
+            {"tags": {"customer": 7}, "max_wait_seconds": 0.5},
         ),
     }
 )
@@ -74,7 +83,7 @@ def pick(items, back):
 
 
 def in_model(job):
-    return job.status, job.dispatch, job.attempt, job.retries, job.lost, job.due, job.stopping
+    return job.status, job.dispatch, job.attempt, job.retries, job.lost, job.due, job.stopping, job.priority
 
 
 def in_store(job):
@@ -86,6 +95,7 @@ def in_store(job):
         job.lost,
         job.due_ms,
         job.flags & states.STOP > 0,
+        job.rules.priority,
     )
 
 
@@ -99,7 +109,6 @@ class JobMachine(StoreMachine):
         self.submits, self.claims, self.takes, self.finishes = [], [], [], []
         # The dispatcher's unconfirmed batches and their records; and the records that Kafka has confirmed.
         self.batches, self.in_hand, self.confirmed = [], set(), set()
-        self.payloads = {}
 
     @initialize(mix=mixes, batch=st.lists(specs, min_size=4, max_size=8))
     def begin(self, mix, batch):
@@ -111,7 +120,7 @@ class JobMachine(StoreMachine):
         jobs, expected = zip(*(self._new_job(**spec) for spec in batch), strict=True)
         request = Request(f"{len(self.submits):08x}", "body")
         verdicts = self.run(self.store.submission.submit(jobs, request))
-        for verdict, (job, payload) in zip(verdicts, expected, strict=True):
+        for verdict, job in zip(verdicts, expected, strict=True):
             if isinstance(verdict, Conflict):
                 assert self.model.submit(job) == "conflict"
                 continue
@@ -120,7 +129,6 @@ class JobMachine(StoreMachine):
             if verdict.created:
                 assert all(verdict.id > id for id in self.ids), "ids sort in order of arrival"
                 self.ids.append(verdict.id)
-                self.payloads[verdict.id] = payload
         self.submits.append((jobs, request, [getattr(verdict, "id", None) for verdict in verdicts]))
         if then == "dispatch":
             self.dispatch("confirms")
@@ -150,6 +158,10 @@ class JobMachine(StoreMachine):
             confirmed, self.confirmed = self.batches, self.confirmed | self.in_hand
         if kafka != "is slow":
             after, self.batches, self.in_hand = START, [], set()
+        for id, stored in self.shard().jobs.items():
+            # An urgent job goes to the front of its wheel, wherever that was.
+            if stored.status == states.SCHEDULED and stored.at_ms < min(self.model.jobs[id].leaves, self.clock.ms):
+                self.model.jobs[id].leaves = stored.at_ms
         due = self.run(self.store.wheel.dispatch(0, "owner", after=after, confirmed=confirmed))
         self._in_some_order(self.model.due_queues(), Model.dispatch)
 
@@ -234,12 +246,26 @@ class JobMachine(StoreMachine):
     def cancel(self, back, among, force):
         unfinished = [job.id for job in self.model.jobs.values() if job.status not in ENDED]
         ids = {"unfinished": unfinished, "running": [id for id, _ in self._running()]}.get(among) or self.ids
-        id, refusal = pick(ids, back), None
-        try:
-            self.run(self.store.jobs.cancel("default", id, "tester", force=force))
-        except (Conflict, NotFound) as error:
-            refusal = "conflict" if isinstance(error, Conflict) else "missing"
+        id = pick(ids, back)
+        refusal = self._answer(self.store.jobs.cancel("default", id, "tester", force=force))
         assert refusal == self.model.cancel("default", id, force)
+
+    @rule(back=picks, delay=one_of(0, -5, 100, 1000, 40_000))
+    def reschedule(self, back, delay):
+        id, at = self._mostly_unfinished(back), self.clock.ms + delay
+        answer = self._answer(self.store.reordering.reschedule("default", id, at, "tester"))
+        assert answer == self.model.reschedule("default", id, at)
+
+    @rule(back=picks, priority=one_of(0, 5, -1, 100, -100))
+    def set_priority(self, back, priority):
+        id = self._mostly_unfinished(back)
+        answer = self._answer(self.store.reordering.set_priority("default", id, priority, "tester"))
+        assert answer == self.model.set_priority("default", id, priority)
+
+    @rule(backs=st.lists(picks, min_size=2, max_size=4))
+    def cancel_many(self, backs):
+        ids = list(dict.fromkeys(map(self._mostly_unfinished, backs)))
+        assert self.run(self.store.jobs.cancel_many("default", ids, "tester")) == self.model.cancel_many("default", ids)
 
     @precondition(lambda self: self.model.having("deadletter"))
     @rule(back=picks, action=one_of("retry", "retry", "purge"))
@@ -301,16 +327,17 @@ class JobMachine(StoreMachine):
         self.wait(2 * DAY_MS, reclaim=True)
         self.wait(1000, reclaim=False)
         while unfinished := len(self.model.jobs) - len(self.model.having(*ENDED)):
+            self.wait(5000, reclaim=False)  # for the keys' rates
             self.dispatch("confirms")
-            for queue_id in {job.queue_id for job in self.model.having("pending", "parked")}:
+            for queue_id in {job.queue_id for job in self.model.having(*OFFERED, "parked")}:
                 self._take(queue_id, ANY_TYPE, self._new_lease(), 1000, self.clock.ms, True)
             self._finish([(*attempt, True) for attempt in self._running()])
             assert len(self.model.jobs) - len(self.model.having(*ENDED)) < unfinished, "nothing accepted is stuck"
         self.the_store_agrees_with_the_model()
 
-    def _new_job(self, queue_id, key, overlap, key_limit, delay, extra):
+    def _new_job(self, queue_id, key, overlap, key_limit, delay, pace, extra):
         (tenant, queue), now, payload = split_queue_id(queue_id), self.clock.ms, [len(self.submits), delay]
-        spec = {"type": "job", "queue_name": queue, "payload": payload, **extra}
+        spec = {"type": "job", "queue_name": queue, "payload": payload, **pace, **extra}
         overlap = self.mix[overlap % len(self.mix)]
         if delay:
             spec["scheduled_at"] = format_utc(now + delay)
@@ -318,6 +345,10 @@ class JobMachine(StoreMachine):
             spec["expires_at"] = format_utc(expires := now + expires)
         if key:
             spec |= {"key": key, "overlap": overlap, "key_limit": key_limit}
+        else:
+            spec.pop("key_rate", None)
+        if spec.get("overlap") != "debounce":
+            spec.pop("max_wait_seconds", None)
         job = Job(
             id="",
             queue_id=queue_id,
@@ -330,8 +361,25 @@ class JobMachine(StoreMachine):
             expires=expires,
             deadline=now + delay + spec["sla_seconds"] * 1000 if "sla_seconds" in spec else None,
             idempotency=(tenant, key) if "idempotency_key" in spec else None,
+            payload=payload,
+            priority=spec.get("priority", 0),
+            rate=spec.get("key_rate"),
+            rate_key=(tenant, key) if "key_rate" in spec else None,
+            max_wait=500 if "max_wait_seconds" in spec else None,
+            sla=spec["sla_seconds"] * 1000 if "sla_seconds" in spec else None,
         )
-        return new_job(tenant, validate_job(spec), self.store.settings), (job, payload)
+        return new_job(tenant, validate_job(spec), self.store.settings), job
+
+    def _mostly_unfinished(self, back):
+        return pick(
+            [job.id for job in self.model.jobs.values() if job.status not in ENDED or back == 3] or self.ids, back
+        )
+
+    def _answer(self, change):
+        try:
+            return self.run(change)
+        except (Conflict, NotFound) as error:
+            return "conflict" if isinstance(error, Conflict) else "missing"
 
     def _new_lease(self):
         return f"lease-{len(self.claims)}-{len(self.takes)}"
@@ -349,6 +397,7 @@ class JobMachine(StoreMachine):
             if expected is None:
                 granted.add(record.id)
                 self.attempts.append((record.id, lease))
+                assert record.body["payload"] == self.model.jobs[record.id].payload, "the last trigger is what runs"
 
     def _take(self, queue_id, claimer, lease, limit, due_by, may_take_quarantined):
         self.takes.append((queue_id, claimer, lease, limit, due_by, may_take_quarantined))
@@ -358,7 +407,7 @@ class JobMachine(StoreMachine):
         )
         has_work = parked_sets or any(job.queue_id == queue_id and job.due <= due_by for job in pending)
         found = self.run(self.store.attempts.find_claimable({queue_id: due_by}, claimer, may_take_quarantined))
-        assert bool(found) == (bool(has_work) and queue_id not in self.model.paused)
+        assert bool(found.overdue) == (bool(has_work) and queue_id not in self.model.paused)
 
         taken = self.run(
             self.store.attempts.claim_direct(
@@ -388,7 +437,7 @@ class JobMachine(StoreMachine):
             job.retries,
             job.due,
         )
-        assert (delivery.body["type"], delivery.body["payload"]) == (job.type, self.payloads[job.id])
+        assert (delivery.body["type"], delivery.body["payload"]) == (job.type, job.payload)
 
     def _in_some_order(self, parts, transition, reply=None):
         """A script visits queues and parked sets in no fixed order, so the model follows any that fits the store."""
@@ -403,20 +452,21 @@ class JobMachine(StoreMachine):
 
     def _seen_in_store(self, shard):
         lines = {key: list(line) for key, line in shard.lines.items()}
-        return {id: in_store(job) for id, job in shard.jobs.items()}, shard.holders, lines
+        rate_lines = {key: list(line) for key, line in shard.rate_lines.items()}
+        return {id: in_store(job) for id, job in shard.jobs.items()}, shard.holders, lines, rate_lines
 
     def _seen_in_model(self, model):
-        keys = {job.key for job in model.jobs.values()}
-        holders, lines = (
+        keys = {key for job in model.jobs.values() for key in (job.key, job.rate_key)}
+        holders, lines, rate_lines = (
             {key: [job.id for job in jobs] for key in keys if (jobs := read(key))}
-            for read in (model.holders, model.line)
+            for read in (model.holders, model.line, model.rate_line)
         )
-        return {id: in_model(job) for id, job in model.jobs.items()}, holders, lines
+        return {id: in_model(job) for id, job in model.jobs.items()}, holders, lines, rate_lines
 
     def _shown_status(self, job):
-        if job.status in ("pending", "waiting", "parked"):
+        if job.status in OFFERED:
             return "scheduled" if job.due > self.clock.ms else "pending"
-        return job.status
+        return "pending" if job.status in ("waiting", "throttled", "parked") else job.status
 
     async def _let_keys_expire(self):
         """Redis expires keys by its own clock, which has not moved."""

@@ -82,8 +82,8 @@ async def test_an_unknown_type_is_parked_for_an_executor_that_knows_it(bench):
     job = await bench.job(id)
     assert (job.status, job.attempt) == ("pending", 0)
     assert "parked" in job.reason
-    assert await bench.store.attempts.find_claimable({QUEUE_ID: 0}, old, True) == []
-    assert [shard for _, shard, _ in await bench.store.attempts.find_claimable({QUEUE_ID: 0}, new, True)] == [
+    assert (await bench.store.attempts.find_claimable({QUEUE_ID: 0}, old, True)).overdue == []
+    assert [shard for _, shard, _ in (await bench.store.attempts.find_claimable({QUEUE_ID: 0}, new, True)).overdue] == [
         shard_of(id)
     ]
     assert [sent.id for sent in await bench.take(claimer=new)] == [id]

@@ -16,7 +16,7 @@ from tickwheel_cli.local import RedisServer
 # MACHINE_EXAMPLES=2000 runs that many examples, chosen at random. Add `--timeout 0`.
 _EXAMPLES = int(os.environ.get("MACHINE_EXAMPLES", "0"))
 _PERMANENT = {"meta", "lanes", "unsent", "outbox", "gates", "owner", "table"}
-_EXPIRING = {"idempotency", "request", "request-bytes", "grant", "tombstone"}
+_EXPIRING = {"idempotency", "request", "request-bytes", "grant", "next-start", "tombstone"}
 
 
 class StoreMachine(RuleBasedStateMachine):

@@ -1,16 +1,21 @@
 """Works out from the jobs' states what every index of a shard must hold, and compares that with what it does hold."""
 
+import json
 import re
 from collections import Counter, defaultdict
 
 from tests.harness.redis_values import read_data
 from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.model.tags import tag_texts
 from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.search.terms import term
 
 ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 HOLDS_KEY, IN_LINE, HAS_EXTRAS, TIMED_OUT = 1, 2, 8, 512
 INDEXES = {
     states.WAITING: "waiting",
+    states.THROTTLED: "waiting",
+    states.PRIORITIZED: "prioritized",
     states.PARKED: "waiting",
     states.RETURNED: "waiting",
     states.PENDING: "pending",
@@ -21,6 +26,8 @@ INDEXES = {
     states.SKIPPED: "skipped",
 }
 DERIVED = {*INDEXES.values(), "wheel", "buckets", "due", "wheeled", "shelf", "shelves", "returned", "expiring"}
+DERIVED |= {"ranked", "search", "debounced"}
+SPAN = 2**44
 
 
 class Shard:
@@ -35,6 +42,7 @@ class Shard:
             for key, packed in held.items()
         }
         self.lines = {split_queue_id(name): line for name, line in self.named("line").items()}
+        self.rate_lines = {split_queue_id(name): line for name, line in self.named("rate-line").items()}
 
     def __getitem__(self, name):
         return self.keys.get(name, {})
@@ -64,9 +72,23 @@ class Shard:
             else:
                 is_kept = self["kept"].get(job.rules.schedule_id) == id.encode()
                 expected[f"{INDEXES[job.status]}:{queue_id}"][id] = -job.at_ms if is_kept else job.at_ms
+            tenant, rules = split_queue_id(queue_id)[0], job.rules
+            if job.status in states.OFFERED:
+                assert (job.status == states.PRIORITIZED) == (rules.priority != 0)
+            if job.status == states.PRIORITIZED:
+                expected[f"ranked:{queue_id}"][id] = job.at_ms - rules.priority * SPAN
+            if rules.overlap == "debounce" and not job.attempt and job.status not in states.ENDED:
+                assert (
+                    expected[f"debounced:{tenant}"].setdefault(f"{rules.key}\t{job.type}", id.encode()) == id.encode()
+                )
+            names = [("key", rules.key), ("schedule", rules.schedule_id)]
+            names += [("tag", text) for text in tag_texts(json.loads(self["bodies"][id]).get("tags"))]
+            for kind, name in names:
+                if name:
+                    expected[f"search:{tenant}"][term(kind, name) + id] = 0
             if job.status == states.PARKED:
                 parked_set = ("!" if job.lost >= states.QUARANTINED_AFTER else "+") + job.type
-                expected[f"shelf:{queue_id}\t{parked_set}"][id] = job.due_ms
+                expected[f"shelf:{queue_id}\t{parked_set}"][id] = job.due_ms - rules.priority * SPAN
                 expected[f"shelves:{queue_id}"][parked_set] = True
             if job.status == states.RETURNED:
                 expected[f"returned:{job.rules.schedule_id}"][id] = True
@@ -94,7 +116,7 @@ class Shard:
             key, place = (split_queue_id(job.queue_id)[0], job.rules.key), job.flags & (HOLDS_KEY | IN_LINE)
             if job.rules.overlap == "allow" or job.status in states.ENDED:
                 assert not place
-            elif job.status in (states.PENDING, states.PARKED, states.PROCESSING):
+            elif job.status in (*states.OFFERED, states.THROTTLED, states.PARKED, states.PROCESSING):
                 assert place == HOLDS_KEY, "only a holder can start"
             elif job.status == states.WAITING:
                 assert place == IN_LINE
@@ -110,6 +132,9 @@ class Shard:
             first = self.jobs[next(iter(line))]
             limit = min(job.rules.key_limit for job in [first, *map(self.jobs.get, holders[key])])
             assert first.status != states.WAITING or len(holders[key]) >= limit, "nobody waits for a free key"
+        assert {id for line in self.rate_lines.values() for id in line} == self._flagged(states.IN_RATE_LINE)
+        for line in self.rate_lines.values():
+            assert self.jobs[next(iter(line))].status != states.THROTTLED, "the front of a rate line is on its way"
 
     def _flagged(self, flag):
         return {id for id, job in self.jobs.items() if job.flags & flag}

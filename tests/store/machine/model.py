@@ -8,6 +8,8 @@ LEAD_MS, STEP_MS = 150, 50
 DAY_MS = 86_400_000
 DROPPED, PAUSED = 0, -1
 FRONT = 0
+SPAN, LOW = 2**44, 2**48
+OFFERED = ("pending", "prioritized")
 
 
 @dataclass
@@ -24,6 +26,18 @@ class Job:
     expires: int | None
     deadline: int | None
     idempotency: tuple | None
+    payload: object = None
+    priority: int = 0
+    # Only a job with a `key_rate` has the first. The second is its tenant and key, whatever its overlap rule.
+    rate: float | None = None
+    rate_key: tuple[str, str] | None = None
+    max_wait: int | None = None
+    sla: int | None = None
+    created: int = 0
+    first_due: int = 0
+    # Its rank among the jobs that wait for its key's rate.
+    rate_place: int | None = None
+    leaves: int = 0
     status: str = "scheduled"
     dispatch: int = 0
     attempt: int = 0
@@ -42,8 +56,16 @@ class Job:
     steps: dict = field(default_factory=dict)
 
     @property
-    def leaves(self):
-        return self.due if self.key else math.ceil((self.due - LEAD_MS) / STEP_MS) * STEP_MS
+    def leaves_early(self):
+        return math.ceil((self.due - LEAD_MS) / STEP_MS) * STEP_MS
+
+    @property
+    def rank(self):
+        return self.due - self.priority * SPAN
+
+    @property
+    def last_place_ahead(self):
+        return int(self.rate / 10)
 
     @property
     def parked_set(self):
@@ -59,6 +81,7 @@ class Model:
         self.idempotency_records = {}
         # A lease -> the jobs that it took straight from the store.
         self.direct_claims = {}
+        self.next_starts = {}
         self.events = []
 
     def having(self, *statuses):
@@ -75,11 +98,58 @@ class Model:
         """Returns the id of the job that stands for it, or "conflict"."""
         if first := self._first_of(job.idempotency):
             return first[0] if first[1:3] == (job.queue_id, job.type) else "conflict"
+        kind, job.created = ("debounce", job.key, job.type), self.now
+        unstarted = (each for each in self.jobs.values() if not each.attempt and each.status not in ENDED)
+        earlier = next((each for each in unstarted if (each.overlap, each.key, each.type) == kind), None)
+        if job.overlap != "debounce" or not job.key:
+            earlier = None
+        if job.max_wait is not None:
+            later_by = max(0, job.due - (earlier or job).created - job.max_wait)
+            job.due, job.deadline = job.due - later_by, job.deadline and job.deadline - later_by
         if job.idempotency:
-            self.idempotency_records[job.idempotency] = job.id, job.queue_id, job.type, self.now + DAY_MS
-        self.jobs[job.id] = job
+            self.idempotency_records[job.idempotency] = (earlier or job).id, job.queue_id, job.type, self.now + DAY_MS
+        if earlier:
+            return self._take_over(earlier, job)
+        self.jobs[job.id], job.first_due = job, job.due
         self._schedule(job, max(job.due, self.now))
         return job.id
+
+    def reschedule(self, tenant, id, at):
+        if refusal := self._refuse_reordering(job := self._of_tenant(tenant, id)):
+            return refusal
+        due = max(at, self.now)
+        if job.expires and not job.attempt and due > job.expires:
+            return "conflict"
+        if due != max(job.due, self.now):
+            if not job.attempt:
+                job.first_due, job.deadline = due, job.sla and due + job.sla
+            self._move(job, due)
+            self._note(job, "rescheduled")
+        return None
+
+    def set_priority(self, tenant, id, priority):
+        if refusal := self._refuse_reordering(job := self._of_tenant(tenant, id)):
+            return refusal
+        earlier, job.priority = job.priority, priority
+        if earlier != priority:
+            self._note(job, "priority_changed")
+            if job.status in (*OFFERED, "parked") or job.rate_place is not None:
+                self._leave_rate_line(job)
+                self._offer(job)
+            elif job.status == "waiting":
+                self._place_by_priority(job)
+                self._admit(job.key)
+        return earlier
+
+    def cancel_many(self, tenant, ids):
+        waiting = [job for id in ids if not self._refuse_reordering(job := self._of_tenant(tenant, id))]
+        for job in waiting:
+            self._cancel(job)
+        return len(waiting)
+
+    def rate_line(self, key):
+        waiting = (job for job in self.jobs.values() if job.rate_key == key and job.rate_place is not None)
+        return sorted(waiting, key=lambda job: (job.rate_place, job.id))
 
     def due_queues(self):
         return sorted({job.queue_id for job in self.having("scheduled") if job.leaves <= self.now})
@@ -109,7 +179,10 @@ class Model:
     def take(self, parked_sets, queue_id, lease, lease_ms, types, limit, due_by):
         if lease in self.direct_claims:
             return [id for id in self.direct_claims[lease] if self.renew(id, lease, lease_ms) != "lost"]
-        granted, pending = [], self._oldest("pending", queue_id, min(due_by, self.now))
+        due = [job for job in self._ranked(OFFERED, queue_id) if job.due <= self.now]
+        granted, pending = [], [job for job in due if job.priority == due[0].priority]
+        pending = [job for job in pending if job.priority or job.due <= due_by]
+        all_parked = self._ranked(["parked"], queue_id)
 
         def start(jobs):
             for job in jobs[: limit - len(granted)]:
@@ -117,7 +190,7 @@ class Model:
                     granted.append(job.id)
 
         for parked_set in [each for each in parked_sets if each[0]][:1] + [each for each in parked_sets if not each[0]]:
-            parked = [job for job in self._oldest("parked", queue_id, self.now) if job.parked_set == parked_set]
+            parked = [job for job in all_parked if job.parked_set == parked_set]
             start(parked[:1] if parked_set[0] else parked)
         start(pending)
         if granted:
@@ -211,8 +284,81 @@ class Model:
 
     def _schedule(self, job, due):
         job.status, job.due = "scheduled", due
-        if job.key and not job.holds and (job.overlap in ("wait", "ordered") or job.attempt):
+        job.leaves = due if job.key else job.leaves_early
+        if job.key and not job.holds and (job.overlap in ("wait", "ordered", "debounce") or job.attempt):
             job.place = due
+
+    def _refuse_reordering(self, job):
+        return "missing" if not job else "conflict" if job.status in ("processing", *ENDED) else None
+
+    def _move(self, job, due, becoming=None):
+        job.status = "scheduled"
+        self._leave_rate_line(job)
+        keeps_key = job.overlap == "ordered" and job.attempt and job.holds
+        had_turn = not keeps_key and (job.holds or job.place is not None)
+        if not keeps_key:
+            job.holds, job.place = 0, None
+        vars(job).update(becoming or {})
+        self._schedule(job, due)
+        if had_turn:
+            self._admit(job.key)
+
+    def _take_over(self, job, trigger):
+        alike = {name: getattr(trigger, name) for name in ("queue_id", "priority", "rate", "rate_key", "limit")}
+        others = {name: getattr(trigger, name) for name in ("payload", "max_lost", "expires", "sla", "max_wait")}
+        is_on_its_way = job.status != "scheduled" and max(job.due, trigger.due) <= self.now
+        if is_on_its_way and alike.items() <= vars(job).items():
+            vars(job).update(others)
+        else:
+            self._move(job, max(trigger.due, self.now), alike | others | {"first_due": trigger.due})
+        job.deadline = job.sla and job.first_due + job.sla
+        if (record := self.idempotency_records.get(job.idempotency)) and not trigger.idempotency:
+            # The earlier trigger's key now lasts only for its time.
+            self.idempotency_records[job.idempotency] = (*record[:4], "lapses")
+        job.idempotency = trigger.idempotency
+        self._note(job, "debounced")
+        return job.id
+
+    def _place_by_priority(self, job):
+        if job.overlap not in ("ordered", "replace"):
+            job.place = job.rank + (LOW if job.priority < 0 else 0)
+
+    def _is_held_back_by_rate(self, job):
+        if not job.rate or job.rate_place is not None:
+            return False
+        job.rate_place = job.rank
+        if not self._is_throttled(job) and job.leaves_early <= self.now:
+            return False
+        self._wait_for_rate(job)
+        return True
+
+    def _is_throttled(self, job):
+        place = self.rate_line(job.rate_key).index(job)
+        if place <= job.last_place_ahead:
+            self._set_rate_time(job, place)
+        return place > job.last_place_ahead
+
+    def _wait_for_rate(self, job):
+        job.status, job.leaves = "throttled" if self._is_throttled(job) else "scheduled", job.leaves_early
+
+    def _set_rate_time(self, job, place):
+        first = max(self.next_starts.get(job.rate_key, 0), self.now if place else 0)
+        job.due = max(job.due, math.ceil(first + place * (1000 / job.rate)))
+
+    def _leave_rate_line(self, job):
+        if job.rate_place is not None:
+            job.rate_place = None
+            for place, each in enumerate(self.rate_line(job.rate_key)):
+                if place in (0, job.last_place_ahead) and each.status == "throttled":
+                    self._set_rate_time(each, place)
+                    each.status, each.leaves = "scheduled", each.leaves_early
+
+    def _note_start(self, job):
+        gap, allowed = 1000 / job.rate, self.next_starts.get(job.rate_key, 0)
+        slack = max(gap / 20, 10)
+        counts_from = self.now if self.now > allowed + gap + slack else max(allowed, self.now - slack)
+        self.next_starts[job.rate_key] = counts_from + gap
+        self._leave_rate_line(job)
 
     def _fall_due(self, job):
         if self._has_expired(job):
@@ -221,6 +367,8 @@ class Model:
             self._offer(job)
         elif job.place is not None:
             job.status = "waiting"
+            if job.priority:
+                self._place_by_priority(job)
             self._admit(job.key)
         elif self._fits(job):
             self._hold(job)
@@ -249,7 +397,8 @@ class Model:
         self._offer(job)
 
     def _admit(self, key):
-        for job in self.line(key):
+        while line := self.line(key):
+            job = line[0] if line[0].due <= self.now else next((each for each in line if each.place >= LOW), line[0])
             if job.status != "waiting" or not self._fits(job):
                 return
             self._hold(job)
@@ -259,8 +408,9 @@ class Model:
         self._admit(job.key)
 
     def _offer(self, job):
-        job.dispatch += 1
-        job.status = "parked" if job.lost >= 2 else "pending"
+        if not self._is_held_back_by_rate(job):
+            job.dispatch += 1
+            job.status = "parked" if job.lost >= 2 else "prioritized" if job.priority else "pending"
 
     def _start(self, job, lease, lease_ms, types):
         if job.due > self.now:
@@ -273,7 +423,12 @@ class Model:
         if types and job.type not in types:
             job.status = "parked"
             return DROPPED
+        if job.rate and self.now < self.next_starts.get(job.rate_key, 0):
+            self._wait_for_rate(job)
+            return DROPPED
         job.status, job.attempt, job.lease, job.lease_ends = "processing", job.attempt + 1, lease, self.now + lease_ms
+        if job.rate:
+            self._note_start(job)
         return None
 
     def _outlives(self, job, event):
@@ -318,6 +473,7 @@ class Model:
     def _end(self, job, status):
         job.status, job.ended = status, self.now
         self._note(job, "deadlettered" if status == "deadletter" else status)
+        self._leave_rate_line(job)
         self._let_go(job)
         if job.deadline and (status == "cancelled" or (status == "completed" and self.now <= job.deadline)):
             job.deadline = None
@@ -337,11 +493,12 @@ class Model:
     def _first_of(self, idempotency):
         if first := self.idempotency_records.get(idempotency):
             job = self.jobs.get(first[0])
-            return first if first[3] > self.now or (job and job.status not in ENDED) else None
+            is_kept_by_job = job and job.status not in ENDED and len(first) == 4
+            return first if first[3] > self.now or is_kept_by_job else None
 
-    def _oldest(self, status, queue_id, due_by):
-        jobs = (job for job in self.having(status) if job.queue_id == queue_id and job.due <= due_by)
-        return sorted(jobs, key=lambda job: (job.due, job.id))
+    def _ranked(self, statuses, queue_id):
+        jobs = (job for job in self.having(*statuses) if job.queue_id == queue_id)
+        return sorted(jobs, key=lambda job: (job.rank, job.id))
 
     def _leased(self, id, lease):
         job = self.jobs.get(id)

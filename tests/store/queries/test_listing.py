@@ -43,6 +43,11 @@ async def test_pages_and_counts_match_the_jobs_in_a_random_mix(new_bench, clock)
         for place in range(0, len(positions), 11):
             rest = [each async for each in bench.store.listing.newest(queue_ids, indexes, positions[place])]
             assert rest == positions[place + 1 :]
+            before = bench.store.listing.newest(queue_ids, indexes, positions[place], ascending=True)
+            assert [each async for each in before] == positions[:place][::-1]
+        assert [each async for each in bench.store.listing.newest(queue_ids, indexes, ascending=True)] == positions[
+            ::-1
+        ]
 
 
 async def test_a_walk_misses_no_job_when_those_that_it_has_passed_end(bench):
@@ -70,11 +75,3 @@ async def test_one_tenants_keyless_jobs_spread_evenly_in_runs(new_bench):
 def test_shards_spread_evenly_over_the_primaries_of_a_cluster():
     thirds = Counter(key_slot(shard_prefix("ns", shard, 16).encode()) * 3 // 16_384 for shard in range(16))
     assert sorted(thirds.values()) == [5, 5, 6]
-
-
-async def test_the_filter_by_type_keeps_the_order_and_matches_no_other_field(bench):
-    ids = await bench.submit_many({"type": type} for type in ["mail", "mailing", "worker-1"] * 400)
-    await bench.start()
-
-    assert await bench.store.jobs.of_type(ids[::-1], "mail") == ids[::3][::-1]
-    assert await bench.store.jobs.of_type(ids, bench.claimer.worker) == ids[2::3]

@@ -21,7 +21,8 @@ async def test_a_rename_keeps_the_id_the_history_and_the_jittered_times(bench, c
 
     after = schedule_info(await bench.schedule("renamed"), clock.ms)
     assert (after.id, after.key, after.next_run_at) == (before.id, "report", before.next_run_at)
-    assert await bench.history("renamed") == history
+    # The coming run may have been made already, and an edit makes it afresh.
+    assert (await bench.history("renamed"))[0] == history[0]
     later = await bench.run_for(120, step=5)
     assert [sent.delivery.due_ms - ran.delivery.due_ms for sent in later] == [60_000, 120_000]
     assert {sent.delivery.body["schedule"] for sent in later} == {"renamed"}

@@ -71,6 +71,12 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=PR
 QueueName = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=PRINTABLE)]
 TenantName = Annotated[str, StringConstraints(min_length=1, max_length=63, pattern=TENANT_NAME)]
 Overlap = Literal["skip", "wait", "ordered", "replace", "allow"]
+JobOverlap = Literal[Overlap, "debounce"]
+Priority = Annotated[int, Field(strict=True, ge=-100, le=100)]
+# The lowest is about one start in three years.
+KeyRate = Annotated[
+    float, Field(strict=True, ge=1e-8, le=1_000_000, allow_inf_nan=False), AfterValidator(_whole_if_possible)
+]
 Retries = Annotated[int, Field(strict=True, ge=0, le=1000)]
 KeyLimit = Annotated[int, Field(strict=True, ge=1, le=1000)]
 Seconds = Annotated[
@@ -78,8 +84,8 @@ Seconds = Annotated[
 ]
 TimeMs = Annotated[int, PlainValidator(due_ms), WithJsonSchema({"type": "string", "format": "date-time"})]
 Tags = dict[str, Any] | list[Any]
+SearchText = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 
 # These options of Spooled's API are refused by name rather than ignored.
-NoPriority = Annotated[None, _not_implemented("priority"), WithJsonSchema({"enum": [0, None]})]
 NoParent = Annotated[None, _not_implemented("parent_job_id"), WithJsonSchema({"type": "null"})]
 NoWebhook = Annotated[None, _not_implemented("completion_webhook"), WithJsonSchema({"type": "null"})]

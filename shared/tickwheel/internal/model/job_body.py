@@ -12,7 +12,7 @@ from tickwheel.internal.model.values import encode_value, trimmed
 
 OPTIONS = frozenset(JobSpec.__annotations__) - {"type", "queue_name", "payload", "scheduled_at"}
 # Only scripts act on these, so they are stored in the job's rules instead.
-_RULES_ONLY = ("expires_at", "max_lost_leases", "key_limit")
+_RULES_ONLY = ("expires_at", "max_lost_leases", "key_limit", "key_rate", "max_wait_seconds", "priority")
 
 
 def encode_body(spec: JobSpec, settings: Settings) -> tuple[str, str, bytes]:
@@ -24,7 +24,7 @@ def encode_body(spec: JobSpec, settings: Settings) -> tuple[str, str, bytes]:
             validate_job({"type": job_type})
     body: dict[str, Any] = {"type": job_type, "payload": orjson.Fragment(encode_value(payload, "payload", settings))}
     if not OPTIONS.isdisjoint(spec):
-        _check_has_key_if_needed(spec)
+        _check_options_have_effect(spec)
         options = {name: value for name, value in spec.items() if name in OPTIONS and value is not None}
         body.update(body_options(options, settings))
     return queue_name, job_type, trimmed(orjson.dumps(body))
@@ -40,7 +40,11 @@ def body_options(options: dict[str, Any], settings: Settings) -> dict[str, Any]:
     return body
 
 
-def _check_has_key_if_needed(spec: JobSpec) -> None:
+def _check_options_have_effect(spec: JobSpec) -> None:
     has_limit = (spec.get("key_limit") or 1) > 1
     if not spec.get("key") and (has_limit or spec.get("overlap") not in (None, "wait", "allow")):
         raise InvalidInput(f"{'key_limit' if has_limit else 'overlap'}: has no effect without a key; give one")
+    if not spec.get("key") and spec.get("key_rate"):
+        raise InvalidInput("key_rate: has no effect without a key; give one")
+    if spec.get("max_wait_seconds") is not None and spec.get("overlap") != "debounce":
+        raise InvalidInput("max_wait_seconds: has no effect unless overlap is debounce")

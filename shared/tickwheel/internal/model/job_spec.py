@@ -7,12 +7,13 @@ from typing_extensions import TypedDict
 
 from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import (
+    JobOverlap,
     KeyLimit,
+    KeyRate,
     Name,
     NoParent,
-    NoPriority,
     NoWebhook,
-    Overlap,
+    Priority,
     QueueName,
     Retries,
     Seconds,
@@ -39,14 +40,16 @@ class JobSpec(TypedDict, total=False):
     idempotency_key: Name | None
     key: Name | None
     key_limit: KeyLimit | None
-    overlap: Overlap | None
+    key_rate: KeyRate | None
+    overlap: JobOverlap | None
+    max_wait_seconds: Seconds | None
     max_retries: Retries | None
     max_lost_leases: Retries | None
     backoff: Backoff | None
     timeout_seconds: Seconds | None
     sla_seconds: Seconds | None
     tags: Tags | None
-    priority: NoPriority
+    priority: Priority | None
     parent_job_id: NoParent
     completion_webhook: NoWebhook
     completion_webhook_secret: NoWebhook

@@ -3,13 +3,14 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from tickwheel.errors import InvalidInput
+from tickwheel.errors import InvalidInput, TickwheelError
 from tickwheel.internal.model.fields import PRINTABLE, TENANT_NAME
 
+Refusal = TypeVar("Refusal", bound=TickwheelError)
 _MOST_PROBLEMS = 20
 # Pydantic lists either all its errors or none, at some hundreds of bytes each.
 _MOST_LISTED = 20_000
@@ -69,7 +70,7 @@ def refusal(problems: list[Problem]) -> InvalidInput:
     return InvalidInput(message, details=[problem._asdict() for problem in problems])
 
 
-def without_frames(error: InvalidInput) -> InvalidInput:
+def without_frames(error: Refusal) -> Refusal:
     """Make an error cheap to keep. Its traceback and context would keep the refused input alive."""
     error.__context__ = None
     return error.with_traceback(None)

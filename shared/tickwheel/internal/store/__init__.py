@@ -16,6 +16,7 @@ from tickwheel.internal.store.deletions.tenant_deletion import TenantDeletion
 from tickwheel.internal.store.events.outbox import Outbox
 from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.jobs.attempts import Attempts
+from tickwheel.internal.store.jobs.reordering import Reordering
 from tickwheel.internal.store.jobs.stored_jobs import Jobs
 from tickwheel.internal.store.jobs.submission import Submission
 from tickwheel.internal.store.jobs.wheel import Wheel
@@ -26,6 +27,7 @@ from tickwheel.internal.store.schedules.edits import ScheduleEdits
 from tickwheel.internal.store.schedules.runs import ScheduleRuns
 from tickwheel.internal.store.schedules.schedules import Schedules
 from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
+from tickwheel.internal.store.search.search_index import SearchIndex
 
 
 class Store:
@@ -45,8 +47,10 @@ class Store:
         self.wheel = Wheel(shards)
         self.attempts = Attempts(shards, self.queues)
         self.jobs = Jobs(shards)
+        self.reordering = Reordering(shards, self.format)
         self.moved = MovedDeadLetters(shards)
         self.listing = Listing(shards)
+        self.search_index = SearchIndex(shards, self.jobs)
         self.keys = JobKeys(shards)
         self.outbox = Outbox(shards)
         self.schedules = Schedules(shards)

@@ -10,9 +10,10 @@ from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import (
     DEFAULT_QUEUE,
     KeyLimit,
+    KeyRate,
     Name,
-    NoPriority,
     Overlap,
+    Priority,
     QueueName,
     Retries,
     Seconds,
@@ -45,6 +46,7 @@ class ScheduleSpec(Timing):
     queue_name: QueueName = DEFAULT_QUEUE
     key: Name | None = Field(None, description="By default the schedule's own name. It cannot be edited.")
     key_limit: KeyLimit = 1
+    key_rate: KeyRate | None = None
     overlap: Overlap = "skip"
     max_retries: Retries = DEFAULT_MAX_RETRIES
     max_lost_leases: Retries = DEFAULT_MAX_LOST_LEASES
@@ -52,7 +54,7 @@ class ScheduleSpec(Timing):
     timeout_seconds: Seconds = DEFAULT_TIMEOUT_SECONDS
     sla_seconds: Seconds | None = None
     tags: Tags | None = None
-    priority: NoPriority = Field(None, exclude=True)
+    priority: Priority = 0
 
     misfire: Literal["latest", "all", "skip"] = "latest"
     misfire_grace_seconds: Annotated[Seconds, Field(ge=1)] = 60

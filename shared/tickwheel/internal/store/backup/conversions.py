@@ -11,6 +11,7 @@ from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import Rules, unpack_log_entry, unpack_state
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
+from tickwheel.internal.store.search.terms import pack_tags
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec
 
 TABLES = {"tenant": "tenants", "api_key": "api-keys", "queue": "queues"}
@@ -92,6 +93,8 @@ def job_record(row: list[Any]) -> Job:
         job["started_ms"], job["worker"] = state.started_ms, state.worker
     if state.status == states.DEAD:
         job["ended_ms"] = state.at_ms
+    if rules.priority:
+        job["priority"] = rules.priority
     if rules.expires_ms:
         job["expires_ms"] = rules.expires_ms
     if rules.sla_ms >= 0:
@@ -105,6 +108,10 @@ def job_record(row: list[Any]) -> Job:
             "limit": rules.key_limit,
             "turn": "holds" if state.flags & _HOLDS_KEY else None if place is False else "waits" if place else "next",
         }
+        if rules.key_rate:
+            job["key"]["rate"] = rules.key_rate
+        if rules.max_wait_ms is not None:
+            job["key"]["max_wait_ms"] = rules.max_wait_ms
     if rules.schedule_id:
         job["schedule"] = {
             "id": rules.schedule_id,
@@ -164,9 +171,12 @@ def _rules(saved: Job, shard: int) -> bytes:
         expires_ms=saved.get("expires_ms", 0),
         sla_ms=saved.get("sla_ms", -1),
         idempotency_digest=saved["idempotency"]["digest"] if "idempotency" in saved else "",
+        priority=saved.get("priority", 0),
+        tags=pack_tags(saved["job"].get("tags")),
     )
     if key := saved.get("key"):
         rules = rules._replace(key=key["name"], overlap=key["overlap"], key_limit=key["limit"])
+        rules = rules._replace(key_rate=key.get("rate"), max_wait_ms=key.get("max_wait_ms"))
     if schedule := saved.get("schedule"):
         rules = rules._replace(
             schedule_id=on_shard(schedule["id"], shard),

@@ -16,7 +16,7 @@ from tickwheel.internal.store.backup.conversions import TABLES, job_record, sche
 from tickwheel.internal.store.backup.file import writing
 from tickwheel.internal.store.backup.keyspace import scan_keys
 from tickwheel.internal.store.backup.moved import hold_and_read_links, hold_moves
-from tickwheel.internal.store.backup.records import BACKUP_FORMAT, Header, Record
+from tickwheel.internal.store.backup.records import Header, Record
 from tickwheel.internal.store.cluster.tables import Table
 from tickwheel.internal.store.format.stored_format import check_format
 from tickwheel.internal.store.ids import shard_prefix
@@ -47,7 +47,7 @@ async def back_up(settings: Settings, path: Path, test_clock: Callable[[], float
                 "to move the data, stop them and back up again"
             )
         header: Header = {
-            "tickwheel_backup": BACKUP_FORMAT,
+            "tickwheel_backup": 1,
             "release": __version__,
             "created_at": format_utc(int(store.clock.now())),
             "namespace": settings.namespace,

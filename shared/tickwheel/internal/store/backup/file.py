@@ -12,7 +12,7 @@ import orjson
 from pydantic import Field, TypeAdapter, ValidationError
 
 from tickwheel.errors import InvalidInput
-from tickwheel.internal.store.backup.records import BACKUP_FORMAT, Header, Record
+from tickwheel.internal.store.backup.records import BACKUP_FORMATS, Header, Record, needs_format_2
 
 _LONGEST_HEADER = 4096
 _BOM = b"\xef\xbb\xbf"
@@ -47,17 +47,27 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def writing(path: Path, header: Header) -> Iterator[Callable[[Record], None]]:
+    """The format is known only at the end, so a checksum is kept for each header that the file may get."""
+    headers = {each: _line(header | {"tickwheel_backup": each}) for each in BACKUP_FORMATS}
+    checksums, version = {each: hashlib.sha256(line) for each, line in headers.items()}, 1
     with replacing(path) as file:
-        checksum = hashlib.sha256()
 
-        def write(record: object) -> None:
-            line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
-            checksum.update(line)
-            file.write(line)
+        def write(record: Record) -> None:
+            nonlocal version
+            version = 2 if version == 2 or needs_format_2(record) else 1
+            file.write(line := _line(record))
+            for checksum in checksums.values():
+                checksum.update(line)
 
-        write(header)
+        file.write(headers[1])
         yield write
-        write({"kind": "end", "sha256": checksum.hexdigest()})
+        file.write(_line({"kind": "end", "sha256": checksums[version].hexdigest()}))
+        file.seek(0)
+        file.write(headers[version])
+
+
+def _line(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
 
 
 class Reader:
@@ -102,10 +112,10 @@ class Reader:
                 f"{self.name} does not start as a Tickwheel backup does; give the file as `tickwheel backup` wrote it: "
                 "uncompressed, unedited and in UTF-8"
             ) from None
-        if isinstance(version, int) and version != BACKUP_FORMAT:
+        if isinstance(version, int) and version not in BACKUP_FORMATS:
             raise InvalidInput(
-                f"{self.name} has backup format {version!r:.20}, and this release reads format {BACKUP_FORMAT}; "
-                "upgrade Tickwheel"
+                f"{self.name} has backup format {version!r:.20}, and this release reads formats up to "
+                f"{BACKUP_FORMATS[-1]}; upgrade Tickwheel"
             )
         checked: Header = self._validate(_HEADER, header, 1)
         return checked

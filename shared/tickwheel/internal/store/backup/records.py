@@ -1,13 +1,14 @@
-"""The records of a backup file, in format 1. They are independent of how Redis holds things. Times are epoch ms."""
+"""The records of a backup file. They are independent of how Redis holds things. Times are epoch ms."""
 
 from typing import Annotated, Any, Literal, NotRequired
 
+import orjson
 from pydantic import Field, StringConstraints
 from typing_extensions import TypedDict
 
-from tickwheel.internal.model.fields import KeyLimit, Name, Overlap, QueueName, TenantName
+from tickwheel.internal.model.fields import JobOverlap, KeyLimit, KeyRate, Name, Priority, QueueName, TenantName
 
-BACKUP_FORMAT = 1
+BACKUP_FORMATS = (1, 2)
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}$")]
 Count = Annotated[int, Field(ge=0, lt=2**32)]
@@ -68,10 +69,12 @@ class Schedule(TypedDict):
 
 class Key(TypedDict):
     name: Name
-    overlap: Overlap
+    overlap: JobOverlap
     limit: KeyLimit
     # "next" is ahead of the jobs that wait. None means that the job has not yet asked for its key.
     turn: Literal["holds", "next", "waits"] | None
+    rate: NotRequired[KeyRate]
+    max_wait_ms: NotRequired[Annotated[int, Field(ge=0)]]
 
 
 class MadeBy(TypedDict):
@@ -115,6 +118,7 @@ class Job(TypedDict):
     retry_count: Annotated[int, Field(ge=0, lt=2**16)]
     lost_leases: Annotated[int, Field(ge=0, lt=2**16)]
     max_lost_leases: Annotated[int, Field(ge=0, lt=2**16)]
+    priority: NotRequired[Priority]
     started_ms: NotRequired[int]
     worker: NotRequired[str]
     ended_ms: NotRequired[int]
@@ -152,3 +156,13 @@ class MovedLinks(TypedDict):
 
 
 Record = TableRow | IntakeOffset | Schedule | Job | IdempotencyRecord | MovedLinks
+
+
+def needs_format_2(record: Record) -> bool:
+    """A file is in format 1, which the first release can restore, unless it holds what that release would drop."""
+    if record["kind"] == "job":
+        key = record.get("key")
+        return "priority" in record or bool(key and ("rate" in key or key["overlap"] == "debounce"))
+    if record["kind"] == "schedule":
+        return not {"priority", "key_rate"}.isdisjoint(orjson.loads(orjson.dumps(record["definition"])))
+    return record["kind"] == "moved_dead_letters"

@@ -6,6 +6,7 @@ local attempts = require("attempts")
 local changes = require("changes")
 local commands = require("commands")
 local creation = require("creation")
+local debounced = require("debounced")
 local endings = require("endings")
 local epochs = require("epochs")
 local flags = require("flags")
@@ -71,6 +72,7 @@ local function restore_job(saved)
 
   local job = creation.create(id, saved, saved.body, saved.first_due, saved.due, saved.flags)
   restore_past(job, saved)
+  debounced.remember(job)
   if rules.schedule ~= "" then epochs.doubt_jobs_up_to(job_ids.created_at(id)) end
   if job.attempt > 0 and rules.expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, id) end
   if rules.sla >= 0 and not saved.sla_open then redis.call("ZREM", redis_keys.DEADLINES, id) end

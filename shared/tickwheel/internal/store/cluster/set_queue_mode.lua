@@ -16,7 +16,11 @@ if args.mode then
 else
   redis.call("HDEL", redis_keys.QUEUE_MODES, args.queue_id)
 end
-if args.mode ~= "paused" and redis.call("EXISTS", redis_keys.index("pending", args.queue_id)) == 1 then
-  shard.wake_workers(args.queue_id)
+if args.mode ~= "paused" then
+  local has_priorities = redis.call("EXISTS", redis_keys.ranked(args.queue_id)) == 1
+  if has_priorities then shard.wake("priority", args.queue_id) end
+  if has_priorities or redis.call("EXISTS", redis_keys.index("pending", args.queue_id)) == 1 then
+    shard.wake("claim", args.queue_id)
+  end
 end
 return shard.reply(true)

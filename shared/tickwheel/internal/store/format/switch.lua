@@ -49,6 +49,8 @@ if args.is_first then
   fence({ "table:tenants", "table:api-keys", "table:queues" })
   fence({ "members:planner", "members:dispatcher", "members:executor" })
 end
+-- Dispatchers will add the jobs that are here to the search index.
+if redis.call("HLEN", redis_keys.STATES) > 0 then redis.call("SET", redis_keys.UNINDEXED, "0") end
 fence({ "states", "marks", "outbox", "specs", "plans", "gates", "leasing" })
 for _, tenant in ipairs(args.tenants) do
   fence({ "names:" .. tenant, args.is_first and "members:worker:" .. tenant or nil })

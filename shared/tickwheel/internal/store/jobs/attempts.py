@@ -1,5 +1,6 @@
 """An attempt's transitions: claim, renew, step and finish. Each is safe to repeat after a lost reply."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -11,11 +12,13 @@ from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.outcomes import Outcome
 from tickwheel.internal.model.values import steps_are_full
 from tickwheel.internal.store.cluster.queues import Queues
-from tickwheel.internal.store.jobs.state import QUARANTINED_AFTER, unpack_state
+from tickwheel.internal.store.jobs.heads import ABOVE_ALL, LOWEST, Head, Heads
+from tickwheel.internal.store.jobs.state import PENDING, QUARANTINED_AFTER, STATE_HEAD
 from tickwheel.internal.store.redis.shards import Shards
 
 # A claim refuses a job with one of these, or with a positive number of milliseconds to wait.
 DROPPED, PAUSED, _THROTTLED = 0, -1, -2
+_MOST_CLAIMED = 500
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,17 @@ class Claimer:
 class Claimed(NamedTuple):
     deliveries: list[Delivery]
     quarantined_ids: set[str]
+    # These are the queue's heads on that shard, after the claim.
+    heads: list[Head]
     # If a rate limit held jobs back, this is how long until it allows another.
-    wait_ms: int
+    wait_ms: int = 0
     body_bytes: int = 0
+
+
+class Claimable(NamedTuple):
+    # This says where there are jobs to rescue, as (due time, shard, queue id), oldest first.
+    overdue: list[tuple[int, int, str]]
+    prioritized_queue_ids: set[str]
 
 
 class Attempts:
@@ -51,20 +62,27 @@ class Attempts:
             "ids": [delivery.id for delivery in deliveries],
             "dispatches": [delivery.dispatch for delivery in deliveries],
         }
-        refusals = _pairs(await self._shards.run_durably("jobs/claim_delivered", shard, **args))
+        refusals = _refusals(await self._shards.run_durably("jobs/claim_delivered", shard, **args), deliveries)
         if throttled := sum(refusal == _THROTTLED for refusal in refusals.values()):
             allowance, wait_ms = await self._queues.take_starts(queue_id, throttled)
             if allowance:
-                refusals = _pairs(
-                    await self._shards.run_durably("jobs/claim_delivered", shard, **args, allowance=allowance)
-                )
+                reply = await self._shards.run_durably("jobs/claim_delivered", shard, **args, allowance=allowance)
+                refusals = _refusals(reply, deliveries)
             return {place: max(wait_ms, 1) if each == _THROTTLED else each for place, each in refusals.items()}
         return refusals
 
+    async def are_current(self, shard: int, deliveries: Sequence[Delivery]) -> list[bool]:
+        """Say of each record whether its job is still pending under its dispatch number."""
+        states = await self._shards.run("jobs/read_states", shard, ids=[delivery.id for delivery in deliveries])
+        heads = (STATE_HEAD.unpack_from(state) if state else None for state in states)
+        return [
+            head is not None and (head[0], head[2]) == (PENDING, delivery.dispatch)
+            for head, delivery in zip(heads, deliveries, strict=True)
+        ]
+
     async def find_claimable(
         self, due_by: Mapping[str, int], claimer: Claimer, may_take_quarantined: bool
-    ) -> list[tuple[int, int, str]]:
-        """Return where `claim_direct` would find work, as (due time, shard, queue id), oldest first."""
+    ) -> Claimable:
         replies = await self._shards.sweep(
             "jobs/find_claimable",
             self._shards.all,
@@ -72,18 +90,19 @@ class Attempts:
             types=claimer.types,
             may_take_quarantined=may_take_quarantined,
         )
-        return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
+        return Claimable(
+            sorted((due, shard, queue_id.decode()) for shard, (found, _) in replies.items() for queue_id, due in found),
+            {queue_id.decode() for _, prioritized in replies.values() for queue_id in prioritized},
+        )
 
-    async def next_claimable(self, queue_ids: Sequence[str]) -> list[tuple[int, int, str]]:
-        """Return where a claimer of any type would find work, now or soon, in the form of `find_claimable`."""
-        replies = await self._shards.sweep("jobs/next_claimable", self._shards.all, queue_ids=queue_ids)
-        return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
-
-    async def find_pending(self, queue_ids: Sequence[str]) -> list[tuple[int, int, str]]:
-        """Return where there are pending jobs, due or nearly so, in the form of `find_claimable`."""
-        args = {"due_by": dict.fromkeys(queue_ids, 0), "types": {}, "with_early": True}
-        replies = await self._shards.sweep("jobs/find_claimable", self._shards.all, **args)
-        return sorted((due, shard, queue_id.decode()) for shard, found in replies.items() for queue_id, due in found)
+    async def read_heads(self, queue_ids: Sequence[str], *, with_parked: bool = False) -> dict[str, Heads]:
+        """Return the heads of those queues that are not paused and have any. Parked jobs come before all others."""
+        found: defaultdict[str, Heads] = defaultdict(Heads)
+        args = {"queue_ids": queue_ids, "parked_priority": ABOVE_ALL if with_parked else None}
+        for shard, reply in (await self._shards.sweep("jobs/read_heads", self._shards.all, **args)).items():
+            for queue_id, heads in reply:
+                found[queue_id.decode()][shard] = list(map(Head._make, heads))
+        return dict(found)
 
     async def claim_direct(
         self,
@@ -95,37 +114,36 @@ class Attempts:
         limit: int,
         due_by: int,
         may_take_quarantined: bool,
+        lowest_priority: int = LOWEST,
+        part: int = 0,
     ) -> Claimed:
-        """Lease jobs straight from Redis: parked ones, those pending since `due_by`, and at most one quarantined."""
+        """Lease jobs straight from Redis: parked ones, at most one of them quarantined, and those of one priority.
+
+        At priority 0 they must have been pending since `due_by`. `part` tells apart claims that share a lease.
+        """
         args = {
             **_claim_args(queue_id, claimer, lease_id),
-            "limit": min(limit, 1000),
+            "name": f"{lease_id}-{part}" if part else lease_id,
+            "limit": min(limit, _MOST_CLAIMED),
             "due_by": due_by,
+            "lowest_priority": lowest_priority,
             "may_take_quarantined": may_take_quarantined,
         }
-        ids, states, bodies, throttled = await self._shards.run_durably("jobs/claim_direct", shard, **args)
+        ids, states, bodies, throttled, heads = await self._shards.run_durably("jobs/claim_direct", shard, **args)
         wait_ms = 0
         if throttled:
             allowance, wait_ms = await self._queues.take_starts(queue_id, throttled)
             if allowance:
-                ids, states, bodies, throttled = await self._shards.run_durably(
+                ids, states, bodies, throttled, heads = await self._shards.run_durably(
                     "jobs/claim_direct", shard, **args, allowance=allowance
                 )
-        claimed = Claimed([], set(), max(wait_ms, 1) if throttled else 0, sum(map(len, bodies)))
-        for raw_id, packed, body in zip(ids, states, bodies, strict=True):
-            id, state = raw_id.decode(), unpack_state(packed)
-            claimed.deliveries.append(
-                Delivery(
-                    id,
-                    state.dispatch,
-                    state.attempt,
-                    state.retries,
-                    state.due_ms,
-                    state.first_due_ms,
-                    orjson.loads(body),
-                )
-            )
-            if state.lost >= QUARANTINED_AFTER:
+        wait_ms = max(wait_ms, 1) if throttled else 0
+        claimed = Claimed([], set(), list(map(Head._make, heads)), wait_ms, sum(map(len, bodies)))
+        for raw_id, state, body in zip(ids, states, bodies, strict=True):
+            _, _, dispatch, attempt, retries, lost, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
+            id, times = raw_id.decode(), (int(due_ms), int(first_due_ms))
+            claimed.deliveries.append(Delivery(id, dispatch, attempt, retries, *times, orjson.loads(body)))
+            if lost >= QUARANTINED_AFTER:
                 claimed.quarantined_ids.add(id)
         return claimed
 
@@ -185,6 +203,14 @@ def _claim_args(queue_id: str, claimer: Claimer, lease_id: str) -> dict[str, Any
         "short_lease_ms": claimer.short_lease_ms,
         "types": claimer.types,
     }
+
+
+def _refusals(exceptions: list[Any], deliveries: Sequence[Delivery]) -> dict[int, int]:
+    """Return the refusals in a claim's reply, having given each debounced job the body that it now has."""
+    refusals = _pairs(exceptions)
+    for place in [place for place, answer in refusals.items() if isinstance(answer, bytes)]:
+        deliveries[place].body = orjson.loads(refusals.pop(place))
+    return refusals
 
 
 def _pairs(flat: list[Any]) -> dict[int, Any]:

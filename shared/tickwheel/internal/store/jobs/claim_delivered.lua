@@ -1,11 +1,14 @@
 #!lua flags=allow-oom
 -- Lease the jobs whose records Kafka has delivered. This is the check that makes a stale or repeated record harmless.
 -- args: ids and their records' dispatch numbers, side by side; and those of lua_lib/claims.lua.
--- Returns the refusals, flat: a job's place, and then the answer to its claim.
+-- Returns the exceptions, flat: a job's place, and then the refusal of its claim. For a debounced job that was
+-- granted it is its body instead, since a later submit may have replaced the one in the record.
 local changes = require("changes")
 local claims = require("claims")
 local job_groups = require("job_groups")
+local job_rules = require("job_rules")
 local jobs = require("jobs")
+local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
 
@@ -27,9 +30,12 @@ local function claim(job, place)
 end
 
 local batch, places = job_groups.load(args.ids, may_group)
-local refusals = {}
+local exceptions = {}
 for i, job in ipairs(batch) do
   local answer = claim(job, places[i])
-  if answer ~= claims.GRANTED then job_groups.answer(refusals, args.ids, places, i, answer) end
+  if answer == claims.GRANTED and job_rules.of(job).overlap == job_rules.DEBOUNCE then
+    answer = redis.call("HGET", redis_keys.BODIES, job.id)
+  end
+  if answer ~= claims.GRANTED then job_groups.answer(exceptions, args.ids, places, i, answer) end
 end
-return changes.commit(refusals)
+return changes.commit(exceptions)

@@ -46,7 +46,7 @@ local function find_due_ids()
 end
 
 local function move_due_jobs()
-  local batch = job_groups.load(find_due_ids())
+  local batch = job_groups.load_across_priorities(find_due_ids())
   holders.read_keys_of(batch)
   for _, job in ipairs(batch) do
     -- An earlier job of this batch may have replaced it.

@@ -9,6 +9,9 @@ from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.ids import digest, shard_for
 from tickwheel.internal.store.jobs.state import Rules
+from tickwheel.internal.store.search.terms import pack_tags
+
+_NO_RULES = Rules()
 
 
 class NewJob(NamedTuple):
@@ -20,26 +23,28 @@ class NewJob(NamedTuple):
     rules: bytes
     body: bytes
     shard: int | None
+    needs_format_2: str | None = None
 
 
 def new_job(tenant: str, spec: JobSpec, settings: Settings) -> NewJob:
     queue_name, job_type, body = encode_body(spec, settings)
-    rules, shard = b"", None
-    if not OPTIONS.isdisjoint(spec):
-        rules = _rules(tenant, spec)
-        if placed_by := spec.get("key") or spec.get("idempotency_key"):
-            shard = shard_for(tenant, placed_by, settings.shards)
-    return NewJob(queue_id_of(tenant, queue_name), job_type, spec.get("scheduled_at") or 0, rules, body, shard)
+    queue_id, at_ms = queue_id_of(tenant, queue_name), spec.get("scheduled_at") or 0
+    if OPTIONS.isdisjoint(spec) or (rules := _rules(tenant, spec)) == _NO_RULES:
+        return NewJob(queue_id, job_type, at_ms, b"", body, None)
+    placed_by = spec.get("key") or spec.get("idempotency_key")
+    shard = shard_for(tenant, placed_by, settings.shards) if placed_by else None
+    return NewJob(queue_id, job_type, at_ms, rules.pack(), body, shard, rules.needs_format_2)
 
 
 def sla_ms(seconds: float | None) -> int:
     return -1 if seconds is None else math.ceil(seconds * 1000)
 
 
-def _rules(tenant: str, spec: JobSpec) -> bytes:
+def _rules(tenant: str, spec: JobSpec) -> Rules:
     key, overlap, limit = spec.get("key") or "", spec.get("overlap") or "wait", spec.get("key_limit") or 1
     max_lost, idempotency_key = spec.get("max_lost_leases"), spec.get("idempotency_key")
-    rules = Rules(
+    max_wait = spec.get("max_wait_seconds")
+    return Rules(
         overlap=overlap if key else "allow",
         key_limit=limit,
         max_lost_leases=DEFAULT_MAX_LOST_LEASES if max_lost is None else max_lost,
@@ -47,5 +52,8 @@ def _rules(tenant: str, spec: JobSpec) -> bytes:
         sla_ms=sla_ms(spec.get("sla_seconds")),
         key=key,
         idempotency_digest=digest(tenant, key, idempotency_key) if idempotency_key else "",
+        priority=spec.get("priority") or 0,
+        key_rate=spec.get("key_rate"),
+        max_wait_ms=None if max_wait is None else math.ceil(max_wait * 1000),
+        tags=pack_tags(spec.get("tags")),
     )
-    return b"" if rules == Rules() else rules.pack()

@@ -11,12 +11,17 @@ STATE_HEAD = struct.Struct("<cHIIHHdddd")
 _RULES_HEAD = struct.Struct("<cHHdddIB")
 
 SCHEDULED, WAITING, PENDING, PARKED, RETURNED, PROCESSING = b"s", b"w", b"p", b"k", b"j", b"r"
+THROTTLED, PRIORITIZED = b"t", b"q"
 COMPLETED, DEAD, CANCELLED, SKIPPED = b"c", b"d", b"x", b"n"
 ENDED = frozenset((COMPLETED, DEAD, CANCELLED, SKIPPED))
+# A job with one of these is on its way to any executor of its queue.
+OFFERED = frozenset((PENDING, PRIORITIZED))
 STATUS_NAMES = {
     SCHEDULED: "scheduled",
     WAITING: "pending",
     PENDING: "pending",
+    THROTTLED: "pending",
+    PRIORITIZED: "pending",
     PARKED: "pending",
     RETURNED: "pending",
     PROCESSING: "processing",
@@ -26,8 +31,18 @@ STATUS_NAMES = {
     SKIPPED: "skipped",
 }
 
-STOP, MAY_MISFIRE, CATCH_UP, OCCURRENCE, MISSED = 4, 32, 64, 128, 256
+STOP, HAS_LOG_OR_STEPS, MAY_MISFIRE, CATCH_UP, OCCURRENCE, MISSED, IN_RATE_LINE = 4, 8, 32, 64, 128, 256, 1024
 QUARANTINED_AFTER = 2
+
+
+class PackedTags(NamedTuple):
+    """A job's terms in the search index, and the copy of its tags that events carry."""
+
+    terms: str
+    json: str
+
+    def pack(self) -> bytes:
+        return f"\0x{self.terms}\0g{self.json}".encode()
 
 
 class Rules(NamedTuple):
@@ -47,22 +62,46 @@ class Rules(NamedTuple):
     # Only events need these two.
     schedule_name: str = ""
     timezone: str = ""
+    # These are the extras, which take no room unless they are used. search/terms.py makes the last.
+    priority: int = 0
+    key_rate: float | None = None
+    max_wait_ms: int | None = None
+    tags: PackedTags | None = None
 
     def pack(self) -> bytes:
-        head = _RULES_HEAD.pack(self.overlap[0].encode(), *self[1:8])
-        return head + "\0".join(self[8:]).encode()
+        packed = _RULES_HEAD.pack(self.overlap[0].encode(), *self[1:8]) + "\0".join(self[8:13]).encode()
+        for letter, value in (("p", self.priority or None), ("r", self.key_rate), ("w", self.max_wait_ms)):
+            if value is not None:
+                packed += f"\0{letter}{value}".encode()
+        return packed + self.tags.pack() if self.tags else packed
+
+    @property
+    def needs_format_2(self) -> str | None:
+        """Name an option that format 1 cannot hold. Tags are not one, since their copy here can be added later."""
+        uses = {"priority": self.priority, "key_rate": self.key_rate, "debounce": self.overlap == "debounce"}
+        return next((name for name, value in uses.items() if value), None)
 
 
 _NO_RULES = Rules()
-_OVERLAPS = {name[0].encode(): name for name in ("skip", "wait", "ordered", "replace", "allow")}
+_OVERLAPS = {name[0].encode(): name for name in ("skip", "wait", "ordered", "replace", "debounce", "allow")}
 
 
 def unpack_rules(packed: bytes) -> Rules:
     if not packed:
         return _NO_RULES
     overlap, limit, max_lost, expires, grace, sla, epoch, supersedes = _RULES_HEAD.unpack_from(packed)
-    names = packed[_RULES_HEAD.size :].decode().split("\0")
-    return Rules(_OVERLAPS[overlap], limit, max_lost, int(expires), int(grace), int(sla), epoch, supersedes, *names)
+    key, schedule_id, digest, name, zone, *extras = packed[_RULES_HEAD.size :].decode().split("\0")
+    numbers = limit, max_lost, int(expires), int(grace), int(sla), epoch, supersedes
+    rules = Rules(_OVERLAPS[overlap], *numbers, key, schedule_id, digest, name, zone)
+    if not extras:
+        return rules
+    given = {extra[0]: extra[1:] for extra in extras}
+    return rules._replace(
+        priority=int(given.get("p", 0)),
+        key_rate=(int if given["r"].isdigit() else float)(given["r"]) if "r" in given else None,
+        max_wait_ms=int(given["w"]) if "w" in given else None,
+        tags=PackedTags(given["x"], given["g"]) if "x" in given else None,
+    )
 
 
 def key_in(packed_rules: bytes) -> bytes:

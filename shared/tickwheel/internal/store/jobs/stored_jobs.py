@@ -50,32 +50,31 @@ class Jobs:
         raise no_such_job(id)
 
     async def read(
-        self, tenant: str, ids: Iterable[str], *, entries: int = 10, brief: bool = False
+        self, tenant: str | None, ids: Iterable[str], *, entries: int = 10, brief: bool = False
     ) -> dict[str, StoredJob]:
-        """Return those of the jobs that exist and are the tenant's, with the newest entries of their logs."""
+        """Return those of the jobs that are the tenant's, or with None anyone's, with their newest log entries."""
         found = {}
         batches = batches_by_shard(ids, self._shards.count)
         replies = await asyncio.gather(*(self._read_rows(*batch, entries=entries, brief=brief) for batch in batches))
         for (_, batch), rows in zip(batches, replies, strict=True):
             for id, row in zip(batch, rows, strict=True):
-                if row and split_queue_id((state := unpack_state(row[0])).queue_id)[0] == tenant:
+                if row and tenant in (split_queue_id((state := unpack_state(row[0])).queue_id)[0], None):
                     body, result, log = orjson.loads(row[1] or b"{}"), orjson.loads(row[2] or b"null"), row[3]
                     found[id] = StoredJob(
                         id, state, body, result, list(map(unpack_log_entry, log)), (row[4] or b"").decode()
                     )
         return found
 
-    async def of_type(self, ids: Sequence[str], job_type: str) -> list[str]:
-        """Return those of the ids whose jobs have this type, in the order given."""
-        found = {id.decode() for _, reply in await self._on_shards("jobs/of_type", ids, type=job_type) for id in reply}
-        return [id for id in ids if id in found]
+    async def read_states(self, ids: Iterable[str]) -> dict[str, bytes]:
+        """Return the packed states of those jobs that exist, whoever's they are."""
+        replies = await self._on_shards("jobs/read_states", ids)
+        return {id: state for batch, states in replies for id, state in zip(batch, states, strict=True) if state}
 
     async def cancel(self, tenant: str, id: str, actor: str, *, force: bool = False) -> None:
         if not is_id(id, self._shards.count):
             raise no_such_job(id)
-        details = {"reason": f"cancelled with the API key {actor}", "actor": actor}
         verdict = await self._shards.run_durably(
-            "jobs/cancel", shard_of(id), tenant=tenant, id=id, force=force, details=details
+            "jobs/cancel", shard_of(id), tenant=tenant, id=id, force=force, details=_cancelled_by(actor)
         )
         if verdict == b"missing":
             raise no_such_job(id)
@@ -83,6 +82,14 @@ class Jobs:
             raise Conflict(f"job {id} has started; cancel it with force to stop it")
         if verdict in STATUS_NAMES:
             raise Conflict(f"job {id} has already ended as {STATUS_NAMES[verdict]}")
+
+    async def cancel_many(self, tenant: str, ids: Iterable[str], actor: str) -> int:
+        """Cancel those of the jobs that are neither running nor ended, and count them."""
+        args, count = {"tenant": tenant, "details": _cancelled_by(actor)}, 0
+        # Shards take turns, since Redis answers nobody until it has run every call that is waiting.
+        for shard, batch in batches_by_shard(ids, self._shards.count):
+            count += await self._shards.run_durably("jobs/cancel_many", shard, ids=batch, **args)
+        return count
 
     async def act_on_dead_letters(
         self, tenant: str, ids: Sequence[str], action: Literal["retry", "purge"], actor: str
@@ -103,6 +110,10 @@ class Jobs:
         batches = batches_by_shard(ids, self._shards.count)
         replies = await asyncio.gather(*(self._shards.run(script, shard, ids=ids, **args) for shard, ids in batches))
         return [(ids, reply) for (_, ids), reply in zip(batches, replies, strict=True)]
+
+
+def _cancelled_by(actor: str) -> dict[str, str]:
+    return {"reason": f"cancelled with the API key {actor}", "actor": actor}
 
 
 def batches_by_shard(ids: Iterable[str], shards: int) -> list[tuple[int, list[str]]]:

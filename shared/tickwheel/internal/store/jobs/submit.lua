@@ -9,9 +9,10 @@
 -- A batch is refused with "conflict" if its `request` had another digest before, "backlog" for a full outbox, or
 -- "no_room" if its tenant has no room for the reply.
 -- The exceptions are flat: the place of a job that was not created, and then "replay", "conflict", or the id of the
--- job that it repeats.
+-- job that it repeats or has taken over.
 local changes = require("changes")
 local creation = require("creation")
+local debouncing = require("debouncing")
 local events = require("events")
 local idempotency = require("idempotency")
 local intake_offsets = require("intake_offsets")
@@ -42,18 +43,23 @@ local function store_jobs(batch)
   for place = 0, #batch.jobs / VALUES_IN_A_JOB - 1 do
     local first, at, body = place * VALUES_IN_A_JOB + 1, nil, nil
     work.queue_id, work.type, at, work.rules, body = unpack(batch.jobs, first, first + VALUES_IN_A_JOB - 1)
-    local digest = work.rules ~= "" and job_rules.of(work).idempotency or ""
+    local rules = job_rules.of(work)
+    local digest = rules.idempotency
     local is_replay = applied_offset and batch.offsets[place + 1] <= applied_offset
     local exception = is_replay and "replay" or digest ~= "" and earlier_job(digest, work)
-    if exception then
-      exceptions[#exceptions + 1] = place
-      exceptions[#exceptions + 1] = exception
-    else
+    if not exception then
       local id, first_due = job_ids.make(stem, place), at > 0 and at or now
-      if not (previous and creation.create_in_group(previous, id, work, body, first_due)) then
+      if rules.overlap == job_rules.DEBOUNCE then
+        previous = debouncing.submit(id, work, body, first_due)
+        exception = previous.id ~= id and previous.id
+      elseif not (previous and creation.create_in_group(previous, id, work, body, first_due)) then
         previous = creation.create(id, work, body, first_due, math.max(at, now), 0)
       end
       if digest ~= "" then idempotency.write(digest, previous, now + args.keep_key_ms) end
+    end
+    if exception then
+      exceptions[#exceptions + 1] = place
+      exceptions[#exceptions + 1] = exception
     end
   end
   if batch.partition then intake_offsets.advance({ batch.partition, batch.offsets[#batch.offsets] }) end

@@ -1,10 +1,10 @@
 -- Reading the bodies of many jobs. Redis copies each byte several times, so a script reads only about a megabyte.
 local redis_keys = require("redis_keys")
 
-local bodies = { MOST_BYTES = 1024 * 1024 }
+-- SMALL_AT_ONCE bodies that lack the flag LARGE come to MOST_BYTES at most.
+local bodies = { MOST_BYTES = 1024 * 1024, SMALL_AT_ONCE = 128 }
 
--- This many bodies that lack the flag LARGE come to MOST_BYTES at most.
-local SMALL_AT_ONCE = 128
+local SMALL_AT_ONCE = bodies.SMALL_AT_ONCE
 
 function bodies.size_of(id) return redis.call("HSTRLEN", redis_keys.BODIES, id) end
 

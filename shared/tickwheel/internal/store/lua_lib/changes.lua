@@ -6,6 +6,7 @@ local indexes = require("indexes")
 local job_groups = require("job_groups")
 local jobs = require("jobs")
 local redis_keys = require("redis_keys")
+local search_index = require("search_index")
 local shard = require("shard")
 local statuses = require("statuses")
 local unsent = require("unsent")
@@ -28,9 +29,20 @@ function changes.move(job, status, at)
   if change ~= MOVED then
     change_of[job] = MOVED
     if not change then changed[#changed + 1] = job end
-    if job.status ~= statuses.ABSENT then indexes.remove(job) end
+    if job.status == statuses.ABSENT then
+      search_index.add(job)
+    else
+      indexes.remove(job)
+    end
   end
   job.status, job.at = status, at
+end
+
+function changes.set_rules(job, rules)
+  search_index.remove(job)
+  job.rules = rules
+  search_index.add(job)
+  changes.save(job)
 end
 
 function changes.has_changed(job) return change_of[job] ~= nil end
@@ -54,6 +66,7 @@ local function write_jobs()
     local job = changed[i]
     if job.status == statuses.ABSENT then
       job_groups.append_ids(deleted, job)
+      search_index.remove(job)
     else
       append_states(fields, job)
       if change_of[job] == MOVED then
@@ -74,14 +87,19 @@ function changes.write()
     write()
   end
   write_jobs()
+  search_index.write()
   local is_any_pending, is_any_sooner = unsent.write(), indexes.write()
   events.write(function(job) return written_states[job] or jobs.encode(job) end)
   return is_any_pending or is_any_sooner
 end
 
+function changes.write_and_wake()
+  if changes.write() then shard.wake("due") end
+end
+
 -- Store every change, wake the dispatcher if it has new work, and make the script's reply.
 function changes.commit(value)
-  if changes.write() then shard.wake("due") end
+  changes.write_and_wake()
   return shard.reply(value)
 end
 

@@ -3,7 +3,9 @@
 --   types?      the set of types that the claimer knows; absent, it knows all
 --   allowance?  how many jobs the queue's rate limit lets it start
 local changes = require("changes")
+local debounced = require("debounced")
 local job_rules = require("job_rules")
+local key_rates = require("key_rates")
 local leases = require("leases")
 local obstacles = require("obstacles")
 local parking = require("parking")
@@ -21,19 +23,27 @@ local allowance = args.allowance or 0
 
 local function knows_type(job) return not args.types or args.types[job.type] end
 
+function claims.is_paused() return queue_mode == "paused" end
+
 -- Whether jobs like this one all get the same answer. Rate tokens and parking take jobs one by one.
 function claims.can_answer_for_group(job) return not queue_mode and knows_type(job) end
 
 -- A claim whose reply was lost is made again with the same lease, and gets the same jobs.
 function claims.grant_again(job) changes.move(job, statuses.PROCESSING, leases.end_for(job)) end
 
--- Start the next attempt of a pending or parked job, or say why not.
+-- Start the next attempt of a claimable job, or say why not.
 function claims.try(job)
   if job.due > now then return job.due - now end
-  if queue_mode == "paused" then return claims.PAUSED end
+  if claims.is_paused() then return claims.PAUSED end
   if obstacles.stop(job) then return claims.DROPPED end
   if not knows_type(job) then
     pending.park(job)
+    return claims.DROPPED
+  end
+  local rules = job_rules.of(job)
+  if rules.rate and key_rates.is_too_soon(job) then
+    if job.status == statuses.PARKED then parking.remove(job) end
+    key_rates.put_off(job)
     return claims.DROPPED
   end
   if queue_mode == "limited" then
@@ -41,9 +51,11 @@ function claims.try(job)
     allowance = allowance - 1
   end
   if job.status == statuses.PARKED then parking.remove(job) end
-  if job_rules.of(job).expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
+  if rules.expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
+  debounced.forget(job)
   job.attempt, job.started, job.lease, job.worker = job.attempt + 1, now, args.lease, args.worker
   changes.move(job, statuses.PROCESSING, leases.end_for(job))
+  if rules.rate then key_rates.note_start(job) end
   return claims.GRANTED
 end
 

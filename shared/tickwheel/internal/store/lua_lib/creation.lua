@@ -6,6 +6,7 @@ local job_groups = require("job_groups")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
 local redis_keys = require("redis_keys")
+local shard = require("shard")
 local statuses = require("statuses")
 local wheel = require("wheel")
 
@@ -30,6 +31,16 @@ function creation.set_body(job, body)
   end
 end
 
+-- Have a job that has yet to start skipped when it expires, and reported when its SLA passes.
+function creation.watch_deadlines(job)
+  local rules = job_rules.of(job)
+  if rules.expires > 0 then redis.call("ZADD", redis_keys.EXPIRING, rules.expires, job.id) end
+  if rules.sla >= 0 then redis.call("ZADD", redis_keys.DEADLINES, job.first_due + rules.sla, job.id) end
+end
+
+-- A service of format 1 could not read rules that have tags.
+function creation.storable(rules) return shard.format == 1 and job_rules.with_tags(rules, "") or rules end
+
 -- Make a job, put it in the wheel, and return it. `work` is { queue_id, type, rules }.
 function creation.create(id, work, body, first_due, due, its_flags)
   local job = {
@@ -48,22 +59,20 @@ function creation.create(id, work, body, first_due, due, its_flags)
     worker = "",
     queue_id = work.queue_id,
     type = work.type,
-    rules = work.rules,
+    rules = creation.storable(work.rules),
   }
   jobs.loaded[id] = job
   creation.set_body(job, body)
   wheel.add(job, due)
-  local rules = job_rules.of(job)
-  if rules.expires > 0 then redis.call("ZADD", redis_keys.EXPIRING, rules.expires, id) end
-  if rules.sla >= 0 then redis.call("ZADD", redis_keys.DEADLINES, first_due + rules.sla, id) end
+  creation.watch_deadlines(job)
   return job
 end
 
--- Make a job as a member of the group of `leader`, if both are plain and alike. Returns whether it did.
+-- Make a job as a member of the group of `leader`, if the two are alike. Returns whether it did.
 function creation.create_in_group(leader, id, work, body, first_due)
   local is_alike = leader.first_due == first_due and leader.queue_id == work.queue_id and leader.type == work.type
-  local are_plain = job_groups.can_lead(leader) and work.rules == "" and #body <= LARGE_BYTES
-  if not (is_alike and are_plain) then return false end
+  local can_group = leader.rules == work.rules and job_groups.can_lead(leader) and #body <= LARGE_BYTES
+  if not (is_alike and can_group) then return false end
   job_groups.join(leader, id)
   store_body(id, body)
   return true

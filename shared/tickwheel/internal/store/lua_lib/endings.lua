@@ -1,10 +1,12 @@
 -- The ways in which a job ends.
 local changes = require("changes")
+local debounced = require("debounced")
 local flags = require("flags")
 local idempotency = require("idempotency")
 local job_log = require("job_log")
 local job_rules = require("job_rules")
 local key_lines = require("key_lines")
+local key_rates = require("key_rates")
 local parking = require("parking")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
@@ -22,6 +24,8 @@ function endings.withdraw(job, status)
   changes.move(job, status, shard.now)
   if job.rules == "" then return end
 
+  debounced.forget(job)
+  key_rates.leave(job)
   key_lines.release(job)
   if rules.expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
   if rules.idempotency ~= "" then idempotency.let_expire(rules.idempotency, job) end

@@ -18,6 +18,8 @@ local flags = {
   MISSED = 256,
   -- It is past its timeout, on an HTTP worker that may still be running it.
   TIMED_OUT = 512,
+  -- It has a place among the jobs that wait for its key's rate.
+  IN_RATE_LINE = 1024,
 }
 
 local band = bit.band

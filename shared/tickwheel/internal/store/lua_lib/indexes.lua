@@ -2,6 +2,7 @@
 -- scheduled, and otherwise the index of its status. Changes are gathered, and written with one command for each set.
 local commands = require("commands")
 local job_groups = require("job_groups")
+local ranks = require("ranks")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
@@ -10,9 +11,11 @@ local indexes = {}
 
 local NAMES = {
   [statuses.WAITING] = "waiting",
+  [statuses.THROTTLED] = "waiting",
   [statuses.PARKED] = "waiting",
   [statuses.RETURNED] = "waiting",
   [statuses.PENDING] = "pending",
+  [statuses.PRIORITIZED] = "prioritized",
   [statuses.PROCESSING] = "leased",
   [statuses.COMPLETED] = "completed",
   [statuses.DEAD] = "dead",
@@ -22,7 +25,7 @@ local NAMES = {
 
 local touched, by_queue = {}, {}
 -- Jobs that move together mostly share a score, and Redis would format the number again for each.
-local last_at, last_score
+local scores = {}
 
 local function index_of(job)
   by_queue[job.queue_id] = by_queue[job.queue_id] or {}
@@ -39,17 +42,31 @@ end
 
 function indexes.remove(job) job_groups.append_ids(index_of(job).removed, job) end
 
-function indexes.add(job)
-  if job.at ~= last_at then
-    last_at, last_score = job.at, string.format("%.0f", job.at)
-  end
-  local added = index_of(job).added
-  local length = #added + 2
-  added[length - 1], added[length] = last_score, job.id
-  local group = job.group
+local function append_scored(list, job, at)
+  scores[at] = scores[at] or string.format("%.0f", at)
+  local length, score, group = #list + 2, scores[at], job.group
+  list[length - 1], list[length] = score, job.id
   for i = 1, group and #group or 0 do
-    added[length + 2 * i - 1], added[length + 2 * i] = last_score, group[i]
+    list[length + 2 * i - 1], list[length + 2 * i] = score, group[i]
   end
+end
+
+function indexes.add(job)
+  local index = index_of(job)
+  append_scored(index.added, job, job.at)
+  if job.status == statuses.PRIORITIZED then
+    index.ranked = index.ranked or {}
+    append_scored(index.ranked, job, ranks.of(job, job.at))
+  end
+end
+
+-- Lists and counts read prioritized jobs by time. Claims read them from a second set, by rank.
+local function write_ranked(index)
+  commands.write_many("ZREM", redis_keys.ranked(index.queue_id), index.removed)
+  if not index.ranked then return end
+  commands.write_many("ZADD", redis_keys.ranked(index.queue_id), index.ranked)
+  shard.wake("priority", index.queue_id)
+  shard.wake("claim", index.queue_id)
 end
 
 -- Record a wheel's size, and when its next job leaves. Returns that time, or nil if the wheel is empty.
@@ -72,7 +89,8 @@ function indexes.write()
   for _, index in ipairs(touched) do
     commands.write_many("ZREM", index.key, index.removed)
     commands.write_many("ZADD", index.key, index.added)
-    if index.name == "pending" and #index.added > 0 then shard.wake_workers(index.queue_id) end
+    if index.name == "pending" and #index.added > 0 then shard.wake("claim", index.queue_id) end
+    if index.name == "prioritized" then write_ranked(index) end
     if index.second then
       growth_by_queue[index.queue_id] = (growth_by_queue[index.queue_id] or 0) + #index.added / 2 - #index.removed
       if #index.added > 0 then

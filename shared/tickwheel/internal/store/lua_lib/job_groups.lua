@@ -2,13 +2,15 @@
 -- each of them. So such neighbours in a batch are loaded as one job, the leader, whose `group` lists the others' ids.
 -- A transition changes the leader, and the commit writes the same change for them all.
 local commands = require("commands")
+local job_rules = require("job_rules")
 local jobs = require("jobs")
 local redis_keys = require("redis_keys")
 
 local job_groups = {}
 
--- A job with no rules and no flags has nothing stored under its id but its state, its body and its place in an index.
-function job_groups.can_lead(job) return job.rules == "" and job.flags == 0 end
+-- Such a job has nothing stored under its id but its state, its body and its places in indexes. It is plain, or its
+-- rules are ones like a priority and tags.
+function job_groups.can_lead(job) return job.flags == 0 and (job.rules == "" or job_rules.of(job).can_group) end
 
 function job_groups.join(leader, id)
   local group = leader.group or {}
@@ -35,6 +37,25 @@ function job_groups.load(ids, may_group)
     end
   end
   return found, places
+end
+
+-- Load a script's first batch, of jobs that exist and need no answers. Jobs with a priority then form groups even if
+-- they are not neighbours, since their order in the batch means nothing.
+function job_groups.load_across_priorities(ids)
+  local found, states, leaders, neighbour = {}, commands.read_many(redis_keys.STATES, ids), {}, nil
+  for place = 1, #ids do
+    local id, packed = ids[place], states[place]
+    local leader = leaders[packed]
+    if leader and (leader == neighbour or job_rules.of(leader).priority ~= 0) then
+      job_groups.join(leader, id)
+    else
+      leader = jobs.decode(id, packed)
+      found[#found + 1], leaders[packed] = leader, job_groups.can_lead(leader) and leader
+    end
+    jobs.loaded[id] = leader
+    if leader ~= neighbour and job_rules.of(leader).priority == 0 then neighbour = leader end
+  end
+  return found
 end
 
 -- How many jobs this one stands for.

@@ -1,41 +1,94 @@
 -- The options of a job that scripts act on. They are packed at the end of its state, as jobs/state.py lays them out.
 -- A job with only defaults, which scripts call plain, has the empty string for its rules.
+-- After the fixed fields come the extras that the job uses, each a zero byte, a letter and a value. Tags come last.
 local job_rules = {
   -- These are the values of `overlap`.
   SKIP = "s",
   WAIT = "w",
   ORDERED = "o",
   REPLACE = "r",
+  DEBOUNCE = "d",
   ALLOW = "a",
 }
 
-local LAYOUT = "<c1HHdddI4Bsss"
+local LAYOUT = "<c1HHdddI4Bssss"
+local DEFAULTS = { job_rules.ALLOW, 1, 5, 0, 0, -1, 0, 0, "", "", "", "" }
+local EXTRAS = { p = "priority", r = "rate", w = "max_wait" }
 
-local decoded = {
-  [""] = { overlap = job_rules.ALLOW, max_lost = 5, expires = 0, sla = -1, key = "", schedule = "", idempotency = "" },
+local decoded = {}
+
+local function decode(packed)
+  local overlap, limit, max_lost, expires, grace, sla, epoch, supersedes, key, schedule, idempotency, _, rest =
+    struct.unpack(LAYOUT, packed)
+  local rules = {
+    overlap = overlap,
+    limit = limit,
+    max_lost = max_lost,
+    expires = expires,
+    grace = grace,
+    sla = sla,
+    epoch = epoch,
+    supersedes = supersedes == 1,
+    key = key,
+    schedule = schedule,
+    idempotency = idempotency,
+    priority = 0,
+    -- Nothing is stored under such a job's id that a job group could not write for it.
+    can_group = key == "" and schedule == "" and idempotency == "" and expires == 0 and sla < 0,
+  }
+  local extras = string.find(packed, "\0", rest, true)
+  while extras do
+    local letter, next_extra = string.sub(packed, extras + 1, extras + 1), string.find(packed, "\0", extras + 1, true)
+    local value = string.sub(packed, extras + 2, (next_extra or 0) - 1)
+    if letter == "x" then
+      rules.tag_terms = value
+      break
+    end
+    rules[EXTRAS[letter]], extras = tonumber(value), next_extra
+  end
+  return rules
+end
+
+decoded[""] = {
+  overlap = job_rules.ALLOW,
+  max_lost = 5,
+  expires = 0,
+  sla = -1,
+  key = "",
+  schedule = "",
+  idempotency = "",
+  priority = 0,
+  can_group = true,
 }
 
+-- The fields `rate`, `max_wait` and `tag_terms` are nil for a job that does not use them.
 function job_rules.of(job)
   local rules = decoded[job.rules]
   if not rules then
-    local overlap, limit, max_lost, expires, grace, sla, epoch, supersedes, key, schedule, idempotency =
-      struct.unpack(LAYOUT, job.rules)
-    rules = {
-      overlap = overlap,
-      limit = limit,
-      max_lost = max_lost,
-      expires = expires,
-      grace = grace,
-      sla = sla,
-      epoch = epoch,
-      supersedes = supersedes == 1,
-      key = key,
-      schedule = schedule,
-      idempotency = idempotency,
-    }
+    rules = decode(job.rules)
     decoded[job.rules] = rules
   end
   return rules
+end
+
+-- Returns the fixed fields of packed rules, and their extras.
+local function split(packed)
+  if packed == "" then return struct.pack(LAYOUT, unpack(DEFAULTS)), "" end
+  local extras = string.find(packed, "\0", select(-1, struct.unpack(LAYOUT, packed)), true) or #packed + 1
+  return string.sub(packed, 1, extras - 1), string.sub(packed, extras)
+end
+
+local function join(fixed, extras) return extras == "" and fixed == split("") and "" or fixed .. extras end
+
+function job_rules.with_priority(packed, priority)
+  local fixed, extras = split(packed)
+  return join(fixed, (priority == 0 and "" or "\0p" .. priority) .. string.gsub(extras, "^%zp%Z*", ""))
+end
+
+-- `tags` is the packed extras of the job's tags, or the empty string.
+function job_rules.with_tags(packed, tags)
+  local fixed, extras = split(packed)
+  return join(fixed, string.gsub(extras, "%zx.*", "") .. tags)
 end
 
 return job_rules

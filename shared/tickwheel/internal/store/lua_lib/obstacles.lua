@@ -4,6 +4,7 @@ local endings = require("endings")
 local epochs = require("epochs")
 local flags = require("flags")
 local job_rules = require("job_rules")
+local key_rates = require("key_rates")
 local parking = require("parking")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
@@ -19,6 +20,7 @@ end
 local function return_to_schedule(job, schedule_id)
   if job.status == statuses.PARKED then parking.remove(job) end
   changes.move(job, statuses.RETURNED, job.due)
+  key_rates.leave(job)
   redis.call("SADD", redis_keys.returned(schedule_id), job.id)
   if redis.call("ZADD", redis_keys.PLANNING, "CH", 0, schedule_id) == 1 then shard.wake("plan") end
 end

@@ -23,6 +23,7 @@ end
 
 local function wait_in_line(key, job)
   changes.move(job, statuses.WAITING, job.due)
+  if job_rules.of(job).priority ~= 0 then key_lines.place_by_priority(job) end
   key_lines.advance(key)
   -- Waiting for a key never counts as being late.
   if job.status == statuses.WAITING then flags.clear(job, flags.MAY_MISFIRE) end
@@ -40,7 +41,7 @@ local function supersede(key, job)
     local is_same_schedule = job_rules.of(earlier).schedule == job_rules.of(job).schedule
     if is_timely_occurrence(earlier) and is_same_schedule and earlier.due < job.due then
       -- It keeps the earlier one's place among the pending jobs, or a long backlog could put off every occurrence.
-      local place = earlier.status == statuses.PENDING and earlier.at or earlier.due
+      local place = statuses.is_claimable(earlier.status) and earlier.at or earlier.due
       key_lines.leave(earlier)
       endings.miss(
         earlier,
@@ -48,7 +49,7 @@ local function supersede(key, job)
       )
       key_lines.leave(job)
       key_lines.give(key, job)
-      job.at = place
+      if statuses.is_claimable(job.status) then job.at = place end
       return true
     end
   end

@@ -1,6 +1,8 @@
 -- Parked jobs are due, but are not sent through Kafka: only claim_direct.lua takes them.
 -- A job is parked when an executor that does not know its type claims it, or when it is quarantined.
 -- A queue has a set of parked jobs for each kind. A kind is "!" for quarantined jobs or else "+", and then the type.
+local commands = require("commands")
+local ranks = require("ranks")
 local redis_keys = require("redis_keys")
 
 local parking = {}
@@ -14,7 +16,7 @@ local function kind_of(job) return (parking.is_quarantined(job) and "!" or "+") 
 
 function parking.add(job)
   redis.call("SADD", redis_keys.parked_kinds(job.queue_id), kind_of(job))
-  redis.call("ZADD", redis_keys.parked(job.queue_id, kind_of(job)), job.due, job.id)
+  redis.call("ZADD", redis_keys.parked(job.queue_id, kind_of(job)), ranks.of(job, job.due), job.id)
 end
 
 function parking.remove(job)
@@ -53,5 +55,7 @@ function parking.sets_for(queue_id, types, may_take_quarantined)
   end
   return found
 end
+
+function parking.first_due(set) return select(2, ranks.split(commands.lowest_score(set.key))) end
 
 return parking

@@ -36,8 +36,13 @@ return {
   bucket = function(queue_id, second) return prefix .. "wheel:" .. second .. ":" .. queue_id end,
   buckets = function(queue_id) return prefix .. "buckets:" .. queue_id end,
   index = function(name, queue_id) return prefix .. name .. ":" .. queue_id end,
+  ranked = function(queue_id) return prefix .. "ranked:" .. queue_id end,
   parked = function(queue_id, kind) return prefix .. "shelf:" .. queue_id .. "\t" .. kind end,
   parked_kinds = function(queue_id) return prefix .. "shelves:" .. queue_id end,
+
+  -- These find jobs by tag, key and schedule.
+  UNINDEXED = prefix .. "unindexed",
+  search_index = function(tenant) return prefix .. "search:" .. tenant end,
 
   -- These stand for the dead letters that have moved to Kafka.
   MOVED_LINKS = prefix .. "moved-links",
@@ -47,6 +52,9 @@ return {
   -- These say who has a job's `key`, and who is next.
   holders = function(tenant) return prefix .. "holders:" .. tenant end,
   line = function(tenant, key) return prefix .. "line:" .. tenant .. "/" .. key end,
+  rate_line = function(tenant, key) return prefix .. "rate-line:" .. tenant .. "/" .. key end,
+  next_start = function(tenant, key) return prefix .. "next-start:" .. tenant .. "/" .. key end,
+  debounced = function(tenant) return prefix .. "debounced:" .. tenant end,
 
   -- These make a repeated call harmless.
   INTAKE_OFFSETS = moved .. "marks",

@@ -35,10 +35,9 @@ shard.format = math.max(1, header[1])
 -- Every reply carries the clock, from which services keep their estimate of it.
 function shard.reply(value) return cmsgpack.pack({ shard.clock, known and { header[2], header[3], value } or value }) end
 
--- Tell services that this shard has work. The hint may be lost, since they also ask every second or so.
-function shard.wake(channel) redis.call("PUBLISH", string.match(shard.prefix, "^[^:]*:") .. channel, shard.prefix) end
-
--- Tell planners that a queue has jobs to claim, in case HTTP workers wait on it. This hint too may be lost.
-function shard.wake_workers(queue_id) redis.call("PUBLISH", string.match(shard.prefix, "^[^:]*:") .. "claim", queue_id) end
+-- Tell services that this shard has work, or that a queue has. The hint may be lost, since they also ask now and then.
+function shard.wake(channel, queue_id)
+  redis.call("PUBLISH", string.match(shard.prefix, "^[^:]*:") .. channel, queue_id or shard.prefix)
+end
 
 return shard

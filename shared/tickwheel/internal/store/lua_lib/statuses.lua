@@ -2,7 +2,9 @@
 local statuses = {
   SCHEDULED = "s",
   WAITING = "w",
+  THROTTLED = "t",
   PENDING = "p",
+  PRIORITIZED = "q",
   PARKED = "k",
   RETURNED = "j",
   PROCESSING = "r",
@@ -13,6 +15,10 @@ local statuses = {
   -- This one is never stored. A job has it before it is created and once it is deleted.
   ABSENT = "-",
 }
+
+function statuses.is_claimable(status)
+  return status == statuses.PENDING or status == statuses.PRIORITIZED or status == statuses.PARKED
+end
 
 function statuses.has_ended(status)
   return status == statuses.COMPLETED

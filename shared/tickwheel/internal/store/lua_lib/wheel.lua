@@ -4,27 +4,33 @@ local flags = require("flags")
 local job_ids = require("job_ids")
 local job_rules = require("job_rules")
 local key_lines = require("key_lines")
+local key_rates = require("key_rates")
+local lead = require("lead")
+local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
 
--- A job that takes no key leaves up to this much early, so that it is at its executor when it falls due.
-local wheel = { LEAD_MS = 150 }
-
--- Such jobs leave together in steps, since a batch costs little more than one job.
-local STEP_MS = 50
+local wheel = {}
 
 -- Redis's clock can step back, as in a failover to another host. The time in a new job's id does not, so the job's
 -- place is put off by the difference, and it stays behind the jobs that came before the step.
 local function place_in_line(job, due) return due + math.max(0, job_ids.created_at(job.id) - shard.now) end
 
+-- An urgent job that is due goes ahead of a burst that is still leaving the wheel.
+local function leaves_at(job, priority)
+  local at = lead.leaves_at(job.due)
+  if priority <= 0 or at > shard.now then return at end
+  return math.min(at, (tonumber(redis.call("ZSCORE", redis_keys.NEXT_DUE, job.queue_id)) or math.huge) - 1)
+end
+
 function wheel.add(job, due)
-  local overlap = job_rules.of(job).overlap
+  local rules = job_rules.of(job)
+  local overlap = rules.overlap
+  if rules.rate then key_rates.leave(job) end
   job.due = due
-  if overlap == job_rules.ALLOW then
-    return changes.move(job, statuses.SCHEDULED, math.ceil((due - wheel.LEAD_MS) / STEP_MS) * STEP_MS)
-  end
+  if overlap == job_rules.ALLOW then return changes.move(job, statuses.SCHEDULED, leaves_at(job, rules.priority)) end
   -- The rules `skip` and `replace` judge first attempts only, and never a catch-up. Any other job waits its turn.
-  local always_waits = overlap == job_rules.WAIT or overlap == job_rules.ORDERED
+  local always_waits = overlap ~= job_rules.SKIP and overlap ~= job_rules.REPLACE
   local waits = always_waits or job.attempt > 0 or flags.has(job, flags.CATCH_UP)
   if waits and not flags.has(job, flags.HOLDS_KEY) then key_lines.join(job, place_in_line(job, due)) end
   changes.move(job, statuses.SCHEDULED, due)

@@ -14,11 +14,17 @@ local function count(queue_id)
   local function size(index) return redis.call("ZCARD", redis_keys.index(index, queue_id)) end
   local function since(index, at) return redis.call("ZCOUNT", redis_keys.index(index, queue_id), at, "+inf") end
   -- To users, a job that has left the wheel early is still scheduled.
-  local early, waiting = since("pending", now + 1), size("waiting")
-  local oldest_due = commands.lowest_score(redis_keys.index("pending", queue_id)) or now
+  local claimable, early, oldest_due, waiting = 0, 0, now, size("waiting")
+  for _, index in ipairs({ "pending", "prioritized" }) do
+    local first_due = commands.lowest_score(redis_keys.index(index, queue_id))
+    if first_due then
+      claimable, early, oldest_due =
+        claimable + size(index), early + since(index, now + 1), math.min(oldest_due, first_due)
+    end
+  end
   return {
     (commands.read_number(redis_keys.WHEEL_SIZES, queue_id) or 0) + early,
-    size("pending") - early + waiting,
+    claimable - early + waiting,
     size("leased"),
     size("completed"),
     size("dead"),
@@ -28,7 +34,7 @@ local function count(queue_id)
     since("completed", args.since),
     since("dead", args.since),
     moved.count(queue_id, args.dead_after),
-    math.max(0, now - oldest_due),
+    now - oldest_due,
   }
 end
 

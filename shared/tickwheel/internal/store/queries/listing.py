@@ -1,16 +1,17 @@
 """Counting and listing, from the indexes that the transitions keep anyway."""
 
 import asyncio
-import heapq
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
+from tickwheel.internal.store.queries.merging import FIRST_PAGE, Source, merge
+from tickwheel.internal.store.queries.merging import Position as Position
 from tickwheel.internal.store.redis.shards import Shards
 
 INDEXES_OF_STATUS = {
-    "scheduled": ("wheel", "early"),
-    "pending": ("pending", "waiting"),
+    "scheduled": ("wheel", "early", "early_prioritized"),
+    "pending": ("pending", "prioritized", "waiting"),
     "processing": ("leased",),
     "completed": ("completed",),
     "deadletter": ("dead",),
@@ -18,17 +19,9 @@ INDEXES_OF_STATUS = {
     "skipped": ("skipped",),
 }
 _DAY_MS = 86_400_000
-_FIRST_PAGE, _LARGEST_PAGE = 8, 1024
 # Each renewal of a lease changes a running job's score. So running jobs are listed under this fixed score, which is
 # above every time.
 _RUNNING = 1e15
-
-
-class Position(NamedTuple):
-    """A place in a list. Unlike a rank, it means the same whatever has come or gone since."""
-
-    score: float
-    id: str
 
 
 class Counts(NamedTuple):
@@ -39,7 +32,8 @@ class Counts(NamedTuple):
     deadletter: int = 0
     cancelled: int = 0
     skipped: int = 0
-    # This counts the pending jobs that wait for a key, for an executor that knows their type, or for a misfire verdict.
+    # This counts the pending jobs that wait for a key or its rate, for an executor that knows their type, or for a
+    # misfire verdict.
     held_back: int = 0
     completed_today: int = 0
     dead_today: int = 0
@@ -55,17 +49,6 @@ class Counts(NamedTuple):
 def add_counts(counts: Iterable[Sequence[int]]) -> Counts:
     *summed, ages = zip(Counts(), *counts, strict=True)
     return Counts._make([*map(sum, summed), max(ages)])
-
-
-@dataclass
-class _Source:
-    shard: int
-    queue_id: str
-    index: str
-    # The rows have the lowest score first, so that the next row is at the end.
-    rows: list[Position]
-    read: int
-    is_exhausted: bool
 
 
 class Listing:
@@ -87,16 +70,31 @@ class Listing:
         return {queue_id: add_counts(counts) for queue_id, counts in parts.items()}
 
     async def newest(
-        self, queue_ids: Sequence[str], indexes: Sequence[str], after: Position | None = None
+        self,
+        queue_ids: Sequence[str],
+        indexes: Sequence[str],
+        after: Position | None = None,
+        *,
+        ascending: bool = False,
+        with_early: bool = False,
     ) -> AsyncIterator[Position]:
-        """Merge indexes, highest first, from below `after`. Running jobs come before all others."""
-        if "leased" in indexes and (after is None or after.score == _RUNNING):
+        """Merge indexes from beyond `after`, highest first unless `ascending`. Running jobs are the highest.
+
+        `with_early` reads the indexes of claimable jobs whole, with those jobs that are not yet due.
+        """
+        is_among_running = after is not None and after.score == _RUNNING
+        if "leased" in indexes and not ascending and (after is None or is_among_running):
             for id in sorted(await self._running(queue_ids), reverse=True):
                 if after is None or id < after.id:
                     yield Position(_RUNNING, id)
         if others := [index for index in indexes if index != "leased"]:
-            async for position in self._merge(queue_ids, others, after):
+            options = {"ascending": ascending, "with_early": with_early}
+            async for position in merge(await self._sources(queue_ids, others, after, options), ascending):
                 yield position
+        if "leased" in indexes and ascending:
+            for id in sorted(await self._running(queue_ids)):
+                if after is None or not is_among_running or id > after.id:
+                    yield Position(_RUNNING, id)
 
     async def page(
         self, queue_ids: Sequence[str], indexes: Sequence[str], offset: int, limit: int
@@ -109,37 +107,24 @@ class Listing:
                 break
         return list(ids)[offset : offset + limit], len(ids) > offset + limit
 
-    async def _merge(
-        self, queue_ids: Sequence[str], indexes: Sequence[str], after: Position | None
-    ) -> AsyncIterator[Position]:
-        """Merge the indexes of every shard, reading no further into each than the caller goes."""
-        count = _FIRST_PAGE if len(queue_ids) < 20 else 1
+    async def _sources(
+        self, queue_ids: Sequence[str], indexes: Sequence[str], after: Position | None, options: dict[str, bool]
+    ) -> list[Source]:
+        async def read_on(shard: int, queue_id: bytes, index: bytes, after: Position, count: int) -> list[Position]:
+            reply = await self._shards.run(
+                "queries/page", shard, queue_ids=[queue_id], indexes=[index], after=after, count=count, **options
+            )
+            return _rows(reply[0][2]) if reply else []
+
+        count = FIRST_PAGE if len(queue_ids) < 20 else 1
         replies = await self._shards.sweep_all(
-            "queries/page", queue_ids=queue_ids, indexes=indexes, after=after, count=count
+            "queries/page", queue_ids=queue_ids, indexes=indexes, after=after, count=count, **options
         )
-        sources = [
-            _Source(shard, queue_id.decode(), index.decode(), _rows(flat), count, len(flat) < count * 2)
+        return [
+            Source(_rows(flat), count, partial(read_on, shard, queue_id, index))
             for shard, reply in enumerate(replies)
             for queue_id, index, flat in reply
         ]
-        heads = [(_rank(source), number) for number, source in enumerate(sources)]
-        heapq.heapify(heads)
-        while heads:
-            number = heapq.heappop(heads)[1]
-            source = sources[number]
-            yield (position := source.rows.pop())
-            if not source.rows and not source.is_exhausted:
-                await self._read_on(source, position)
-            if source.rows:
-                heapq.heappush(heads, (_rank(source), number))
-
-    async def _read_on(self, source: _Source, after: Position) -> None:
-        count = min(max(source.read * 3, _FIRST_PAGE), _LARGEST_PAGE)
-        reply = await self._shards.run(
-            "queries/page", source.shard, queue_ids=[source.queue_id], indexes=[source.index], after=after, count=count
-        )
-        source.rows = _rows(reply[0][2]) if reply else []
-        source.read, source.is_exhausted = source.read + count, len(source.rows) < count
 
     async def _running(self, queue_ids: Sequence[str]) -> set[str]:
         """Return the ids of all running jobs. There are no more of them than the workers have slots."""
@@ -158,9 +143,4 @@ class Listing:
 
 
 def _rows(flat: list[bytes]) -> list[Position]:
-    return [Position(float(flat[place + 1]), flat[place].decode()) for place in range(len(flat) - 2, -1, -2)]
-
-
-def _rank(source: _Source) -> tuple[float, int]:
-    score, id = source.rows[-1]
-    return -score, -int.from_bytes(id.encode())
+    return [Position(float(score), id.decode()) for id, score in zip(flat[::2], flat[1::2], strict=True)]

@@ -1,21 +1,25 @@
 #!lua flags=no-writes
--- Read a page of some indexes, highest score and id first.
--- args: queue_ids, indexes, count; after?, the { score, id } below which to start, which need not be there any longer.
---       Besides the stored indexes there are "wheel", and "early": the pending jobs that are not yet due.
--- Returns for each index that has anything { queue id, index, flat list of id and score }.
+-- Read a page of some indexes: the highest scores and ids, or with `ascending` the lowest.
+-- args: queue_ids, indexes, count, ascending; after?, the { score, id } beyond which to start, which need not be there
+--       any longer. Besides the stored indexes there are "wheel", and the early part of each index of claimable jobs,
+--       which is left out of that index unless with_early is given.
+-- Returns for each index that has anything { queue id, index, flat list of id and score in no set order }.
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 
-local args, after = shard.args, shard.args.after
+local args, after, ascending = shard.args, shard.args.after, shard.args.ascending
+-- These jobs have left the wheel but are not yet due, so users see them as scheduled.
+local EARLY_PART_OF = { early = "pending", early_prioritized = "prioritized" }
 
--- How many members lie at or above `after`. A million can share a score, so its place among them is found by halving.
-local function count_passed(key)
-  if not after then return 0 end
+-- How many members lie above `after`, or on the way down also at it. A million can share a score, so its place among
+-- them is found by halving.
+local function count_above(key)
   local high = redis.call("ZCOUNT", key, after[1], "+inf")
   local low = high - redis.call("ZCOUNT", key, after[1], after[1])
   while low < high do
     local middle = math.floor((low + high) / 2)
-    if redis.call("ZRANGE", key, middle, middle, "REV")[1] < after[2] then
+    local id = redis.call("ZRANGE", key, middle, middle, "REV")[1]
+    if id < after[2] or (ascending and id == after[2]) then
       high = middle
     else
       low = middle + 1
@@ -24,18 +28,32 @@ local function count_passed(key)
   return low
 end
 
--- Read the ranks from `first` up to but not including `stop`, less those that are passed.
+-- Read from the ranks, counted from the top, that lie from `first` up to but not including `stop`.
 local function page(key, count, first, stop)
-  first = math.max(first or 0, count_passed(key))
-  stop = math.min(stop or math.huge, first + count)
+  first, stop = first or 0, stop or math.huge
+  if ascending then
+    stop = math.min(stop, after and count_above(key) or redis.call("ZCARD", key))
+    first = math.max(first, stop - count)
+  else
+    first = math.max(first, after and count_above(key) or 0)
+    stop = math.min(stop, first + count)
+  end
   return first < stop and redis.call("ZRANGE", key, first, stop - 1, "REV", "WITHSCORES") or {}
 end
 
+-- It reads one bucket more, since all of the first may be passed.
+local function next_seconds(buckets)
+  if ascending then
+    local earliest = after and math.floor(after[1] / 1000) or "-inf"
+    return redis.call("ZRANGE", buckets, earliest, "+inf", "BYSCORE", "LIMIT", 0, args.count + 1)
+  end
+  local latest = after and after[1] / 1000 or "+inf"
+  return redis.call("ZRANGE", buckets, latest, "-inf", "BYSCORE", "REV", "LIMIT", 0, args.count + 1)
+end
+
 local function wheel_page(queue_id)
-  local rows, buckets, latest = {}, redis_keys.buckets(queue_id), after and after[1] / 1000 or "+inf"
-  -- It reads one bucket more, since all of the first may be passed.
-  local seconds = redis.call("ZRANGE", buckets, latest, "-inf", "BYSCORE", "REV", "LIMIT", 0, args.count + 1)
-  for _, second in ipairs(seconds) do
+  local rows = {}
+  for _, second in ipairs(next_seconds(redis_keys.buckets(queue_id))) do
     for _, value in ipairs(page(redis_keys.bucket(queue_id, second), args.count - #rows / 2)) do
       rows[#rows + 1] = value
     end
@@ -46,10 +64,11 @@ end
 
 local function index_page(queue_id, index)
   if index == "wheel" then return wheel_page(queue_id) end
-  if index ~= "early" and index ~= "pending" then return page(redis_keys.index(index, queue_id), args.count) end
-  local key = redis_keys.index("pending", queue_id)
+  local name = EARLY_PART_OF[index] or index
+  local key = redis_keys.index(name, queue_id)
+  if args.with_early or (name ~= "pending" and name ~= "prioritized") then return page(key, args.count) end
   local early = redis.call("ZCOUNT", key, shard.now + 1, "+inf")
-  return index == "early" and page(key, args.count, 0, early) or page(key, args.count, early)
+  return EARLY_PART_OF[index] and page(key, args.count, 0, early) or page(key, args.count, early)
 end
 
 local found = {}

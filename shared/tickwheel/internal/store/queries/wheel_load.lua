@@ -4,9 +4,9 @@
 -- args: queue_ids; from, the start of a minute; minutes; most, how many buckets to count; shard.
 -- Returns { the count of each minute, n }.
 local commands = require("commands")
+local lead = require("lead")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
-local wheel = require("wheel")
 
 local args = shard.args
 local first_second, last_second = args.from / 1000 - 1, args.from / 1000 + args.minutes * 60 - 1
@@ -32,7 +32,7 @@ end
 local function count_bucket(queue_id, second)
   local key = redis_keys.bucket(queue_id, second)
   -- Jobs that are due on the minute leave the wheel just before it.
-  local early = second % 60 == 59 and redis.call("ZCOUNT", key, (second + 1) * 1000 - wheel.LEAD_MS, "+inf") or 0
+  local early = second % 60 == 59 and redis.call("ZCOUNT", key, (second + 1) * 1000 - lead.MOST_MS, "+inf") or 0
   add(second, redis.call("ZCARD", key) - early)
   add(second + 1, early)
 end

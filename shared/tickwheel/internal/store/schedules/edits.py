@@ -110,7 +110,8 @@ class ScheduleEdits:
                     raise InvalidInput(f"name: {each.spec.name!r} is given twice")
                 names.add(each.spec.name)
                 each.raw_spec = encode_spec(each.spec, self._shards.settings)
-            except InvalidInput as error:
+                await self._check_format(each.spec)
+            except (InvalidInput, Conflict) as error:
                 each.verdict = error
         valid = [each for each in declarations if each.verdict is None]
         async with self._quota.admit(tenant, [each.spec.name for each in valid], leaving) as refusals:
@@ -132,6 +133,7 @@ class ScheduleEdits:
     ) -> Declared | None:
         """Change, rename, pause or resume a schedule. Returns None if it has changed since it was read."""
         check_same_key(stored, spec, self._shards.count)
+        await self._check_format(spec)
         change = self._change(tenant, stored.id, stored, spec, encode_spec(spec, self._shards.settings), paused)
         if is_renamed := not stored.is_named(spec.name):
             await self._format.require("renaming a schedule")
@@ -227,6 +229,10 @@ class ScheduleEdits:
 
     def _new_id(self, tenant: str, spec: ScheduleSpec) -> str:
         return new_schedule_id(shard_for(tenant, spec.job_key, self._shards.count), int(self._shards.clock.now()))
+
+    async def _check_format(self, spec: ScheduleSpec) -> None:
+        if spec.priority or spec.key_rate:
+            await self._format.require("priority" if spec.priority else "key_rate")
 
     def _change(
         self,

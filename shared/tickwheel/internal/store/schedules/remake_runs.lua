@@ -4,6 +4,7 @@
 -- Returns "remade", or "stale" if the schedule has left that epoch.
 local changes = require("changes")
 local creation = require("creation")
+local job_rules = require("job_rules")
 local jobs = require("jobs")
 local obstacles = require("obstacles")
 local parking = require("parking")
@@ -20,7 +21,8 @@ local function remake(job, rules, body)
   if job.status == statuses.PARKED then parking.remove(job) end
   -- The job leaves the index of its old queue here, and joins that of its new one at the commit.
   changes.move(job, job.status, job.at)
-  job.queue_id, job.type, job.rules = args.queue_id, args.type, rules
+  job.queue_id, job.type = args.queue_id, args.type
+  changes.set_rules(job, rules)
   creation.set_body(job, body)
   if job.status == statuses.PENDING then
     -- This voids the record in Kafka, which has the old body.
@@ -38,6 +40,10 @@ if not plan or plan.epoch ~= args.epoch then return shard.reply("stale") end
 for _, run in ipairs(args.runs) do
   local id, rules, body = unpack(run)
   local job = jobs.load(id)
-  if job and jobs.is_unstarted(job) and job.rules ~= rules then remake(job, rules, body) end
+  if job and jobs.is_unstarted(job) then
+    -- An operator may have changed its priority since the rules were read.
+    rules = job_rules.with_priority(creation.storable(rules), job_rules.of(job).priority)
+    if job.rules ~= rules then remake(job, rules, body) end
+  end
 end
 return changes.commit("remade")

@@ -12,7 +12,8 @@ from tickwheel.internal.model.job_body import body_options
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.jobs.new_job import sla_ms
-from tickwheel.internal.store.jobs.state import Rules
+from tickwheel.internal.store.jobs.state import PackedTags, Rules
+from tickwheel.internal.store.search.terms import pack_tags
 from tickwheel.internal.timing import Occurrence, fill_template, has_placeholders, jitter_ms
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
 
@@ -123,7 +124,14 @@ class StoredSchedule:
             schedule_id=self.id,
             schedule_name=spec.name,
             timezone=spec.timezone,
+            priority=spec.priority,
+            key_rate=spec.key_rate,
+            tags=self.tags,
         ).pack()
+
+    @cached_property
+    def tags(self) -> PackedTags | None:
+        return pack_tags(orjson.loads(self.raw_spec).get("tags")) if self.spec.tags else None
 
     @cached_property
     def is_templated(self) -> bool:
@@ -160,6 +168,8 @@ class StoredSchedule:
             "sla_seconds": spec.sla_seconds,
             "reason": reason,
         }
+        if self.tags:
+            about["tags_json"] = self.tags.json
         earlier = None
         if len(times) == MOST_MISSED_LISTED and (count := spec.count_between(after_ms, times[0] - 1, anchor_ms)):
             first = self.next_after(after_ms)

@@ -52,8 +52,8 @@ class UnstartedRuns:
         """
         found = await self.read(each.id for each in schedules)
         for shard, queue_id in {(shard_of(id), queue_id) for id, queue_id in (old_queue_ids or {}).items()}:
-            # The order matters, because a job that gets its key moves from the first index to the second.
-            for index in ("waiting", "pending"):
+            # The order matters, because a job that gets its key moves from the first index to another.
+            for index in ("waiting", "pending", "prioritized"):
                 await self._search(found, shard, queue_id, index)
         failures = {}
         for schedule in schedules:
@@ -81,7 +81,7 @@ class UnstartedRuns:
         runs, size = [], 0
         for id, job in outdated:
             # The job keeps its own count of pauses, so a job that a pause has voided stays void.
-            rules = job.rules._replace(epoch=edits * EDIT_STEP + job.rules.epoch % EDIT_STEP)
+            rules = job.rules._replace(epoch=edits * EDIT_STEP + job.rules.epoch % EDIT_STEP, tags=schedule.tags)
             body = schedule.body(schedule.occurrence_at(job.first_due_ms), self._shards.settings, rules.overlap)
             runs.append((id, rules.pack(), body))
             size += len(body)
