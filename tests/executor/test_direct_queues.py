@@ -14,6 +14,7 @@ from tests.pipeline.helpers import (
     wait_until_completed,
 )
 from tickwheel_executor.presence import MOST_CONSUMERS
+from tickwheel_executor.served_queue import ServedQueue
 
 
 @pytest.fixture
@@ -31,8 +32,7 @@ async def test_a_queue_with_a_long_backlog_takes_no_more_than_its_share(executor
             await bench.submit(queue_name=name, payload=name)
     await bench.dispatch()
     for name in ("long", "short"):
-        executor.direct.add(f"default/{name}")
-        executor.direct.look_at(f"default/{name}")
+        executor.direct.add(ServedQueue(f"default/{name}"), has_consumer=False)
 
     await until(lambda: len(executor.started) == 6)
     for _ in range(6):
@@ -46,7 +46,7 @@ async def test_a_queue_with_a_long_backlog_takes_no_more_than_its_share(executor
 async def test_a_job_whose_hint_was_lost_is_rescued_however_many_queues_there_are(executor, bench, clock):
     executor.direct.look_at = lambda _: None
     for number in range(250):
-        executor.direct.add(f"default/q{number}")
+        executor.direct.add(ServedQueue(f"default/q{number}"), has_consumer=False)
     ids = {await bench.submit(queue_name=f"q{number}") for number in (0, 120, 249)}
     await bench.dispatch()
     clock.advance(2)

@@ -23,10 +23,10 @@ async def until(condition):
 async def planner(bench):
     """`looks` has the queues that each look at Redis asked about."""
     stopping, attempts, looks = asyncio.Event(), bench.store.attempts, []
-    polls, next_claimable = long_poll.LongPoll(bench.store, stopping), attempts.next_claimable
+    polls, read_heads = long_poll.LongPoll(bench.store, stopping), attempts.read_heads
 
-    async def look(queue_ids):
-        found = await next_claimable(queue_ids)
+    async def look(queue_ids, **options):
+        found = await read_heads(queue_ids, **options)
         looks.append(queue_ids)
         return found
 
@@ -37,7 +37,7 @@ async def planner(bench):
         queue_id, claimer = queue_id_of(TENANT, queue), Claimer("worker", LEASE_MS)
         return [job.id for job in await polls.claim(queue_id, claimer, new_lease_id(), 1, seconds, answer)]
 
-    attempts.next_claimable, waking = look, asyncio.create_task(polls.wake_waiters())
+    attempts.read_heads, waking = look, asyncio.create_task(polls.wake_waiters())
     yield SimpleNamespace(
         wait=lambda *args, **options: asyncio.create_task(wait(*args, **options)),
         looks=looks,

@@ -41,14 +41,15 @@ class Backlog:
 
     def next_shard(self, now_ms: float, busy: Container[int]) -> int | None:
         """Return the shard whose first due record is the oldest."""
-        times = self._early_times
-        while times and times[0] <= now_ms:
-            for delivery in self._early.pop(heapq.heappop(times)):
-                self._ready[delivery.shard].append(delivery)
+        self._make_ready(now_ms)
         if now_ms < self.blocked_until_ms:
             return None
         heads = [(ready[0].due_ms, shard) for shard, ready in self._ready.items() if ready and shard not in busy]
         return min(heads)[1] if heads else None
+
+    def has_due_records(self, now_ms: float) -> bool:
+        self._make_ready(now_ms)
+        return self.oldest_due_ms() is not None
 
     def pop(self, shard: int, most: int) -> list[Delivery]:
         ready = self._ready[shard]
@@ -67,3 +68,9 @@ class Backlog:
     def oldest_due_ms(self) -> int | None:
         heads = (ready[0].due_ms for shard, ready in self._ready.items() if ready and shard not in self._unreachable)
         return min(heads, default=None)
+
+    def _make_ready(self, now_ms: float) -> None:
+        times = self._early_times
+        while times and times[0] <= now_ms:
+            for delivery in self._early.pop(heapq.heappop(times)):
+                self._ready[delivery.shard].append(delivery)

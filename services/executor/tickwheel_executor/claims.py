@@ -3,6 +3,8 @@
 import asyncio
 import math
 import time
+from contextlib import suppress
+from itertools import compress
 
 from tickwheel.errors import Unavailable
 from tickwheel.internal.model.delivery import Delivery
@@ -16,6 +18,7 @@ from tickwheel_executor.backlog import Backlog
 from tickwheel_executor.direct_queues import DirectQueue, DirectQueues
 from tickwheel_executor.queue_consumer import QueueConsumer
 from tickwheel_executor.running_jobs import RunningJobs
+from tickwheel_executor.served_queue import ServedQueue
 from tickwheel_executor.unreachable_shards import UnreachableShards
 
 _MOST_PER_CLAIM = 500
@@ -83,24 +86,26 @@ class Claims:
     def _claim_fairest(self, backlogs: list[Backlog], now_ms: float) -> bool:
         """Claim for the queue that fills the fewest slots. A queue keeps its share even while its shard is busy."""
         slots = self._running_jobs.slots
-        sources: list[Backlog | DirectQueue] = [*backlogs, *self._direct.offered()]
         wanting = [
             each
-            for each in sources
+            for each in self._sources(backlogs, now_ms)
             if each.next_shard(now_ms, self._unreachable) is not None and slots.free(each.uses_threads)
         ]
         share = math.ceil(slots.total / max(1, len(wanting)))
         for backlog in sorted(wanting, key=lambda each: each.queue.running):
-            shard = backlog.next_shard(now_ms, self._busy_shards)
+            shard = backlog.next_shard(now_ms, self._busy_shards) if backlog.queue.may_claim(now_ms) else None
             if shard is None:
                 if backlog.queue.running < share:
                     return False  # its turn comes when that claim returns
                 continue
             most = min(math.ceil(slots.free(backlog.uses_threads) / len(wanting)), _MOST_PER_CLAIM)
             self._busy_shards.add(shard)
+            backlog.queue.claims_under_way += 1
             if isinstance(backlog, DirectQueue):
                 slots.reserve(backlog.queue, most, backlog.uses_threads)
-                self._lifecycle.spawn("claim", self._claim_direct(backlog, shard, most))
+                self._lifecycle.spawn(
+                    "claim", self._claim_direct(backlog, shard, most, backlog.top_priority(now_ms) or 0)
+                )
                 return True
             deliveries = backlog.pop(shard, most)
             slots.reserve(backlog.queue, len(deliveries), backlog.uses_threads)
@@ -108,10 +113,24 @@ class Claims:
             return True
         return False
 
-    async def _claim_direct(self, direct: DirectQueue, shard: int, most: int) -> None:
-        await self._direct.claim(direct, shard, most)
-        self._busy_shards.discard(shard)
+    def _sources(self, backlogs: list[Backlog], now_ms: float) -> list[Backlog | DirectQueue]:
+        """A queue's records have priority 0, so they go after its urgent jobs and before any others in Redis."""
+        # A direct claim needs a thread to be free, if threads are limited. Until then the records may as well run.
+        if self._running_jobs.slots.free(self._running_jobs.has_thread_limit):
+            backlogs = [each for each in backlogs if not self._direct.has_urgent_jobs(each.queue.id, now_ms)]
+        if not (offered := self._direct.offered()):
+            return [*backlogs]
+        with_records = {each.queue for each in backlogs if each.has_due_records(now_ms)}
+        return [*backlogs, *(each for each in offered if each.queue not in with_records)]
+
+    async def _claim_direct(self, direct: DirectQueue, shard: int, most: int, priority: int) -> None:
+        await self._direct.claim(direct, shard, most, priority)
+        self._end_claim(direct.queue, shard)
         self.fill_soon()
+
+    def _end_claim(self, queue: ServedQueue, shard: int) -> None:
+        self._busy_shards.discard(shard)
+        queue.claims_under_way -= 1
 
     async def _claim(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> None:
         queue, lease_id = backlog.queue, new_lease_id()
@@ -128,7 +147,11 @@ class Claims:
                 if self._store.shards.is_cluster and not await self._wait_for_shard(backlog, shard, deliveries):
                     return
         self._complaints.clear()
-        self._busy_shards.discard(shard)
+        # Records are put back before the next claim is chosen, so that they keep their places.
+        self._handle_refusals(backlog, shard, [(deliveries[place], refusal) for place, refusal in refusals.items()])
+        if len(refusals) == len(deliveries) and not any(refusals.values()):
+            await self._drop_void_records(backlog, shard)
+        self._end_claim(queue, shard)
         leased = [each for place, each in enumerate(deliveries) if place not in refusals] if refusals else deliveries
         async with self._starting:
             self._running_jobs.start(leased, queue, shard, lease_id, sent, backlog.uses_threads)
@@ -142,22 +165,34 @@ class Claims:
             delivery.unsettled.discard(delivery.offset)
         if refusals:
             self._running_jobs.slots.release(queue, len(refusals), backlog.uses_threads)
-            self._handle_refusals(backlog, shard, [(deliveries[place], refusal) for place, refusal in refusals.items()])
         self._consumers[queue.id].note_room()
         self.fill_soon()
 
     async def _wait_for_shard(self, backlog: Backlog, shard: int, deliveries: list[Delivery]) -> bool:
         """Lend a failed claim's slots to other shards until this one answers. Returns whether it has them back."""
         queue, claimer = backlog.queue, self._running_jobs.claimer
+        queue.claims_under_way -= 1
         self._running_jobs.slots.release(queue, len(deliveries), backlog.uses_threads)
         await self._unreachable.wait_for(
             shard, lambda: self._store.attempts.claim_delivered(shard, queue.id, claimer, "", [])
         )
+        queue.claims_under_way += 1
         if await self._unreachable.regain_slots(queue, deliveries):
             return True
         backlog.put_back(shard, deliveries)
-        self._busy_shards.discard(shard)
+        self._end_claim(queue, shard)
         return False
+
+    async def _drop_void_records(self, backlog: Backlog, shard: int) -> None:
+        """After a bulk cancel there are many, and claims would drop only as many at a time as there are free slots."""
+        if not (records := backlog.pop(shard, _MOST_PER_CLAIM)):
+            return
+        are_current = [True] * len(records)
+        with suppress(Unavailable):
+            are_current = await self._store.attempts.are_current(shard, records)
+        backlog.put_back(shard, list(compress(records, are_current)))
+        void = [(record, DROPPED) for record, is_current in zip(records, are_current, strict=True) if not is_current]
+        self._handle_refusals(backlog, shard, void)
 
     def _handle_refusals(self, backlog: Backlog, shard: int, refused: list[tuple[Delivery, int]]) -> None:
         now_ms, held = self._store.clock.now(), []
@@ -173,4 +208,5 @@ class Claims:
                     _PAUSED_RETRY_MS if refusal == PAUSED else refusal, _LONGEST_BLOCK_MS
                 )
         if held:
+            backlog.queue.note_held_back(backlog.blocked_until_ms)
             backlog.put_back(shard, held)

@@ -2,10 +2,12 @@
 
 import time
 from functools import partial
+from itertools import groupby
 
 from prometheus_client import Counter
 
 from tickwheel.errors import Unavailable
+from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import persist
 from tickwheel.internal.store import Store
@@ -31,22 +33,30 @@ class DirectClaims:
         return self._running_jobs.has_thread_limit
 
     async def claim(
-        self, queue: ServedQueue, shard: int, limit: int, due_by: int, may_take_quarantined: bool, counter: Counter
+        self,
+        queue: ServedQueue,
+        shard: int,
+        limit: int,
+        due_by: int,
+        lowest_priority: int,
+        may_take_quarantined: bool,
+        counter: Counter,
     ) -> Claimed:
         """Claim and start jobs. The caller has reserved `limit` slots, and those that are not used are freed."""
         running_jobs, lease_id = self._running_jobs, new_lease_id()
-        claim = partial(self._call, queue, shard, lease_id, limit, due_by, may_take_quarantined)
+        claim = partial(self._call, queue, shard, lease_id, limit, due_by, lowest_priority, may_take_quarantined)
         try:
             # Only on a Cluster could other shards use the slots during an outage. Elsewhere the claim is simply
             # repeated.
             claimed, sent = await (claim() if self._store.shards.is_cluster else persist("claiming", claim))
         except Unavailable:
             self._lifecycle.spawn("rescue", self._recover(queue, shard, lease_id, counter))
-            return Claimed([], set(), 0)
+            return Claimed([], set(), [])
         finally:
             running_jobs.slots.release(queue, limit, self.needs_threads)
-        for delivery in claimed.deliveries:
-            running_jobs.slots.reserve(queue, 1, delivery.body["type"] in running_jobs.thread_types)
+        threads = sum(delivery.body["type"] in running_jobs.thread_types for delivery in claimed.deliveries)
+        running_jobs.slots.reserve(queue, threads, True)
+        running_jobs.slots.reserve(queue, len(claimed.deliveries) - threads, False)
         self._start(claimed, queue, shard, lease_id, sent)
         counter.inc(len(claimed.deliveries))
         return claimed
@@ -54,14 +64,21 @@ class DirectClaims:
     async def _recover(self, queue: ServedQueue, shard: int, lease_id: str, counter: Counter) -> None:
         """Once the shard answers, start any jobs that the failed call did lease."""
         claimed, sent = await self._unreachable.wait_for(
-            shard, partial(self._call, queue, shard, lease_id, 0, 0, False)
+            shard, partial(self._call, queue, shard, lease_id, 0, 0, 0, False)
         )
         if await self._unreachable.regain_slots(queue, claimed.deliveries):
             self._start(claimed, queue, shard, lease_id, sent)
             counter.inc(len(claimed.deliveries))
 
     async def _call(
-        self, queue: ServedQueue, shard: int, lease_id: str, limit: int, due_by: int, may_take_quarantined: bool
+        self,
+        queue: ServedQueue,
+        shard: int,
+        lease_id: str,
+        limit: int,
+        due_by: int,
+        lowest_priority: int,
+        may_take_quarantined: bool,
     ) -> tuple[Claimed, float]:
         """Return what was claimed, and when it was asked for."""
         sent, attempts = time.monotonic(), self._store.attempts
@@ -72,13 +89,14 @@ class DirectClaims:
             lease_id,
             limit=limit,
             due_by=due_by,
+            lowest_priority=lowest_priority,
             may_take_quarantined=may_take_quarantined,
         )
         return claimed, sent
 
     def _start(self, claimed: Claimed, queue: ServedQueue, shard: int, lease_id: str, sent: float) -> None:
-        for delivery in claimed.deliveries:
-            uses_thread = delivery.body["type"] in self._running_jobs.thread_types
-            self._running_jobs.start(
-                [delivery], queue, shard, lease_id, sent, uses_thread, delivery.id in claimed.quarantined_ids
-            )
+        def kind_of(delivery: Delivery) -> tuple[bool, bool]:
+            return delivery.body["type"] in self._running_jobs.thread_types, delivery.id in claimed.quarantined_ids
+
+        for (uses_thread, is_quarantined), alike in groupby(claimed.deliveries, kind_of):
+            self._running_jobs.start(list(alike), queue, shard, lease_id, sent, uses_thread, is_quarantined)

@@ -1,12 +1,12 @@
-"""The queues that an executor takes straight from Redis, because it reads as many topics as it can afford to.
+"""The jobs that an executor takes straight from Redis: those with a priority, and all those of a direct queue.
 
-A Kafka consumer costs five threads and some CPU even when it is idle. Such a queue costs nothing until a hint names it.
-Redis is then asked which shards have its jobs, and they are claimed in turn with the records of the other queues. A
-job whose hint was lost is rescued.
+A partition is first in, first out, so a job with a priority is not sent through Kafka. And a Kafka consumer costs five
+threads and some CPU even when it is idle, so not every queue has one. Such jobs cost nothing until a hint names their
+queue. Redis is then asked for its heads, and they are claimed in turn with the records of the other queues. The rescuer
+makes up for a hint that was lost.
 """
 
 import asyncio
-import math
 from collections import deque
 from collections.abc import Callable, Container
 from itertools import islice
@@ -14,6 +14,7 @@ from itertools import islice
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Alarm, repeat
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.heads import Heads
 from tickwheel_executor import metrics
 from tickwheel_executor.direct_claims import DirectClaims
 from tickwheel_executor.served_queue import ServedQueue
@@ -29,23 +30,29 @@ _RETRY_SECONDS = 0.01
 
 
 class DirectQueue:
-    """Stands in for a queue's backlog. It holds no records, only the shards on which jobs are due."""
+    """Stands in for a queue's backlog. It holds no records, only what is known of each shard's next jobs."""
 
     is_flowing = False
 
-    def __init__(self, queue: ServedQueue, uses_threads: bool) -> None:
+    def __init__(self, queue: ServedQueue, uses_threads: bool, has_consumer: bool) -> None:
         self.queue = queue
         self.uses_threads = uses_threads
-        # These map a shard to the due time of its oldest job, for jobs that are due and for those that soon will be.
-        self.due: dict[int, int] = {}
-        self.early: dict[int, int] = {}
+        self.has_consumer = has_consumer
+        self.heads = Heads()
+        self.looks = 0
         self.is_throttled = False
+        self.timer: asyncio.TimerHandle | None = None
 
-    def next_shard(self, _now_ms: float, busy: Container[int]) -> int | None:
-        return min((shard for shard in self.due if shard not in busy), key=self.due.__getitem__, default=None)
+    def next_shard(self, now_ms: float, busy: Container[int]) -> int | None:
+        chosen = self.heads.choose(now_ms, busy)
+        return chosen[0] if chosen else None
+
+    def top_priority(self, now_ms: float) -> int | None:
+        chosen = self.heads.choose(now_ms) if self.heads else None
+        return chosen[1].priority if chosen else None
 
     def oldest_due_ms(self) -> int | None:
-        return min(self.due.values(), default=None)
+        return self.heads.next_due_ms()
 
 
 class DirectQueues:
@@ -62,13 +69,19 @@ class DirectQueues:
         self._to_look_at: dict[str, None] = {}
         self._in_line: dict[DirectQueue, None] = {}
 
-    def add(self, queue_id: str) -> None:
+    def add(self, queue: ServedQueue, has_consumer: bool) -> None:
+        listen = self._store.shards.listen_for_text
         if not self._queues:
-            self._lifecycle.spawn("hints", self._store.shards.listen_for_text("claim", self._on_hint))
+            self._lifecycle.spawn("hints", listen("priority", self._on_priority_hint))
             self._lifecycle.spawn("direct queues", repeat("direct queues", self.run_once, alarm=self._alarm))
-        self._queues[queue_id] = DirectQueue(ServedQueue(queue_id), self._claims.needs_threads)
-        self._to_rescue.append(self._queues[queue_id])
-        self._loop.call_later(_SUBSCRIBING_SECONDS, self.look_at, queue_id)
+        self._queues[queue.id] = DirectQueue(queue, self._claims.needs_threads, has_consumer)
+        if not has_consumer:
+            # This channel has a hint for every batch of every queue, so only an executor that needs it listens.
+            if not self._to_rescue:
+                self._lifecycle.spawn("hints", listen("claim", self._on_claim_hint))
+            self._to_rescue.append(self._queues[queue.id])
+        self.look_at(queue.id)
+        self._loop.call_later(_SUBSCRIBING_SECONDS, self.look_at, queue.id)
 
     def look_at(self, queue_id: str) -> None:
         if queue_id in self._queues:
@@ -79,6 +92,10 @@ class DirectQueues:
         """Return the queues with due jobs that have waited longest for a claim."""
         return list(islice(self._in_line, _OFFERED_AT_ONCE))
 
+    def has_urgent_jobs(self, queue_id: str, now_ms: float) -> bool:
+        """Return whether the queue has due jobs that must start before those of priority 0."""
+        return (direct := self._queues.get(queue_id)) is not None and (direct.top_priority(now_ms) or 0) > 0
+
     def next_to_rescue(self) -> dict[str, DirectQueue]:
         self._to_rescue.rotate(-_RESCUED_AT_ONCE)
         return {each.queue.id: each for each in islice(self._to_rescue, _RESCUED_AT_ONCE)}
@@ -88,42 +105,53 @@ class DirectQueues:
             return _IDLE_SECONDS
         for queue_id in queue_ids:
             del self._to_look_at[queue_id]
-        for due_ms, shard, queue_id in await self._store.attempts.find_pending(queue_ids):
-            direct = self._queues[queue_id]
-            if (seconds := self._store.clock.seconds_until(due_ms)) <= 0:
-                self._note_due(direct, shard, due_ms)
-            elif due_ms < direct.early.get(shard, math.inf):
-                direct.early[shard] = due_ms
-                self._loop.call_later(max(seconds, 0.001), self._note_due, direct, shard, due_ms)
+        found = await self._store.attempts.read_heads(queue_ids)
+        for direct in filter(None, map(self._queues.get, queue_ids)):
+            direct.heads, direct.looks = found.get(direct.queue.id, Heads()), direct.looks + 1
+            self._review(direct)
         return 0
 
-    async def claim(self, direct: DirectQueue, shard: int, limit: int) -> None:
+    async def claim(self, direct: DirectQueue, shard: int, limit: int, priority: int) -> None:
         """Claim for slots that the caller has reserved, and send the queue to the back of the line."""
-        due_by = int(self._store.clock.now()) + 1000  # the script goes by its own clock
-        claimed = await self._claims.claim(direct.queue, shard, limit, due_by, False, metrics.CLAIMS_VIA_DIRECT)
-        direct.due.pop(shard, None)
+        due_by, looks = int(self._store.clock.now()) + 1000, direct.looks  # the script goes by its own clock
+        claimed = await self._claims.claim(
+            direct.queue, shard, limit, due_by, priority, False, metrics.CLAIMS_VIA_DIRECT
+        )
+        direct.heads.put(shard, claimed.heads)
         self._in_line.pop(direct, None)
         if claimed.wait_ms:
-            direct.due, direct.is_throttled = {}, True
+            direct.is_throttled = True
+            direct.queue.note_held_back(self._store.clock.now() + claimed.wait_ms)
             self._loop.call_later(claimed.wait_ms / 1000, self._end_throttle, direct)
-        elif len(claimed.deliveries) == limit:
-            direct.due[shard] = claimed.deliveries[-1].due_ms
-        elif claimed.deliveries:
-            self.look_at(direct.queue.id)
-        else:
+        elif not claimed.deliveries:
             self._loop.call_later(_RETRY_SECONDS, self.look_at, direct.queue.id)
-        if direct.due:
-            self._in_line[direct] = None
+        # A look that crossed this claim may have seen newer jobs than the claim did.
+        if looks != direct.looks:
+            self.look_at(direct.queue.id)
+        self._review(direct)
 
-    def _on_hint(self, queue_id: bytes) -> None:
+    def _on_priority_hint(self, queue_id: bytes) -> None:
         self.look_at(queue_id.decode(errors="replace"))
 
-    def _note_due(self, direct: DirectQueue, shard: int, due_ms: int) -> None:
-        if direct.early.get(shard) == due_ms:
-            del direct.early[shard]
-        if not direct.is_throttled:
-            direct.due[shard], self._in_line[direct] = due_ms, None
-            self.on_due()
+    def _on_claim_hint(self, queue_id: bytes) -> None:
+        if (direct := self._queues.get(queue_id.decode(errors="replace"))) and not direct.has_consumer:
+            self.look_at(direct.queue.id)
+
+    def _review(self, direct: DirectQueue) -> None:
+        """Put a queue in line if it has a due job, or else come back when it will."""
+        if direct.has_consumer and not direct.heads.has_priorities():
+            direct.heads.clear()
+        if direct.timer:
+            direct.timer.cancel()
+        due_ms, direct.timer = direct.heads.next_due_ms(), None
+        if due_ms is not None and due_ms <= self._store.clock.now() and not direct.is_throttled:
+            self._in_line[direct] = None
+        else:
+            self._in_line.pop(direct, None)
+            if due_ms is not None and not direct.is_throttled:
+                seconds = max(self._store.clock.seconds_until(due_ms), 0.001)
+                direct.timer = self._loop.call_later(seconds, self._review, direct)
+        self.on_due()
 
     def _end_throttle(self, direct: DirectQueue) -> None:
         direct.is_throttled = False

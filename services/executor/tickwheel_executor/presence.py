@@ -14,6 +14,7 @@ from tickwheel_executor.direct_queues import DirectQueues
 from tickwheel_executor.options import ALL_TENANTS, Options
 from tickwheel_executor.queue_consumer import QueueConsumer
 from tickwheel_executor.running_jobs import RunningJobs
+from tickwheel_executor.served_queue import ServedQueue
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +69,9 @@ class Presence:
         if len(self._consumers) < MOST_CONSUMERS:
             self._consumers[queue_id] = self._make_consumer(queue_id)
             self._consumers[queue_id].kafka.start()
+            self._direct.add(self._consumers[queue_id].queue, has_consumer=True)
         else:
-            self._direct.add(queue_id)
+            self._direct.add(ServedQueue(queue_id), has_consumer=False)
 
     async def _new_queue_ids(self) -> list[str]:
         """Return the default queues first, since they are likely to be the busiest."""

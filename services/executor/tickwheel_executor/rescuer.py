@@ -2,6 +2,7 @@
 
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.heads import ABOVE_ALL
 from tickwheel_executor import metrics
 from tickwheel_executor.direct_claims import DirectClaims
 from tickwheel_executor.direct_queues import DirectQueue, DirectQueues
@@ -41,11 +42,13 @@ class Rescuer:
             for queue_id, source in sources.items()
         }
         may_take_quarantined = not running_jobs.has_quarantined
-        found = await self._store.attempts.find_claimable(due_by, running_jobs.claimer, may_take_quarantined)
+        found, prioritized = await self._store.attempts.find_claimable(
+            due_by, running_jobs.claimer, may_take_quarantined
+        )
+        for queue_id in prioritized | {queue_id for _, _, queue_id in found if queue_id not in self._consumers}:
+            self._direct.look_at(queue_id)
         if not found:
             return _PASS_SECONDS
-        for _, _, queue_id in found:
-            self._direct.look_at(queue_id)
         threads = self._claims.needs_threads
         if running_jobs.is_behind or not await running_jobs.slots.wait_for_any(threads, _PASS_SECONDS):
             return _BUSY_SECONDS
@@ -65,8 +68,9 @@ class Rescuer:
             if queue_id not in throttled and shard not in self._unreachable:
                 source, may_take_quarantined = sources[queue_id], not self._running_jobs.has_quarantined
                 slots.reserve(source.queue, free, threads)
+                lowest = ABOVE_ALL if self._direct.has_urgent_jobs(queue_id, self._store.clock.now()) else 0
                 claimed = await self._claims.claim(
-                    source.queue, shard, free, due_by[queue_id], may_take_quarantined, metrics.CLAIMS_VIA_RESCUE
+                    source.queue, shard, free, due_by[queue_id], lowest, may_take_quarantined, metrics.CLAIMS_VIA_RESCUE
                 )
                 if claimed.wait_ms:
                     throttled.add(queue_id)

@@ -17,6 +17,7 @@ from tickwheel.internal.runtime.lifecycle import first_of
 from tickwheel.internal.runtime.loops import Alarm, cancel_all
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.store.jobs.heads import Heads
 
 _CHECK_SECONDS = 2.0
 _RETRY_SECONDS = 0.05
@@ -129,20 +130,26 @@ class LongPoll:
 
     async def _check(self, queue_ids: list[str]) -> None:
         with suppress(TickwheelError):  # other duties report an outage
-            for due_ms, _, queue_id in await self._store.attempts.next_claimable(queue_ids):
+            for queue_id, heads in (await self._store.attempts.read_heads(queue_ids, with_parked=True)).items():
                 if line := self._lines.get(queue_id):
-                    line.look_in(self._store.clock.seconds_until(due_ms))
+                    self._look_when_due(line, heads)
+
+    def _look_when_due(self, line: _Line, heads: Heads) -> None:
+        # A job is pending a moment before it is due. The clock errs on the early side, by about a millisecond.
+        if (due_ms := heads.next_due_ms()) is not None:
+            line.look_in(self._store.clock.seconds_until(due_ms))
 
     async def _claim_due(
         self, line: _Line, queue_id: str, claimer: Claimer, lease_id: str, limit: int
     ) -> list[Delivery]:
-        """Claim what is due, and tell the line when there may be more."""
-        attempts, jobs, size, has_quarantined = self._store.attempts, list[Delivery](), 0, False
-        for due_ms, shard, _ in await attempts.next_claimable([queue_id]):
-            # A job is pending a moment before it is due. The clock errs on the early side, by about a millisecond.
-            if (early_seconds := self._store.clock.seconds_until(due_ms)) > 0:
-                line.look_in(early_seconds)
+        """Claim what is due, highest priority first, and tell the line when there may be more."""
+        attempts, clock = self._store.attempts, self._store.clock
+        heads = (await attempts.read_heads([queue_id], with_parked=True)).get(queue_id, Heads())
+        jobs, size, has_quarantined = list[Delivery](), 0, False
+        for part in range(limit + self._store.shards.count):
+            if len(jobs) >= limit or size >= _MOST_BYTES or not (chosen := heads.choose(clock.now())):
                 break
+            shard, head = chosen
             try:
                 claimed = await attempts.claim_direct(
                     shard,
@@ -150,8 +157,10 @@ class LongPoll:
                     claimer,
                     lease_id,
                     limit=limit - len(jobs),
-                    due_by=int(self._store.clock.now()) + 1000,  # the script goes by its own clock
+                    due_by=int(clock.now()) + 1000,  # the script goes by its own clock
                     may_take_quarantined=not has_quarantined,
+                    lowest_priority=head.priority,
+                    part=part,
                 )
             except Unavailable:
                 if not jobs:
@@ -159,7 +168,10 @@ class LongPoll:
                 break  # what is already leased must reach the worker
             jobs, size = jobs + claimed.deliveries, size + claimed.body_bytes
             has_quarantined |= bool(claimed.quarantined_ids)
-            line.look_in(claimed.wait_ms / 1000 or (0 if claimed.deliveries else _RETRY_SECONDS))
-            if len(jobs) >= limit or size >= _MOST_BYTES or claimed.wait_ms:
-                break
+            if claimed.wait_ms:
+                line.look_in(claimed.wait_ms / 1000)
+                return jobs
+            line.look_in(0 if claimed.deliveries else _RETRY_SECONDS)
+            heads.put(shard, claimed.heads)
+        self._look_when_due(line, heads)
         return jobs
