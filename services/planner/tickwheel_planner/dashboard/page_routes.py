@@ -11,7 +11,7 @@ from tickwheel.internal.store.queries.listing import Position
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.internal.timing import preview
 from tickwheel.replies import Preview, QueueInfo, Reply, ScheduleInfo, ScheduleRun
-from tickwheel_planner.api.jobs import filters_for
+from tickwheel_planner.api.job_filters import Filters
 from tickwheel_planner.api.list_schedules import find_schedules
 from tickwheel_planner.api.paging import CursorText, requested_page
 from tickwheel_planner.api.queues import list_queues
@@ -90,7 +90,8 @@ async def list_dead_letter_refs(
     async def read(ids: list[str]) -> dict[str, DeadLetterRef]:
         return {id: DeadLetterRef(id=id, died_ms=died_ms[id]) for id in ids}
 
-    return await page.fill(positions(), read, *filters_for(call, job_type))
+    search = await Filters(queue_name=queue_name, job_type=job_type).search(call, ("deadletter",))
+    return await page.fill(positions(), read, search.matching if job_type else None)
 
 
 async def _view(call: Call, schedule: StoredSchedule, next_count: int, run_count: int) -> ScheduleView:

@@ -1,11 +1,13 @@
 import { jobsHref, scheduleHref } from "../address.js";
 import { canWrite, get, getRows, orError, send, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { between, dateTime } from "../format.js";
+import { between, dateTime, zone } from "../format.js";
 import { REFRESH_MS } from "../live.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { explanationCard } from "../ui/explanation.js";
+import { field, input } from "../ui/fields.js";
 import { ruleFacts } from "../ui/job-rules.js";
+import { priorityField } from "../ui/matching-jobs.js";
 import { nameOf, statusPill, toneOf } from "../ui/status.js";
 import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
 
@@ -35,9 +37,31 @@ async function retry(job) {
   toast("good", "The job will run again.");
 }
 
+async function reprioritise(job) {
+  const question = { title: `Reprioritise this ${job.type} job?`, text: "It never starts before its time.", verb: "Reprioritise", kind: "primary" };
+  const answers = await confirmed({ ...question, fields: priorityField(job.priority) });
+  if (!answers) return;
+  await send("PUT", v1`jobs/${job.id}/priority`, { priority: Number(answers.priority) });
+  toast("good", `The job has the priority ${answers.priority}.`);
+}
+
+async function reschedule(job) {
+  const fields = field("New time", input("at", null, { type: "datetime-local", step: 1 }), `In ${zone}. Leave it empty for now.`);
+  const text = `It is due at ${dateTime(job.next_attempt_at)}.`;
+  const answers = await confirmed({ title: `Reschedule this ${job.type} job?`, text, verb: "Reschedule", kind: "primary", fields });
+  if (!answers) return;
+  // Any time in the past means now, whatever this computer's clock says.
+  await send("POST", v1`jobs/${job.id}/reschedule`, { scheduled_at: new Date(answers.at || 1000).toISOString() });
+  toast("good", "Rescheduled the job.");
+}
+
 function actions(job) {
   if (job.status === "deadletter") return actionButton("Retry", () => retry(job), { class: "button primary" });
-  return !job.completed_at && actionButton("Cancel", () => cancel(job), { class: "button careful" });
+  return [
+    job.next_attempt_at && actionButton("Reschedule", () => reschedule(job), { key: "reschedule" }),
+    job.next_attempt_at && actionButton("Reprioritise", () => reprioritise(job), { key: "reprioritise" }),
+    !job.completed_at && actionButton("Cancel", () => cancel(job), { key: "cancel", class: "button careful" }),
+  ];
 }
 
 function timeline(events) {

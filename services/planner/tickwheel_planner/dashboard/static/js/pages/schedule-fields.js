@@ -41,7 +41,8 @@ export function scheduleFields(schedule) {
     group("What",
       pairs(
         field("Job type", text("type"), "The handler to run; by default the queue’s name."),
-        field("Queue", text("queue_name", { placeholder: "default" }))),
+        field("Queue", text("queue_name", { placeholder: "default" })),
+        field("Priority", input("priority", schedule.priority, { type: "number", min: -100, max: 100, placeholder: 0 }), "From −100 to 100; higher starts first.")),
       field("Payload template", h("textarea", { name: "payload_template", rows: 4, class: "mono", spellcheck: "false" }, payload),
         "JSON. In strings, {{scheduled_at}}, {{local_date}}, {{unshifted_date}} and {{schedule}} are filled in.")),
     folded("Calendar, bounds and jitter", calendar || schedule.starts_at || schedule.ends_at || schedule.jitter_seconds,
@@ -55,6 +56,7 @@ export function scheduleFields(schedule) {
     folded("Overlap and misfires", false,
       field("Key", text("key", { readonly: isStored, placeholder: "The schedule’s name" }), "Jobs that share a key take turns. It cannot be edited."),
       field("Runs at once", amount("key_limit", 1)),
+      field("Starts a second", amount("key_rate"), "For the key, evenly spaced."),
       field("When the key is taken", select("overlap", schedule.overlap, OVERLAPS)),
       field("When runs are found late", select("misfire", schedule.misfire, MISFIRES)),
       field("Late after, seconds", amount("misfire_grace_seconds", 60)),
@@ -71,7 +73,7 @@ export function scheduleFields(schedule) {
 }
 
 const TEXTS = ["name", "description", "type", "queue_name", "key", "overlap", "misfire"];
-const AMOUNTS = ["key_limit", "misfire_grace_seconds", "misfire_limit", "max_retries", "timeout_seconds", "sla_seconds", "max_lost_leases"];
+const AMOUNTS = ["priority", "key_limit", "key_rate", "misfire_grace_seconds", "misfire_limit", "max_retries", "timeout_seconds", "sla_seconds", "max_lost_leases"];
 
 const textIn = (form, name) => form.elements[name].value.trim() || null;
 const amountIn = (form, name) => (textIn(form, name) === null ? null : Number(textIn(form, name)));

@@ -43,8 +43,9 @@ export function queueFilter(queues, chosen = "") {
 export const typeFilter = (chosen) =>
   input("job_type", chosen, { type: "search", placeholder: "Type", "aria-label": "Type" });
 
-/** Filtering by type reads through many jobs, so it is repeated less often. */
-export const paceOfSearch = (_, { query }) => (query.job_type ? 5 * REFRESH_MS : REFRESH_MS);
+/** These filters have no index and read through many jobs, so they are repeated less often. */
+export const paceOfSearch = (_, { query }) =>
+  query.job_type || query.q || query.created_after || query.created_before ? 5 * REFRESH_MS : REFRESH_MS;
 
 /** A box that opens the page of whatever is typed into it. */
 export function lookUp(label, hrefOf) {
