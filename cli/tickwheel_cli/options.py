@@ -89,12 +89,14 @@ def read_page(read: Callable[..., list[Row]], limit: int, offset: int, **filters
 
 def run_options(command: Command) -> Command:
     """Add the options that jobs and schedules share. Each is passed to the command under its field's own name."""
-    overlaps = click.Choice(["skip", "wait", "ordered", "replace", "allow"])
+    overlaps = click.Choice(["skip", "wait", "ordered", "replace", "debounce", "allow"])
     return together(
         click.option("--queue", "queue_name", metavar="Q", help="The queue."),
         click.option("--key", metavar="KEY", help="Jobs that share a key do not run together."),
         click.option("--key-limit", type=int, metavar="N", help="Let N jobs of the key run together."),
         click.option("--overlap", type=overlaps, help="What to do when the key is taken."),
+        click.option("--key-rate", type=float, metavar="N", help="Start at most N jobs of the key a second."),
+        click.option("--priority", type=int, metavar="N", help="From -100 to 100; higher starts first."),
         click.option("--max-retries", type=int, metavar="N", help="How many failures are retried."),
         click.option("--max-lost-leases", type=int, metavar="N", help="How many reruns after an executor died."),
         click.option("--backoff", type=json_value, metavar="JSON", help='As {"kind": "fixed", "delay_seconds": 60}.'),

@@ -97,7 +97,7 @@ def print_record(as_json: bool, reply: Any, leave_out: Iterable[str] = ()) -> No
     if as_json:
         print_json(reply)
         return
-    hidden = {"organization_id", "priority", "warnings", *leave_out}
+    hidden = {"organization_id", "warnings", *leave_out}
     print_fields({name: value for name, value in reply if value is not None and name not in hidden})
 
 

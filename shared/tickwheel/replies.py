@@ -85,6 +85,8 @@ class JobInfo(Reply):
     next_attempt_at: datetime | None
     started_at: datetime | None
     completed_at: datetime | None
+    key_rate: int | float | None = None
+    max_wait_seconds: int | float | None = None
     moved: bool = Field(False, description="True of a dead letter that has moved from Redis to Kafka.")
 
 
@@ -119,6 +121,30 @@ class AttemptInfo(Reply):
     error: str | None
     traceback: str | None
     output: str | None = Field(description="The end of a failed command's output, or of a webhook's reply.")
+
+
+class PriorityChanged(Reply):
+    job_id: str
+    old_priority: int
+    new_priority: int
+
+
+class _MatchingJobsChanged(Reply):
+    has_more: bool
+    next_cursor: str | None = Field(description="Send it as cursor, with the same filters, to go on.")
+    began_at: datetime = Field(description="Give a dry run's as created_before, to spare jobs that it did not count.")
+
+
+class JobsCancelled(_MatchingJobsChanged):
+    cancelled_count: int
+
+
+class JobsReprioritized(_MatchingJobsChanged):
+    reprioritized_count: int
+
+
+class JobsRetried(_MatchingJobsChanged):
+    retried_count: int
 
 
 class DeadLettersRetried(Reply):
@@ -168,6 +194,7 @@ class ScheduleInfo(Reply):
     sla_seconds: int | float | None
     tags: Any
     priority: int
+    key_rate: int | float | None = None
     is_active: bool
     run_count: int
     last_run_at: datetime | None

@@ -75,3 +75,25 @@ def test_what_users_wrote_cannot_steer_the_terminal(cli, cluster, name):
             assert output.replace("\n", "").isprintable()
     assert cli("jobs", "get", HOSTILE, exits=1).strip().isprintable()
     assert cli.json("jobs", "get", id)["payload"] == {HOSTILE: HOSTILE}
+
+
+def test_jobs_are_found_moved_and_changed_by_filter(cli, name):
+    tagged = "--queue", name, "--in", "1h", "--tags", json.dumps({name: 4711})
+    first, second = (cli.run("submit", "noop", *tagged, "--priority", each).stdout.strip() for each in ("-5", "0"))
+    by_tag = "--tag", f"{name}:4711"
+    assert [job["id"] for job in cli.json("jobs", *by_tag, "--oldest-first", "--created-after", "1h")] == [
+        first,
+        second,
+    ]
+
+    assert cli("jobs", "priority", first, "--to", "-1") == f"{first} has the priority -1; it had -5.\n"
+    assert "2090-01-04T00:00:00Z" in cli("jobs", "reschedule", first, "--at", "2090-01-04T00:00:00Z")
+    assert cli("jobs", "priority", *by_tag, "--to", "9") == "Reprioritised 2 jobs.\n"
+    assert cli("jobs", "cancel", *by_tag, "--dry-run") == "Would cancel 2 jobs.\n"
+    assert cli("jobs", "retry", *by_tag) == "There is no matching job to retry.\n"
+    assert cli("jobs", "cancel", *by_tag) == "Cancelled 2 jobs.\n"
+    assert [(job["status"], job["priority"]) for job in cli.json("jobs", *by_tag)] == [("cancelled", 9)] * 2
+    wait_for(lambda: cli("audit", *by_tag, "--since", "7d").count("cancelled  ") == 2)
+
+    assert "say which" in cli("jobs", "cancel", exits=2)
+    assert "takes no filter" in cli("jobs", "cancel", first, *by_tag, exits=2)

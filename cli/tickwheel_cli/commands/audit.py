@@ -15,11 +15,17 @@ _COLUMNS = ("at", "event", "job_id", "type", "schedule", "attempt")
 @click.command()
 @click.option("--job", "job_id", metavar="ID", help="Only this job's events.")
 @click.option("--schedule", metavar="NAME", help="Only those of this schedule and its jobs.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only those of jobs with this tag, as customer:4711.")
 @click.option("--since", type=age_or_moment, metavar="TIME", help="From this time on, or from an age such as 2h.")
 @click.option("--until", type=age_or_moment, metavar="TIME", help="Up to this time or age.")
 @json_option
 def audit(
-    job_id: str | None, schedule: str | None, since: datetime | None, until: datetime | None, as_json: bool
+    job_id: str | None,
+    schedule: str | None,
+    tags: tuple[str, ...],
+    since: datetime | None,
+    until: datetime | None,
+    as_json: bool,
 ) -> None:
     """List the audit log, oldest first: each attempt's outcome, each skip and miss, and what operators did.
 
@@ -27,7 +33,7 @@ def audit(
     """
     if since and until and until < since:
         raise click.UsageError("--until is before --since; swap them")
-    events = connect().audit(job_id=job_id, schedule=schedule, since=since, until=until)
+    events = connect().audit(job_id=job_id, schedule=schedule, tag=tags or None, since=since, until=until)
     rows = ([*map(event.get, _COLUMNS), event.get("actor") or event.get("worker"), _note(event)] for event in events)
     headers = ["at", "event", "job", "type", "schedule", "attempt", "by", "note"]
     print_list(as_json, events, headers, rows, "The audit log has no such event.")

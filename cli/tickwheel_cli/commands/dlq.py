@@ -9,6 +9,7 @@ from tickwheel import NotFound
 from tickwheel_cli.commands.jobs import print_attempts
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
+from tickwheel_cli.job_filters import dead_letter_filters, given_filters, order_option
 from tickwheel_cli.options import Command, age_or_moment, changed_fields, json_option, page_options, read_page, together
 from tickwheel_cli.output import counted, print_json, print_list, print_outcome, print_record, remark, shorten
 
@@ -33,18 +34,19 @@ def dlq() -> None:
 
 
 @dlq.command("list")
-@click.option("--queue", metavar="Q", help="Only this queue's.")
-@click.option("--type", "job_type", metavar="TYPE", help="Only those of this type.")
+@dead_letter_filters
+@order_option
 @page_options
 @json_option
-def list_dead_letters(queue: str | None, job_type: str | None, limit: int, offset: int, as_json: bool) -> None:
+def list_dead_letters(order_dir: str | None, limit: int, offset: int, as_json: bool, **options: Any) -> None:
     """List dead letters, newest first."""
-    found = read_page(connect().list_dead_letters, limit, offset, queue_name=queue, type=job_type)
+    filters = given_filters(options)
+    found = read_page(connect().list_dead_letters, limit, offset, order_dir=order_dir, **filters)
     rows = (
         [job.id, job.type, job.queue_name, job.completed_at, job.attempt, shorten(job.last_error or job.reason)]
         for job in found
     )
-    when_empty = "No dead letters match." if queue or job_type or offset else "No dead letters."
+    when_empty = "No dead letters match." if filters or offset else "No dead letters."
     print_list(as_json, found, ["id", "type", "queue", "failed", "attempts", "error"], rows, when_empty)
     _mention_moved()
 

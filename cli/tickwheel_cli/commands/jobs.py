@@ -1,13 +1,23 @@
 """`tickwheel jobs`."""
 
-from difflib import get_close_matches
+from datetime import datetime
+from functools import partial
+from typing import Any
 
 import click
 
 from tickwheel.replies import AttemptInfo
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
-from tickwheel_cli.options import json_option, page_options, read_page
+from tickwheel_cli.job_filters import (
+    change_matching,
+    check_choice,
+    given_filters,
+    job_filters,
+    matching_options,
+    order_option,
+)
+from tickwheel_cli.options import duration, json_option, moment, page_options, read_page
 from tickwheel_cli.output import (
     as_text,
     escape_lines,
@@ -19,35 +29,21 @@ from tickwheel_cli.output import (
     shorten,
 )
 
-STATUSES = ("scheduled", "pending", "processing", "completed", "deadletter", "cancelled", "skipped")
-_ALSO_CALLED = {"failed": "deadletter", "running": "processing", "done": "completed", "queued": "pending"}
-
-
-def _statuses(text: str) -> str:
-    for word in text.split(","):
-        if word not in STATUSES:
-            nearest = _ALSO_CALLED.get(word) or next(iter(get_close_matches(word.lower(), STATUSES)), None)
-            advice = f"did you mean {nearest}?" if nearest else f"choose from {', '.join(STATUSES)}"
-            raise click.BadParameter(f"{word!r} is not a status; {advice}")
-    return text
-
 
 @click.group(cls=ListingGroup)
 def jobs() -> None:
-    """List, inspect, cancel and retry jobs."""
+    """Find, inspect, cancel, retry and move jobs."""
 
 
 @jobs.command("list")
-@click.option("--status", "statuses", type=_statuses, metavar="S[,S]", multiple=True, help=f"{', '.join(STATUSES)}.")
-@click.option("--queue", metavar="Q", help="Only this queue's.")
-@click.option("--type", "job_type", metavar="TYPE", help="Only those of this type.")
+@job_filters
+@order_option
 @page_options
 @json_option
-def list_jobs(
-    statuses: tuple[str, ...], queue: str | None, job_type: str | None, limit: int, offset: int, as_json: bool
-) -> None:
+def list_jobs(order_dir: str | None, limit: int, offset: int, as_json: bool, **options: Any) -> None:
     """List jobs, newest first."""
-    found = read_page(connect().list_jobs, limit, offset, status=statuses or None, queue_name=queue, type=job_type)
+    filters = given_filters(options)
+    found = read_page(connect().list_jobs, limit, offset, order_dir=order_dir, **filters)
     rows = (
         [
             job.id,
@@ -60,8 +56,7 @@ def list_jobs(
         ]
         for job in found
     )
-    is_filtered = statuses or queue or job_type or offset
-    when_empty = "No jobs match." if is_filtered else "No jobs yet. Submit one with: tickwheel submit TYPE '{}'"
+    when_empty = "No jobs match." if filters or offset else "No jobs yet. Submit one with: tickwheel submit TYPE '{}'"
     print_list(as_json, found, ["id", "type", "queue", "status", "due", "attempts", "note"], rows, when_empty)
 
 
@@ -74,23 +69,64 @@ def get(job_id: str, as_json: bool) -> None:
 
 
 @jobs.command()
-@click.argument("job_id", metavar="ID")
-@click.option("--force", is_flag=True, help="Stop the job even if it is running.")
+@click.argument("job_id", metavar="[ID]", required=False)
+@click.option("--force", is_flag=True, help="Stop the job even if it is running. It needs an id.")
+@matching_options
 @json_option
-def cancel(job_id: str, force: bool, as_json: bool) -> None:
-    """Cancel a job."""
-    client = connect()
+def cancel(job_id: str | None, force: bool, dry_run: bool, yes: bool, as_json: bool, **options: Any) -> None:
+    """Cancel a job, or all the waiting jobs that match: tickwheel jobs cancel --tag customer:4711"""
+    check_choice(job_id, dry_run, options)
+    if job_id is None and force:
+        raise click.UsageError("--force needs an id; a filter leaves running jobs alone")
+    client, verbs = connect(), ("Cancel", "Cancelled")
+    if job_id is None:
+        change_matching(client.cancel_many, "cancelled_count", verbs, dry_run, yes, as_json, options)
+        return
     client.cancel(job_id, force)
     job = client.get(job_id)
     print_outcome(as_json, job, f"Told {job_id} to stop." if job.status == "processing" else f"Cancelled {job_id}.")
 
 
 @jobs.command()
-@click.argument("job_id", metavar="ID")
+@click.argument("job_id", metavar="[ID]", required=False)
+@matching_options
 @json_option
-def retry(job_id: str, as_json: bool) -> None:
-    """Run a dead-lettered job again."""
-    print_outcome(as_json, connect().retry(job_id), f"{job_id} will run again.")
+def retry(job_id: str | None, dry_run: bool, yes: bool, as_json: bool, **options: Any) -> None:
+    """Run a dead-lettered job again, or all the dead letters that match."""
+    check_choice(job_id, dry_run, options)
+    if job_id is None:
+        change_matching(connect().retry_many, "retried_count", ("Retry", "Retried"), dry_run, yes, as_json, options)
+    else:
+        print_outcome(as_json, connect().retry(job_id), f"{job_id} will run again.")
+
+
+@jobs.command()
+@click.argument("job_id", metavar="[ID]", required=False)
+@click.option("--to", "new", type=int, metavar="N", required=True, help="From -100 to 100; higher starts first.")
+@matching_options
+@json_option
+def priority(job_id: str | None, new: int, dry_run: bool, yes: bool, as_json: bool, **options: Any) -> None:
+    """Give a priority to a job, or to all the waiting jobs that match: tickwheel jobs priority ID --to 10"""
+    check_choice(job_id, dry_run, options)
+    if job_id is None:
+        change, verbs = partial(connect().set_priority_many, new), ("Reprioritise", "Reprioritised")
+        change_matching(change, "reprioritized_count", verbs, dry_run, yes, as_json, options)
+    else:
+        reply = connect().set_priority(job_id, new)
+        print_outcome(as_json, reply, f"{job_id} has the priority {new}; it had {reply.old_priority}.")
+
+
+@jobs.command()
+@click.argument("job_id", metavar="ID")
+@click.option("--at", type=moment, metavar="TIME", help="Run at this time, as 2027-01-04T09:00:00+09:00.")
+@click.option("--in", "delay", type=duration, metavar="DURATION", help="Run after this long; 0 is now.")
+@json_option
+def reschedule(job_id: str, at: datetime | None, delay: float | None, as_json: bool) -> None:
+    """Move a job, or its next retry, to another time."""
+    if (at is None) == (delay is None):
+        raise click.UsageError("give one of --at and --in")
+    job = connect().reschedule(job_id, at, delay=delay)
+    print_outcome(as_json, job, f"{job_id} is due at {as_text(job.next_attempt_at or job.started_at)}.")
 
 
 @jobs.command()

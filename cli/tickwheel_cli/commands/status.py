@@ -6,8 +6,8 @@ import click
 
 from tickwheel import Forbidden
 from tickwheel.replies import ClusterInfo, JobStats, WorkerInfo
-from tickwheel_cli.commands.jobs import STATUSES
 from tickwheel_cli.connection import connect
+from tickwheel_cli.job_filters import STATUSES
 from tickwheel_cli.options import json_option
 from tickwheel_cli.output import counted, print_fields, print_json, print_table, warn
 

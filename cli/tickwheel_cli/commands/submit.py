@@ -22,6 +22,9 @@ _RETRY_SECONDS_WHILE_WAITING = 60
 @click.option("--wait", is_flag=True, help="Wait for the job to end, and exit 1 unless it completed.")
 @click.option("--expires-at", type=moment, metavar="TIME", help="Skip the job if it has not started by then.")
 @click.option("--idempotency-key", metavar="TEXT", help="A repeat with the same text returns the first job.")
+@click.option(
+    "--max-wait", "max_wait_seconds", type=duration, metavar="DURATION", help="How long a debounce may put it off."
+)
 @run_options
 @json_option
 def submit(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tickwheel.errors import InvalidInput, RateLimited, Unavailable
+from tickwheel.errors import Conflict, InvalidInput, RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.fields import DEFAULT_QUEUE
 from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.problems import without_frames
@@ -34,9 +34,9 @@ class Admission:
 
     async def prepare(
         self, tenant: str, jobs: Iterable[Any], defaults: Mapping[str, Any] | None = None
-    ) -> list[NewJob | InvalidInput]:
+    ) -> list[NewJob | TickwheelError]:
         """Validate each job and make it ready to store, or say why it cannot be. New queues are made."""
-        prepared: list[NewJob | InvalidInput] = []
+        prepared: list[NewJob | TickwheelError] = []
         settings, queues, pace = self._store.settings, dict[str, Row](), Pace()
         for fields in jobs:
             if pace.is_due():
@@ -48,12 +48,15 @@ class Admission:
                         spec[name] = value  # type: ignore[literal-required]
                 queue_name = spec.get("queue_name") or DEFAULT_QUEUE
                 if (queue := queues.get(queue_name)) is None:
-                    new_job(tenant, spec, settings)  # a job that is refused must make no queue
+                    # A job that is refused must make no queue.
+                    await self._check_format(new_job(tenant, spec, settings))
                     queue = queues[queue_name] = await self._store.queues.ensure(queue_id_of(tenant, queue_name))
                 if queue["version"]:  # a queue has version 0 until its settings are first changed
                     _apply_queue_settings(spec, queue, queue_name)
-                prepared.append(new_job(tenant, spec, settings))
-            except InvalidInput as error:
+                if (job := new_job(tenant, spec, settings)).needs_format_2:
+                    await self._check_format(job)
+                prepared.append(job)
+            except (InvalidInput, Conflict) as error:
                 prepared.append(without_frames(error))
         return prepared
 
@@ -113,6 +116,10 @@ class Admission:
 
     def note_worker(self, tenant: str) -> None:
         self._served.forget(tenant)
+
+    async def _check_format(self, job: NewJob) -> None:
+        if job.needs_format_2:
+            await self._store.format.require(job.needs_format_2)
 
     async def _count_stored(self, tenant: str) -> list[int]:
         """Count unfinished jobs.

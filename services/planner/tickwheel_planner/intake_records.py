@@ -99,7 +99,7 @@ class IntakeRecords:
         for record, job in zip(
             records, await self._admission.prepare(tenant, (each.content for each in records)), strict=True
         ):
-            if isinstance(job, InvalidInput):
+            if isinstance(job, TickwheelError):
                 record.refusal = job
             else:
                 valid.append((record, job))

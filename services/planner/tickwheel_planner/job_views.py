@@ -9,7 +9,7 @@ from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEO
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.ids import created_ms
 from tickwheel.internal.store.jobs import state as states
-from tickwheel.internal.store.jobs.state import LogEntry
+from tickwheel.internal.store.jobs.state import LogEntry, State
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
@@ -23,11 +23,13 @@ def when(at_ms: int | None) -> datetime | None:
 
 
 def status_of(job: StoredJob, now_ms: float) -> str:
-    state = job.state
+    return status_of_state(job.state, now_ms)
+
+
+def status_of_state(state: State, now_ms: float) -> str:
     # A job leaves the wheel a moment before it is due. Users still see it as scheduled until then.
-    return (
-        "scheduled" if state.status == states.PENDING and state.due_ms > now_ms else states.STATUS_NAMES[state.status]
-    )
+    is_early = state.status in states.OFFERED and state.due_ms > now_ms
+    return "scheduled" if is_early else states.STATUS_NAMES[state.status]
 
 
 def reason_of(job: StoredJob) -> str | None:
@@ -38,17 +40,19 @@ def reason_of(job: StoredJob) -> str | None:
         return _latest(job, _WITH_REASON, "reason")
     if state.status == states.WAITING:
         return f"waiting for the key {state.rules.key!r}"
+    if state.status in (states.THROTTLED, states.SCHEDULED) and state.flags & states.IN_RATE_LINE:
+        return f"waiting for the key {state.rules.key!r}, which starts {state.rules.key_rate:g} a second"
     if state.status == states.RETURNED and not state.flags & states.MAY_MISFIRE:
         return "its schedule was edited, and it is waiting for a planner to give it the new content"
     if state.status == states.RETURNED:
         return "found late, and waiting for a planner to apply its schedule's misfire rule"
-    if state.status in (states.PENDING, states.PARKED) and job.queue_mode == "paused":
+    if state.status in (*states.OFFERED, states.PARKED) and job.queue_mode == "paused":
         return "its queue is paused"
     if state.status == states.PARKED and state.lost >= states.QUARANTINED_AFTER:
         return f"lost its lease {state.lost} times, so it waits to run apart from other such jobs"
     if state.status == states.PARKED:
         return f"parked until an executor that knows the type {state.type!r} takes it"
-    if state.status == states.PENDING and job.queue_mode == "limited":
+    if state.status in states.OFFERED and job.queue_mode == "limited":
         return "its queue has a rate limit"
     return None
 
@@ -89,7 +93,9 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         timeout_seconds=body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS),
         sla_seconds=body.get("sla_seconds"),
         tags=body.get("tags"),
-        priority=0,
+        priority=rules.priority,
+        key_rate=rules.key_rate,
+        max_wait_seconds=None if rules.max_wait_ms is None else rules.max_wait_ms / 1000,
         schedule_id=rules.schedule_id or None,
         schedule=rules.schedule_name or None,
         assigned_worker_id=state.worker or None,

@@ -38,7 +38,6 @@ def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] |
         **fields,
         id=schedule.id,
         organization_id=schedule.tenant,
-        priority=0,
         is_active=not plan.paused,
         run_count=max(0, plan.made - progress.future_runs),
         last_run_at=when(progress.last_run_ms),

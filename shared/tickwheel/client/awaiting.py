@@ -9,7 +9,7 @@ import httpx
 
 from tickwheel.client.async_pool import AsyncPool
 from tickwheel.client.base import BaseClient
-from tickwheel.client.operations import admin, dead_letters, insights, jobs, queues, schedules, workers
+from tickwheel.client.operations import admin, dead_letters, insights, jobs, matching_jobs, queues, schedules, workers
 from tickwheel.client.per_loop import PerLoop
 from tickwheel.client.planner import Planner, Result, Steps
 
@@ -42,10 +42,16 @@ class AsyncClient(BaseClient):
     wait = _awaiting(jobs.wait)
     cancel = _awaiting(jobs.cancel)
     retry = _awaiting(jobs.retry)
+    set_priority = _awaiting(jobs.set_priority)
+    reschedule = _awaiting(jobs.reschedule)
     list_jobs = _awaiting(jobs.list_jobs)
     job_stats = _awaiting(jobs.job_stats)
     job_history = _awaiting(jobs.job_history)
     job_attempts = _awaiting(jobs.job_attempts)
+
+    cancel_many = _awaiting(matching_jobs.cancel_many)
+    set_priority_many = _awaiting(matching_jobs.set_priority_many)
+    retry_many = _awaiting(matching_jobs.retry_many)
 
     list_dead_letters = _awaiting(dead_letters.list_dead_letters)
     retry_dead_letters = _awaiting(dead_letters.retry_dead_letters)

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, Self
 import httpx
 
 from tickwheel.client.base import BaseClient
-from tickwheel.client.operations import admin, dead_letters, insights, jobs, queues, schedules, workers
+from tickwheel.client.operations import admin, dead_letters, insights, jobs, matching_jobs, queues, schedules, workers
 from tickwheel.client.planner import Planner, Result, Steps
 
 Arguments = ParamSpec("Arguments")
@@ -37,10 +37,16 @@ class Client(BaseClient):
     wait = _blocking(jobs.wait)
     cancel = _blocking(jobs.cancel)
     retry = _blocking(jobs.retry)
+    set_priority = _blocking(jobs.set_priority)
+    reschedule = _blocking(jobs.reschedule)
     list_jobs = _blocking(jobs.list_jobs)
     job_stats = _blocking(jobs.job_stats)
     job_history = _blocking(jobs.job_history)
     job_attempts = _blocking(jobs.job_attempts)
+
+    cancel_many = _blocking(matching_jobs.cancel_many)
+    set_priority_many = _blocking(matching_jobs.set_priority_many)
+    retry_many = _blocking(matching_jobs.retry_many)
 
     list_dead_letters = _blocking(dead_letters.list_dead_letters)
     retry_dead_letters = _blocking(dead_letters.retry_dead_letters)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, TypedDict
@@ -19,7 +19,9 @@ class _RunFields(TypedDict, total=False):
     queue_name: str | None
     key: str | None
     key_limit: int | None
+    key_rate: float | None
     overlap: str | None
+    priority: int | None
     max_retries: int | None
     max_lost_leases: int | None
     backoff: dict[str, Any] | None
@@ -32,6 +34,24 @@ class JobFields(_RunFields, total=False):
     scheduled_at: Time | None
     expires_at: Time | None
     idempotency_key: str | None
+    max_wait_seconds: float | None
+
+
+class DeadLetterFilters(TypedDict, total=False):
+    queue_name: str | None
+    # These two are the same: the first is the name in Python, and the second the name in the HTTP API.
+    type: str | None
+    job_type: str | None
+    key: str | None
+    tag: str | Iterable[str] | None
+    schedule: str | None
+    q: str | None
+    created_after: Time | None
+    created_before: Time | None
+
+
+class JobFilters(DeadLetterFilters, total=False):
+    status: str | Iterable[str] | None
 
 
 class TimingFields(TypedDict, total=False):
@@ -75,10 +95,30 @@ def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:
     if (own_delay := fields.pop("delay", None)) is not None:
         if fields.get("scheduled_at") is not None:
             raise InvalidInput("give delay or scheduled_at, not both")
-        fields["scheduled_at"] = _after(own_delay)
+        fields["scheduled_at"] = time_after(own_delay)
     elif delay is not None and fields.get("scheduled_at") is None:
-        fields["scheduled_at"] = _after(delay)
+        fields["scheduled_at"] = time_after(delay)
     return encode_python(fields, "the job")
+
+
+def encode_filters(filters: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the filters that are given, under the API's names and as its values."""
+    if unknown := filters.keys() - JobFilters.__annotations__:
+        raise TypeError(f"{min(unknown)!r} is not a filter; choose from {', '.join(JobFilters.__annotations__)}")
+    if filters.get("type") is not None and filters.get("job_type") is not None:
+        raise InvalidInput("give type or job_type, not both")
+    encoded = {}
+    for name, value in filters.items():
+        if isinstance(value, datetime):
+            value = value.isoformat()
+        elif isinstance(value, Iterable) and not isinstance(value, str):
+            # An empty list would otherwise be no filter, and so match more than was meant.
+            if isinstance(value, Mapping) or not (value := list(value)):
+                raise InvalidInput(f"{name}: give a text, or a list of one or more")
+            value = ",".join(value) if name == "status" else value
+        if value is not None:
+            encoded["job_type" if name == "type" else name] = value
+    return encoded
 
 
 def encode_schedule(schedule: Mapping[str, Any]) -> bytes:
@@ -92,7 +132,7 @@ def _copy(fields: Mapping[str, Any], what: str) -> dict[str, Any]:
         raise InvalidInput(f"a {what} must be a dict of its fields, not {type(fields).__name__}") from None
 
 
-def _after(delay: Delay) -> str:
+def time_after(delay: Delay) -> str:
     try:
         seconds = delay.total_seconds() if isinstance(delay, timedelta) else delay
         return _time_text(math.ceil((time.time() + seconds) * 1000))

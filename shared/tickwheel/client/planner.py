@@ -99,7 +99,7 @@ class Planner:
         start: dict[str, Any] = {"offset": offset}
         while limit is None or len(rows) < limit:
             size = _PAGE if limit is None else min(_PAGE, skip + limit - len(rows))
-            query = urlencode(given(**filters, limit=size, **start), errors="surrogatepass")
+            query = urlencode(given(**filters, limit=size, **start), doseq=True, errors="surrogatepass")
             response = yield from self._exchange("GET", f"{path}?{query}", None, "harmless")
             page = self._as_json(response)
             if path == "/jobs":

@@ -66,9 +66,14 @@ def body_for(operation, document, things):
         "error": "it broke",
         "confirm": True,
         "enabled": False,
+        "priority": 1,
+        "scheduled_at": "2099-01-01T00:00:00Z",
+        "status": "scheduled,pending,deadletter",
         "from": "2020-01-01T00:00:00Z",
         "to": "2020-01-02T00:00:00Z",
     }
+    if "dry_run" not in fields:
+        del values["status"]
     if "prune" in fields:
         values |= {"schedules": [], "owner": things["key"], "prune": True}
     return {name: value for name, value in values.items() if name in fields}

@@ -24,22 +24,24 @@ def test_jobs(sdk):
     stored = sdk.jobs.get(first.id)
     assert (stored.status, stored.payload, stored.tags) == ("scheduled", job["payload"], {"team": "sales"})
     bulk = sdk.jobs.bulk_enqueue({"queue_name": QUEUE, "jobs": [{"payload": 1}, {"payload": 2, "priority": 9}]})
-    assert (bulk.success_count, bulk.failed[0].index) == (1, 1)
+    boosted = sdk.jobs.boost_priority(bulk.succeeded[1].job_id, 10)
+    assert (bulk.success_count, boosted.old_priority, boosted.new_priority) == (2, 9, 10)
+    assert [each.id for each in sdk.jobs.list({"tag": "team:sales", "q": "MAIL", "order_dir": "asc"})] == [first.id]
     assert sdk.jobs.list({"limit": 1}).has_more
     assert [each.id for each in sdk.jobs.list({"status": ["scheduled"], "job_type": "mail"})] == [first.id]
     sdk.jobs.cancel(first.id)
     assert [each.event_type for each in sdk.jobs.history(first.id)] == ["created", "cancelled"]
     assert [(each.id, each.status) for each in sdk.jobs.batch_status([first.id, "none"])] == [(first.id, "cancelled")]
     stats = sdk.jobs.get_stats()
-    assert (stats.cancelled, stats.total) == (1, 2)
+    assert (stats.cancelled, stats.total) == (1, 3)
     assert sdk.health.get().status
 
 
 def test_errors_arrive_as_the_sdks_own(sdk, team):
     with pytest.raises(errors.NotFoundError):
         sdk.jobs.get("none")
-    with pytest.raises(errors.ValidationError, match="priority"):
-        sdk.jobs.create({"queue_name": QUEUE, "payload": {}, "priority": 5})
+    with pytest.raises(errors.ValidationError, match="parent_job_id"):
+        sdk.jobs.create({"queue_name": QUEUE, "payload": {}, "parent_job_id": "a"})
     with pytest.raises(errors.ConflictError):
         sdk.jobs.retry(team.submit())
     with (

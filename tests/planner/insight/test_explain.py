@@ -190,3 +190,23 @@ async def test_the_history_explains_a_run_whose_job_is_past_retention(bench, go_
 
     told = await why_at(bench, "2027-01-04T09:00:00Z")
     assert told.status == "completed" and any("past retention" in each for each in told.details)
+
+
+async def test_a_wait_for_higher_priorities_a_debounce_or_a_keys_rate_is_named(bench):
+    await add_executor(bench)
+    *_, next_up, last = await bench.submit_many(
+        [{"type": "job", "key": "api", "key_rate": 0.5, "overlap": "allow"}] * 3
+    )
+    await bench.run_all()
+    low, debounced = (
+        await bench.submit(),
+        await bench.submit(key="doc", overlap="debounce", delay=30, max_wait_seconds=60),
+    )
+    await bench.submit(priority=9)
+    await bench.dispatch()
+
+    told = [await why(bench, id) for id in (low, debounced, next_up, last)]
+    assert [each.causes for each in told] == [["higher_priority"], ["debounce"], ["key_rate"], ["key_rate"]]
+    assert "it has 0, and the highest that waits has 9" in told[0].summary
+    assert "waits for a debounce: it is to start in 30 s" in told[1].summary
+    assert all("'api' has a key_rate of 0.5 a second" in each.summary for each in told[2:])

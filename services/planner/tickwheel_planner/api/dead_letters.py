@@ -10,7 +10,8 @@ from tickwheel.internal.model.fields import Name, QueueName, TimeMs
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel.replies import DeadLettersPurged, DeadLettersRetried, JobInfo
-from tickwheel_planner.api.jobs import find_jobs, get_job
+from tickwheel_planner.api.job_filters import Filtering
+from tickwheel_planner.api.jobs import OrderDir, find_jobs, get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 from tickwheel_planner.moved_dead_letters import read_jobs
 
@@ -35,12 +36,12 @@ class DeadLetterPurge(DeadLetterFilter):
 
 @route("GET", "/jobs/dlq", "read")
 async def list_dead_letters(
-    call: Call, page: Paging, queue_name: QueueName | None = None, job_type: Name | None = None
+    call: Call, page: Paging, filters: Filtering, order_dir: OrderDir = "desc"
 ) -> list[JobInfo]:
     """Those in Redis. The header X-Moved-Dead-Letters counts the older ones, which have moved to Kafka."""
-    counts = await call.store.listing.count(await call.queue_ids(queue_name))
+    counts = await call.store.listing.count(await call.queue_ids(filters.queue_name))
     page.response.headers["X-Moved-Dead-Letters"] = str(add_counts(counts.values()).moved)
-    return await find_jobs(call, page, queue_name, ["deadletter"], job_type)
+    return await find_jobs(call, page, filters.model_copy(update={"status": "deadletter"}), order_dir)
 
 
 @route("POST", "/jobs/dlq/retry", "write", body=DeadLetterFilter)

@@ -8,10 +8,10 @@ from fastapi import Query
 
 from tickwheel.errors import InvalidInput
 from tickwheel.insights import AuditPage, Explanation, Forecast, Overview, ReliabilityReport
-from tickwheel.internal.model.fields import Name, as_datetime
+from tickwheel.internal.model.fields import Name, SearchText, as_datetime
 from tickwheel.internal.store.ids import is_id
-from tickwheel.internal.timing import parse_time, to_ms
 from tickwheel_planner.api.routing import Call, Routes
+from tickwheel_planner.api.times import QueryTime, query_time_ms
 from tickwheel_planner.insight import explain_job as jobs
 from tickwheel_planner.insight import explain_schedule as schedules
 from tickwheel_planner.insight.audit_log import Search, search_audit_log, since_tenant_began
@@ -20,8 +20,6 @@ from tickwheel_planner.insight.overview import overview
 from tickwheel_planner.insight.reliability import reliability
 
 route = Routes("Insight")
-_UNESCAPED_PLUS = re.compile(r"(?<=:[0-9]{2}) (?=[0-9]{2}:[0-9]{2}$)")
-Time = Annotated[str | None, Query(json_schema_extra={"format": "date-time"})]
 
 
 @route("GET", "/overview", "read")
@@ -37,9 +35,9 @@ async def explain_job(call: Call, id: str) -> Explanation:
 
 
 @route("GET", "/schedules/{id}/explain", "read")
-async def explain_schedule(call: Call, id: str, at: Time = None) -> Explanation:
+async def explain_schedule(call: Call, id: str, at: QueryTime = None) -> Explanation:
     """What became of the time `at`, or else of the schedule's latest due time."""
-    at_ms, schedule = _time_ms("at", at), await call.store.schedules.get(call.tenant, id)
+    at_ms, schedule = query_time_ms("at", at), await call.store.schedules.get(call.tenant, id)
     return (await schedules.explain_schedule(call.store, schedule, at_ms)).told()
 
 
@@ -68,8 +66,9 @@ async def search_audit(
     call: Call,
     job_id: str | None = None,
     schedule: Annotated[Name | None, Query(description="A name or an id.")] = None,
-    since: Time = None,
-    until: Time = None,
+    tag: Annotated[list[SearchText] | None, Query(description="As in GET /jobs.")] = None,
+    since: QueryTime = None,
+    until: QueryTime = None,
     cursor: str | None = None,
 ) -> AuditPage:
     """One page of the tenant's audit log. Read on with the same filters until `cursor` is null.
@@ -78,21 +77,13 @@ async def search_audit(
     """
     if job_id is not None and not is_id(job_id, call.store.shards.count):
         raise InvalidInput(f"job_id: {job_id[:80]!r} is not the id of a job")
-    since_ms, until_ms = _time_ms("since", since), _time_ms("until", until)
+    since_ms, until_ms = query_time_ms("since", since), query_time_ms("until", until)
     if since_ms is not None and until_ms is not None and until_ms < since_ms:
         raise InvalidInput("until: is before since; swap them")
     since_ms = await since_tenant_began(call.store, call.tenant, since_ms)
-    search = Search(call.tenant, job_id, schedule, since_ms, until_ms)
+    search = Search(call.tenant, job_id, schedule, since_ms, until_ms, frozenset(tag or ()))
     found = await search_audit_log(call.store.settings, search, cursor)
     return AuditPage(events=found.records, cursor=found.cursor)
-
-
-def _time_ms(name: str, text: str | None) -> int | None:
-    try:
-        # An offset's plus sign reads as a space unless it was escaped.
-        return None if text is None else to_ms(parse_time(_UNESCAPED_PLUS.sub("+", text)))
-    except InvalidInput as error:
-        raise InvalidInput(f"{name}: {error}") from None
 
 
 def _first_day(month: str) -> date:

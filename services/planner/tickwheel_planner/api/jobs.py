@@ -1,58 +1,58 @@
-"""Looking at jobs, and cancelling them."""
+"""Looking at jobs, and changing or cancelling one."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Annotated, Literal
+from collections.abc import Awaitable
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import Query, Response
 
 from tickwheel.errors import Conflict, InvalidInput, NotFound
-from tickwheel.internal.model.fields import Name, QueueName
+from tickwheel.internal.model.fields import Priority, QueueName, TimeMs
 from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG
-from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, add_counts
-from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
+from tickwheel.internal.store.queries.listing import add_counts
+from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats, PriorityChanged
 from tickwheel_planner import moved_dead_letters as anywhere
-from tickwheel_planner.api.paging import CursorText, IdFilter, Offset, Page, requested_page
-from tickwheel_planner.api.routing import Call, Paging, Routes
+from tickwheel_planner.api.job_filters import Filtering, Filters
+from tickwheel_planner.api.paging import CursorText, Offset, Page, requested_page
+from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 from tickwheel_planner.job_views import attempts_of, history_of, job_info, job_stats
 
 route = Routes("Jobs")
+Result = TypeVar("Result")
 _MOST_IDS = 100
+OrderDir = Literal["asc", "desc"]
+
+
+class PriorityChange(Body):
+    priority: Priority
+
+
+class NewTime(Body):
+    scheduled_at: TimeMs
 
 
 @route("GET", "/jobs", "read")
 async def list_jobs(
     call: Call,
     page: Paging,
-    queue_name: QueueName | None = None,
+    filters: Filtering,
     status: Annotated[str | None, Query(description="One status, or several joined by commas.")] = None,
-    job_type: Annotated[Name | None, Query(description="It has no index, so this is a search.")] = None,
+    order_dir: OrderDir = "desc",
 ) -> list[JobInfo]:
-    statuses = [each.strip().lower() for each in status.split(",")] if status else list(INDEXES_OF_STATUS)
-    for each in statuses:
-        if each not in INDEXES_OF_STATUS and each != "failed":
-            raise InvalidInput(f"status: {each[:40]!r} is not one of {', '.join(INDEXES_OF_STATUS)}")
-    return await find_jobs(call, page, queue_name, statuses, job_type)
+    """A tag, key or schedule is looked up. Other filters are a scan, which `X-Next-Cursor` takes on in steps."""
+    return await find_jobs(call, page, filters.model_copy(update={"status": status}), order_dir)
 
 
-async def find_jobs(
-    call: Call, page: Page, queue_name: str | None, statuses: Sequence[str], job_type: str | None = None
-) -> list[JobInfo]:
-    store, queue_ids = call.store, await call.queue_ids(queue_name)
-    indexes = sorted({index for status in statuses for index in INDEXES_OF_STATUS.get(status, ())})
+async def find_jobs(call: Call, page: Page, filters: Filters, order_dir: OrderDir = "desc") -> list[JobInfo]:
+    store, search = call.store, await filters.search(call)
 
     async def read(ids: list[str]) -> dict[str, JobInfo]:
         infos = (job_info(job, store.clock.now()) for job in (await store.jobs.read(call.tenant, ids)).values())
         # A job may have moved on since the index was read.
-        return {info.id: info for info in infos if info.status in statuses}
+        return {info.id: info for info in infos if info.status in search.wanted.statuses}
 
-    positions, size = store.listing.newest(queue_ids, indexes, page.after), call.reply_size("jobs", page.may_be_short)
-    return await page.fill(positions, read, *filters_for(call, job_type), reply_size=size)
-
-
-def filters_for(call: Call, job_type: str | None) -> list[IdFilter]:
-    """Return a filter for each query parameter that is given and has no index."""
-    return [] if job_type is None else [partial(call.store.jobs.of_type, job_type=job_type)]
+    positions = await search.positions(page.after, ascending=order_dir == "asc")
+    matching = search.matching if search.wanted.is_narrow else None
+    return await page.fill(positions, read, matching, reply_size=call.reply_size("jobs", page.may_be_short))
 
 
 @route("GET", "/jobs/stats", "read")
@@ -84,7 +84,7 @@ async def get_job_history(
     call: Call,
     response: Response,
     id: str,
-    order_dir: Literal["asc", "desc"] = "asc",
+    order_dir: OrderDir = "asc",
     limit: Annotated[int, Query(ge=1, le=500)] = 500,
     offset: Offset = 0,
     cursor: CursorText = None,
@@ -103,8 +103,29 @@ async def get_job_attempts(call: Call, id: str) -> list[AttemptInfo]:
 @route("DELETE", "/jobs/{id}", "write", status_code=204)
 async def cancel_job(call: Call, id: str, force: bool = False) -> None:
     """Cancel a job that is not running. With `force`, a running job is stopped, and is cancelled once it has."""
+    await _unless_moved(call, id, call.store.jobs.cancel(call.tenant, id, call.caller.key_id, force=force))
+
+
+@route("PUT", "/jobs/{id}/priority", "write", body=PriorityChange)
+async def set_priority(call: Call, id: str) -> PriorityChanged:
+    """Give another priority to a job that is neither running nor ended."""
+    new = (await call.read(PriorityChange)).priority
+    old = await _unless_moved(call, id, call.store.reordering.set_priority(call.tenant, id, new, call.caller.key_id))
+    return PriorityChanged(job_id=id, old_priority=old, new_priority=new)
+
+
+@route("POST", "/jobs/{id}/reschedule", "write", body=NewTime)
+async def reschedule_job(call: Call, id: str) -> JobInfo:
+    """Move a job that is neither running nor ended, or its next retry. A time in the past means now."""
+    at_ms = (await call.read(NewTime)).scheduled_at
+    await _unless_moved(call, id, call.store.reordering.reschedule(call.tenant, id, at_ms, call.caller.key_id))
+    return await get_job(call, id)
+
+
+async def _unless_moved(call: Call, id: str, change: Awaitable[Result]) -> Result:
+    """A dead letter that has moved to Kafka is not in Redis, yet it has ended rather than gone."""
     try:
-        await call.store.jobs.cancel(call.tenant, id, call.caller.key_id, force=force)
+        return await change
     except NotFound:
         await anywhere.get_job(call.store, call.tenant, id, entries=1)
         raise Conflict(f"job {id} has already ended as deadletter") from None

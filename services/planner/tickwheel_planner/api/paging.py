@@ -61,10 +61,11 @@ class Page:
         self,
         positions: AsyncIterator[Position],
         read: Callable[[list[str]], Awaitable[Mapping[str, Row]]],
-        *filters: IdFilter,
+        matching: IdFilter | None = None,
+        *,
         reply_size: ReplySize | None = None,
     ) -> list[Row]:
-        """Return this page of the ids in `positions`, which starts at `self.after`, that pass every filter.
+        """Return this page of the ids in `positions`, which starts at `self.after`, that are `matching`.
 
         `read` leaves out what has gone or changed since the index was read, and later rows take its place.
         """
@@ -74,12 +75,12 @@ class Page:
         skip, searched, give_up_at = self.offset, 0, time.monotonic() + _LONGEST_SEARCH_SECONDS
         while True:
             # One row more than the page tells whether there is another.
-            size = min(_FIRST_BATCH + searched, _LARGEST_BATCH) if filters else skip + self.limit + 1 - len(found)
-            batch = await _next_positions(positions, size)
+            size = min(_FIRST_BATCH + searched, _LARGEST_BATCH) if matching else skip + self.limit + 1 - len(found)
+            batch = await next_positions(positions, size)
             place_of = {position.id: position for position in batch if position.id not in seen}
             ids = list(place_of)
-            for keep_matching in filters:
-                ids = await keep_matching(ids)
+            if matching:
+                ids = await matching(ids)
             seen.update(ids)
             ids, skip = ids[skip:], max(0, skip - len(ids))
             while ids and (room := self.limit + 1 - len(found)):
@@ -97,7 +98,7 @@ class Page:
                 self._note_next(Cursor(found[self.limit - 1][0]))
             elif len(batch) < size:
                 self._note_next(None)
-            elif filters and searched >= _STEP and (self.may_be_short or len(found) == self.limit):
+            elif matching and searched >= _STEP and (self.may_be_short or len(found) == self.limit):
                 self._note_next(Cursor(batch[-1], skip))
             elif time.monotonic() > give_up_at:
                 raise _too_long(searched)
@@ -128,7 +129,7 @@ async def requested_page(
     return Page(limit, skip, response, path, after, may_be_short=True)
 
 
-async def _next_positions(positions: AsyncIterator[Position], count: int) -> list[Position]:
+async def next_positions(positions: AsyncIterator[Position], count: int) -> list[Position]:
     taken = []
     async for position in positions:
         taken.append(position)

@@ -24,9 +24,7 @@ _MOST_TRIES = 20
 _SeenAt = Annotated[TimeMs | None, Query(description="Answer 409 unless this is still the schedule's updated_at.")]
 
 _optional_fields: dict[str, Any] = {
-    name: (field.rebuild_annotation() | None, None)
-    for name, field in ScheduleSpec.model_fields.items()
-    if name != "priority"
+    name: (field.rebuild_annotation() | None, None) for name, field in ScheduleSpec.model_fields.items()
 }
 SchedulePatch = create_model(
     "SchedulePatch", __base__=Body, __doc__="The fields to change. Null restores a default.", **_optional_fields

@@ -10,7 +10,7 @@ from pydantic import Field, SkipValidation
 
 from tickwheel.errors import RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.backoff import Backoff
-from tickwheel.internal.model.fields import Name, NoPriority, QueueName, Retries, Seconds
+from tickwheel.internal.model.fields import Name, Priority, QueueName, Retries, Seconds
 from tickwheel.internal.model.job_spec import JobSpec
 from tickwheel.internal.store.ids import digest
 from tickwheel.internal.store.jobs.new_job import NewJob
@@ -38,7 +38,7 @@ class JobBulk(Body):
     default_backoff: Backoff | None = None
     default_timeout_seconds: Seconds | None = None
     default_sla_seconds: Seconds | None = None
-    default_priority: NoPriority = None
+    default_priority: Priority | None = None
 
 
 @route(

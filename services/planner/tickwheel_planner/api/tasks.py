@@ -11,6 +11,7 @@ from tickwheel.errors import Conflict, TickwheelError
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, Name, TimeMs, as_datetime
 from tickwheel.internal.store.jobs.stored_jobs import no_such_job
 from tickwheel.replies import JobInfo
+from tickwheel_planner.api.job_filters import Filters
 from tickwheel_planner.api.jobs import cancel_job, find_jobs, get_job, get_job_attempts
 from tickwheel_planner.api.paging import Offset, Page
 from tickwheel_planner.api.routing import Body, Call, Routes, validate
@@ -85,7 +86,8 @@ async def list_tasks(
     offset: Offset = 0,
 ) -> list[Task]:
     statuses = [ours for ours, theirs in _STATUSES.items() if status in (None, theirs)]
-    return list(map(_task, await find_jobs(call, Page(limit, offset, response), DEFAULT_QUEUE, statuses)))
+    filters = Filters(queue_name=DEFAULT_QUEUE, status=",".join(statuses))
+    return list(map(_task, await find_jobs(call, Page(limit, offset, response), filters)))
 
 
 @route("GET", "/tasks/{id}", "read")

@@ -20,6 +20,7 @@ from tickwheel.internal.kafka.config import make_client
 from tickwheel.internal.model.audit_order import event_order
 from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.tags import tag_texts
 from tickwheel.internal.model.topic_names import events_topic
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import created_ms
@@ -47,6 +48,7 @@ class Search:
     schedule: str | None = None
     since_ms: int | None = None
     until_ms: int | None = None
+    tags: frozenset[str] = frozenset()
     # The search stops at a record for which this is true, whichever tenant that record belongs to.
     is_last: Callable[[Record], bool] | None = None
 
@@ -54,6 +56,8 @@ class Search:
         if record.get("tenant") != self.tenant or self.job_id not in (None, record.get("job_id")):
             return False
         if self.schedule not in (None, record.get("schedule"), record.get("schedule_id")):
+            return False
+        if self.tags and not self.tags <= tag_texts(record.get("tags")):
             return False
         at_ms = to_ms(parse_time(record["at"]))
         return (self.since_ms or 0) <= at_ms and (self.until_ms is None or at_ms <= self.until_ms)
@@ -160,6 +164,9 @@ def _stop_at(consumer: Consumer, topic: str, ranges: Ranges, last: Message, sear
 def _likely_records(consumer: Consumer, topic: str, ranges: Ranges, search: Search) -> Iterator[tuple[Message, Record]]:
     """Read for as long as a page may take, moving `ranges` on. Most records are passed over without being parsed."""
     needle = orjson.dumps(search.job_id or search.schedule or search.tenant)
+    if search.tags and not search.job_id:
+        # Whichever colon parts a tag's name from its value, what follows the last one is in the record.
+        needle = orjson.dumps(min(search.tags).rpartition(":")[2])[1:-1] or b'"tags"'
     consumer.assign([TopicPartition(topic, partition, at) for partition, (at, _) in ranges.items()])
     started, has_read = time.monotonic(), False
     while ranges and time.monotonic() - started < (_PAGE_SECONDS if has_read else _TIMEOUT_SECONDS):

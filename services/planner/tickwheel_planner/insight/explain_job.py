@@ -73,9 +73,13 @@ def _first_start(log: Sequence[LogEntry]) -> int | None:
 
 
 async def _tell_due_time(store: Store, story: Story, job: StoredJob) -> int:
-    """Return returns the moment from which the job could have started."""
+    """Return the moment from which the job could have started."""
     state, rules, made_ms = job.state, job.state.rules, created_ms(job.id)
     due = story.time(state.first_due_ms)
+    if moves := [each for each in job.log if each.event == "rescheduled" and not each.attempt]:
+        moved_to: int = moves[-1].details["next_attempt_at"]
+        story.note("rescheduled", f"At {story.time(moves[-1].at_ms)} it was rescheduled to {story.time(moved_to)}.")
+        return moved_to
     if not state.flags & states.OCCURRENCE:
         if rules.schedule_id:
             how = "backfilled" if state.flags & states.CATCH_UP else "triggered"
@@ -124,13 +128,15 @@ async def _tell_lateness(store: Store, story: Story, job: StoredJob, due_ms: int
         story.note("queue_changed", f"Its queue {queue_name!r} was resumed or configured at {story.time(ready_ms)}.")
     if started_ms - ready_ms < LATE_MS:
         return
-    if "rate_limit" in queue:
+    if rules.key_rate:
+        story.note("key_rate", f"Its key {rules.key!r} has a key_rate of {rules.key_rate:g} a second.")
+    elif "rate_limit" in queue:
         story.note("rate_limited", f"Its queue {queue_name!r} has a rate limit of {queue['rate_limit']:g} a second.")
     else:
         story.note(
             "unclaimed",
             f"Nothing is recorded about {words.span(started_ms - ready_ms)} of that wait. The usual causes are "
-            "executors that were full or absent, and a dispatcher that was away.",
+            "executors that were full or absent, jobs of a higher priority, and a dispatcher that was away.",
             "If it happens often, add an executor or raise --concurrency.",
         )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.ids import shard_of
+from tickwheel.internal.store.ids import created_ms, shard_of
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel_planner.insight import words
@@ -19,9 +19,18 @@ async def tell_wait(store: Store, story: Story, job: StoredJob, now_ms: int) -> 
     obstacles = [
         *await _missing_service(store, story, job, now_ms),
         *await _held_key(store, story, job),
+        *_key_rate(story, job),
         *await _closed_queue(store, story, job),
+        *await _higher_priorities(store, story, job, now_ms),
         *await _lack_of_executors(store, story, job),
     ]
+    if state.due_ms > now_ms and state.flags & states.IN_RATE_LINE:
+        story.conclude(f"is to start at {story.time(state.due_ms)}, because {_rate_clause(job)}")
+        story.note("key_rate")
+        return
+    if state.due_ms > now_ms and state.rules.overlap == "debounce" and not state.attempt:
+        _tell_debounce(story, job, now_ms)
+        return
     if state.due_ms > now_ms:
         purpose = f"is to start attempt {state.attempt + 1}" if state.attempt else "is not due yet: it is to start"
         story.conclude(f"{purpose} in {words.span(state.due_ms - now_ms)}, at {story.time(state.due_ms)}")
@@ -69,7 +78,7 @@ async def _held_key(store: Store, story: Story, job: StoredJob) -> list[str]:
     for id, holder in holders.items():
         doing = {
             states.PROCESSING: f"is running on {holder.state.worker}",
-            states.SCHEDULED: "is waiting for its retry",
+            states.SCHEDULED: "is waiting for its retry" if holder.state.attempt else "is waiting for the key's rate",
         }.get(holder.state.status, "is itself waiting to start")
         origin = f"the schedule {of!r}" if (of := holder.state.rules.schedule_name) else f"type {holder.state.type!r}"
         story.related.append(id)
@@ -88,6 +97,41 @@ async def _held_key(store: Store, story: Story, job: StoredJob) -> list[str]:
     return [f"{who} {'holds' if len(key.holders) == 1 else 'hold'} its key {name!r}"]
 
 
+def _tell_debounce(story: Story, job: StoredJob, now_ms: int) -> None:
+    state = job.state
+    start = f"in {words.span(state.due_ms - now_ms)}, at {story.time(state.due_ms)}"
+    story.conclude(
+        f"waits for a debounce: it is to start {start}, unless its key {state.rules.key!r} is submitted again"
+    )
+    if (most_ms := state.rules.max_wait_ms) is None:
+        story.note("debounce", "Each submit of its key and type moves it.", "To bound that, give max_wait_seconds.")
+    else:
+        story.note("debounce", f"No submit can move it past {story.time(created_ms(job.id) + most_ms)}.")
+
+
+def _rate_clause(job: StoredJob) -> str:
+    return f"its key {job.state.rules.key!r} has a key_rate of {job.state.rules.key_rate:g} a second"
+
+
+def _key_rate(story: Story, job: StoredJob) -> list[str]:
+    if job.state.status != states.THROTTLED:
+        return []
+    story.note("key_rate", "Other jobs of the key are ahead of it. It takes no slot while it waits.")
+    return [_rate_clause(job)]
+
+
+async def _higher_priorities(store: Store, story: Story, job: StoredJob, now_ms: int) -> list[str]:
+    state = job.state
+    if state.status not in states.OFFERED or state.due_ms > now_ms:
+        return []
+    heads = (await store.attempts.read_heads([state.queue_id])).get(state.queue_id)
+    if not (first := heads.choose(now_ms) if heads else None) or (top := first[1].priority) <= state.rules.priority:
+        return []
+    advice = f"To start it sooner, raise its priority: `tickwheel jobs priority {job.id} --to {min(top + 1, 100)}`."
+    story.note("higher_priority", advice=advice)
+    return [f"jobs of a higher priority go first: it has {state.rules.priority}, and the highest that waits has {top}"]
+
+
 async def _closed_queue(store: Store, story: Story, job: StoredJob) -> list[str]:
     if not job.queue_mode:
         return []
@@ -100,7 +144,7 @@ async def _closed_queue(store: Store, story: Story, job: StoredJob) -> list[str]
             f"Resume it with `tickwheel queues resume {shlex.quote(name)}`.",
         )
         return [f"its queue {name!r} is paused"]
-    if "rate_limit" in queue and job.state.status == states.PENDING:
+    if "rate_limit" in queue and job.state.status in states.OFFERED:
         command = f"tickwheel queues config {shlex.quote(name)} --rate-limit N"
         story.note("rate_limited", advice=f"To start jobs sooner, raise the limit: `{command}`.")
         return [f"its queue {name!r} has a rate limit of {queue['rate_limit']:g} a second"]
@@ -124,7 +168,7 @@ async def _lack_of_executors(store: Store, story: Story, job: StoredJob) -> list
     if state.status == states.PARKED and state.lost >= states.QUARANTINED_AFTER:
         story.note("suspect", advice="Check whether this job itself brings its executor down.")
         return [f"it lost its lease {state.lost} times, and so must run apart from other such jobs"]
-    if state.status in (states.PENDING, states.PARKED) and _all_full(able):
+    if state.status in (*states.OFFERED, states.PARKED) and _all_full(able):
         story.note("executors_full", advice="Add an executor, or raise --concurrency.")
         slots = words.counted(sum(info["max_concurrency"] for info in able.values()), "slot")
         return [f"every executor that could run it is full or draining ({slots} on {words.listed(sorted(able))})"]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal, Unpack
 
-from tickwheel.client.fields import Time
+from tickwheel.client.fields import DeadLetterFilters, Time, encode_filters
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, given
 
@@ -15,13 +15,13 @@ _MOST_AT_ONCE = 10_000
 def list_dead_letters(
     planner: Planner,
     *,
-    queue_name: str | None = None,
-    type: str | None = None,
     limit: int | None = 100,
     offset: int = 0,
+    order_dir: Literal["asc", "desc"] | None = None,
+    **filters: Unpack[DeadLetterFilters],
 ) -> Steps[list[replies.JobInfo]]:
-    """List dead letters, newest first."""
-    return planner.pages(replies.JobInfo, "/jobs/dlq", limit, offset, queue_name=queue_name, job_type=type)
+    """List the dead letters that match all the filters, newest first."""
+    return planner.pages(replies.JobInfo, "/jobs/dlq", limit, offset, order_dir=order_dir, **encode_filters(filters))
 
 
 def retry_dead_letters(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 from urllib.parse import urlencode
 
+from tickwheel.client.fields import encode_filters
 from tickwheel.client.lazy import insights
 from tickwheel.client.planner import Planner, Steps, given, segment
 from tickwheel.internal.model.audit_order import event_order
@@ -52,14 +54,15 @@ def audit(
     *,
     job_id: str | None = None,
     schedule: str | None = None,
+    tag: str | Iterable[str] | None = None,
     since: datetime | str | None = None,
     until: datetime | str | None = None,
 ) -> Steps[list[dict[str, Any]]]:
     """Return the audit log's matching events, each once, oldest first. Both times are inclusive."""
     events: dict[str, dict[str, Any]] = {}
-    cursor = None
+    cursor, filters = None, encode_filters({"tag": tag, "schedule": schedule})
     while True:
-        path = _with_query("/audit", job_id=job_id, schedule=schedule, since=since, until=until, cursor=cursor)
+        path = _with_query("/audit", job_id=job_id, since=since, until=until, cursor=cursor, **filters)
         page = yield from planner.get(insights.AuditPage, path)
         events |= {event["event_id"]: event for event in page.events}
         if (cursor := page.cursor) is None:
@@ -68,4 +71,4 @@ def audit(
 
 def _with_query(path: str, **parameters: Any) -> str:
     texts = {name: it.isoformat() if isinstance(it, datetime) else it for name, it in given(**parameters).items()}
-    return f"{path}?{urlencode(texts, errors='surrogatepass')}" if texts else path
+    return f"{path}?{urlencode(texts, doseq=True, errors='surrogatepass')}" if texts else path

@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from tickwheel.client.bulk import Bulk
-from tickwheel.client.fields import Delay, JobFields, encode_job
+from tickwheel.client.fields import Delay, JobFields, JobFilters, Time, encode_filters, encode_job, time_after
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, segment
-from tickwheel.errors import Unavailable, WaitTimeout
+from tickwheel.errors import InvalidInput, Unavailable, WaitTimeout
 
 _ENDED = ("completed", "deadletter", "cancelled", "skipped")
 _FIRST_POLL_SECONDS = 0.01
@@ -73,18 +73,35 @@ def retry(planner: Planner, job_id: str) -> Steps[replies.JobInfo]:
     return planner.change(replies.JobInfo, "POST", f"/jobs/{segment(job_id)}/retry", repeat="never")
 
 
+def set_priority(planner: Planner, job_id: str, priority: int) -> Steps[replies.PriorityChanged]:
+    """Give a job another priority. One that is running or has ended raises `Conflict`."""
+    path = f"/jobs/{segment(job_id)}/priority"
+    return planner.change(replies.PriorityChanged, "PUT", path, {"priority": priority}, repeat="harmless")
+
+
+def reschedule(
+    planner: Planner, job_id: str, at: Time | None = None, *, delay: Delay | None = None
+) -> Steps[replies.JobInfo]:
+    """Move a job, or its next retry, to a time or by a delay from now. One that is running raises `Conflict`."""
+    if (at is None) == (delay is None):
+        raise InvalidInput("give one of at and delay")
+    body = {"scheduled_at": at if delay is None else time_after(delay)}
+    return planner.change(replies.JobInfo, "POST", f"/jobs/{segment(job_id)}/reschedule", body, repeat="harmless")
+
+
 def list_jobs(
     planner: Planner,
     *,
-    status: str | Iterable[str] | None = None,
-    queue_name: str | None = None,
-    type: str | None = None,
     limit: int | None = 100,
     offset: int = 0,
+    order_dir: Literal["asc", "desc"] | None = None,
+    **filters: Unpack[JobFilters],
 ) -> Steps[list[replies.JobInfo]]:
-    """List jobs, newest first. `status` is one status or several."""
-    statuses = status if status is None or isinstance(status, str) else ",".join(status)
-    return planner.pages(replies.JobInfo, "/jobs", limit, offset, status=statuses, queue_name=queue_name, job_type=type)
+    """List the jobs that match all the filters, newest first. `status` and `tag` take one value or several."""
+    # The first release took an empty list of statuses for all of them.
+    if filters.get("status") in ((), [], set()):
+        filters["status"] = None
+    return planner.pages(replies.JobInfo, "/jobs", limit, offset, order_dir=order_dir, **encode_filters(filters))
 
 
 def job_stats(planner: Planner) -> Steps[replies.JobStats]:
