@@ -15,7 +15,7 @@ from loadtest.chaos.parts import OUTCOME_JSON, PART_JSON, Part
 from loadtest.chaos.report import report
 from loadtest.chaos.run import Size
 from loadtest.chaos.topologies import TOPOLOGIES
-from tickwheel_cli.local.child import Child, stop_together
+from tickwheel_cli.local.child import Child
 
 _PURPOSES = ("faults", "loss", "targets")
 _POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -26,7 +26,7 @@ _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--part", "purposes", type=click.Choice(_PURPOSES), multiple=True, default=_PURPOSES)
 @click.option("--topology", "topologies", type=click.Choice(TOPOLOGIES), multiple=True, default=TOPOLOGIES)
 @click.option("--fault", "kinds", type=click.Choice(list(FAULTS)), multiple=True, help="Only these kinds.")
-@click.option("--outages", is_flag=True, help="Only the slow faults, once each, in about five minutes.")
+@click.option("--outages", is_flag=True, help="Only the slow faults, once each.")
 @click.option("--quick", is_flag=True, help="Shorten the leases, the servers' timers and the outages.")
 @click.option("--seed", default=1, help="Decides the jobs, and the faults with their order and length.")
 @click.option("--jobs", type=click.IntRange(min=0), default=333_334, help="At least so many in each topology.")
@@ -73,7 +73,7 @@ def main(
     folder, is_well = results or Path(tempfile.mkdtemp(prefix="tickwheel-chaos-")), False
     try:
         chosen = [stage for purpose, stage in stages.items() if purpose in purposes and not report_only]
-        unfinished = [name for stage in chosen for name in _run_side_by_side(stage, folder)]
+        unfinished = [part.name for stage in chosen for part in stage if not _run(part, folder)]
         outcomes = [OUTCOME_JSON.validate_json(file.read_bytes()) for file in sorted(folder.glob("*.json"))]
         print(report(outcomes))
         for name in unfinished:
@@ -95,20 +95,19 @@ def _once_each(part: Part, kinds: tuple[str, ...]) -> Part:
     return replace(part, kinds=kinds, size=replace(part.size, jobs=0, faults=len(kinds)))
 
 
-def _run_side_by_side(parts: Sequence[Part], folder: Path) -> list[str]:
-    """Run parts, in place of any earlier results of theirs. Returns the names of those that did not finish."""
-    children = []
+def _run(part: Part, folder: Path) -> bool:
+    """Run a part, in place of any earlier result of it, and return whether it finished. One fills two cores."""
     folder.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder / part.name, ignore_errors=True)
+    (folder / f"{part.name}.json").unlink(missing_ok=True)
+    child = Child(
+        part.name, [sys.executable, "-m", "loadtest.chaos.parts", PART_JSON.dump_json(part).decode(), str(folder)]
+    )
     try:
-        for part in parts:
-            shutil.rmtree(folder / part.name, ignore_errors=True)
-            (folder / f"{part.name}.json").unlink(missing_ok=True)
-            command = [sys.executable, "-m", "loadtest.chaos.parts", PART_JSON.dump_json(part).decode(), str(folder)]
-            children.append(Child(part.name, command))
-            children[-1].start()
-        return [child.name for child in children if child.wait()]
+        child.start()
+        return child.wait() == 0
     finally:
-        stop_together(children)
+        child.stop()
 
 
 if __name__ == "__main__":

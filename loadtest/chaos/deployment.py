@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loadtest.chaos.api import Api
+from loadtest.chaos.job_editor import JobEditor
 from loadtest.chaos.ledger import Notes, now
 from loadtest.chaos.mix import HANDLERS, submission
 from loadtest.chaos.notes import CutOff, LossAlarm, Trouble
@@ -55,7 +56,8 @@ class Deployment:
     def workload(self, rate: float) -> Workload:
         editor = ScheduleEditor(self._patient_api, self.ledger, random.Random(self.seed))
         handlers = [each for each in HANDLERS if each != "http" or self.services.http_workers]
-        return Workload(self.producer, editor, rate, self.seed, handlers)
+        job_editor = JobEditor(self.api, self.producer, self.ledger, random.Random(f"edits {self.seed}"))
+        return Workload(self.producer, editor, job_editor, rate, self.seed, handlers)
 
     def notes(self) -> Notes:
         return Notes.read(self.ledger.directory)

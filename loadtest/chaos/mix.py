@@ -30,6 +30,7 @@ _SHARES = {
     "replace": 40,
     "slow": 5,
 }
+_SHARES_IN_FORMAT_2 = {"prioritized": 600, "rated": 100, "debounce": 100}
 
 
 class Submission(NamedTuple):
@@ -47,7 +48,7 @@ def submission(
     payload = {"number": number} | {name: details.pop(name) for name in _FOR_THE_HANDLER if name in details}
     fields = {"type": handler, "payload": payload, **details}
     if due := math.ceil(due * 1000) / 1000:
-        fields["scheduled_at"] = datetime.fromtimestamp(due, UTC).isoformat(timespec="milliseconds")
+        fields["scheduled_at"] = as_text(due)
     if handler == "http":
         fields["queue_name"] = QUEUE
     if payload.get("failures"):
@@ -58,11 +59,17 @@ def submission(
     key, overlap, limit = fields.get("key", ""), fields.get("overlap", "allow"), fields.get("key_limit", 1)
     is_long, runs_once = "until" in payload, fields.get("max_lost_leases") == 0
     note = Accepted(number, "", 0, due, ends, key, overlap, limit, _RETRY_SECONDS, is_long, runs_once)
+    note = note._replace(key_rate=fields.get("key_rate", 0))
     return Submission(kind, fields, note)
 
 
-def random_submissions(rng: random.Random, numbers: list[int]) -> list[Submission]:
-    kinds = rng.choices(list(_SHARES), list(_SHARES.values()), k=len(numbers))
+def as_text(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+
+
+def random_submissions(rng: random.Random, numbers: list[int], has_format_2: bool) -> list[Submission]:
+    shares = _SHARES | (_SHARES_IN_FORMAT_2 if has_format_2 else {})
+    kinds = rng.choices(list(shares), list(shares.values()), k=len(numbers))
     return [_random_job(rng, kind, number) for kind, number in zip(kinds, numbers, strict=True)]
 
 
@@ -111,6 +118,15 @@ def _random_job(rng: random.Random, kind: str, number: int) -> Submission:
         case "skip" | "replace":
             ends = "completed skipped" if kind == "skip" else "completed cancelled"
             details = keyed | {"due": due, "ends": ends, "key": f"{kind}-{place % 4}"}
+        case "prioritized":
+            details = {"due": math.ceil(due), "priority": rng.randint(-2, 2), "failures": int(rng.random() < 0.02)}
+            if rng.random() < 0.1:
+                details |= keyed | {"key": f"wait-{3 * (place // 3)}", "overlap": "wait"}
+        case "rated":
+            details = {"key": f"rated-{place % 8}", "overlap": rng.choice(["allow", "wait"]), "key_rate": 5}
+        case "debounce":
+            # A job has one type, and no submit asks for an earlier time than the one before.
+            return submission(kind, number, due=now() + 0.3, **keyed | {"key": f"debounce-{place % 4}"})
         case "slow":
             details = keyed | {"seconds": rng.uniform(1, 5), "overlap": "wait"}
         case _:

@@ -17,6 +17,7 @@ class Accepted(NamedTuple):
     retry_seconds: float = 0
     is_long: bool = False
     runs_once: bool = False
+    key_rate: float = 0
 
 
 class Cancelled(NamedTuple):
@@ -24,6 +25,14 @@ class Cancelled(NamedTuple):
 
     job_id: str
     at: float
+
+
+class Rescheduled(NamedTuple):
+    """The move of a job to the time `due` was acknowledged."""
+
+    job_id: str
+    at: float
+    due: float
 
 
 class ScheduleSet(NamedTuple):
@@ -147,6 +156,7 @@ class Trouble(NamedTuple):
 Note = (
     Accepted
     | Cancelled
+    | Rescheduled
     | ScheduleSet
     | Started
     | Ended

@@ -1,4 +1,4 @@
-"""The steady load: short jobs at a set rate, long jobs, cancels and edits of schedules, each on its own thread."""
+"""The steady load: short jobs at a set rate, long jobs, cancels, and edits of jobs and schedules, on a thread each."""
 
 import itertools
 import math
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
+from loadtest.chaos.job_editor import JobEditor
 from loadtest.chaos.ledger import now
 from loadtest.chaos.mix import LONG_SECONDS, costly_job, key_holder_and_next, random_submissions, submission
 from loadtest.chaos.producer import Producer
@@ -22,10 +23,17 @@ _COSTLY = ("process", "command", "http")
 
 class Workload:
     def __init__(
-        self, producer: Producer, editor: ScheduleEditor, rate: float, seed: int, handlers: Sequence[str]
+        self,
+        producer: Producer,
+        editor: ScheduleEditor,
+        job_editor: JobEditor,
+        rate: float,
+        seed: int,
+        handlers: Sequence[str],
     ) -> None:
         self._producer = producer
         self._editor = editor
+        self._job_editor = job_editor
         self._rate = rate
         self._rng = random.Random(seed)
         self._costly_rng, self._long_rng = random.Random(f"costly {seed}"), random.Random(f"long {seed}")
@@ -48,6 +56,7 @@ class Workload:
             (self._submit_long, _LONG_JOB_SECONDS),
             (self._cancel, 0.05),
             (self._editor.edit_one, 0.5),
+            (self._job_editor.edit_some, 0.5),
         ]
         with ThreadPoolExecutor(len(duties)) as threads:
             self._duties = [threads.submit(self._repeat, *duty) for duty in duties]
@@ -70,10 +79,11 @@ class Workload:
 
     def _submit(self) -> None:
         """Submit one bulk. Bulks go one at a time, which keeps ordered keys in order, and catch up after an outage."""
-        # A bulk has at most a second's jobs, so that catching up does not starve the topologies that run alongside.
+        # A bulk has at most a second's jobs, so that catching up does not starve the services.
         count = min(math.ceil(self._rate), int((time.monotonic() - self._began) * self._rate) - self._sent)
         self._sent += count
-        submissions = random_submissions(self._rng, list(itertools.islice(self._producer.numbers, count)))
+        numbers = list(itertools.islice(self._producer.numbers, count))
+        submissions = random_submissions(self._rng, numbers, self._job_editor.has_format_2)
         self._producer.publish([each for each in submissions if each.kind == "intake"])
         if submissions := [each for each in submissions if each.kind != "intake"]:
             for each, id in zip(submissions, self._producer.submit(submissions), strict=True):

@@ -32,7 +32,7 @@ class Session(NamedTuple):
 def plan_sessions(systems: Sequence[str], works: Sequence[str]) -> list[Session]:
     sessions = []
     for system in systems:
-        own = [work for work in WORKS if work in works and (system == TICKWHEEL or WORKS[work].has_peers)]
+        own = [work for work in WORKS if work in works and (system == TICKWHEEL or system in WORKS[work].peers)]
         for setup, group in groupby([(work, _setup(system, work)) for work in own], key=lambda pair: pair[1]):
             sessions.append(Session(system, setup, [work for work, _ in group]))
     # What will be compared runs close together, since the machine's speed drifts.

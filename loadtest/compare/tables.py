@@ -16,6 +16,7 @@ PROCESSES = ["redis", REWRITE, "kafka", *SERVICES, "worker"]
 
 _SIDE_BY_SIDE = [
     ("Burst: starts a second", "burst", "starts_per_second"),
+    ("The burst on five priorities", "priorities", "starts_per_second"),
     ("1,000 a second: median lateness, ms", "1k", "median_ms"),
     ("1,000 a second: 99th percentile, ms", "1k", "p99_ms"),
     ("5,000 a second: median lateness, ms", "5k", "median_ms"),
@@ -30,6 +31,7 @@ _SIDE_BY_SIDE = [
     ("Redis bytes for a waiting job", "burst", "redis_bytes"),
 ]
 _OWN_CPU = {
+    "priorities": "burst on five priorities",
     "ordered": "burst on `ordered` keys",
     "def": "burst with `def`",
     "1k": "1,000 a second",

@@ -58,11 +58,13 @@ class Judgement(NamedTuple):
 
 _BURST, _SUBMITS = Figure("burst", "starts_per_second"), Figure("burst", "submits_per_second")
 _BYTES, _P99_1K, _P99_5K = Figure("burst", "redis_bytes"), Figure("1k", "p99_ms"), Figure("5k", "p99_ms")
+_PRIORITIES = Figure("priorities", "starts_per_second")
 _AT_ONCE = "80,000 due at one instant: starts a second"
 
 TARGETS = [
     Target(_AT_ONCE, _BURST, Rival([BULLMQ], _BURST), at_least=3),
     Target(_AT_ONCE, _BURST, Rival(PYTHON_PEERS, _BURST), at_least=8),
+    Target("The burst on five priorities: starts a second", _PRIORITIES, Rival([BULLMQ], _PRIORITIES), at_least=2),
     Target("1,000 due a second: 99th-percentile lateness, ms", _P99_1K, Rival(list(PEERS), _P99_1K), at_most=1 / 3),
     Target("5,000 due a second: 99th-percentile lateness, ms", _P99_5K, Rival(list(PEERS), _P99_5K), at_most=1 / 5),
     Target(

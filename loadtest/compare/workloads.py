@@ -1,7 +1,7 @@
 """The kinds of work that are measured. `scale` shrinks each, for a trial."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +14,7 @@ from loadtest.harness.checks import BrokenRun
 from loadtest.harness.cluster import SERVICES, Tickwheel, jobs
 from loadtest.harness.starts import Timings
 from loadtest.harness.system import Load, Run, System
-from loadtest.peers.settings import PEERS
+from loadtest.peers.settings import BULLMQ, PEERS
 
 _BURST_JOBS = 80_000
 
@@ -24,14 +24,14 @@ class Work:
     measure: Callable[[System, float], Outcome]
     # This is Tickwheel's concurrency. A peer's is in its settings.
     concurrency: int
-    has_peers: bool = False
+    peers: Collection[str] = ()
     # For steady work, this many jobs fall due each second.
     rate: int | None = None
 
 
-def _burst(system: System, scale: float, type: str = "noop", keys: int = 0) -> Outcome:
+def _burst(system: System, scale: float, type: str = "noop", keys: int = 0, priorities: int = 0) -> Outcome:
     count = PEERS[system.name].burst_jobs if system.name in PEERS else _BURST_JOBS
-    run = system.run(Load(round(count * scale), type=type, keys=keys))
+    run = system.run(Load(round(count * scale), type=type, keys=keys, priorities=priorities))
     figures = {
         "starts_per_second": run.timings.starts_per_second,
         "submits_per_second": run.submits_per_second,
@@ -127,23 +127,24 @@ def _cpu(run: Run) -> dict[str, float]:
     return {f"{phase}_us.{name}": us for phase, used in phases.items() for name, us in used.items()}
 
 
-def _steady_work(rate: int, seconds: int, concurrency: int, has_peers: bool) -> Work:
-    return Work(partial(_steady, rate=rate, seconds=seconds), concurrency, has_peers, rate)
+def _steady_work(rate: int, seconds: int, concurrency: int, peers: Collection[str] = ()) -> Work:
+    return Work(partial(_steady, rate=rate, seconds=seconds), concurrency, peers, rate)
 
 
 # The works run in this order. Neighbours with the same settings share one start of a system.
 WORKS = {
-    "burst": Work(_burst, 1000, has_peers=True),
+    "burst": Work(_burst, 1000, PEERS),
+    "priorities": Work(partial(_burst, priorities=5), 1000, [BULLMQ]),
     "ordered": Work(partial(_burst, keys=1000), 1000),
     "def": Work(partial(_burst, type="plain-def"), 1000),
     "idle": Work(_idle, 500),
-    "now": Work(_now, 500, has_peers=True),
-    "1k": _steady_work(1000, 10, 500, has_peers=True),
-    "5k": _steady_work(5000, 10, 500, has_peers=True),
-    "hot": Work(_hot_key, 500, has_peers=True),
+    "now": Work(_now, 500, PEERS),
+    "1k": _steady_work(1000, 10, 500, PEERS),
+    "5k": _steady_work(5000, 10, 500, PEERS),
+    "hot": Work(_hot_key, 500, PEERS),
     "await": Work(_awaiting, 500),
     "singles": Work(_single_submits, 500),
     "repeatable": Work(partial(_single_submits, is_repeatable=True), 500),
-    "15k": _steady_work(15_000, 30, 1000, has_peers=False),
+    "15k": _steady_work(15_000, 30, 1000),
     "15k-no-rewrite": Work(partial(_steady_without_rewrites, rate=15_000, seconds=30), 1000),
 }

@@ -64,6 +64,8 @@ def jobs(load: Load, numbers: range, first_ms: int, **fields: Any) -> Iterator[d
         job = {"type": load.type, "payload": payload, "scheduled_at": _format_utc(ms), **fields}
         if load.keys:
             job |= {"key": f"k{n % load.keys}", "overlap": "ordered"}
+        if load.priorities:
+            job["priority"] = 1 + n % load.priorities
         yield job
 
 

@@ -36,6 +36,8 @@ class Load:
     type: str = "noop"
     # The jobs are spread over this many `ordered` keys.
     keys: int = 0
+    # The jobs take the priorities from 1 to this in turn.
+    priorities: int = 0
 
     @property
     def gap_ms(self) -> float:
@@ -184,7 +186,7 @@ class System(ABC):
 
     def _store(self, load: Load, numbers: range, margin: float, spare_seconds: float) -> tuple[float, float]:
         """Submit with a lead that should just suffice. Returns the first due time and the rate of submitting."""
-        kind = self.name, load.keys > 0
+        kind = self.name, load.keys + load.priorities > 0
         expected = self._submit_rates.get(kind, self._guessed_submit_rate / (2 if load.keys else 1))
         began = time.time()
         first_ms = round((began + load.count / expected * margin + spare_seconds) * 1000)

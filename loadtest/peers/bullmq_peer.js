@@ -20,13 +20,14 @@ function work() {
   new Worker("bench", handle, { connection, ...JSON.parse(process.env.BENCH_TUNING) }).on("error", console.error);
 }
 
-async function addDelayed(queue, { first, count, first_ms, gap_ms }) {
+async function addDelayed(queue, { first, count, first_ms, gap_ms, priorities }) {
   for (let low = 0; low < count; low += 1000) {
     const timestamp = Date.now();
     const batch = [];
     for (let index = low; index < Math.min(low + 1000, count); index++) {
       const due = first_ms + Math.floor(index * gap_ms);
       const opts = { timestamp, delay: Math.max(0, due - timestamp), removeOnComplete: true };
+      if (priorities) opts.priority = 1 + ((first + index) % priorities);
       batch.push({ name: "noop", data: { n: first + index, due: due / 1000, pad }, opts });
     }
     await queue.addBulk(batch);

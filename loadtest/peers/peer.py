@@ -29,7 +29,7 @@ class Peer(System):
         self._setup = setup
 
     def submit(self, load: Load, numbers: range, first_ms: int) -> None:
-        self._order(numbers, first_ms, load.gap_ms)
+        self._order(numbers, first_ms, load.gap_ms, load.priorities)
 
     def submit_singly(self, numbers: range, gap_ms: float) -> None:
         self._order(numbers, None, gap_ms)
@@ -50,9 +50,13 @@ class Peer(System):
         for worker in workers:
             worker.wait_until(lambda: len(list(self.starts.directory.iterdir())) == len(workers), 60)
 
-    def _order(self, numbers: range, first_ms: int | None, gap_ms: float) -> None:
+    def _order(self, numbers: range, first_ms: int | None, gap_ms: float, priorities: int = 0) -> None:
         plan = {"first": numbers.start, "count": len(numbers), "first_ms": first_ms, "gap_ms": gap_ms}
-        print(json.dumps(plan), file=self._submitter.stdin, flush=True)
+        print(
+            json.dumps(plan | {"priorities": priorities} if priorities else plan),
+            file=self._submitter.stdin,
+            flush=True,
+        )
         self._hear("stored")
 
     def _hear(self, word: str) -> None:

@@ -1,7 +1,7 @@
 """Whether a crowd of schedules, of waiters or of another tenant's jobs holds up the rest."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -11,6 +11,7 @@ from loadtest.harness.cluster import SERVICES, Tickwheel, jobs
 from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import Timings, sleep_until, wait_for
 from loadtest.harness.system import Load
+from loadtest.scale.readings import lateness, milliseconds, slowest_answers
 from tickwheel import Client
 from tickwheel_cli.local import KafkaCluster
 
@@ -22,13 +23,13 @@ def idle(kafka: KafkaCluster, scale: float) -> Iterator[str]:
     hour = _distant_hour()
     with Tickwheel(500, kafka) as system:
         system.warm_up(round(30_000 * scale))
-        yield f"no schedules: {_idle_share(system, scale)}; {_lateness(_canary(system, scale))}"
+        yield f"no schedules: {_idle_share(system, scale)}; {lateness(_canary(system, scale))}"
         system.client.put_schedules(
             {"name": f"idle-{n}", "type": "occurrence", "cron_expression": f"{n % 60} {hour} * * *"}
             for n in range(round(_MILLION * scale))
         )
-        yield f"with the schedules: {_idle_share(system, scale)}; {_lateness(_canary(system, scale))}"
-        yield from _slowest_answers(system, ["/schedules", "/schedules/idle-7", "/overview", "/forecast"])
+        yield f"with the schedules: {_idle_share(system, scale)}; {lateness(_canary(system, scale))}"
+        yield from slowest_answers(system, ["/schedules", "/schedules/idle-7", "/overview", "/forecast"])
 
 
 def million(kafka: KafkaCluster, scale: float) -> Iterator[str]:
@@ -68,10 +69,10 @@ def million(kafka: KafkaCluster, scale: float) -> Iterator[str]:
         with ThreadPoolExecutor(1) as thread:
             canary = thread.submit(system.run, Load(1500, per_second=100))
             time.sleep(1)
-            yield from _slowest_answers(system, paths)
-            cancels = [_milliseconds(partial(system.client.cancel, id)) for id in ids[1000:1005]]
+            yield from slowest_answers(system, paths)
+            cancels = [milliseconds(partial(system.client.cancel, id)) for id in ids[1000:1005]]
             yield f"cancel: slowest {max(cancels):.0f} ms"
-            yield f"100 jobs a second meanwhile: {_lateness(canary.result().timings)}"
+            yield f"100 jobs a second meanwhile: {lateness(canary.result().timings)}"
 
 
 def neighbours(kafka: KafkaCluster, scale: float) -> Iterator[str]:
@@ -89,14 +90,14 @@ def neighbours(kafka: KafkaCluster, scale: float) -> Iterator[str]:
             for n in numbers:
                 small.submit("noop", {"n": n, "due": time.time()})
                 time.sleep(1)
-        yield f"the small tenant, from submit to start: {_lateness(system.starts.take(checker))}"
+        yield f"the small tenant, from submit to start: {lateness(system.starts.take(checker))}"
 
 
 def rescue(kafka: KafkaCluster, scale: float) -> Iterator[str]:
     """Jobs on the partitions of a full executor, with an idle one beside it."""
     with Tickwheel(1, kafka) as system:
         system.add_executor("idle executor", 500)
-        yield _lateness(system.run(Load(max(20, round(200 * scale)), per_second=50, type="hold")).timings)
+        yield lateness(system.run(Load(max(20, round(200 * scale)), per_second=50, type="hold")).timings)
 
 
 def _distant_hour() -> int:
@@ -114,23 +115,3 @@ def _other_keys(system: Tickwheel, scale: float) -> float:
 def _idle_share(system: Tickwheel, scale: float) -> str:
     used = system.idle_shares(max(1, 15 * scale))
     return f"the services use {sum(used[name] for name in SERVICES):.1%} of a core, and Redis {used['redis']:.1%}"
-
-
-def _slowest_answers(system: Tickwheel, paths: list[str]) -> Iterator[str]:
-    def get(path: str) -> None:
-        system.http.get(path).raise_for_status()
-
-    for path in paths:
-        times = [_milliseconds(partial(get, path)) for _ in range(5)]
-        yield f"GET {path.removeprefix(system.url)}: slowest of five {max(times):.0f} ms"
-
-
-def _milliseconds(call: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    call()
-    return (time.perf_counter() - began) * 1000
-
-
-def _lateness(timings: Timings) -> str:
-    median_ms, p99_ms, most_ms = timings.percentile(0.5), timings.percentile(0.99), timings.percentile(1)
-    return f"lateness median {median_ms:.0f} ms, 99th percentile {p99_ms:.0f} ms, worst {most_ms:.0f} ms"

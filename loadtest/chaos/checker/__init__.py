@@ -15,6 +15,8 @@ CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
     "Ordered keys keep order": keys.ordered_keys_keep_order,
     "No manual restart": services.no_manual_restart,
     "No false alarm of lost data": services.no_false_alarm,
+    "Keys keep their rates": keys.keys_keep_their_rates,
+    "A debounce runs its last submit": keys.a_debounce_runs_its_last_submit,
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from loadtest.chaos.checker.history import ENDINGS, MILLISECOND, History
-from loadtest.chaos.notes import Accepted, Cancelled, Recorded
+from loadtest.chaos.notes import Accepted, Cancelled, Recorded, Rescheduled
 
 _HANDLER_ENDS = {"completed": "done", "failed": "failed"}
 
@@ -39,6 +39,10 @@ def never_early(history: History) -> Iterator[str]:
                     early = failed[0].ended_at + job.retry_seconds - retry.start.at
                     if early > MILLISECOND:
                         yield f"{retry} started {early:.4f} s before its backoff was over"
+    for move in history.notes.of(Rescheduled):
+        for run in history.runs(move.job_id):
+            if run.counts and move.at < run.start.at < move.due:
+                yield f"{run} started {move.due - run.start.at:.4f} s before the time that it was moved to"
     for id in history.ids_of.get(None, ()):
         if (run := history.runs(id)[0]).start.at < run.start.scheduled_at:
             yield f"{run} started {run.start.scheduled_at - run.start.at:.4f} s before its occurrence"

@@ -65,7 +65,7 @@ FAULTS = {
     },
 }
 
-# `--outages` deals the slow faults out among the topologies, so that each is done once in about five minutes.
+# `--outages` deals the slow faults out among the topologies, so that each is done once.
 OUTAGES = {
     "single": ("redis-outage", "redis-frozen", "executor-cut-off", "executor-cut-off-long", "worker-sigkill"),
     "sentinel": (UPGRADE, "redis-primary-hung", "redis-primary-partitioned", "redis-replica-lost"),

@@ -18,13 +18,14 @@ from loadtest.chaos.notes import (
     Leasing,
     LossAlarm,
     Recorded,
+    Rescheduled,
     ScheduleSet,
     Stalled,
     Started,
     Trouble,
 )
 
-LOST, EARLY, DONE, OWNER, KEYS, OCCURRENCE, ORDER, RESTART, ALARM = CHECKS
+LOST, EARLY, DONE, OWNER, KEYS, OCCURRENCE, ORDER, RESTART, ALARM, RATES, TRIGGER = CHECKS
 _event_ids = map(str, itertools.count())
 
 
@@ -89,7 +90,18 @@ EVERY_TWO = [ScheduleSet("tick", 2, 0.5, 0.6), ScheduleSet("tick", 0, 8.5, 8.6),
 EDITED = [ScheduleSet("tick", 2, 0.5, 0.6), ScheduleSet("tick", 3, 3.5, 6.5), ScheduleSet("tick", 0, 9.5, 9.6)]
 MISSED = Recorded("missed", "missed", None, None, 9, "it was late", "tick", 6)
 EDITED_AWAY = Recorded("edited", "cancelled", "job", 0, 6.4, "its schedule was edited before it started", "tick", 4)
+RATED = [accepted(number, key="k", key_rate=1) for number in (1, 2)]
+TRIGGERS = [Accepted(number, "job-2", 0, 0, key="k", overlap="debounce") for number in (1, 2)]
+
+
+def claimed(number, at):
+    return [*ran(number, at, 9), event("completed", number, 9, started_at=at)]
+
+
 SOUND = {
+    "starts a second apart, less the slack": [*RATED, *claimed(1, 1), *claimed(2, 1.96)],
+    "the last trigger's payload": [*TRIGGERS, *completed(2, 1, 2)],
+    "a start at the new time": [accepted(1), Rescheduled("job-1", 1, 5), *completed(1, 5, 6)],
     "a job on time": [accepted(1, due=1), *completed(1, 1, 2)],
     "a job from the intake": [Accepted(1, "", 0, 0), *completed(1, 1, 2)],
     "an event delivered twice": [accepted(1), *ran(1, 1, 2), *[event("completed", 1, 2)] * 2],
@@ -117,6 +129,9 @@ SOUND = {
     "a late edit": [*EDITED, fired(2), fired(4), fired(6), fired(9)],
 }
 BROKEN = {
+    "starts too close together": (RATES, [*RATED, *claimed(1, 1), *claimed(2, 1.9)]),
+    "an earlier trigger's payload": (TRIGGER, [*TRIGGERS, Started("job-2", 1, 1, 1, 1), event("completed", 2, 2)]),
+    "a start at the old time": (EARLY, [accepted(1), Rescheduled("job-1", 1, 5), *completed(1, 2, 3)]),
     "never ran": (LOST, [accepted(1)]),
     "never ran, from the intake": (LOST, [Accepted(1, "", 0, 0)]),
     "never ended": (LOST, [accepted(1), *ran(1, 1, 2)]),
