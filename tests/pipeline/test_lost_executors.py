@@ -126,8 +126,6 @@ def test_the_guard_kills_a_frozen_executor_before_its_threads_key_passes_on(tena
     [frozen] = cluster.start(cluster.executor("--lease-seconds", SHORT_LEASE))
     holder = cluster.submit("stubborn", 600, key="k")
     wait_for(cluster.ledger)
-    # By the end of this one, the guard knows of the first.
-    cluster.wait(cluster.submit("sleep", 0.5))
 
     frozen.signal(signal.SIGSTOP)
 

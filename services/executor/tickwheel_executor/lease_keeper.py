@@ -44,6 +44,10 @@ class LeaseKeeper:
         self._renewal_seconds = running_jobs.terms.renewal_seconds
         self._guard = guard
         self._on_stuck = on_stuck
+        self._kill_at = math.inf
+        # Without this, a pass that began before a job started could withdraw that job's deadline from the guard.
+        self._passing = threading.Lock()
+        running_jobs.before_keyed_work = self._tell_guard_of_key
         self._is_closed = False
         self._end_idle_wait: Callable[[], object] | None = None
         self._thread = threading.Thread(target=lambda: uvloop.run(self._keep()), name="leases", daemon=True)
@@ -79,7 +83,8 @@ class LeaseKeeper:
         while not self._is_closed:
             if hints.done():
                 hints.result()
-            self._watch(renewals)
+            with self._passing:
+                self._watch(renewals)
             await (asyncio.sleep(_WATCH_SECONDS) if self._attempts else self._wait_while_idle())
         await cancel_all([hints])
         await renewals.close()
@@ -129,4 +134,14 @@ class LeaseKeeper:
                     "job.stopping, or use process=True"
                 )
             )
-        self._guard.note_alive(kill_at=ends - self._terms.stopping_seconds * _KILL_SHARE)
+        self._kill_at = ends - self._terms.stopping_seconds * _KILL_SHARE
+        self._guard.note_alive(self._kill_at)
+
+    def _tell_guard_of_key(self, lease_ends: float) -> None:
+        """A handler may take Python's lock for good before the keeper's next pass, which otherwise corrects this."""
+        kill_at = max(lease_ends - self._terms.stopping_seconds * _KILL_SHARE, time.monotonic() + 3 * _WATCH_SECONDS)
+        with self._passing:
+            if kill_at < self._kill_at:
+                self._kill_at = kill_at
+                self._guard.note_alive(kill_at)
+        self.wake()

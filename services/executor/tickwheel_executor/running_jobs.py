@@ -43,6 +43,8 @@ class RunningJobs:
         self.has_quarantined = False
         self.on_quarantined_done: Callable[[], None] = lambda: None
         self.on_start: Callable[[], None] = lambda: None
+        # This is given the end of the lease, before a job that holds a key is started.
+        self.before_keyed_work: Callable[[float], None] = lambda _: None
         self.thread_types = {type for type, runner in runners.items() if runner.uses_thread and slots.limits_threads}
         self.has_thread_limit = bool(self.thread_types)
         self._store = store
@@ -85,6 +87,8 @@ class RunningJobs:
         attempts = [Attempt(delivery, lease, started) for delivery in deliveries]
         self.attempts.update(attempts)
         self.has_quarantined |= is_quarantined
+        if started <= ends and any(delivery.holds_key for delivery in deliveries):
+            self.before_keyed_work(claimed + self.terms.seconds)
         for attempt in attempts:
             delivery = attempt.delivery
             observe((now_ms - delivery.due_ms) / 1000)
