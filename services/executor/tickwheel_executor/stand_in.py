@@ -25,8 +25,8 @@ from tickwheel_executor.lease_terms import LeaseTerms
 
 log = logging.getLogger("tickwheel_executor.stand_in")
 
-# After this the leases are left to run out.
-_PATIENCE_SECONDS = 5
+# After this the leases are left to run out. A new process may first have to sit out the wait for a lost replica.
+_PATIENCE_SECONDS = 8
 _BUSY_LEASE_MS = 30_000
 _OUTCOMES = {
     "lost": outcomes.interrupted("lost", "its executor died"),

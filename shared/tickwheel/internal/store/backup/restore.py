@@ -62,6 +62,8 @@ async def restore(store: Store, reader: Reader, *, replace: bool = False) -> Cou
             f"the namespace {store.settings.namespace!r} already holds data; restore into an empty Redis or another "
             "TICKWHEEL_NAMESPACE, or give --replace to delete that data first"
         )
+    # A restore repeats no write, so it would otherwise fail on every run while a replica is lost.
+    await asyncio.gather(*(primary.sit_out_first_wait() for primary in store.shards.routes.primaries.values()))
     writer = _Writer(store, reader.header)
     await writer.begin()
     for record in reader:

@@ -16,7 +16,7 @@ from tickwheel.internal.model.settings import WaitReplicas
 from tickwheel.internal.store.redis.connection import MOST_CONNECTIONS, REDIS_ERRORS
 from tickwheel.internal.store.redis.kept_connections import MOST_KEPT, KeptConnections
 from tickwheel.internal.store.redis.probe import Probe, touch
-from tickwheel.internal.store.redis.replicas import Opinion, Replicas, has_had_replica, live_replicas
+from tickwheel.internal.store.redis.replicas import UNMARKED_SECONDS, Opinion, Replicas, has_had_replica, live_replicas
 from tickwheel.internal.store.redis.shared_task import SharedTask
 
 log = logging.getLogger(__name__)
@@ -67,6 +67,13 @@ class Primary:
         with suppress(*REDIS_ERRORS):
             await self._kept.drop_all()
             await self.probe.disconnect()
+
+    async def sit_out_first_wait(self) -> None:
+        """A new process awaits a replica for a while, however long ago it was lost. Return once that has passed."""
+        await self._look.join()
+        deadline = time.monotonic() + UNMARKED_SECONDS + 4 * _HURRIED_SECONDS
+        while self._wait == "auto" and self.replicas.state == "awaited" and time.monotonic() < deadline:
+            await asyncio.sleep(_HURRIED_SECONDS)
 
     async def send(self, command: tuple[Any, ...]) -> Any:
         return (await self._send_all(command))[0]
