@@ -139,3 +139,19 @@ async def test_a_forced_cancel_is_announced_only_to_the_jobs_own_executor(bench)
                 channels.append((await subscription.get_message(timeout=PATIENCE))["channel"].decode())
 
     assert channels[:-1] == [f"{namespace}:stop:{EXECUTOR.worker}"]
+
+
+async def test_a_lease_that_runs_out_while_a_replica_is_awaited_is_not_counted(bench, clock, monkeypatch):
+    id = await bench.submit()
+    await bench.start()
+    await bench.reclaim(longest_gap_ms=2000)
+
+    with monkeypatch.context() as awaited:
+        awaited.setattr(bench.store.shards.routes, "takes_writes", lambda _: False)
+        for _ in range(LEASE_MS // 1000 + 5):
+            clock.advance(1)
+            assert await bench.reclaim(longest_gap_ms=2000) == 0
+    while not await bench.reclaim(longest_gap_ms=2000):
+        clock.advance(1)
+
+    assert (await bench.job(id)).lost_leases == 0

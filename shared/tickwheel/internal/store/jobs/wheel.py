@@ -51,6 +51,9 @@ class Wheel:
 
     async def reclaim(self, shards: Collection[int], longest_gap_ms: int) -> tuple[int, bool]:
         """Act on expired leases, jobs and SLAs. Returns the leases reclaimed, and whether more may be left."""
+        # A claim that awaits a replica has leased its jobs but cannot start them. Leaving its shard unchecked makes
+        # that wait count as an outage, for which no job is blamed.
+        shards = list(filter(self._shards.routes.takes_writes, shards))
         # The shards share one batch, since a sweep may be one script.
         limit = max(1, BATCH // max(1, len(shards)))
         replies = await self._shards.sweep("jobs/reclaim", shards, limit=limit, longest_gap=longest_gap_ms)
