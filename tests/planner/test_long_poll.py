@@ -8,7 +8,7 @@ import pytest
 from tests.harness import PATIENCE
 from tests.harness.bench import LEASE_MS, TENANT
 from tickwheel.internal.model.queue_ids import queue_id_of
-from tickwheel.internal.store.ids import new_lease_id
+from tickwheel.internal.store.ids import new_lease_id, shard_of
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_planner import long_poll
 
@@ -123,3 +123,13 @@ async def test_a_worker_that_asks_again_costs_no_look_and_misses_no_job(planner,
     await bench.dispatch()
 
     assert await planner.wait() == [id]
+
+
+async def test_a_shard_that_refuses_writes_holds_back_no_other_shards_jobs(planner, bench, monkeypatch):
+    jobs = [{"type": "job", "key": f"k{number}", "priority": -number} for number in range(20)]
+    ids = await bench.submit_many(jobs)
+    await bench.dispatch()
+    away = shard_of(ids[0])
+    monkeypatch.setattr(bench.store.shards, "takes_writes", lambda shard: shard != away)
+
+    assert await planner.wait(seconds=0) == [next(id for id in ids if shard_of(id) != away)]

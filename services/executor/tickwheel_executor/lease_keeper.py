@@ -12,8 +12,9 @@ import uvloop
 
 from tickwheel.errors import TickwheelError
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.runtime.loops import Alarm, cancel_all
+from tickwheel.internal.runtime.loops import Alarm
 from tickwheel.internal.store import Store
+from tickwheel.internal.tasks import cancel_all
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.drain import exit_now
 from tickwheel_executor.renewals import Renewals

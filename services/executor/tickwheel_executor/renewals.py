@@ -5,9 +5,10 @@ import time
 from collections.abc import Collection
 
 from tickwheel.errors import TickwheelError
-from tickwheel.internal.runtime.loops import RETRY_SECONDS, Complaints, cancel_all
+from tickwheel.internal.runtime.loops import RETRY_SECONDS, Complaints
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.tasks import cancel_all
 from tickwheel_executor.attempt import Attempt
 
 _BATCH = 1000

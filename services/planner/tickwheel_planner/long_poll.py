@@ -14,10 +14,11 @@ from weakref import WeakValueDictionary
 from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.runtime.lifecycle import first_of
-from tickwheel.internal.runtime.loops import Alarm, cancel_all
+from tickwheel.internal.runtime.loops import Alarm
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel.internal.store.jobs.heads import Heads
+from tickwheel.internal.tasks import cancel_all
 
 _CHECK_SECONDS = 2.0
 _RETRY_SECONDS = 0.05
@@ -145,6 +146,8 @@ class LongPoll:
         """Claim what is due, highest priority first, and tell the line when there may be more."""
         attempts, clock = self._store.attempts, self._store.clock
         heads = (await attempts.read_heads([queue_id], with_parked=True)).get(queue_id, Heads())
+        for shard in [shard for shard in heads if not self._store.shards.takes_writes(shard)]:
+            del heads[shard]  # it would refuse the claim, and so hold back the other shards' jobs
         jobs, size, has_quarantined = list[Delivery](), 0, False
         for part in range(limit + self._store.shards.count):
             if len(jobs) >= limit or size >= _MOST_BYTES or not (chosen := heads.choose(clock.now())):

@@ -17,10 +17,11 @@ from tickwheel.internal.runtime.data_watch import DataWatch
 from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.runtime.health_server import serve_health
 from tickwheel.internal.runtime.joint_health import JointHealth
-from tickwheel.internal.runtime.loops import cancel_all, persist, repeat
+from tickwheel.internal.runtime.loops import persist, repeat
 from tickwheel.internal.runtime.redis_watch import RedisWatch
 from tickwheel.internal.runtime.siblings import Siblings
 from tickwheel.internal.store import Store
+from tickwheel.internal.tasks import cancel_all
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Collection
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.internal.runtime.health import Health
@@ -103,12 +103,3 @@ async def persist(duty: str, attempt: Callable[[], Awaitable[Result]]) -> Result
         except Unavailable as error:
             complaints.note(error)
         await asyncio.sleep(RETRY_SECONDS)
-
-
-async def cancel_all(tasks: Collection[asyncio.Task[Any]]) -> None:
-    # A task is cancelled repeatedly until it ends, because a library may swallow a cancellation that coincides with a
-    # timeout.
-    while running := [task for task in tasks if not task.done()]:
-        for task in running:
-            task.cancel()
-        await asyncio.wait(running, timeout=0.2)

@@ -13,7 +13,7 @@ from tickwheel.errors import SetupError
 from tickwheel.internal.store.redis.connection import REDIS_ERRORS, connect_to
 from tickwheel.internal.store.redis.replicas import Opinion
 from tickwheel.internal.store.redis.routes import Layout
-from tickwheel.internal.store.redis.shared_task import cancel
+from tickwheel.internal.tasks import cancel_all
 
 _OTHERS_ASKED = 3
 # After the first good answer, the other nodes get this long, so that one which hangs delays little.
@@ -69,7 +69,7 @@ class ClusterNodes:
                     break
             return [task.result() for task in asked if task.done()]
         finally:
-            await cancel(*asked)
+            await cancel_all(asked)
 
     async def _ask(self, node: str) -> _View | Exception:
         if node not in self._clients:

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from tickwheel.internal.tasks import cancel_all
+
 
 class SharedTask:
     def __init__(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
@@ -23,10 +25,4 @@ class SharedTask:
 
     async def cancel(self) -> None:
         if self._task is not None:
-            await cancel(self._task)
-
-
-async def cancel(*tasks: asyncio.Task[Any]) -> None:
-    # A task is cancelled repeatedly, because redis-py may swallow a cancellation that coincides with a timeout.
-    while running := [task for task in tasks if task.cancel()]:
-        await asyncio.wait(running, timeout=0.2)
+            await cancel_all([self._task])
