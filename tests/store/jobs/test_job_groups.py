@@ -62,6 +62,12 @@ async def test_every_job_of_a_group_of_an_unknown_type_is_parked(bench, group):
     assert sorted(each.id for each in await bench.take()) == [each.id for each in group]
 
 
+async def test_parked_jobs_that_are_alike_all_leave_their_set(bench, group):
+    await claim(bench, group, claimer=Claimer("old", 30_000, {"other": True}))
+    assert [each.id for _ in range(3) for each in await bench.take(limit=2)] == [each.id for each in group]
+    assert not [key for key in await bench.redis_keys() if key.startswith(("shelf", "shelves"))]
+
+
 async def test_each_job_of_a_group_ends_by_its_own_outcome_and_lease(bench, group):
     await claim(bench, group)
     ends = [True, True, outcomes.failed({}, 0, "no use", give_up=True), True, True, True, True]

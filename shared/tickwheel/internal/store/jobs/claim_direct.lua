@@ -27,8 +27,11 @@ local function read_new_bodies()
   end
 end
 
+-- A parked job must be taken out of its set by its own id.
+local function may_group(job) return job.status ~= statuses.PARKED and claims.can_answer_for_group(job) end
+
 local function claim_some(ids)
-  for _, job in ipairs((job_groups.load(ids, claims.can_answer_for_group))) do
+  for _, job in ipairs((job_groups.load(ids, may_group))) do
     if bytes >= bodies.MOST_BYTES then return end
     -- A claim earlier in this call may have ended the job.
     if statuses.is_claimable(job.status) then
