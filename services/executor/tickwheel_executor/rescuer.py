@@ -45,6 +45,8 @@ class Rescuer:
         found, prioritized = await self._store.attempts.find_claimable(
             due_by, running_jobs.claimer, may_take_quarantined
         )
+        # An urgent job that is known of may be on a shard that has since gone away, and must not hold up the others.
+        prioritized |= {queue_id for queue_id in sources if self._direct.has_urgent_jobs(queue_id, now_ms)}
         for queue_id in prioritized | {queue_id for _, _, queue_id in found if queue_id not in self._consumers}:
             self._direct.look_at(queue_id)
         if not found:
