@@ -28,13 +28,16 @@ _CLOCK_MARGIN_MS = 20
 
 class _Walk(NamedTuple):
     statuses: tuple[str, ...]
-    # Jobs only move on from one stage's indexes to a later one's, so a scan in this order misses none that moves.
+    # Jobs move on from one stage's indexes to a later one's, so a scan in this order misses none that does.
     stages: tuple[tuple[str, ...], ...]
     ascending: bool
 
 
 # The newest go first, so that a freed key is not handed to a job that is about to be changed.
-_WAITING = _Walk(("scheduled", "pending"), (("wheel",), ("waiting",), ("pending", "prioritized")), ascending=False)
+# The wheel comes twice, because a job goes back to it as it moves up in its key's rate line.
+_WAITING = _Walk(
+    ("scheduled", "pending"), (("wheel",), ("waiting",), ("wheel",), ("pending", "prioritized")), ascending=False
+)
 # The oldest go first, so that jobs which share a key run again in their first order.
 _DEAD = _Walk(("deadletter",), (("dead",),), ascending=True)
 
@@ -101,7 +104,7 @@ async def _step(
     text = wanted.cursor or cursor
     at = read_change_cursor(text, path) if text else ChangeCursor(None, 0, int(call.store.clock.now()) + 1)
     count, began, next_cursor = 0, time.monotonic(), None
-    async for ids, reached in _batches(call, search, walk, at):
+    async for ids, reached in _batches(call, search, walk, at, wanted.dry_run):
         matching = await search.matching(ids)
         count += len(matching) if wanted.dry_run else await change(matching)
         is_enough = count >= _MOST_CHANGED and not wanted.dry_run
@@ -113,13 +116,16 @@ async def _step(
 
 
 async def _batches(
-    call: Call, search: JobSearch, walk: _Walk, at: ChangeCursor
+    call: Call, search: JobSearch, walk: _Walk, at: ChangeCursor, dry_run: bool
 ) -> AsyncIterator[tuple[list[str], ChangeCursor | None]]:
     """Yield the ids that may match, each batch with the cursor beyond it unless it is the last of its stage."""
     if not search.wanted.statuses:
         return
     looked_up = await search.look_up(at.after, walk.ascending)
     for stage in [0] if looked_up else range(at.stage, len(walk.stages)):
+        # A second pass is only for the pending jobs that moved, and a dry run would count the others twice.
+        if walk.stages[stage] in walk.stages[:stage] and (dry_run or "pending" not in search.wanted.statuses):
+            continue
         after = at.after if stage == at.stage else None
         positions = looked_up or _scan(call, search, walk, stage, after, at.began_ms)
         while batch := await next_positions(positions, _BATCH):

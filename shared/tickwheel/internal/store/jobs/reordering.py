@@ -34,8 +34,9 @@ class Reordering:
         return answer
 
     async def set_priority_of_many(self, tenant: str, ids: Iterable[str], priority: int, actor: str) -> int:
-        """Count the jobs that now have the priority. Those that are running or have ended are left alone."""
-        return sum(isinstance(answer, int) for answer in await self._set_priorities(tenant, ids, priority, actor))
+        """Count the jobs whose priority changed. Those that are running or have ended are left alone."""
+        answers = await self._set_priorities(tenant, ids, priority, actor)
+        return sum(isinstance(answer, int) and answer != priority for answer in answers)
 
     async def _set_priorities(self, tenant: str, ids: Iterable[str], priority: int, actor: str) -> list[int | bytes]:
         if priority:
