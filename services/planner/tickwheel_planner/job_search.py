@@ -7,7 +7,7 @@ from typing import Self
 
 import orjson
 
-from tickwheel.errors import NotFound, Unavailable
+from tickwheel.errors import InvalidInput, NotFound, Unavailable
 from tickwheel.internal.model.tags import tag_texts
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import created_ms, is_id
@@ -73,7 +73,10 @@ class JobSearch:
 
     async def look_up(self, after: Position | None, ascending: bool) -> AsyncIterator[Position] | None:
         """Return the same from the search index, or None if this search must scan."""
-        if not (terms := self._terms()) or (after and after.score != BY_ID):
+        terms = self._terms()
+        if after and after.score == BY_ID and not terms:
+            raise InvalidInput("cursor: the filters have changed, or their schedule has gone; start without it")
+        if not terms or (after and after.score != BY_ID):
             return None
         found = await self._store.search_index.look_up(self._tenant, terms, after.id if after else None, ascending)
         if after and not found:
