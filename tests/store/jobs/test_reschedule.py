@@ -43,6 +43,14 @@ async def test_a_waiting_retry_runs_now_and_keeps_its_ordered_key(bench):
     assert [sent.id for sent in await bench.run_all()] == [first, second]
 
 
+async def test_a_job_that_waits_for_its_keys_rate_keeps_its_place_when_moved_to_now(bench):
+    _, *waiting = await bench.submit_many([{"key": "k", "key_rate": 1, "overlap": "allow"}] * 4)
+    await bench.run_all()
+    bench.clock.advance(0.1)
+    await move(bench, waiting[0], 0)
+    assert [sent.id for sent in await bench.run_for(4)] == waiting
+
+
 async def test_a_schedules_run_keeps_its_nominal_time_and_runs_once(bench):
     await bench.declare(every_seconds=10)
     await bench.plan()

@@ -120,7 +120,7 @@ class Model:
         due = max(at, self.now)
         if job.expires and not job.attempt and due > job.expires:
             return "conflict"
-        if due != max(job.due, self.now):
+        if due != max(job.due, self.now) and not (due == self.now and job.rate_place is not None):
             if not job.attempt:
                 job.first_due, job.deadline = due, job.sla and due + job.sla
             self._move(job, due)

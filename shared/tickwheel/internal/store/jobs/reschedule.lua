@@ -20,8 +20,9 @@ if not job or queue_ids.tenant_of(job.queue_id) ~= args.tenant then return shard
 if job.status == statuses.PROCESSING or statuses.has_ended(job.status) then return shard.reply(job.status) end
 local rules, due = job_rules.of(job), math.max(args.at, shard.now)
 if job.attempt == 0 and rules.expires > 0 and due > rules.expires then return shard.reply("expires") end
--- A job that is due already keeps its place.
-if due == math.max(job.due, shard.now) then return shard.reply("moved") end
+-- A job that is due already keeps its place. So does one that waits only for its key's rate, or "now" would put it last.
+local stays_in_line = due == shard.now and flags.has(job, flags.IN_RATE_LINE)
+if stays_in_line or due == math.max(job.due, shard.now) then return shard.reply("moved") end
 
 -- A schedule's run keeps its nominal time, by which its history and its idempotency key know it.
 if job.attempt == 0 and rules.schedule == "" then
