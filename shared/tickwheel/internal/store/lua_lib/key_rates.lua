@@ -21,6 +21,8 @@ local now = shard.now
 local AHEAD_SECONDS, MOST_AHEAD = 0.1, 100
 -- Each start is a little late. The next makes up for that much of it, or the rate would never be reached.
 local SLACK_SHARE, LEAST_SLACK_MS = 0.05, 10
+-- A key's next start is kept this much longer than it matters, so that its expiry never decides anything.
+local KEEP_MS = 60000
 
 local function redis_key(kind, job) return redis_keys[kind](queue_ids.tenant_of(job.queue_id), job_rules.of(job).key) end
 
@@ -91,7 +93,7 @@ function key_rates.note_start(job)
   local gap, allowed_at = gap_of(job), next_start(job)
   local slack = math.max(gap * SLACK_SHARE, LEAST_SLACK_MS)
   local counts_from = now > allowed_at + gap + slack and now or math.max(allowed_at, now - slack)
-  redis.call("SET", redis_key("next_start", job), counts_from + gap, "PX", math.ceil(2 * gap) + 1000)
+  redis.call("SET", redis_key("next_start", job), counts_from + gap, "PX", math.ceil(2 * gap) + KEEP_MS)
   key_rates.leave(job)
 end
 
