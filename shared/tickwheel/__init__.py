@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tickwheel.errors import (
     Abort,
     BulkError,
+    ChildFailed,
     Conflict,
     Forbidden,
     InvalidInput,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from tickwheel.client.blocking import Client
     from tickwheel.job import Job
     from tickwheel.publisher import KafkaPublisher
+    from tickwheel.workflow import Workflow
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,6 +39,7 @@ __all__ = [
     "App",
     "AsyncClient",
     "BulkError",
+    "ChildFailed",
     "Client",
     "Conflict",
     "Forbidden",
@@ -53,6 +56,7 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "WaitTimeout",
+    "Workflow",
 ]
 
 # These names are loaded on first use, so that a program that only submits jobs imports little.
@@ -62,6 +66,7 @@ _MODULES = {
     "Client": "client.blocking",
     "Job": "job",
     "KafkaPublisher": "publisher",
+    "Workflow": "workflow",
 }
 
 

@@ -84,7 +84,7 @@ class Unavailable(TickwheelError):
 
 
 class WaitTimeout(TickwheelError, TimeoutError):
-    """`Client.wait` ran out of time; the job itself carries on."""
+    """`Client.wait` or `wait_workflow` ran out of time; the work itself carries on."""
 
     code = "WAIT_TIMEOUT"
 
@@ -109,6 +109,23 @@ class SetupError(TickwheelError):
     """A setting or server is wrong in a way that waiting will not mend."""
 
     code = "SETUP_ERROR"
+
+
+class ChildFailed(TickwheelError):
+    """A child of `job.call` or `job.map` did not complete. `job_id` and `ending` are those of the first such child.
+
+    `failures` says why for each of them, by its index.
+    """
+
+    code = "CHILD_FAILED"
+
+    def __init__(
+        self, message: str, *, job_id: str = "", ending: str = "", failures: dict[int, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.job_id = job_id
+        self.ending = ending
+        self.failures = failures or {}
 
 
 class Retry(TickwheelError):

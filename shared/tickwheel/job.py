@@ -1,15 +1,17 @@
 """What a handler is given."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import partial
-from typing import Any, Generic
+from typing import Any, Generic, Unpack
 
 from typing_extensions import TypeVar
 
+from tickwheel.client.fields import Delay, JobFields, encode_job
 from tickwheel.errors import Abort, Retry
 from tickwheel.internal.handlers.steps import Entry, Steps, Supervisor
+from tickwheel.internal.handlers.waits import Duration, Wait, children_of, times_of
 from tickwheel.internal.model.fields import as_datetime
 
 __all__ = ["Abort", "Job", "Retry"]
@@ -26,6 +28,7 @@ class Job(Generic[Payload]):
     __slots__ = (
         "_entry",
         "_idempotency_key",
+        "_results",
         "_scheduled_ms",
         "_steps",
         "_supervisor",
@@ -54,6 +57,7 @@ class Job(Generic[Payload]):
         idempotency_key: str | None,
         state: Any,
         supervisor: Supervisor,
+        results: dict[str, Any] | None = None,
     ) -> None:
         self.id = id
         self.type = type
@@ -67,6 +71,7 @@ class Job(Generic[Payload]):
         self._scheduled_ms = scheduled_ms
         self._idempotency_key = idempotency_key
         self._supervisor = supervisor
+        self._results = results
         self._steps: Steps | None = None
         self._entry = _NO_ENTRY
 
@@ -82,6 +87,11 @@ class Job(Generic[Payload]):
     def idempotency_key(self) -> str:
         """The producer's key; for an occurrence, `<schedule id>:<nominal time>`; else the job's id."""
         return self._idempotency_key or self.id
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """The results of the dependencies that completed: by name in a workflow, and otherwise by job id."""
+        return self._results or {}
 
     @property
     def stopping(self) -> bool:
@@ -100,6 +110,35 @@ class Job(Generic[Payload]):
         """
         if not callable(work):
             raise Abort(f"the step {name!r} needs a function and its arguments, as in job.step(name, charge, 100)")
+        return self._own_steps().run(name, partial(work, *args, **kwargs))
+
+    def sleep(self, name: str, length: Duration) -> Any:
+        """Wait for some seconds or a timedelta, or until an aware datetime. It is a step, and awaited as one is.
+
+        This and the other waits end the attempt and free its slot. The next attempt runs the handler from the top, with
+        each recorded step answered at once. So put all work that must not be repeated in steps.
+        """
+        return self._own_steps().wait(Wait("sleep", name, times_of(name, length)))
+
+    def wait_for(self, name: str, timeout: Duration | None = None) -> Any:
+        """Wait for the signal of this name, and return its value; or None at the timeout."""
+        return self._own_steps().wait(Wait("signal", name, {} if timeout is None else times_of(name, timeout)))
+
+    def call(
+        self, name: str, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    ) -> Any:
+        """Run a child job, by default on this job's queue, and return its result. It raises `ChildFailed`."""
+        shared = encode_job({"type": type, "delay": delay, **fields})
+        return self._own_steps().wait(children_of(name, shared, [payload], is_one=True))
+
+    def map(
+        self, name: str, type: str, payloads: Iterable[Any], *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    ) -> Any:
+        """Run a child for each payload, all at once, and return their results in order once the last has ended."""
+        shared = encode_job({"type": type, "delay": delay, **fields})
+        return self._own_steps().wait(children_of(name, shared, payloads, is_one=False))
+
+    def _own_steps(self) -> Steps:
         with _first_step:
             self._steps = steps = self._steps or Steps(self.id, self._supervisor, self._entry)
-        return steps.run(name, partial(work, *args, **kwargs))
+        return steps

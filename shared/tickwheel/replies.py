@@ -87,6 +87,9 @@ class JobInfo(Reply):
     completed_at: datetime | None
     key_rate: int | float | None = None
     max_wait_seconds: int | float | None = None
+    workflow_id: str | None = None
+    name: str | None = Field(None, description="The job's name in its workflow.")
+    parent_job_id: str | None = Field(None, description="The job that it depends on, or that called it as a child.")
     moved: bool = Field(False, description="True of a dead letter that has moved from Redis to Kafka.")
 
 
@@ -195,6 +198,7 @@ class ScheduleInfo(Reply):
     tags: Any
     priority: int
     key_rate: int | float | None = None
+    workflow: dict[str, Any] | None = None
     is_active: bool
     run_count: int
     last_run_at: datetime | None
@@ -381,6 +385,7 @@ class ClaimedJob(Reply):
     scheduled_at: datetime
     lease_id: str
     lease_expires_at: datetime
+    results: dict[str, Any] = Field({}, description="The results of its dependencies, by name or else by id.")
 
 
 class Claimed(Reply):
@@ -451,3 +456,95 @@ class Preview(BaseModel):
     local: list[str]
     notes: list[Note]
     warnings: list[str]
+
+
+class StepInfo(Reply):
+    name: str
+    status: str = Field(description="done; waiting; failed, of children; or sent, of a signal not yet asked for.")
+    kind: str = Field(description="sleep, signal or children where that is known, and otherwise step.")
+    result: Any = None
+    until: datetime | None = Field(None, description="The end of a sleep, or the timeout of the wait for a signal.")
+    workflow_id: str | None = Field(None, description="The workflow that holds the children.")
+
+
+class Signalled(Reply):
+    job_ids: list[str] = Field(description="The jobs that have the signal.")
+    created: bool = Field(True, description="False if the one job had had a signal of that name, which still counts.")
+
+
+class Dependency(Reply):
+    job_id: str
+    name: str | None = Field(description="Its name in the workflow.")
+    status: str = Field(description="As of a job, or unknown if it is no longer kept and nobody heard how it ended.")
+    queue_name: str | None
+
+
+class JobDependencies(Reply):
+    job_id: str
+    dependencies: list[Dependency]
+    dependents: list[Dependency]
+    dependency_mode: str
+    dependencies_met: bool
+
+
+class DependenciesAdded(Reply):
+    job_id: str
+    added_count: int
+    dependencies_met: bool
+
+
+class MemberId(Reply):
+    key: str = Field(description="The job's name.")
+    job_id: str
+
+
+class WorkflowSubmitted(Reply):
+    workflow_id: str
+    job_ids: list[MemberId]
+    status: str
+    created: bool
+    warnings: list[str] = []
+
+
+class WorkflowMember(Reply):
+    id: str
+    name: str
+    key: str = Field(description="The same as name, under Spooled's word.")
+    status: str
+    reason: str | None
+    depends_on: list[str] = Field(description="Names.")
+    dependency_mode: str
+    workflow_id: str
+    type: str | None = Field(None, description="This and the next few are missing once the job is no longer kept.")
+    queue_name: str = ""
+    attempt: int = 0
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+    payload: Any = None
+    result: Any = None
+    error: dict[str, str] | None = None
+
+
+class WorkflowEdge(Reply):
+    parent_job_id: str
+    child_job_id: str
+
+
+class WorkflowInfo(Reply):
+    id: str
+    name: str
+    description: str | None
+    metadata: Any
+    status: str = Field(description="pending, running, completed, failed or cancelled.")
+    total_jobs: int
+    completed_jobs: int
+    failed_jobs: int = Field(description="Those that were dead-lettered.")
+    skipped_jobs: int
+    cancelled_jobs: int
+    progress_percent: float = Field(description="The share of its jobs that have completed.")
+    created_at: datetime
+    completed_at: datetime | None
+    parent_job_id: str | None = Field(description="The job that called these children, or the schedule's run.")
+    jobs: list[WorkflowMember] = Field([], description="Only in the reply about one workflow, as are dependencies.")
+    dependencies: list[WorkflowEdge] = []
+    is_brief: bool = Field(True, description="The jobs come without payloads and results, as they do beyond 100.")

@@ -57,6 +57,8 @@ def _shared_fields(event: Event) -> dict[str, Any]:
             "scheduled_at": _time(state.first_due_ms),
             "started_at": _time(state.started_ms) if state.attempt else None,
         }
+        if state.rules.workflow_id:
+            record["workflow_id"] = state.rules.workflow_id
         if state.rules.tags:
             record["tags"] = orjson.Fragment(state.rules.tags.json)
     for name, value in event.details.items():

@@ -1,4 +1,4 @@
-"""Retention: deleting ended jobs when they are old or too many, or when Redis is nearly full."""
+"""Retention: deleting ended jobs and workflows when they are old or too many, or when Redis is nearly full."""
 
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.runtime.ownership import Ownership
@@ -32,8 +32,10 @@ class Janitor:
                 self._shards_left, self._passes_to_skip = [], self._passes_to_skip - 1
         purged = 0
         if self._shards_left:
-            purged = await self._store.wheel.apply_retention(self._shards_left.pop(), make_room=self._make_room)
+            shard = self._shards_left.pop()
+            purged = await self._store.wheel.apply_retention(shard, make_room=self._make_room)
             metrics.PURGED.inc(purged)
+            purged += await self._store.workflows.apply_retention(shard, make_room=self._make_room)
             self._purged = max(self._purged, purged)
             self._passes_to_skip = (
                 0 if self._purged else min(_SKIPPED_PASSES, self._store.settings.keep_finished_seconds // 60)

@@ -19,6 +19,7 @@ from tickwheel_dispatcher.dead_letter_mover import DeadLetterMover
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.indexer import Indexer
 from tickwheel_dispatcher.janitor import Janitor
+from tickwheel_dispatcher.messenger import Messenger
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
 from tickwheel_dispatcher.reclaimer import Reclaimer
@@ -49,7 +50,10 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             for shard, forwarder in enumerate(forwarders):
                 lifecycle.spawn("forward", repeat(f"shard {shard}", forwarder.run_once, health, forwarder.alarm))
             lifecycle.spawn("hints", store.shards.listen("due", wake))
+            messenger = Messenger(store, lambda: ownership.shards, lifecycle)
+            lifecycle.spawn("message hints", store.shards.listen("messages", messenger.wake))
             for duty, run_once in {
+                "messages": messenger.run_once,
                 "ownership": ownership.run_once,
                 "reclaiming": Reclaimer(store, ownership).run_once,
                 "retention": Janitor(store, ownership).run_once,

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import orjson
 
 from tickwheel.errors import InvalidInput
+from tickwheel.internal.handlers.waits import Suspended, Wait
 from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.failures import describe_failure
@@ -18,6 +19,7 @@ from tickwheel.internal.model.values import encode_result
 from tickwheel.internal.runtime.loops import persist
 from tickwheel.internal.store import Store
 from tickwheel.job import Job
+from tickwheel_executor import waiting
 from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.served_queue import ServedQueue
 
@@ -45,7 +47,7 @@ class Lease:
 
 
 class Attempt:
-    """A runner starts it, and ends it on the event loop with one call to `succeed`, `fail` or `fail_with`.
+    """A runner starts it, and ends it on the event loop with one of `succeed`, `suspend`, `fail` or `fail_with`.
 
     It may set `on_stop` and `on_renew`, which are called on any thread, so they work while the loop is blocked.
     """
@@ -82,6 +84,7 @@ class Attempt:
             delivery.idempotency_key,
             state,
             self,
+            body.get("results"),
         )
 
     def stop(self, reason: StopReason) -> None:
@@ -112,6 +115,9 @@ class Attempt:
         except Exception as error:
             cause = error if isinstance(error, InvalidInput) else InvalidInput(f"encoding its result raised {error!r}")
             self.fail(outcomes.unrecordable_result(cause).message, give_up=True)
+
+    def suspend(self, suspension: Suspended) -> None:
+        self._finish(outcomes.suspended([wait.field for wait in suspension.waits], str(suspension)))
 
     def fail(self, error: str, **details: Any) -> None:
         """`details` are the keyword arguments of `outcomes.failed`."""
@@ -154,6 +160,9 @@ class Attempt:
             )
             raise
         return orjson.loads(recorded or b"null")
+
+    async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
+        return await persist("beginning a wait", lambda: waiting.look_at_wait(self, wait))
 
     async def _step(self, name: str, result: bytes | None) -> bytes | None:
         lease, id = self.lease, self.delivery.id

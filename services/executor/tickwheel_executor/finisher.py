@@ -36,8 +36,9 @@ class Finisher:
         attempts, their_outcomes, alarm = waiting
         attempts.extend(outcomes)
         their_outcomes.extend(outcomes.values())
-        # The outcome of a job with a key is sent at once, because another job may be waiting for that key.
-        if len(attempts) >= _ENOUGH_OUTCOMES or any("key" in each.delivery.body for each in outcomes):
+        # The outcome of a job with a key or a workflow is sent at once, because another job may be waiting for it.
+        bodies = (each.delivery.body for each in outcomes)
+        if len(attempts) >= _ENOUGH_OUTCOMES or any("key" in body or "member" in body for body in bodies):
             alarm.ring()
 
     async def _record_waiting(self, shard: int) -> None:

@@ -6,9 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
+from tickwheel.errors import InvalidInput, Unavailable
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.outcomes import Outcome
 from tickwheel.internal.runtime.lifecycle import Lifecycle
+from tickwheel.internal.runtime.loops import RETRY_SECONDS
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_executor.attempt import Attempt, Lease
@@ -49,6 +51,7 @@ class RunningJobs:
         self.has_thread_limit = bool(self.thread_types)
         self._store = store
         self._runners = runners
+        self._lifecycle = lifecycle
         self._loop = asyncio.get_running_loop()
         self._ended: defaultdict[Lease, dict[Attempt, Outcome]] = defaultdict(dict)
         self._finisher = Finisher(store, lifecycle, self._recorded)
@@ -98,11 +101,28 @@ class RunningJobs:
                 attempt.stop("outage")
                 attempt.abandon()
                 continue
+            if "results_from" in delivery.body:
+                self._lifecycle.spawn("results", self._start_with_results(attempt))
+                continue
             try:
                 self._runners[delivery.body["type"]].start(attempt)
             except Exception as error:
                 attempt.fail_with(error)
         self.on_start()
+
+    async def _start_with_results(self, attempt: Attempt) -> None:
+        id, body = attempt.delivery.id, attempt.delivery.body
+        try:
+            while "results" not in body and not attempt.stopping:
+                try:
+                    body["results"] = await self._store.dependencies.results_for(id, body)
+                except Unavailable:
+                    await asyncio.sleep(RETRY_SECONDS)
+            attempt.abandon() if attempt.stopping else self._runners[body["type"]].start(attempt)
+        except InvalidInput as error:
+            attempt.fail(error.message, give_up=True)
+        except Exception as error:
+            attempt.fail_with(error)
 
     def _finished(self, attempt: Attempt, outcome: Outcome) -> None:
         attempt.lease.queue.duration.observe(time.monotonic() - attempt.started)

@@ -15,7 +15,8 @@ from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.tables import Row
 from tickwheel.internal.store.cluster.ttl_cache import TtlCache
-from tickwheel.internal.store.jobs.new_job import NewJob, new_job
+from tickwheel.internal.store.jobs.new_job import NewJob, apply_queue_settings, new_job
+from tickwheel.internal.store.jobs.stored_jobs import no_such_job
 from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel_planner.pace import Pace
 
@@ -38,6 +39,7 @@ class Admission:
         """Validate each job and make it ready to store, or say why it cannot be. New queues are made."""
         prepared: list[NewJob | TickwheelError] = []
         settings, queues, pace = self._store.settings, dict[str, Row](), Pace()
+        known_parents = set[str]()
         for fields in jobs:
             if pace.is_due():
                 await pace.rest()  # other requests, and the schedules, get a turn
@@ -46,13 +48,15 @@ class Admission:
                 for name, value in defaults.items() if defaults else ():
                     if spec.get(name) is None:
                         spec[name] = value  # type: ignore[literal-required]
+                if parent_id := spec.get("parent_job_id"):
+                    await self._check_parent(tenant, parent_id, known_parents)
                 queue_name = spec.get("queue_name") or DEFAULT_QUEUE
                 if (queue := queues.get(queue_name)) is None:
                     # A job that is refused must make no queue.
                     await self._check_format(new_job(tenant, spec, settings))
                     queue = queues[queue_name] = await self._store.queues.ensure(queue_id_of(tenant, queue_name))
                 if queue["version"]:  # a queue has version 0 until its settings are first changed
-                    _apply_queue_settings(spec, queue, queue_name)
+                    apply_queue_settings(spec, queue, queue_name)
                 if (job := new_job(tenant, spec, settings)).needs_format_2:
                     await self._check_format(job)
                 prepared.append(job)
@@ -117,6 +121,11 @@ class Admission:
     def note_worker(self, tenant: str) -> None:
         self._served.forget(tenant)
 
+    async def _check_parent(self, tenant: str, id: str, known: set[str]) -> None:
+        if id not in known and not await self._store.dependencies.states_of(tenant, [id]):
+            raise InvalidInput(f"parent_job_id: {no_such_job(id)}")
+        known.add(id)
+
     async def _check_format(self, job: NewJob) -> None:
         if job.needs_format_2:
             await self._store.format.require(job.needs_format_2)
@@ -141,11 +150,3 @@ class Admission:
 def _over_cap(stored: int, jobs: int, most: int) -> RateLimited:
     message = f"the tenant has {stored:,} unfinished jobs, and {jobs:,} more would pass its max_stored_jobs of {most:,}"
     return RateLimited(message, code="QUOTA_EXCEEDED")
-
-
-def _apply_queue_settings(spec: Any, queue: Row, queue_name: str) -> None:
-    if queue.get("require_idempotency_key") and not spec.get("idempotency_key"):
-        raise InvalidInput(f"idempotency_key: the queue {queue_name!r} requires one (require_idempotency_key)")
-    for field, setting in (("max_retries", "max_retries"), ("timeout_seconds", "default_timeout")):
-        if spec.get(field) is None and setting in queue:
-            spec[field] = queue[setting]

@@ -7,6 +7,7 @@ from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
 from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.model.workflow_spec import STARTER_TYPE
 from tickwheel.internal.store.ids import created_ms
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import LogEntry, State
@@ -14,7 +15,7 @@ from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
 
-_ATTEMPT_ENDINGS = ("failed", "lease_lost", "released")
+_ATTEMPT_ENDINGS = ("failed", "lease_lost", "released", "suspended")
 _WITH_REASON = ("deadlettered", "cancelled", "skipped", "missed", "cancel_requested")
 
 
@@ -38,6 +39,8 @@ def reason_of(job: StoredJob) -> str | None:
         return None
     if state.status in states.ENDED or (state.status == states.PROCESSING and state.flags & states.STOP):
         return _latest(job, _WITH_REASON, "reason")
+    if state.status in (states.BLOCKED, states.SCHEDULED) and (reason := _blocked_reason(job)):
+        return reason
     if state.status == states.WAITING:
         return f"waiting for the key {state.rules.key!r}"
     if state.status in (states.THROTTLED, states.SCHEDULED) and state.flags & states.IN_RATE_LINE:
@@ -54,6 +57,17 @@ def reason_of(job: StoredJob) -> str | None:
         return f"parked until an executor that knows the type {state.type!r} takes it"
     if state.status in states.OFFERED and job.queue_mode == "limited":
         return "its queue has a rate limit"
+    return None
+
+
+def _blocked_reason(job: StoredJob) -> str | None:
+    state = job.state
+    if state.flags & (states.HELD_BY_WORKFLOW | states.HAS_DEPENDENCIES):
+        return "waiting for its dependencies"
+    if state.status == states.BLOCKED and state.type == STARTER_TYPE:
+        return "waiting for its workflow to " + ("stop" if state.flags & states.STOP else "end")
+    if state.flags & states.SUSPENDED and not state.flags & states.IN_RATE_LINE:
+        return _latest(job, ("suspended",), "reason") or "waiting inside its handler"
     return None
 
 
@@ -102,9 +116,14 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         created_at=as_datetime(created_ms(job.id)),
         scheduled_at=as_datetime(state.first_due_ms),
         expires_at=when(rules.expires_ms),
-        next_attempt_at=None if has_ended or state.status == states.PROCESSING else as_datetime(state.due_ms),
+        next_attempt_at=None
+        if has_ended or state.status in (states.PROCESSING, states.BLOCKED)
+        else as_datetime(state.due_ms),
         started_at=when(state.started_ms),
         completed_at=as_datetime(state.at_ms) if has_ended else None,
+        workflow_id=rules.workflow_id,
+        name=body.get("member"),
+        parent_job_id=rules.parent_id or body.get("called_by"),
         moved=job.is_moved,
     )
 

@@ -9,7 +9,17 @@ import httpx
 
 from tickwheel.client.async_pool import AsyncPool
 from tickwheel.client.base import BaseClient
-from tickwheel.client.operations import admin, dead_letters, insights, jobs, matching_jobs, queues, schedules, workers
+from tickwheel.client.operations import (
+    admin,
+    dead_letters,
+    insights,
+    jobs,
+    matching_jobs,
+    queues,
+    schedules,
+    workers,
+    workflows,
+)
 from tickwheel.client.per_loop import PerLoop
 from tickwheel.client.planner import Planner, Result, Steps
 
@@ -48,6 +58,18 @@ class AsyncClient(BaseClient):
     job_stats = _awaiting(jobs.job_stats)
     job_history = _awaiting(jobs.job_history)
     job_attempts = _awaiting(jobs.job_attempts)
+
+    submit_workflow = _awaiting(workflows.submit_workflow)
+    get_workflow = _awaiting(workflows.get_workflow)
+    wait_workflow = _awaiting(workflows.wait_workflow)
+    list_workflows = _awaiting(workflows.list_workflows)
+    cancel_workflow = _awaiting(workflows.cancel_workflow)
+    retry_workflow = _awaiting(workflows.retry_workflow)
+    job_dependencies = _awaiting(workflows.job_dependencies)
+    add_dependencies = _awaiting(workflows.add_dependencies)
+    job_steps = _awaiting(workflows.job_steps)
+    signal = _awaiting(workflows.signal)
+    signal_key = _awaiting(workflows.signal_key)
 
     cancel_many = _awaiting(matching_jobs.cancel_many)
     set_priority_many = _awaiting(matching_jobs.set_priority_many)

@@ -9,7 +9,17 @@ from typing import Concatenate, ParamSpec, Self
 import httpx
 
 from tickwheel.client.base import BaseClient
-from tickwheel.client.operations import admin, dead_letters, insights, jobs, matching_jobs, queues, schedules, workers
+from tickwheel.client.operations import (
+    admin,
+    dead_letters,
+    insights,
+    jobs,
+    matching_jobs,
+    queues,
+    schedules,
+    workers,
+    workflows,
+)
 from tickwheel.client.planner import Planner, Result, Steps
 
 Arguments = ParamSpec("Arguments")
@@ -43,6 +53,18 @@ class Client(BaseClient):
     job_stats = _blocking(jobs.job_stats)
     job_history = _blocking(jobs.job_history)
     job_attempts = _blocking(jobs.job_attempts)
+
+    submit_workflow = _blocking(workflows.submit_workflow)
+    get_workflow = _blocking(workflows.get_workflow)
+    wait_workflow = _blocking(workflows.wait_workflow)
+    list_workflows = _blocking(workflows.list_workflows)
+    cancel_workflow = _blocking(workflows.cancel_workflow)
+    retry_workflow = _blocking(workflows.retry_workflow)
+    job_dependencies = _blocking(workflows.job_dependencies)
+    add_dependencies = _blocking(workflows.add_dependencies)
+    job_steps = _blocking(workflows.job_steps)
+    signal = _blocking(workflows.signal)
+    signal_key = _blocking(workflows.signal_key)
 
     cancel_many = _blocking(matching_jobs.cancel_many)
     set_priority_many = _blocking(matching_jobs.set_priority_many)

@@ -35,6 +35,7 @@ class JobFields(_RunFields, total=False):
     expires_at: Time | None
     idempotency_key: str | None
     max_wait_seconds: float | None
+    parent_job_id: str | None
 
 
 class DeadLetterFilters(TypedDict, total=False):
@@ -67,6 +68,8 @@ class TimingFields(TypedDict, total=False):
 class ScheduleFields(_RunFields, TimingFields, total=False):
     type: str | None
     payload_template: Any
+    # This is a `Workflow`, or its fields.
+    workflow: Any
     description: str | None
     metadata: dict[str, Any] | None
     owner: str | None
@@ -122,7 +125,12 @@ def encode_filters(filters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def encode_schedule(schedule: Mapping[str, Any]) -> bytes:
-    return encode_python(_copy(schedule, "schedule"), "the schedule")
+    return encode_python(with_plain_workflow(_copy(schedule, "schedule")), "the schedule")
+
+
+def with_plain_workflow(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    workflow = getattr(fields.get("workflow"), "_fields", None)
+    return {**fields, "workflow": workflow} if workflow else fields
 
 
 def _copy(fields: Mapping[str, Any], what: str) -> dict[str, Any]:

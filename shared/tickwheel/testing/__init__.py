@@ -1,9 +1,11 @@
-"""For the tests of programs that use Tickwheel: `LocalJob` needs no servers, and `LocalCluster` runs real ones.
+"""For the tests of programs that use Tickwheel.
 
-The pytest fixtures are in `tickwheel.testing.fixtures`.
+`LocalJob` and `LocalWorkflow` need no servers, and `LocalCluster` runs real ones. The pytest fixtures are in
+`tickwheel.testing.fixtures`.
 """
 
 from tickwheel.testing.local_cluster import LocalCluster
 from tickwheel.testing.local_job import LocalJob
+from tickwheel.testing.local_workflow import LocalWorkflow
 
-__all__ = ["LocalCluster", "LocalJob"]
+__all__ = ["LocalCluster", "LocalJob", "LocalWorkflow"]

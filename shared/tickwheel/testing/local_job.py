@@ -2,22 +2,25 @@
 
 import asyncio
 import contextvars
+import math
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 from typing import Any
 
 import orjson
 
 from tickwheel.app import App
-from tickwheel.errors import InvalidInput
+from tickwheel.errors import Abort, ChildFailed, InvalidInput
 from tickwheel.internal.handlers.event_loops import loop_in_thread, running_loop
 from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blocking
+from tickwheel.internal.handlers.waits import Suspended, Wait, child_failed, read_children
+from tickwheel.internal.model.failures import describe_failure
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
 from tickwheel.internal.model.outcomes import unrecordable_result
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.model.values import encode_python, encode_result, encode_value, steps_are_full
+from tickwheel.internal.model.values import encode_python, encode_result, encode_value, steps_are_full, too_many_waits
 from tickwheel.job import Job
 
 _FROM_LIFESPAN: Any = object()
@@ -27,7 +30,8 @@ class LocalJob:
     """A job that needs no servers. Each `run` is its next attempt, and its steps are kept from one to the next.
 
     The payload, the result and each step's result go through JSON, as they do in a cluster. `state` stands in for the
-    app's lifespan, which otherwise runs around each attempt. `steps` are results that an earlier attempt recorded.
+    app's lifespan, which otherwise runs around each attempt. `steps` are results that an earlier attempt recorded,
+    `results` those of its dependencies, and `signals` the values of the signals that it has been sent.
     """
 
     def __init__(
@@ -44,6 +48,8 @@ class LocalJob:
         schedule: str | None = None,
         steps: Mapping[str, Any] | None = None,
         state: Any = _FROM_LIFESPAN,
+        results: Mapping[str, Any] | None = None,
+        signals: Mapping[str, Any] | None = None,
     ) -> None:
         if type not in app._handlers:
             known = ", ".join(map(repr, sorted(app._handlers))) or "none"
@@ -52,6 +58,15 @@ class LocalJob:
         self.steps: dict[str, Any] = orjson.loads(encode_result(dict(steps or {}), "steps"))
         # Set it, before or during a run, to see what the handler does when `job.stopping` is true.
         self.stopping = False
+        # This has the seconds of each sleep and timeout that was skipped, by name.
+        self.skipped: dict[str, float] = {}
+        # These are the jobs that each `job.call` or `job.map` ran, by name.
+        self.children: dict[str, list[LocalJob]] = {}
+        self._failed_waits: dict[str, ChildFailed] = {}
+        self._signals: dict[str, Any] = {}
+        for name, value in (signals or {}).items():
+            self.signal(name, value)
+        self._results = encode_result(dict(results or {}), "results")
         self._app = app
         self._handler = app._handlers[type]
         self._payload = encode_python(payload, "the payload")
@@ -69,22 +84,79 @@ class LocalJob:
             "idempotency_key": idempotency_key,
         }
 
+    @property
+    def payload(self) -> Any:
+        return orjson.loads(self._payload)
+
+    def signal(self, name: str, value: Any = None) -> None:
+        self._signals.setdefault(name, _as_stored(True if value is None else value))
+
     def run(self) -> Any:
         """Make the next attempt: return its result, or raise what the handler raised, `Retry` and `Abort` included.
 
         A `def` handler runs in the calling thread, with the test's mocks and database transaction, even if it has
-        `process=True`.
+        `process=True`. At each wait it is run again from the top, as in a cluster, but at once: a sleep is skipped,
+        a signal that has not been sent times out, and each child gets one attempt.
         """
-        if self._handler.kind == "async":
-            if running_loop() is not None:
-                raise InvalidInput("an event loop is running here, so write `await job.run_async()`")
-            return asyncio.run(self.run_async())
-        with loop_in_thread() as loop, enter_lifespan_blocking(self._lifespan, self._app, loop) as state:
-            job = self._next_job(state, loop)
-            return _as_stored(contextvars.copy_context().run(self._handler.call_blocking, job, self._app._arounds))
+        while True:
+            try:
+                return self._attempt()
+            except Suspended as suspension:
+                wait, children = self._next_wait(suspension)
+            self._end_wait(wait, [outcome_of(child.run) for child in children])
 
     async def run_async(self) -> Any:
         """As `run`, in an async test. A `def` handler runs in another thread, as it does in an executor."""
+        while True:
+            try:
+                return await self._attempt_async()
+            except Suspended as suspension:
+                wait, children = self._next_wait(suspension)
+            self._end_wait(wait, [await outcome_of_async(child.run_async) for child in children])
+
+    def _next_wait(self, suspension: Suspended) -> tuple[Wait, list["LocalJob"]]:
+        """Choose the wait that would end first, and make its children."""
+        wait = min(suspension.waits, key=_seconds_of)
+        if _seconds_of(wait) == math.inf:
+            raise InvalidInput(f"the job would be {suspension} for ever; send it first, with signal({wait.name!r})")
+        if wait.kind != "children":
+            return wait, []
+        try:
+            members = read_children(wait, self._fields["queue_name"], (), Settings.max_workflow_jobs)
+        except InvalidInput as error:
+            raise Abort(f"the wait {wait.name!r} failed, because {error}") from None
+        options = {"tenant": self._fields["tenant"], "state": self._state}
+        self.children[wait.name] = [
+            LocalJob(self._app, job["type"] or "", job["payload"], key=job.get("key"), **options)
+            for _, job, *_ in members
+        ]
+        return wait, self.children[wait.name]
+
+    def _end_wait(self, wait: Wait, outcomes: list[Any]) -> None:
+        if wait.kind != "children":
+            self.steps[wait.name], self.skipped[wait.name] = None, _seconds_of(wait)
+        elif errors := {index: each for index, each in enumerate(outcomes) if isinstance(each, Exception)}:
+            reasons = {index: describe_failure(error)[0] for index, error in errors.items()}
+            first = self.children[wait.name][min(errors)]
+            self._failed_waits[wait.name] = failure = child_failed(wait, len(outcomes), first.id, "deadletter", reasons)
+            failure.__cause__ = errors[min(errors)]
+        else:
+            self.steps[wait.name] = outcomes[0] if wait.is_one_child else outcomes
+
+    def _attempt(self) -> Any:
+        if self._handler.kind == "async":
+            if running_loop() is not None:
+                raise InvalidInput("an event loop is running here, so write `await job.run_async()`")
+            return asyncio.run(self._attempt_async())
+        with loop_in_thread() as loop, enter_lifespan_blocking(self._lifespan, self._app, loop) as state:
+            job = self._next_job(state, loop)
+            try:
+                return _as_stored(contextvars.copy_context().run(self._handler.call_blocking, job, self._app._arounds))
+            except Suspended as error:
+                suspension = error
+        raise suspension
+
+    async def _attempt_async(self) -> Any:
         async with enter_lifespan(self._lifespan, self._app) as state:
             job, arounds = self._next_job(state, asyncio.get_running_loop()), self._app._arounds
             try:
@@ -100,7 +172,8 @@ class LocalJob:
         self._next_attempt += 1
         return Job(
             id=self.id,
-            payload=orjson.loads(self._payload),
+            payload=self.payload,
+            results=orjson.loads(self._results),
             attempt=self._next_attempt - 1,
             state=state if self._state is _FROM_LIFESPAN else self._state,
             supervisor=_Supervisor(self, loop),
@@ -128,6 +201,36 @@ class _Supervisor:
         self._job.steps.setdefault(name, orjson.loads(encoded))
         self._steps_bytes += _step_bytes(name, encoded)
         return (await self.read_step(name))[1]
+
+    async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
+        if wait.name in self._job._failed_waits:
+            raise self._job._failed_waits[wait.name]
+        if wait.kind == "signal" and wait.name in self._job._signals:
+            self._job.steps.setdefault(wait.name, self._job._signals[wait.name])
+        if wait.name not in self._job.steps and len(self._job.skipped) + len(self._job.children) >= Settings.max_waits:
+            raise too_many_waits(Settings.max_waits)
+        return await self.read_step(wait.name)
+
+
+def outcome_of(run: Callable[[], Any]) -> Any:
+    """Return a job's result, or the exception that it raised."""
+    try:
+        return run()
+    except Exception as error:
+        return error
+
+
+async def outcome_of_async(run: Callable[[], Awaitable[Any]]) -> Any:
+    try:
+        return await run()
+    except Exception as error:
+        return error
+
+
+def _seconds_of(wait: Wait) -> float:
+    if "at" in wait.times:
+        return max(0, wait.times["at"] / 1000 - time.time())
+    return 0 if wait.kind == "children" else wait.times.get("ms", math.inf) / 1000
 
 
 def _step_bytes(name: str, result: bytes) -> int:

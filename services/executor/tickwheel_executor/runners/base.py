@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from tickwheel.internal.handlers.waits import Suspended
 from tickwheel_executor.attempt import Attempt
 
 
@@ -22,7 +23,9 @@ class Failure(Exception):
 
 
 def report_failure(attempt: Attempt, error: BaseException) -> None:
-    if isinstance(error, Failure):
+    if isinstance(error, Suspended):
+        attempt.suspend(error)
+    elif isinstance(error, Failure):
         attempt.fail(str(error), **error.details)
     else:
         attempt.fail_with(error)

@@ -5,6 +5,7 @@ import os
 import re
 import selectors
 import subprocess
+import tempfile
 import time
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -47,7 +48,15 @@ class CommandRunner:
         self._threads.run(attempt, self._run)
 
     def _run(self, attempt: Attempt) -> dict[str, Any]:
-        group = self._spawn(attempt)
+        if (results := attempt.delivery.body.get("results")) is None:
+            return self._run_with(attempt, {})
+        # They can be far longer than a variable may be.
+        with tempfile.NamedTemporaryFile(prefix="tickwheel-results-", suffix=".json", buffering=0) as file:
+            file.write(orjson.dumps(results, option=orjson.OPT_APPEND_NEWLINE))
+            return self._run_with(attempt, {"TICKWHEEL_RESULTS_FILE": file.name})
+
+    def _run_with(self, attempt: Attempt, variables: dict[str, str]) -> dict[str, Any]:
+        group = self._spawn(attempt, variables)
         pipes = _Pipes(group, self._input(attempt))
         try:
             with Tether(attempt, group, _GRACE_SECONDS):
@@ -62,14 +71,18 @@ class CommandRunner:
             raise Failure(f"the command {group.ending}{_HINTS.get(code, '')}", output=output)
         return {"exit_code": 0, "output": output}
 
-    def _spawn(self, attempt: Attempt) -> ProcessGroup:
+    def _spawn(self, attempt: Attempt, variables: dict[str, str]) -> ProcessGroup:
         delivery = attempt.delivery
-        environment = self._environment | {
-            "TICKWHEEL_JOB_ID": delivery.id,
-            "TICKWHEEL_ATTEMPT": str(delivery.attempt),
-            "TICKWHEEL_SCHEDULED_AT": format_utc(delivery.scheduled_ms),
-            "TICKWHEEL_IDEMPOTENCY_KEY": delivery.idempotency_key or delivery.id,
-        }
+        environment = (
+            self._environment
+            | variables
+            | {
+                "TICKWHEEL_JOB_ID": delivery.id,
+                "TICKWHEEL_ATTEMPT": str(delivery.attempt),
+                "TICKWHEEL_SCHEDULED_AT": format_utc(delivery.scheduled_ms),
+                "TICKWHEEL_IDEMPOTENCY_KEY": delivery.idempotency_key or delivery.id,
+            }
+        )
         try:
             return ProcessGroup(
                 self._guard,

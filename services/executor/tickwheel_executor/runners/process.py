@@ -15,6 +15,7 @@ from typing import Any
 import orjson
 
 from tickwheel.errors import TickwheelError
+from tickwheel.internal.handlers.waits import Suspended
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.runners.base import Failure
 from tickwheel_executor.runners.guard import Guard
@@ -73,7 +74,7 @@ class ProcessRunner:
             with Tether(attempt, worker.group, _GRACE_SECONDS, only_leader=True):
                 ending, *details = worker.run(attempt)
                 # What a failed handler left running would work on beside the retry.
-                has_leftovers = ending == "failed" and worker.group.has_followers()
+                has_leftovers = ending in ("failed", "suspended") and worker.group.has_followers()
                 is_sound = ending != "unfit" and not attempt.stopping and not has_leftovers
                 if not is_sound:
                     worker.dismiss()
@@ -84,6 +85,8 @@ class ProcessRunner:
                 self._idle.append(worker)
             else:
                 worker.kill()
+        if ending == "suspended":
+            raise Suspended(details[0])
         if ending != "completed":
             raise Failure(details[0], **details[1])
         return orjson.loads(details[0])
@@ -111,7 +114,7 @@ class _Worker:
         """Hand over the job and answer the worker's questions, until it reports an ending or dies."""
         try:
             self.connection.send(_job_fields(attempt))
-            while (message := self._receive())[0] not in ("completed", "failed", "unfit"):
+            while (message := self._receive())[0] not in ("completed", "suspended", "failed", "unfit"):
                 self.connection.send(_answer(attempt, *message))
         except (EOFError, OSError):
             # The connection closes a moment before the exit status is known.
@@ -144,18 +147,21 @@ class _Worker:
 def _job_fields(attempt: Attempt) -> dict[str, Any]:
     job = attempt.make_job(None)
     names = ("id", "type", "tenant", "queue_name", "payload", "attempt", "key", "schedule", "idempotency_key")
-    return {name: getattr(job, name) for name in names} | {"scheduled_ms": attempt.delivery.scheduled_ms}
+    return {name: getattr(job, name) for name in (*names, "results")} | {"scheduled_ms": attempt.delivery.scheduled_ms}
 
 
-def _answer(attempt: Attempt, question: str, name: str = "", result: bytes = b"null") -> Any:
+def _answer(attempt: Attempt, question: str, about: Any = None, result: bytes = b"null") -> Any:
     if question == "ready":
         attempt.timed_from = min(attempt.timed_from, time.monotonic())
         return None
     if question == "stopping":
         return attempt.stopping
-    step = attempt.read_step(name) if question == "read_step" else attempt.record_step(name, orjson.loads(result))
     try:
-        return _while_leased(attempt, step)
+        if question == "record_step":
+            return _while_leased(attempt, attempt.record_step(about, orjson.loads(result)))
+        return _while_leased(
+            attempt, attempt.read_step(about) if question == "read_step" else attempt.look_at_wait(about)
+        )
     except TickwheelError as error:
         return error
 

@@ -86,7 +86,8 @@ class Webhook:
 
     def _request(self, job: Job) -> httpx.Request:
         """Built apart from the client, so that one job's cookies never go with another's request."""
-        body, now = orjson.dumps(job.payload), datetime.now(UTC)
+        content = job.payload if job._results is None else {"payload": job.payload, "results": job.results}
+        body, now = orjson.dumps(content), datetime.now(UTC)
         headers = {
             "Content-Type": "application/json",
             "User-Agent": f"tickwheel/{__version__}",

@@ -1,9 +1,9 @@
 """A worker process: it imports the app, and runs the attempts that its executor sends, one at a time.
 
-For each it receives the job's fields. It may then ask ("stopping",), ("read_step", name) or ("record_step", name,
-JSON), and before its first job it says ("ready",). Each of those has one answer. It ends with ("completed", JSON),
-("failed", error, details), or ("unfit", error, details) if it could not start. It leaves its lifespan and exits when
-the connection closes.
+For each it receives the job's fields. It may then ask ("stopping",), ("read_step", name), ("record_step", name,
+JSON) or ("look_at_wait", wait), and before its first job it says ("ready",). Each of those has one answer. It ends with
+("completed", JSON), ("suspended", waits), ("failed", error, details), or ("unfit", error, details) if it could not
+start. It leaves its lifespan and exits when the connection closes.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from tickwheel.errors import InvalidInput, TickwheelError
 from tickwheel.internal.handlers.event_loops import loop_in_thread
 from tickwheel.internal.handlers.forks import reset_signals_in_forks
 from tickwheel.internal.handlers.hooks import enter_lifespan_blocking
+from tickwheel.internal.handlers.waits import Suspended, Wait
 from tickwheel.internal.model.failures import describe_failure
 from tickwheel.internal.model.outcomes import unrecordable_result
 from tickwheel.internal.model.values import encode_result
@@ -53,6 +54,10 @@ class _Executor:
 
     async def record_step(self, name: str, result: Any) -> Any:
         return self._ask("record_step", name, encode_result(result, "its result"))
+
+    async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
+        is_over, result = self._ask("look_at_wait", wait)
+        return is_over, result
 
     def exchange(self, message: tuple[Any, ...]) -> Any:
         with self._lock:
@@ -92,6 +97,8 @@ def _run(app: App, job: Job) -> tuple[Any, ...]:
             return "completed", encode_result(result, "the result")
         except InvalidInput as error:
             raise unrecordable_result(error) from None
+    except Suspended as suspension:
+        return "suspended", suspension.waits
     except BaseException as error:
         return "failed", *describe_failure(error)
     finally:

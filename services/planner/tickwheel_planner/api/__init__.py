@@ -26,7 +26,9 @@ from tickwheel_planner.api import (
     submitting,
     tasks,
     tenants,
+    waits,
     workers,
+    workflows,
 )
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.api.errors import handle_errors
@@ -44,6 +46,8 @@ _GROUPS = [
         dead_letters,
         matching_jobs,
         jobs,
+        waits,
+        workflows,
         list_schedules,
         schedule_sets,
         schedules,

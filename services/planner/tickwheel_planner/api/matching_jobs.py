@@ -36,7 +36,9 @@ class _Walk(NamedTuple):
 # The newest go first, so that a freed key is not handed to a job that is about to be changed.
 # The wheel comes twice, because a job goes back to it as it moves up in its key's rate line.
 _WAITING = _Walk(
-    ("scheduled", "pending"), (("wheel",), ("waiting",), ("wheel",), ("pending", "prioritized")), ascending=False
+    ("scheduled", "pending"),
+    (("blocked",), ("wheel",), ("waiting",), ("wheel",), ("pending", "prioritized")),
+    ascending=False,
 )
 # The oldest go first, so that jobs which share a key run again in their first order.
 _DEAD = _Walk(("deadletter",), (("dead",),), ascending=True)

@@ -117,7 +117,7 @@ async def warnings_for(call: Call, specs: Iterable[ScheduleSpec]) -> list[str]:
     return [
         *about_timing,
         *await call.context.admission.warnings(
-            call.tenant, ((call.queue_id(spec.queue_name), spec.job_type) for spec in specs)
+            call.tenant, ((call.queue_id(queue), type) for spec in specs for queue, type in spec.work)
         ),
     ]
 

@@ -1,12 +1,15 @@
 """Workers in any language. They claim, renew and finish through the same transitions as executors."""
 
+import asyncio
 import math
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from tickwheel.errors import LeaseLost, NotFound
+from tickwheel.errors import InvalidInput, LeaseLost, NotFound, Unavailable
 from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.fields import Name, QueueName, Seconds, as_datetime
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
 from tickwheel.internal.model.outcomes import Outcome
@@ -84,6 +87,8 @@ async def claim_jobs(call: Call) -> Claimed:
         queue_id, claimer, lease_id, claim.limit or 1, claim.wait_seconds or 0, call.is_disconnected
     )
     metrics.CLAIMED_OVER_HTTP.inc(len(deliveries))
+    dependants = [each for each in deliveries if "results_from" in each.body]
+    await asyncio.gather(*(_add_results(call, each, lease_id) for each in dependants))
     jobs = [
         ClaimedJob(
             id=each.id,
@@ -99,8 +104,10 @@ async def claim_jobs(call: Call) -> Claimed:
             scheduled_at=as_datetime(each.scheduled_ms),
             lease_id=lease_id,
             lease_expires_at=as_datetime(int(store.clock.now()) + claimer.lease_ms),
+            results=each.body.get("results", {}),
         )
         for each in deliveries
+        if "results" in each.body or "results_from" not in each.body
     ]
     return Claimed(jobs=jobs)
 
@@ -187,6 +194,18 @@ async def get_worker(call: Call, id: str) -> WorkerInfo:
     if (info := (await call.store.members.serving(call.tenant)).get(id)) is None:
         raise _no_such_worker(id)
     return _worker_info(id, info)
+
+
+async def _add_results(call: Call, delivery: Delivery, lease_id: str) -> None:
+    """Give a claimed job its dependencies' results, or else end its attempt."""
+    try:
+        delivery.body["results"] = await call.store.dependencies.results_for(delivery.id, delivery.body)
+    except (InvalidInput, Unavailable) as error:
+        outcome = outcomes.failed(delivery.body, delivery.retry_count, error.message, give_up=True)
+        if isinstance(error, Unavailable):
+            outcome = outcomes.interrupted("released", "its dependencies' results could not be reached")
+        with suppress(Unavailable):  # its lease then runs out
+            await call.store.attempts.finish(shard_of(delivery.id), [delivery.id], [lease_id], [outcome])
 
 
 def _holds(holder: Holder, job: StoredJob) -> bool:

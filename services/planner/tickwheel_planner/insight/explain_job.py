@@ -14,6 +14,7 @@ from tickwheel.internal.store.schedules.stored_schedule import Damaged
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.audit_log import Search, search_audit_log, since_tenant_began
 from tickwheel_planner.insight.explain_audited import is_final, tell_audited
+from tickwheel_planner.insight.explain_blocked import is_blocked, tell_blocked
 from tickwheel_planner.insight.explain_past import LATE_MS, tell_ending, tell_setbacks, tell_sla
 from tickwheel_planner.insight.explain_waiting import tell_wait
 from tickwheel_planner.insight.story import Story
@@ -61,6 +62,8 @@ async def tell_stored(store: Store, story: Story, job: StoredJob) -> None:
             story.note("moved", "It has moved from Redis to Kafka, so no list shows it. It can be retried by its id.")
     elif state.status == states.PROCESSING:
         _tell_running(story, job, now_ms)
+    elif is_blocked(job, now_ms):
+        await tell_blocked(store, story, job)
     else:
         await tell_wait(store, story, job, now_ms)
     if rules.sla_ms >= 0 and state.status != states.CANCELLED:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Literal, Unpack
@@ -11,11 +10,8 @@ from tickwheel.client.bulk import Bulk
 from tickwheel.client.fields import Delay, JobFields, JobFilters, Time, encode_filters, encode_job, time_after
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, segment
-from tickwheel.errors import InvalidInput, Unavailable, WaitTimeout
-
-_ENDED = ("completed", "deadletter", "cancelled", "skipped")
-_FIRST_POLL_SECONDS = 0.01
-_LONGEST_POLL_SECONDS = 0.5
+from tickwheel.client.polling import poll
+from tickwheel.errors import InvalidInput
 
 
 def submit(
@@ -44,22 +40,7 @@ def get(planner: Planner, job_id: str) -> Steps[replies.JobInfo]:
 
 def wait(planner: Planner, job_id: str, timeout: float | None = None) -> Steps[replies.JobInfo]:
     """Return a job once it has ended, whatever its status. After `timeout` seconds, raise `WaitTimeout`."""
-    deadline = None if timeout is None else time.monotonic() + timeout
-    pause, status = _FIRST_POLL_SECONDS, None
-    while True:
-        try:
-            job = yield from planner.get(replies.JobInfo, f"/jobs/{segment(job_id)}", deadline=deadline)
-        except Unavailable as error:
-            if deadline is None or status is None:
-                raise
-            raise WaitTimeout(f"the job {job_id} was {status} when last seen; {error}") from error
-        if (status := job.status) in _ENDED:
-            return job
-        seconds_left = pause if deadline is None else deadline - time.monotonic()
-        if seconds_left <= 0:
-            raise WaitTimeout(f"the job {job_id} is still {status} after {timeout:g} s")
-        yield min(pause, seconds_left)
-        pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
+    return poll(planner, replies.JobInfo, f"/jobs/{segment(job_id)}", f"the job {job_id}", timeout)
 
 
 def cancel(planner: Planner, job_id: str, force: bool = False) -> Steps[None]:

@@ -113,6 +113,8 @@ def _scalar(node: Scalar, location: Location) -> Any:
     match location:
         case ("schedules", _, field, *_) if node.quoted and field in _FREE_FIELDS:
             return node.text
+        case ("schedules", number, "workflow", *within) if within:
+            return _in_workflow(node, number, within)
         case ("handlers", _, "command" | "env", _):
             return node.text
         case ("handlers", _, "cwd") if node.text == "~":
@@ -124,6 +126,15 @@ def _scalar(node: Scalar, location: Location) -> Any:
         case ("schedules", _, *_, name) if name not in _TEXT_FIELDS:
             return _setting(node.text, is_flag=name == "weekends")
     return node.text
+
+
+def _in_workflow(node: Scalar, number: str | int, within: list[str | int]) -> Any:
+    """A workflow's jobs are read as a schedule's own fields are. They may be given as a list, or under `jobs`."""
+    match within:
+        case ["jobs", int(), field, *rest] | [int(), field, *rest]:
+            field = {"payload": "payload_template", "depends_on": "name"}.get(str(field), field)
+            return _scalar(node, ("schedules", number, field, *(() if field == "name" else rest)))
+    return _scalar(node, ("schedules", number, *within))
 
 
 def _setting(text: str, is_flag: bool) -> Any:

@@ -68,6 +68,7 @@ class Handler:
         async with AsyncExitStack() as stack:
             await enter_arounds(stack, arounds, job)
             return await _await_to_the_end(job, self._start(job))
+        _raise_if_suspended(job)
 
     def call_blocking(self, job: Job, arounds: Sequence[Hook], await_on_loop: AwaitOnLoop = await_from_thread) -> Any:
         if self.payload_type is not None:
@@ -77,6 +78,7 @@ class Handler:
         with ExitStack() as stack:
             enter_arounds_blocking(stack, arounds, job)
             return self._call(job, await_on_loop)
+        _raise_if_suspended(job)
 
     def _start(self, job: Job) -> Awaitable[Any]:
         job._entry = self._entry
@@ -93,7 +95,11 @@ class Handler:
 
     def _call(self, job: Job, await_on_loop: AwaitOnLoop) -> Any:
         job._entry = Entry(threading.get_ident(), self._entry.decorated_code)
-        result = self.function(job)
+        try:
+            result = self.function(job)
+        except BaseException:
+            _raise_if_suspended(job)
+            raise
         # A lambda, or a decorator without functools.wraps, can hide an `async def`.
         if result is not None and inspect.isawaitable(result):
             return await_on_loop(_await_to_the_end(job, result), job._supervisor.loop)
@@ -176,9 +182,16 @@ def _check_payload(job: Job, payload_type: TypeAdapter[Any]) -> None:
         raise Abort(f"invalid payload: {invalid_input(error)}") from None
 
 
+def _raise_if_suspended(job: Job) -> None:
+    """A handler or a hook may have caught the suspension, or wrapped it in another exception."""
+    if job._steps is not None and job._steps.suspension:
+        raise job._steps.suspension from None
+
+
 def _close_steps(job: Job, failure: BaseException | None = None) -> None:
     """Raise if the handler misused `job.step`, unless it has failed for a reason of its own."""
     misuse = job._steps and job._steps.close()
+    _raise_if_suspended(job)
     # These are what comes of using a step's coroutine as its result.
     if misuse and (
         failure is None or (isinstance(failure, TypeError | AttributeError) and "coroutine" in str(failure))

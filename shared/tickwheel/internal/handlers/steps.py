@@ -1,7 +1,8 @@
 """The steps of one attempt: running each one, and deciding whether its result may be recorded.
 
 A recorded result is believed by every later attempt. So it is recorded only if the work ran to its end, and any use of
-`job.step` that would complete a job with work left undone fails the attempt instead.
+`job.step` that would complete a job with work left undone fails the attempt instead. A wait is a step whose result
+comes from outside. One that is not over suspends the attempt, whatever the handler does with the exception.
 """
 
 import asyncio
@@ -20,10 +21,13 @@ from typing import Any, NamedTuple, Protocol
 
 from tickwheel.errors import Abort, InvalidInput, Retry
 from tickwheel.internal.handlers.event_loops import CancellationWatch, await_from_thread, awaits_a_thread, running_loop
+from tickwheel.internal.handlers.waits import Suspended, Wait
 
 log = logging.getLogger("tickwheel.steps")
 
 _LONG_BLOCK_SECONDS = 0.5
+# While other steps of its attempt run on, a wait looks at them this often, and at its own cause after so many looks.
+_GLANCE_SECONDS, _GLANCES = 0.005, 200
 # This is recorded in place of a result that cannot be stored. It is JSON, so that backups carry it as they do a result.
 _UNSTORABLE = "\0unstorable"
 
@@ -42,6 +46,9 @@ class Supervisor(Protocol):
 
     async def record_step(self, name: str, result: Any) -> Any:
         """Record the result, and return it as a later attempt would read it. `InvalidInput` means that it cannot be."""
+
+    async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
+        """Begin a wait if it is new. Returns whether it is over, and its result."""
 
 
 class Entry(NamedTuple):
@@ -81,22 +88,30 @@ class Steps:
         self._cut_short: str | None = None
         self._repeated: str | None = None
         self._is_closed = False
+        self._under_way: set[_Step] = set()
+        self._waiting: dict[str, Wait] = {}
+        self.suspension: Suspended | None = None
 
     def run(self, name: str, work: "partial[Any]") -> Any:
         """Return the step's result; or, on the event loop, a coroutine that gives it."""
-        if not isinstance(name, str) or not 1 <= len(name) <= 255:
-            raise InvalidInput("a step's name must be a string of 1 to 255 characters")
-        self._free_names_if_handler_restarted()
-        step = _Step(name, work, _enclosing.get(), self._failures)
-        if (earlier := self._by_name.setdefault(name, step)) is not step:
-            if not self._is_retry_of(earlier, work):
-                self._repeated = name
-                raise _repeated_name(name)
-            self._by_name[name] = step
+        step = self._take_name(name, work)
         if running_loop() is self._supervisor.loop:
             step.coroutine = self._run_async(step)
             return step.coroutine
         return self._run_blocking(step)
+
+    def wait(self, wait: Wait) -> Any:
+        """As `run`, for a wait."""
+        if outer := _enclosing.get():
+            raise Abort(
+                f"the wait {wait.name!r} is inside the step {outer[-1].name!r}, whose work would be cut short and run "
+                "again; wait before or after that step"
+            )
+        step = self._take_name(wait.name, partial(self._supervisor.look_at_wait, wait))
+        if running_loop() is self._supervisor.loop:
+            step.coroutine = self._wait(step, wait)
+            return step.coroutine
+        return await_from_thread(self._wait(step, wait), self._supervisor.loop)
 
     def note_stopping_was_seen(self) -> None:
         working = self._working.copy()
@@ -115,7 +130,7 @@ class Steps:
             state = inspect.getcoroutinestate(step.coroutine)
             if state == inspect.CORO_CREATED:
                 step.coroutine.close()
-                misuse = misuse or Abort(f"the step {step.name!r} was never awaited; write `await job.step(...)`")
+                misuse = misuse or Abort(f"the step {step.name!r} was never awaited; write `await` before it")
             elif state != inspect.CORO_CLOSED and step.task and not step.task.cancelling():
                 misuse = misuse or Abort(f"the handler returned while the step {step.name!r} was running; await it")
         return misuse
@@ -125,6 +140,43 @@ class Steps:
         while running := [task for task in self._in_threads.values() if not task.done()]:
             with suppress(asyncio.CancelledError):
                 await asyncio.wait(running)
+
+    def _take_name(self, name: str, work: "partial[Any]") -> _Step:
+        if not isinstance(name, str) or not 1 <= len(name) <= 255:
+            raise InvalidInput("a step's name must be a string of 1 to 255 characters")
+        if self.suspension:
+            raise self.suspension
+        self._free_names_if_handler_restarted()
+        step = _Step(name, work, _enclosing.get(), self._failures)
+        if (earlier := self._by_name.setdefault(name, step)) is not step:
+            if not self._is_retry_of(earlier, work):
+                self._repeated = name
+                raise _repeated_name(name)
+            self._by_name[name] = step
+        return step
+
+    async def _wait(self, step: _Step, wait: Wait) -> Any:
+        """Steps that run beside a wait get to their ends first, and waits that run together suspend together."""
+        step.task = asyncio.current_task()
+        try:
+            while not self.suspension:
+                with self._running(step):
+                    self._refuse_if_unfit(step)
+                    is_over, result = await step.work()
+                if is_over:
+                    return result
+                self._waiting[wait.name] = wait
+                await asyncio.sleep(0)
+                for _ in range(_GLANCES):
+                    if not self._under_way:
+                        self.suspension = self.suspension or Suspended(list(self._waiting.values()))
+                        break
+                    await asyncio.sleep(_GLANCE_SECONDS)
+        except InvalidInput as error:
+            raise Abort(f"the wait {wait.name!r} failed, because {error}") from None
+        finally:
+            self._waiting.pop(wait.name, None)
+        raise self.suspension
 
     def _free_names_if_handler_restarted(self) -> None:
         """A retrying decorator calls the handler again within one attempt, and its steps then replay."""
@@ -149,7 +201,7 @@ class Steps:
 
     def _run_blocking(self, step: _Step) -> Any:
         loop = self._supervisor.loop
-        with self._freeing_name_on_failure(step):
+        with self._running(step):
             is_recorded, result = await_from_thread(self._read(step), loop)
             if is_recorded:
                 return result
@@ -160,7 +212,7 @@ class Steps:
 
     async def _run_async(self, step: _Step) -> Any:
         step.task = asyncio.current_task()
-        with self._freeing_name_on_failure(step):
+        with self._running(step):
             if earlier_try := self._in_threads.get(step.name):
                 await asyncio.wait([earlier_try])
             is_recorded, result = await self._read(step)
@@ -205,12 +257,16 @@ class Steps:
                 f"the step {step.name!r} ran in an earlier attempt, but {result[_UNSTORABLE]}; "
                 "to run it again, give it a new name"
             )
-        if not is_recorded and self._is_closed:
+        if not is_recorded:
+            self._refuse_if_unfit(step)
+        return is_recorded, result
+
+    def _refuse_if_unfit(self, step: _Step) -> None:
+        if self._is_closed:
             raise Retry(f"the step {step.name!r} was not started, because its handler has ended")
-        if not is_recorded and self._cut_short is not None:
+        if self._cut_short is not None:
             # Its work might be handed the partial result.
             raise Retry(f"the step {step.name!r} was not started, because {self._cut_short!r} was cut short")
-        return is_recorded, result
 
     async def _record(self, step: _Step, result: Any) -> Any:
         if step.is_cut_short:
@@ -239,8 +295,9 @@ class Steps:
             self._working.discard(step)
 
     @contextmanager
-    def _freeing_name_on_failure(self, step: _Step) -> Iterator[None]:
+    def _running(self, step: _Step) -> Iterator[None]:
         """A handler may try a failed step again, and that tries again the steps within it."""
+        self._under_way.add(step)
         try:
             yield
         except BaseException:
@@ -249,6 +306,8 @@ class Steps:
                 if each is step or step in each.within:
                     self._by_name.pop(each.name, None)
             raise
+        finally:
+            self._under_way.discard(step)
 
 
 def _repeated_name(name: str) -> Abort:

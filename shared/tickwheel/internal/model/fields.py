@@ -86,6 +86,7 @@ TimeMs = Annotated[int, PlainValidator(due_ms), WithJsonSchema({"type": "string"
 Tags = dict[str, Any] | list[Any]
 SearchText = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 
-# These options of Spooled's API are refused by name rather than ignored.
-NoParent = Annotated[None, _not_implemented("parent_job_id"), WithJsonSchema({"type": "null"})]
+DependencyMode = Literal["all", "any", "ended"]
+
+# This option of Spooled's API is refused by name rather than ignored.
 NoWebhook = Annotated[None, _not_implemented("completion_webhook"), WithJsonSchema({"type": "null"})]

@@ -1,5 +1,6 @@
 """The JSON that is stored of a job and that its Kafka record carries, and the checks that need the settings."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -12,11 +13,19 @@ from tickwheel.internal.model.values import encode_value, trimmed
 
 OPTIONS = frozenset(JobSpec.__annotations__) - {"type", "queue_name", "payload", "scheduled_at"}
 # Only scripts act on these, so they are stored in the job's rules instead.
-_RULES_ONLY = ("expires_at", "max_lost_leases", "key_limit", "key_rate", "max_wait_seconds", "priority")
+_RULES_ONLY = (
+    "expires_at",
+    "max_lost_leases",
+    "key_limit",
+    "key_rate",
+    "max_wait_seconds",
+    "priority",
+    "parent_job_id",
+)
 
 
-def encode_body(spec: JobSpec, settings: Settings) -> tuple[str, str, bytes]:
-    """Return a job's queue name, type and body, or raise `InvalidInput`."""
+def encode_body(spec: JobSpec, settings: Settings, extras: Mapping[str, Any] | None = None) -> tuple[str, str, bytes]:
+    """Return a job's queue name, type and body, or raise `InvalidInput`. `extras` are further fields of the body."""
     queue_name, payload, job_type = spec.get("queue_name") or DEFAULT_QUEUE, spec.get("payload"), spec.get("type")
     if job_type is None:
         job_type = default_type(payload, queue_name)
@@ -27,6 +36,10 @@ def encode_body(spec: JobSpec, settings: Settings) -> tuple[str, str, bytes]:
         _check_options_have_effect(spec)
         options = {name: value for name, value in spec.items() if name in OPTIONS and value is not None}
         body.update(body_options(options, settings))
+        if "parent_job_id" in options:
+            body["results_from"] = "jobs"
+    if extras:
+        body.update(extras)
     return queue_name, job_type, trimmed(orjson.dumps(body))
 
 
@@ -46,5 +59,7 @@ def _check_options_have_effect(spec: JobSpec) -> None:
         raise InvalidInput(f"{'key_limit' if has_limit else 'overlap'}: has no effect without a key; give one")
     if not spec.get("key") and spec.get("key_rate"):
         raise InvalidInput("key_rate: has no effect without a key; give one")
+    if spec.get("parent_job_id") and spec.get("overlap") == "debounce":
+        raise InvalidInput("parent_job_id: a debounced job cannot have one, since a later job takes it over")
     if spec.get("max_wait_seconds") is not None and spec.get("overlap") != "debounce":
         raise InvalidInput("max_wait_seconds: has no effect unless overlap is debounce")

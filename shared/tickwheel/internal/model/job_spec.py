@@ -11,7 +11,6 @@ from tickwheel.internal.model.fields import (
     KeyLimit,
     KeyRate,
     Name,
-    NoParent,
     NoWebhook,
     Priority,
     QueueName,
@@ -50,7 +49,7 @@ class JobSpec(TypedDict, total=False):
     sla_seconds: Seconds | None
     tags: Tags | None
     priority: Priority | None
-    parent_job_id: NoParent
+    parent_job_id: Name | None
     completion_webhook: NoWebhook
     completion_webhook_secret: NoWebhook
 

@@ -49,6 +49,11 @@ def failed(
     return outcome
 
 
+def suspended(waits: list[str], reason: str) -> Outcome:
+    """Return the outcome of an attempt that can go on once one of these waits is over."""
+    return {"kind": "suspended", "waits": waits, "details": {"reason": _storable(reason)}}
+
+
 def unrecordable_result(error: InvalidInput) -> Abort:
     """Abort the job. Its work is done, so running it again would do more harm than losing its result."""
     return Abort(f"the handler finished, but {error}")

@@ -9,6 +9,8 @@ from typing import Any, Literal, Self
 from tickwheel.errors import SetupError
 
 MAX_SHARDS = 1024
+# A member's place is four hexadecimal digits of its id, and the last place stands for the workflow itself.
+MOST_WORKFLOW_JOBS = 0xFFFF
 _DAY = 86_400
 _MAY_BE_ZERO = {"replication"}
 
@@ -33,6 +35,9 @@ class Settings:
 
     max_payload_bytes: int = 256 * 1024
     max_steps_bytes: int = 16 * 1024 * 1024
+    max_waits: int = 1000
+    max_workflow_jobs: int = 10_000
+    max_results_bytes: int = 16 * 1024 * 1024
     max_nesting: int = 64
     max_request_bytes: int = 16 * 1024 * 1024
     max_bytes_in_flight: int = 64 * 1024 * 1024
@@ -57,6 +62,8 @@ class Settings:
             raise SetupError("TICKWHEEL_NAMESPACE must be 1 to 40 letters, digits, '-' or '_'")
         if not re.fullmatch(r"[!-~]*", self.metrics_key):
             raise SetupError("TICKWHEEL_METRICS_KEY may hold only printable ASCII characters, with no spaces")
+        if self.max_workflow_jobs > MOST_WORKFLOW_JOBS:
+            raise SetupError(f"TICKWHEEL_MAX_WORKFLOW_JOBS must be at most {MOST_WORKFLOW_JOBS}")
         if self.shards > MAX_SHARDS:
             raise SetupError(f"TICKWHEEL_SHARDS must be at most {MAX_SHARDS}")
 

@@ -78,6 +78,10 @@ def steps_are_full(most: int) -> TooLarge:
     return TooLarge(f"the job's steps have reached their limit of {most:,} bytes (TICKWHEEL_MAX_STEPS_BYTES)")
 
 
+def too_many_waits(most: int) -> TooLarge:
+    return TooLarge(f"the job has reached its limit of {most:,} waits (TICKWHEEL_MAX_WAITS)")
+
+
 def trimmed(encoded: bytes) -> bytes:
     """A copy to keep. What orjson returns holds on to 4 KiB, and touching that many pages costs more than encoding."""
     return b"%b" % encoded

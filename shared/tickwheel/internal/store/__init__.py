@@ -28,6 +28,11 @@ from tickwheel.internal.store.schedules.runs import ScheduleRuns
 from tickwheel.internal.store.schedules.schedules import Schedules
 from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
 from tickwheel.internal.store.search.search_index import SearchIndex
+from tickwheel.internal.store.waits.waits import Waits
+from tickwheel.internal.store.workflows.courier import Courier
+from tickwheel.internal.store.workflows.dependencies import Dependencies
+from tickwheel.internal.store.workflows.submission import WorkflowSubmission
+from tickwheel.internal.store.workflows.workflows import Workflows
 
 
 class Store:
@@ -57,6 +62,11 @@ class Store:
         self.unstarted_runs = UnstartedRuns(shards)
         self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues, self.unstarted_runs, self.format)
         self.schedule_runs = ScheduleRuns(shards)
+        self.courier = Courier(shards)
+        self.workflows = Workflows(shards)
+        self.workflow_submission = WorkflowSubmission(shards, self.format, self.queues, self.courier)
+        self.waits = Waits(shards, self.format)
+        self.dependencies = Dependencies(shards, self.format, self.jobs, self.waits, self.workflows)
         removal = Removal(shards, self.schedules)
         self.queue_deletion = QueueDeletion(shards, self.format, self.queues, removal)
         self.tenant_deletion = TenantDeletion(

@@ -7,7 +7,8 @@ import orjson
 
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
 from tickwheel.internal.store.backup.records import Event, FlagName, Job, Run, Schedule
-from tickwheel.internal.store.ids import shard_of
+from tickwheel.internal.store.backup.waits import NewId, waits_arguments, waits_record
+from tickwheel.internal.store.ids import shard_for, shard_of
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import Rules, unpack_log_entry, unpack_state
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
@@ -17,11 +18,16 @@ from tickwheel.internal.timing.schedule_spec import ScheduleSpec
 TABLES = {"tenant": "tenants", "api_key": "api-keys", "queue": "queues"}
 
 _HOLDS_KEY = 1
+_IDS_IN_A_BODY = ("workflow_id", "called_by")
 _FLAGS: dict[FlagName, int] = {
     "stopping": states.STOP,
     "may_misfire": states.MAY_MISFIRE,
     "catch_up": states.CATCH_UP,
     "occurrence": states.OCCURRENCE,
+    "suspended": states.SUSPENDED,
+    "has_waits": states.HAS_WAITS,
+    "held_by_workflow": states.HELD_BY_WORKFLOW,
+    "has_dependencies": states.HAS_DEPENDENCIES,
 }
 _ENDING_CODES = {states.STATUS_NAMES[code]: code for code in states.ENDED}
 # Dispatch numbers jump by this much, because the cluster may have run on after the backup, and Kafka may still hold the
@@ -32,6 +38,14 @@ _DISPATCH_GAP = 10_000
 def on_shard(id: str, shard: int) -> str:
     """Return the id as it is on `shard`. Only the shard's digits change, so ids keep their order and creation time."""
     return f"{id[:20]}{shard:03x}{id[23:]}"
+
+
+def job_shard(saved: Job, shards: int) -> int:
+    if "key" in saved:
+        return shard_for(saved["tenant"], saved["key"]["name"], shards)
+    if "idempotency" in saved:
+        return shard_for(saved["tenant"], str(saved["job"].get("idempotency_key")), shards)
+    return shard_of(saved["id"]) % shards
 
 
 def schedule_record(stored: StoredSchedule, outcomes: list[list[bytes]]) -> Schedule:
@@ -70,7 +84,7 @@ def schedule_arguments(saved: Schedule, spec: ScheduleSpec, shard: int) -> dict[
 
 def job_record(row: list[Any]) -> Job:
     """Return a job's record, given a row from lua_lib/exports.lua."""
-    (id, packed, body), log, steps, place, sla_open, keep_until = row
+    (id, packed, body), log, steps, place, sla_open, keep_until, waits = row
     state = unpack_state(packed)
     rules, (tenant, queue_name) = state.rules, split_queue_id(state.queue_id)
     job: Job = {
@@ -129,13 +143,19 @@ def job_record(row: list[Any]) -> Job:
     if steps:
         job["steps"] = dict(zip(map(bytes.decode, steps[::2]), map(orjson.Fragment, steps[1::2]), strict=True))
         job["steps"].pop("", None)  # jobs/step.lua keeps their size there
+    if rules.workflow_id:
+        job["workflow_id"] = rules.workflow_id
+    if rules.parent_id:
+        job["parent_job_id"] = rules.parent_id
+    if waits:
+        job["waits"] = waits_record(waits)
     if log:
         job["events"] = [cast(Event, unpack_log_entry(entry)._asdict()) for entry in log]
     return job
 
 
-def job_arguments(saved: Job, shard: int) -> dict[str, Any]:
-    body = saved["job"]
+def job_arguments(saved: Job, shard: int, new_id: NewId = str) -> dict[str, Any]:
+    body = saved["job"] | {name: new_id(saved["job"][name]) for name in _IDS_IN_A_BODY if name in saved["job"]}
     if shard != shard_of(saved["id"]) and "schedule" not in saved:
         # A handler's idempotency key is the job's id unless it has one, and must not change.
         # An occurrence's comes from the schedule id in its body, which is left as it was for the same reason.
@@ -144,7 +164,7 @@ def job_arguments(saved: Job, shard: int) -> dict[str, Any]:
         "id": on_shard(saved["id"], shard),
         "queue_id": queue_id_of(saved["tenant"], saved["queue_name"]),
         "type": saved["type"],
-        "rules": _rules(saved, shard),
+        "rules": _rules(saved, shard, new_id),
         "body": orjson.dumps(body),
         "first_due": saved["scheduled_ms"],
         "due": saved["due_ms"],
@@ -161,17 +181,20 @@ def job_arguments(saved: Job, shard: int) -> dict[str, Any]:
         "turn": saved["key"]["turn"] if "key" in saved else None,
         "keep_until": saved["idempotency"]["keep_until_ms"] if "idempotency" in saved else None,
         "steps": [part for name, result in saved.get("steps", {}).items() for part in (name, orjson.dumps(result))],
+        "waits": waits_arguments(saved["waits"], new_id) if "waits" in saved else [],
         "log": [_log_entry(event) for event in saved.get("events", ())],
     }
 
 
-def _rules(saved: Job, shard: int) -> bytes:
+def _rules(saved: Job, shard: int, new_id: NewId) -> bytes:
     rules = Rules(
         max_lost_leases=saved["max_lost_leases"],
         expires_ms=saved.get("expires_ms", 0),
         sla_ms=saved.get("sla_ms", -1),
         idempotency_digest=saved["idempotency"]["digest"] if "idempotency" in saved else "",
         priority=saved.get("priority", 0),
+        workflow_id=new_id(saved["workflow_id"]) if "workflow_id" in saved else None,
+        parent_id=new_id(saved["parent_job_id"]) if "parent_job_id" in saved else None,
         tags=pack_tags(saved["job"].get("tags")),
     )
     if key := saved.get("key"):

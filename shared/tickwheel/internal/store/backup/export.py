@@ -1,5 +1,6 @@
 """Making a backup. Services may be running."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field, replace
@@ -17,11 +18,14 @@ from tickwheel.internal.store.backup.file import writing
 from tickwheel.internal.store.backup.keyspace import scan_keys
 from tickwheel.internal.store.backup.moved import hold_and_read_links, hold_moves
 from tickwheel.internal.store.backup.records import Header, Record
+from tickwheel.internal.store.backup.workflows import export_workflows
 from tickwheel.internal.store.cluster.tables import Table
 from tickwheel.internal.store.format.stored_format import check_format
 from tickwheel.internal.store.ids import shard_prefix
 from tickwheel.internal.store.redis.connection import address
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, Progress, StoredSchedule
+
+_MOST_PASSES_WHILE_RUNNING = 10
 
 
 @dataclass
@@ -46,6 +50,8 @@ async def back_up(settings: Settings, path: Path, test_clock: Callable[[], float
                 "services are running, so a restore would lose what is submitted from now on and repeat what runs; "
                 "to move the data, stop them and back up again"
             )
+        # A backup holds no messages. Those that running services send later are made good at the restore.
+        await store.courier.carry_all(_MOST_PASSES_WHILE_RUNNING if summary.warnings else math.inf)
         header: Header = {
             "tickwheel_backup": 1,
             "release": __version__,
@@ -56,7 +62,8 @@ async def back_up(settings: Settings, path: Path, test_clock: Callable[[], float
         with writing(path, header) as write:
             async for record in _records(store, summary.warnings):
                 write(record)
-                summary.counts["dead_letter" if record.get("status") == "deadletter" else record["kind"]] += 1
+                kind = "dead_letter" if record.get("status") == "deadletter" else record["kind"]
+                summary.counts[kind] += not record.get("is_hidden")
         return summary
     finally:
         await store.close()
@@ -81,13 +88,15 @@ async def _stored_shards(settings: Settings) -> int:
 async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
     """Yield every record of the backup.
 
-    Intake offsets come first, so that none covers a job that the file lacks. Tables come last, so that they have the
-    tenant and queue of every job.
+    Intake offsets come first, so that none covers a job that the file lacks. Workflows come before jobs, so that
+    none counts on a job that had ended unseen. Tables come last, so that they have the tenant and queue of every job.
     """
     async for names in _scan(store, 0, "intake_offsets"):
         for partition in (name.decode().removesuffix(":all") for name in names if name.endswith(b":all")):
             offset = await store.submission.intake_offset(partition)
             yield {"kind": "intake_mark", "partition": partition, "offset": offset}
+    async for workflow in export_workflows(store):
+        yield workflow
     for shard in store.shards.all:
         if links := await hold_and_read_links(store, shard):
             yield links

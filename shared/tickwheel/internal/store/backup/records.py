@@ -6,13 +6,32 @@ import orjson
 from pydantic import Field, StringConstraints
 from typing_extensions import TypedDict
 
-from tickwheel.internal.model.fields import JobOverlap, KeyLimit, KeyRate, Name, Priority, QueueName, TenantName
+from tickwheel.internal.model.fields import (
+    DependencyMode,
+    JobOverlap,
+    KeyLimit,
+    KeyRate,
+    Name,
+    Priority,
+    QueueName,
+    TenantName,
+)
 
 BACKUP_FORMATS = (1, 2)
 
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}$")]
 Count = Annotated[int, Field(ge=0, lt=2**32)]
-FlagName = Literal["stopping", "may_misfire", "catch_up", "occurrence"]
+FlagName = Literal[
+    "stopping",
+    "may_misfire",
+    "catch_up",
+    "occurrence",
+    "suspended",
+    "has_waits",
+    "held_by_workflow",
+    "has_dependencies",
+]
+Ending = Literal["completed", "deadletter", "cancelled", "skipped"]
 
 
 class Header(TypedDict):
@@ -101,6 +120,27 @@ class Event(TypedDict):
     details: dict[str, Any]
 
 
+class Dependency(TypedDict):
+    id: Id
+    # It is true once the dependency has been heard to complete. Any other is asked again after a restore.
+    has_completed: bool
+    result: Any
+
+
+class Waits(TypedDict):
+    """A job's waits, by name. A wait for a signal has its timeout, or 0. Signals are those that have yet to be read."""
+
+    sleeps: dict[str, int]
+    signal_waits: dict[str, int]
+    children: dict[str, Id]
+    signals: dict[str, Any]
+    signals_read: list[str]
+    # Each of the waits for which it is suspended is a kind, a colon and a name.
+    awaited: list[str]
+    dependency_mode: DependencyMode
+    dependencies: list[Dependency]
+
+
 class Job(TypedDict):
     """`job` is what a Kafka record carries under that name: the payload, and the options that executors act on."""
 
@@ -131,6 +171,38 @@ class Job(TypedDict):
     idempotency: NotRequired[Idempotency]
     steps: NotRequired[dict[str, Any]]
     events: NotRequired[list[Event]]
+    workflow_id: NotRequired[Id]
+    parent_job_id: NotRequired[Id]
+    waits: NotRequired[Waits]
+
+
+class Member(TypedDict):
+    """`job` is the job as it was submitted, which is kept until it has completed. `needs` are places of members."""
+
+    id: Id
+    name: Name
+    mode: DependencyMode
+    needs: list[Annotated[int, Field(ge=0, lt=2**16)]]
+    ending: Ending | None
+    result: NotRequired[Any]
+    reason: NotRequired[str]
+    job: NotRequired[Job]
+
+
+class Workflow(TypedDict):
+    kind: Literal["workflow"]
+    id: Id
+    tenant: TenantName
+    name: str
+    about: dict[str, Any]
+    status: Literal["running", "completed", "failed", "cancelled"]
+    ended_ms: int | None
+    parent_job_id: Id | None
+    wait: str | None
+    is_hidden: bool
+    cancel: dict[str, str] | None
+    idempotency_digest: str | None
+    members: Annotated[list[Member], Field(min_length=1)]
 
 
 class IdempotencyRecord(TypedDict):
@@ -155,14 +227,17 @@ class MovedLinks(TypedDict):
     counts: dict[str, dict[str, int]]
 
 
-Record = TableRow | IntakeOffset | Schedule | Job | IdempotencyRecord | MovedLinks
+Record = TableRow | IntakeOffset | Schedule | Job | Workflow | IdempotencyRecord | MovedLinks
 
 
 def needs_format_2(record: Record) -> bool:
     """A file is in format 1, which the first release can restore, unless it holds what that release would drop."""
     if record["kind"] == "job":
         key = record.get("key")
-        return "priority" in record or bool(key and ("rate" in key or key["overlap"] == "debounce"))
+        uses_others = not {"priority", "workflow_id", "waits"}.isdisjoint(record) or "has_waits" in record.get(
+            "marks", ()
+        )
+        return uses_others or bool(key and ("rate" in key or key["overlap"] == "debounce"))
     if record["kind"] == "schedule":
-        return not {"priority", "key_rate"}.isdisjoint(orjson.loads(orjson.dumps(record["definition"])))
-    return record["kind"] == "moved_dead_letters"
+        return not {"priority", "key_rate", "workflow"}.isdisjoint(orjson.loads(orjson.dumps(record["definition"])))
+    return record["kind"] in ("moved_dead_letters", "workflow")

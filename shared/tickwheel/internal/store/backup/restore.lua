@@ -7,6 +7,7 @@ local changes = require("changes")
 local commands = require("commands")
 local creation = require("creation")
 local debounced = require("debounced")
+local dependencies = require("dependencies")
 local endings = require("endings")
 local epochs = require("epochs")
 local flags = require("flags")
@@ -17,6 +18,7 @@ local job_ids = require("job_ids")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
 local key_lines = require("key_lines")
+local messages = require("messages")
 local plans = require("plans")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
@@ -43,6 +45,7 @@ local function restore_past(job, saved)
   job.started, job.worker = saved.started, saved.worker
   commands.write_many("RPUSH", redis_keys.log(job.id), saved.log)
   commands.write_many("HSET", redis_keys.steps(job.id), saved.steps)
+  commands.write_many("HSET", redis_keys.waits(job.id), saved.waits)
   if #saved.log + #saved.steps > 0 then flags.set(job, flags.HAS_LOG_OR_STEPS) end
 end
 
@@ -81,6 +84,10 @@ local function restore_job(saved)
   end
   if saved.keep_until then idempotency.write(rules.idempotency, job, saved.keep_until) end
   if saved.turn then restore_turn(job, saved.turn) end
+  if flags.has(job, flags.HAS_DEPENDENCIES) then dependencies.watch(job, dependencies.read(job)) end
+  if flags.has(job, flags.HELD_BY_WORKFLOW) then
+    messages.send({ kind = "check_member", to = rules.workflow, id = id })
+  end
   if saved.running then interrupt(job) end
   if saved.ended then
     endings.withdraw(job, statuses.DEAD)

@@ -16,7 +16,7 @@ from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.backup.conversions import TABLES, job_arguments, on_shard, schedule_arguments
+from tickwheel.internal.store.backup.conversions import TABLES, job_arguments, job_shard, on_shard, schedule_arguments
 from tickwheel.internal.store.backup.export import running_services
 from tickwheel.internal.store.backup.file import Reader
 from tickwheel.internal.store.backup.keyspace import delete_keys, scan_keys
@@ -24,12 +24,13 @@ from tickwheel.internal.store.backup.moved import count_moved, restore_links
 from tickwheel.internal.store.backup.records import (
     Header,
     IdempotencyRecord,
-    Job,
     MovedLinks,
     Record,
     Schedule,
     TableRow,
 )
+from tickwheel.internal.store.backup.waits import NewId
+from tickwheel.internal.store.backup.workflows import find_new_ids, restore_workflow
 from tickwheel.internal.store.cluster.members import NEWEST_FORMAT
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.ids import shard_for, shard_of
@@ -44,7 +45,7 @@ def check_backup(reader: Reader, namespace: str, shards: int) -> Iterator[tuple[
         if record["kind"] == "queue":
             jobs_topic(namespace, record["name"])  # a longer namespace leaves less room for the name
         elif record["kind"] == "job" or record["kind"] == "schedule":
-            shard = _job_shard(record, shards) if record["kind"] == "job" else _place(record, shards)[1]
+            shard = job_shard(record, shards) if record["kind"] == "job" else _place(record, shards)[1]
             if shard != shard_of(record["id"]):
                 yield record["kind"], record["id"], on_shard(record["id"], shard)
 
@@ -64,7 +65,7 @@ async def restore(store: Store, reader: Reader, *, replace: bool = False) -> Cou
         )
     # A restore repeats no write, so it would otherwise fail on every run while a replica is lost.
     await asyncio.gather(*(primary.sit_out_first_wait() for primary in store.shards.routes.primaries.values()))
-    writer = _Writer(store, reader.header)
+    writer = _Writer(store, reader.header, find_new_ids(reader, store.shards.count))
     await writer.begin()
     for record in reader:
         await writer.add(record)
@@ -95,16 +96,9 @@ def _place(saved: Schedule, shards: int) -> tuple[ScheduleSpec, int]:
     return spec, shard_for(saved["tenant"], spec.job_key, shards)
 
 
-def _job_shard(saved: Job, shards: int) -> int:
-    if "key" in saved:
-        return shard_for(saved["tenant"], saved["key"]["name"], shards)
-    if "idempotency" in saved:
-        return shard_for(saved["tenant"], str(saved["job"].get("idempotency_key")), shards)
-    return shard_of(saved["id"]) % shards
-
-
 class _Writer:
-    def __init__(self, store: Store, header: Header) -> None:
+    def __init__(self, store: Store, header: Header, new_id: NewId) -> None:
+        self._new_id = new_id
         self.counts: Counter[str] = Counter()
         self._store = store
         self._old_shards, self._old_namespace = header["shards"], header["namespace"]
@@ -123,9 +117,14 @@ class _Writer:
 
     async def add(self, record: Record) -> None:
         if record["kind"] == "job":
-            shard = _job_shard(record, self._store.shards.count)
-            job = job_arguments(record, shard)
-            self._hold(shard, "jobs", job, 1, sum(map(len, (job["body"], *job["log"], *job["steps"]))))
+            shard = job_shard(record, self._store.shards.count)
+            job = job_arguments(record, shard, self._new_id)
+            self._hold(
+                shard, "jobs", job, 1, sum(map(len, (job["body"], *job["log"], *job["steps"]))) + len(str(job["waits"]))
+            )
+        elif record["kind"] == "workflow":
+            await restore_workflow(self._store, record, self._new_id)
+            self.counts["workflow"] += not record["is_hidden"]
         elif record["kind"] == "schedule":
             await self._add_schedule(record)
         elif record["kind"] == "idempotency_key":

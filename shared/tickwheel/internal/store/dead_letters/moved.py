@@ -79,7 +79,7 @@ class MovedDeadLetters:
         """
         shard = shard_of(letter.record["id"])
         saved = job_arguments(letter.record, shard)
-        contents = {name: saved[name] for name in ("body", "log", "steps")} if action == "retry" else {}
+        contents = {name: saved[name] for name in ("body", "log", "steps", "waits")} if action == "retry" else {}
         is_done: bool = await self._shards.run_durably(
             "dead_letters/take_back",
             shard,

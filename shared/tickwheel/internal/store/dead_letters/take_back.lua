@@ -2,7 +2,7 @@
 -- Retry or purge a dead letter that has moved to Kafka, and link its chain to the record that says so. Of several
 -- callers that read the same link only one succeeds, so the dead letter is taken back once.
 -- args: action ("retry" or "purge"), details; those of lua_lib/moved.lua;
---       letter, with id, state, chain, old_link and new_link, and for a retry body, log and steps.
+--       letter, with id, state, chain, old_link and new_link, and for a retry body, log, steps and waits.
 -- Returns whether it did, or did in an earlier call whose reply was lost.
 local changes = require("changes")
 local commands = require("commands")
@@ -35,6 +35,7 @@ local function retry(job)
   creation.set_body(job, letter.body)
   commands.write_many("RPUSH", redis_keys.log(job.id), letter.log)
   commands.write_many("HSET", redis_keys.steps(job.id), letter.steps)
+  commands.write_many("HSET", redis_keys.waits(job.id), letter.waits)
   flags.set(job, flags.HAS_LOG_OR_STEPS)
   if job_rules.of(job).schedule ~= "" then rejoin_history(job, job_rules.of(job).schedule) end
   dead_letters.retry(job, args.details)

@@ -115,6 +115,8 @@ class TenantDeletion:
 
     async def _forget(self, name: str) -> None:
         for shard in self._shards.all:
+            while await self._shards.run_durably("workflows/apply_retention", shard, tenant=name, limit=200):
+                pass
             await self._shards.run_durably("deletions/forget_tenant", shard, tenant=name, workers=workers_of(name))
         async for shard, counters in self._removal.find_keys("tally:", f"*:{name}:*"):
             await self._shards.run_durably("deletions/remove_counters", shard, names=counters)

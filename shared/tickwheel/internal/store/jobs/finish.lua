@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- Record how attempts ended, for those that still hold their leases.
 -- args: ids, leases and outcomes, side by side. An outcome is true for a completion with no result. Else it is a map
---       with `kind` (completed, failed, released, lost or stopped) and, as fit, result, details, retry_ms and reason.
+--       with `kind` (completed, failed, suspended, released, lost or stopped) and, as fit, result, details, retry_ms,
+--       reason and waits.
 -- Returns the exceptions, flat: a job's place, and then "lost", or "repeat" if this lease has already reported.
 local attempts = require("attempts")
 local changes = require("changes")
@@ -11,6 +12,8 @@ local events = require("events")
 local flags = require("flags")
 local holders = require("holders")
 local job_groups = require("job_groups")
+local job_ids = require("job_ids")
+local job_rules = require("job_rules")
 local jobs = require("jobs")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
@@ -27,7 +30,7 @@ local function complete(job, result)
   end
   events.add(job, "completed")
   if job.retries > 0 then events.add(job, "retry_succeeded") end
-  endings.withdraw(job, statuses.COMPLETED)
+  endings.withdraw(job, statuses.COMPLETED, result)
 end
 
 -- Returns the exception, if there is one.
@@ -41,6 +44,8 @@ local function finish(job, lease, outcome)
     complete(job, outcome ~= true and outcome.result)
   elseif kind == "failed" then
     attempts.fail(job, outcome)
+  elseif kind == "suspended" then
+    require("waits").suspend(job, outcome)
   elseif kind == "lost" then
     attempts.lose_lease(job, outcome.details)
   elseif kind == "stopped" and flags.has(job, flags.STOP) then
@@ -55,10 +60,13 @@ local function may_group(leader, place) return outcomes[place] == true and leade
 
 local batch, places = job_groups.load(shard.args.ids, may_group)
 holders.read_keys_of(batch)
-local exceptions = {}
+local exceptions, may_have_messages = {}, false
 for i, job in ipairs(batch) do
   local exception = finish(job, leases[places[i]], outcomes[places[i]])
   if exception then job_groups.answer(exceptions, shard.args.ids, places, i, exception) end
+  may_have_messages = may_have_messages or (job and (job_rules.of(job).workflow or flags.has(job, flags.HAS_WAITS)))
 end
 commands.write_many("HSET", redis_keys.RESULTS, results)
+-- A workflow on this shard takes its next step in this very script.
+if may_have_messages then require("inbox").act_on_own(job_ids.shard_of(shard.args.ids[1])) end
 return changes.commit(exceptions)

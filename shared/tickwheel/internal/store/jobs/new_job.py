@@ -1,8 +1,10 @@
 """Turning a validated job into what the store keeps."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
+from tickwheel.errors import InvalidInput
 from tickwheel.internal.model.job_body import OPTIONS, encode_body
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_LOST_LEASES, JobSpec
 from tickwheel.internal.model.queue_ids import queue_id_of
@@ -26,14 +28,22 @@ class NewJob(NamedTuple):
     needs_format_2: str | None = None
 
 
-def new_job(tenant: str, spec: JobSpec, settings: Settings) -> NewJob:
-    queue_name, job_type, body = encode_body(spec, settings)
+def new_job(tenant: str, spec: JobSpec, settings: Settings, extras: Mapping[str, Any] | None = None) -> NewJob:
+    queue_name, job_type, body = encode_body(spec, settings, extras)
     queue_id, at_ms = queue_id_of(tenant, queue_name), spec.get("scheduled_at") or 0
     if OPTIONS.isdisjoint(spec) or (rules := _rules(tenant, spec)) == _NO_RULES:
         return NewJob(queue_id, job_type, at_ms, b"", body, None)
     placed_by = spec.get("key") or spec.get("idempotency_key")
     shard = shard_for(tenant, placed_by, settings.shards) if placed_by else None
     return NewJob(queue_id, job_type, at_ms, rules.pack(), body, shard, rules.needs_format_2)
+
+
+def apply_queue_settings(spec: Any, queue: Mapping[str, Any], queue_name: str, is_idempotent: bool = False) -> None:
+    if queue.get("require_idempotency_key") and not (is_idempotent or spec.get("idempotency_key")):
+        raise InvalidInput(f"idempotency_key: the queue {queue_name!r} requires one (require_idempotency_key)")
+    for field, setting in (("max_retries", "max_retries"), ("timeout_seconds", "default_timeout")):
+        if spec.get(field) is None and setting in queue:
+            spec[field] = queue[setting]
 
 
 def sla_ms(seconds: float | None) -> int:
@@ -55,5 +65,6 @@ def _rules(tenant: str, spec: JobSpec) -> Rules:
         priority=spec.get("priority") or 0,
         key_rate=spec.get("key_rate"),
         max_wait_ms=None if max_wait is None else math.ceil(max_wait * 1000),
+        parent_id=spec.get("parent_job_id"),
         tags=pack_tags(spec.get("tags")),
     )

@@ -23,6 +23,8 @@ class Reordering:
         )
         if verdict == b"expires":
             raise Conflict(f"scheduled_at: job {id} would expire before that time; submit a new job instead")
+        if verdict == b"suspended":
+            raise Conflict(f"job {id} is in the middle of a wait, which its handler decides; signal or cancel it")
         if verdict != b"moved":
             raise _refusal(id, verdict)
 

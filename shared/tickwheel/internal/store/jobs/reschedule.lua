@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- Give a job another time for its next attempt, unless it is running or has ended.
 -- args: tenant, id, at, details.
--- Returns "moved", "missing", or "expires" if it would expire first; or else the stored status that forbids it.
+-- Returns "moved", "missing", "suspended", or "expires" if it would expire first; or else the stored status that
+-- forbids it.
 local changes = require("changes")
 local creation = require("creation")
 local flags = require("flags")
@@ -18,6 +19,7 @@ local args = shard.args
 local job = jobs.load(args.id)
 if not job or queue_ids.tenant_of(job.queue_id) ~= args.tenant then return shard.reply("missing") end
 if job.status == statuses.PROCESSING or statuses.has_ended(job.status) then return shard.reply(job.status) end
+if flags.has(job, flags.SUSPENDED) then return shard.reply("suspended") end
 local rules, due = job_rules.of(job), math.max(args.at, shard.now)
 if job.attempt == 0 and rules.expires > 0 and due > rules.expires then return shard.reply("expires") end
 -- A job that is due already keeps its place. So does one that waits only for its key's rate, or "now" would put it last.

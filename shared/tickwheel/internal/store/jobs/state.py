@@ -11,13 +11,14 @@ STATE_HEAD = struct.Struct("<cHIIHHdddd")
 _RULES_HEAD = struct.Struct("<cHHdddIB")
 
 SCHEDULED, WAITING, PENDING, PARKED, RETURNED, PROCESSING = b"s", b"w", b"p", b"k", b"j", b"r"
-THROTTLED, PRIORITIZED = b"t", b"q"
+THROTTLED, PRIORITIZED, BLOCKED = b"t", b"q", b"b"
 COMPLETED, DEAD, CANCELLED, SKIPPED = b"c", b"d", b"x", b"n"
 ENDED = frozenset((COMPLETED, DEAD, CANCELLED, SKIPPED))
 # A job with one of these is on its way to any executor of its queue.
 OFFERED = frozenset((PENDING, PRIORITIZED))
 STATUS_NAMES = {
     SCHEDULED: "scheduled",
+    BLOCKED: "scheduled",
     WAITING: "pending",
     PENDING: "pending",
     THROTTLED: "pending",
@@ -32,6 +33,7 @@ STATUS_NAMES = {
 }
 
 STOP, HAS_LOG_OR_STEPS, MAY_MISFIRE, CATCH_UP, OCCURRENCE, MISSED, IN_RATE_LINE = 4, 8, 32, 64, 128, 256, 1024
+SUSPENDED, HAS_WAITS, HELD_BY_WORKFLOW, HAS_DEPENDENCIES = 2048, 4096, 8192, 16384
 QUARANTINED_AFTER = 2
 
 
@@ -66,11 +68,14 @@ class Rules(NamedTuple):
     priority: int = 0
     key_rate: float | None = None
     max_wait_ms: int | None = None
+    workflow_id: str | None = None
+    parent_id: str | None = None
     tags: PackedTags | None = None
 
     def pack(self) -> bytes:
         packed = _RULES_HEAD.pack(self.overlap[0].encode(), *self[1:8]) + "\0".join(self[8:13]).encode()
-        for letter, value in (("p", self.priority or None), ("r", self.key_rate), ("w", self.max_wait_ms)):
+        extras = self.priority or None, self.key_rate, self.max_wait_ms, self.workflow_id, self.parent_id
+        for letter, value in zip("prwmf", extras, strict=True):
             if value is not None:
                 packed += f"\0{letter}{value}".encode()
         return packed + self.tags.pack() if self.tags else packed
@@ -79,6 +84,7 @@ class Rules(NamedTuple):
     def needs_format_2(self) -> str | None:
         """Name an option that format 1 cannot hold. Tags are not one, since their copy here can be added later."""
         uses = {"priority": self.priority, "key_rate": self.key_rate, "debounce": self.overlap == "debounce"}
+        uses["parent_job_id"] = self.parent_id is not None
         return next((name for name, value in uses.items() if value), None)
 
 
@@ -100,6 +106,8 @@ def unpack_rules(packed: bytes) -> Rules:
         priority=int(given.get("p", 0)),
         key_rate=(int if given["r"].isdigit() else float)(given["r"]) if "r" in given else None,
         max_wait_ms=int(given["w"]) if "w" in given else None,
+        workflow_id=given.get("m"),
+        parent_id=given.get("f"),
         tags=PackedTags(given["x"], given["g"]) if "x" in given else None,
     )
 

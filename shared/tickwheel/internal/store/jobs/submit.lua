@@ -14,6 +14,7 @@ local changes = require("changes")
 local creation = require("creation")
 local debouncing = require("debouncing")
 local events = require("events")
+local flags = require("flags")
 local idempotency = require("idempotency")
 local intake_offsets = require("intake_offsets")
 local job_ids = require("job_ids")
@@ -52,6 +53,10 @@ local function store_jobs(batch)
       if rules.overlap == job_rules.DEBOUNCE then
         previous = debouncing.submit(id, work, body, first_due)
         exception = previous.id ~= id and previous.id
+      elseif rules.parent then
+        local dependencies = require("dependencies")
+        previous = creation.create(id, work, body, first_due, math.max(at, now), flags.HAS_DEPENDENCIES)
+        dependencies.watch(previous, { mode = "all", ids = { rules.parent }, statuses = {} })
       elseif not (previous and creation.create_in_group(previous, id, work, body, first_due)) then
         previous = creation.create(id, work, body, first_due, math.max(at, now), 0)
       end

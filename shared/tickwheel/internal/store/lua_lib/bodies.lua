@@ -8,6 +8,9 @@ local SMALL_AT_ONCE = bodies.SMALL_AT_ONCE
 
 function bodies.size_of(id) return redis.call("HSTRLEN", redis_keys.BODIES, id) end
 
+-- A body with one more field, which overrides any earlier one of that name. The value must need no escapes.
+function bodies.with_field(body, name, value) return string.sub(body, 1, -2) .. ',"' .. name .. '":"' .. value .. '"}' end
+
 -- Read jobs that lack the flag LARGE, until enough has been read. Returns the bodies of the first ids.
 function bodies.read_small(ids)
   local found, bytes = {}, 0

@@ -4,6 +4,7 @@
 --   allowance?  how many jobs the queue's rate limit lets it start
 local changes = require("changes")
 local debounced = require("debounced")
+local flags = require("flags")
 local job_rules = require("job_rules")
 local key_rates = require("key_rates")
 local leases = require("leases")
@@ -53,6 +54,7 @@ function claims.try(job)
   if job.status == statuses.PARKED then parking.remove(job) end
   if rules.expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
   debounced.forget(job)
+  flags.clear(job, flags.SUSPENDED)
   job.attempt, job.started, job.lease, job.worker = job.attempt + 1, now, args.lease, args.worker
   changes.move(job, statuses.PROCESSING, leases.end_for(job))
   if rules.rate then key_rates.note_start(job) end

@@ -35,7 +35,9 @@ end
 function creation.watch_deadlines(job)
   local rules = job_rules.of(job)
   if rules.expires > 0 then redis.call("ZADD", redis_keys.EXPIRING, rules.expires, job.id) end
-  if rules.sla >= 0 then redis.call("ZADD", redis_keys.DEADLINES, job.first_due + rules.sla, job.id) end
+  if rules.sla >= 0 and not flags.has(job, flags.HELD) then
+    redis.call("ZADD", redis_keys.DEADLINES, job.first_due + rules.sla, job.id)
+  end
 end
 
 -- A service of format 1 could not read rules that have tags.

@@ -10,12 +10,12 @@ local wheel = require("wheel")
 local dead_letters = {}
 
 -- The job starts afresh, but keeps its id, its steps and its log.
-function dead_letters.retry(job, details)
+function dead_letters.retry(job, details, not_before)
   local digest = job_rules.of(job).idempotency
   if digest ~= "" then idempotency.keep(digest, job) end
   job.retries, job.lost = 0, 0
   job_log.record(job, "retried", details)
-  wheel.add(job, shard.now)
+  wheel.add(job, math.max(not_before or 0, shard.now))
 end
 
 function dead_letters.purge(job, details)

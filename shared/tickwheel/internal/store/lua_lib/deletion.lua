@@ -19,6 +19,7 @@ function deletion.delete(job)
   if flags.has(job, flags.HAS_LOG_OR_STEPS) then
     redis.call("UNLINK", redis_keys.log(job.id), redis_keys.steps(job.id))
   end
+  if flags.has(job, flags.HAS_WAITS) then require("announcements").announce_deletion(job) end
   changes.move(job, statuses.ABSENT, 0)
 end
 

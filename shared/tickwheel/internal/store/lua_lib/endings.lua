@@ -10,6 +10,7 @@ local key_rates = require("key_rates")
 local parking = require("parking")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
+local starters = require("starters")
 local statuses = require("statuses")
 
 local endings = {}
@@ -17,11 +18,13 @@ local endings = {}
 local EVENTS = { [statuses.DEAD] = "deadlettered", [statuses.CANCELLED] = "cancelled", [statuses.SKIPPED] = "skipped" }
 
 -- Give a job its last status, take it out of everything that could still start it, and hand on its key.
-function endings.withdraw(job, status)
+-- `text` is its result, or the reason why it did not complete.
+function endings.withdraw(job, status, text)
   local rules = job_rules.of(job)
   if job.status == statuses.PARKED then parking.remove(job) end
   if job.status == statuses.RETURNED then redis.call("SREM", redis_keys.returned(rules.schedule), job.id) end
   changes.move(job, status, shard.now)
+  if rules.workflow or flags.has(job, flags.HAS_WAITS) then require("announcements").announce_ending(job, text) end
   if job.rules == "" then return end
 
   debounced.forget(job)
@@ -40,7 +43,7 @@ end
 -- End a job as DEAD, CANCELLED or SKIPPED. `details` has the reason.
 function endings.end_as(job, status, details)
   job_log.record(job, flags.has(job, flags.MISSED) and "missed" or EVENTS[status], details)
-  endings.withdraw(job, status)
+  endings.withdraw(job, status, details.reason)
 end
 
 -- Skip an occurrence under its schedule's misfire rule.
@@ -51,12 +54,17 @@ end
 
 function endings.expire(job) endings.end_as(job, statuses.SKIPPED, { reason = "it had not started by expires_at" }) end
 
--- A running job cannot be taken back. Its executor is told to stop, and the job ends when it has.
+-- A running job cannot be taken back. Its executor is told to stop, and the job ends when it has. In the same way
+-- a starter ends when its workflow has.
 function endings.cancel(job, details)
-  if job.status ~= statuses.PROCESSING then return endings.end_as(job, statuses.CANCELLED, details) end
+  local is_running = job.status == statuses.PROCESSING
+  if not (is_running or starters.has_workflow_running(job)) then
+    return endings.end_as(job, statuses.CANCELLED, details)
+  end
   if flags.has(job, flags.STOP) then return end
   flags.set(job, flags.STOP)
   job_log.record(job, "cancel_requested", details)
+  if not is_running then return require("announcements").cancel_children(job) end
   shard.wake("stop:" .. job.worker)
   -- Executors of the first release all listen on one channel.
   if shard.format == 1 then shard.wake("stop") end

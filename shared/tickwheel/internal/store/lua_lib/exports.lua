@@ -29,7 +29,7 @@ function exports.is_backed_up(job)
 end
 
 -- Returns { { id, state, body }, log, steps, its place in line, whether its SLA is still open, until when its
--- idempotency record lasts }.
+-- idempotency record lasts, its waits }.
 function exports.read_job(job)
   local rules, has_log_or_steps = job_rules.of(job), flags.has(job, flags.HAS_LOG_OR_STEPS)
   local line, record =
@@ -41,6 +41,7 @@ function exports.read_job(job)
     flags.has(job, flags.IN_LINE) and tonumber(redis.call("ZSCORE", line, job.id)) or false,
     rules.sla >= 0 and redis.call("ZSCORE", redis_keys.DEADLINES, job.id) ~= false,
     record and record.id == job.id and record.keep_until or false,
+    flags.has(job, flags.HAS_WAITS) and exports.counted(redis.call("HGETALL", redis_keys.waits(job.id))) or {},
   }
 end
 

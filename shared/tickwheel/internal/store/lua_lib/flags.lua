@@ -20,7 +20,15 @@ local flags = {
   TIMED_OUT = 512,
   -- It has a place among the jobs that wait for its key's rate.
   IN_RATE_LINE = 1024,
+  -- Its latest attempt ended to wait for something, and no other has started.
+  SUSPENDED = 2048,
+  -- It has a hash of waits, or other jobs depend on it.
+  HAS_WAITS = 4096,
+  HELD_BY_WORKFLOW = 8192,
+  -- It has dependencies of its own that have yet to let it start.
+  HAS_DEPENDENCIES = 16384,
 }
+flags.HELD = flags.HELD_BY_WORKFLOW + flags.HAS_DEPENDENCIES
 
 local band = bit.band
 

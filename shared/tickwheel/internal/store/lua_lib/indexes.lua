@@ -10,6 +10,7 @@ local statuses = require("statuses")
 local indexes = {}
 
 local NAMES = {
+  [statuses.BLOCKED] = "blocked",
   [statuses.WAITING] = "waiting",
   [statuses.THROTTLED] = "waiting",
   [statuses.PARKED] = "waiting",

@@ -26,6 +26,21 @@ end
 
 function job_ids.make(stem, place) return string.format("%s%04x", stem, place) end
 
+function job_ids.shard_of(id) return tonumber(string.sub(id, 21, 23), 16) end
+
+function job_ids.place_of(id) return tonumber(string.sub(id, 33), 16) end
+
+-- A member's id is its workflow's, with the member's own shard and place.
+function job_ids.of_member(workflow_id, its_shard, place)
+  return string.format(
+    "%s%03x%s%04x",
+    string.sub(workflow_id, 1, 20),
+    its_shard,
+    string.sub(workflow_id, 24, 32),
+    place
+  )
+end
+
 function job_ids.created_at(id)
   return tonumber(string.sub(id, 1, 8), 16) * 0x10000 + tonumber(string.sub(id, 10, 13), 16)
 end

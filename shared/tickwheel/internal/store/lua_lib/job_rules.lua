@@ -13,7 +13,7 @@ local job_rules = {
 
 local LAYOUT = "<c1HHdddI4Bssss"
 local DEFAULTS = { job_rules.ALLOW, 1, 5, 0, 0, -1, 0, 0, "", "", "", "" }
-local EXTRAS = { p = "priority", r = "rate", w = "max_wait" }
+local EXTRAS = { p = "priority", r = "rate", w = "max_wait", m = "workflow", f = "parent" }
 
 local decoded = {}
 
@@ -44,7 +44,9 @@ local function decode(packed)
       rules.tag_terms = value
       break
     end
-    rules[EXTRAS[letter]], extras = tonumber(value), next_extra
+    local is_id = letter == "m" or letter == "f"
+    rules[EXTRAS[letter]], extras = is_id and value or tonumber(value), next_extra
+    if is_id then rules.can_group = false end
   end
   return rules
 end
@@ -61,7 +63,7 @@ decoded[""] = {
   can_group = true,
 }
 
--- The fields `rate`, `max_wait` and `tag_terms` are nil for a job that does not use them.
+-- The fields `rate`, `max_wait`, `workflow`, `parent` and `tag_terms` are nil for a job that does not use them.
 function job_rules.of(job)
   local rules = decoded[job.rules]
   if not rules then
@@ -83,6 +85,12 @@ local function join(fixed, extras) return extras == "" and fixed == split("") an
 function job_rules.with_priority(packed, priority)
   local fixed, extras = split(packed)
   return join(fixed, (priority == 0 and "" or "\0p" .. priority) .. string.gsub(extras, "^%zp%Z*", ""))
+end
+
+function job_rules.with_workflow(packed, workflow_id)
+  local fixed, extras = split(packed)
+  local priority, others = string.match(extras, "^(%zp%Z*)(.*)")
+  return fixed .. (priority or "") .. "\0m" .. workflow_id .. (others or extras)
 end
 
 -- `tags` is the packed extras of the job's tags, or the empty string.

@@ -3,6 +3,7 @@ local changes = require("changes")
 local job_rules = require("job_rules")
 local key_rates = require("key_rates")
 local parking = require("parking")
+local starters = require("starters")
 local statuses = require("statuses")
 
 local pending = {}
@@ -17,6 +18,7 @@ end
 function pending.add(job)
   if key_rates.holds_back(job) then return end
   job.dispatch = job.dispatch + 1
+  if starters.is_one(job) then return starters.make_ready(job) end
   if parking.is_quarantined(job) then return pending.park(job) end
   changes.move(job, job_rules.of(job).priority == 0 and statuses.PENDING or statuses.PRIORITIZED, job.due)
 end

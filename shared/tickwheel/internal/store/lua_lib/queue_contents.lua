@@ -4,7 +4,7 @@ local redis_keys = require("redis_keys")
 
 local queue_contents = {
   -- With the wheel before them, these are in the order in which a job passes through them.
-  UNFINISHED = { "waiting", "prioritized", "pending", "leased" },
+  UNFINISHED = { "blocked", "waiting", "prioritized", "pending", "leased" },
   ENDED = { "completed", "dead", "cancelled", "skipped" },
   SCHEDULES = { "active", "paused" },
 }

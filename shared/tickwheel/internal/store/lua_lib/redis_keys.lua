@@ -24,6 +24,18 @@ return {
   TIMEOUTS = prefix .. "timeouts",
   log = function(job_id) return prefix .. "log:" .. job_id end,
   steps = function(job_id) return prefix .. "steps:" .. job_id end,
+  waits = function(job_id) return prefix .. "waits:" .. job_id end,
+  watchers = function(job_id) return prefix .. "watchers:" .. job_id end,
+
+  -- These hold workflows, and the messages between shards.
+  KEPT_MEMBERS = prefix .. "kept-members",
+  READY_STARTERS = prefix .. "starters",
+  MESSAGE_TARGETS = prefix .. "message-targets",
+  MESSAGES_HEARD = prefix .. "messages-heard",
+  messages = function(target) return prefix .. "messages:" .. target end,
+  workflow = function(id) return prefix .. "workflow:" .. id end,
+  workflow_list = function(tenant, status) return prefix .. "workflows:" .. tenant .. "/" .. status end,
+  ended_workflows = function(retention) return prefix .. "ended-workflows:" .. retention end,
 
   -- These find jobs by queue, status and time.
   QUEUE_IDS = prefix .. "lanes",

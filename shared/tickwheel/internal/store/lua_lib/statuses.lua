@@ -1,6 +1,7 @@
 -- The stored statuses of a job. ../README.md gives the meaning of each, and jobs/state.py has the same letters.
 local statuses = {
   SCHEDULED = "s",
+  BLOCKED = "b",
   WAITING = "w",
   THROTTLED = "t",
   PENDING = "p",

@@ -1,4 +1,5 @@
--- Putting a job in its queue's wheel, where it stays until dispatch.lua takes it out.
+-- Putting a job in its queue's wheel, where it stays until dispatch.lua takes it out. A job that must first
+-- wait for other jobs is only given its time.
 local changes = require("changes")
 local flags = require("flags")
 local job_ids = require("job_ids")
@@ -28,6 +29,7 @@ function wheel.add(job, due)
   local overlap = rules.overlap
   if rules.rate then key_rates.leave(job) end
   job.due = due
+  if flags.has(job, flags.HELD) then return changes.move(job, statuses.BLOCKED, shard.now) end
   if overlap == job_rules.ALLOW then return changes.move(job, statuses.SCHEDULED, leaves_at(job, rules.priority)) end
   -- The rules `skip` and `replace` judge first attempts only, and never a catch-up. Any other job waits its turn.
   local always_waits = overlap ~= job_rules.SKIP and overlap ~= job_rules.REPLACE

@@ -23,7 +23,7 @@ local function count(queue_id)
     end
   end
   return {
-    (commands.read_number(redis_keys.WHEEL_SIZES, queue_id) or 0) + early,
+    (commands.read_number(redis_keys.WHEEL_SIZES, queue_id) or 0) + early + size("blocked"),
     claimable - early + waiting,
     size("leased"),
     size("completed"),

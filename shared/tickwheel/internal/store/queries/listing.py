@@ -10,7 +10,7 @@ from tickwheel.internal.store.queries.merging import Position as Position
 from tickwheel.internal.store.redis.shards import Shards
 
 INDEXES_OF_STATUS = {
-    "scheduled": ("wheel", "early", "early_prioritized"),
+    "scheduled": ("wheel", "blocked", "early", "early_prioritized"),
     "pending": ("pending", "prioritized", "waiting"),
     "processing": ("leased",),
     "completed": ("completed",),

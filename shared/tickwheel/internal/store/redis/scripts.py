@@ -1,7 +1,8 @@
 """Loading Lua scripts.
 
 Redis runs a script as one text, and has no `require`. So each module that a script requires is put before it, whole, as
-a function that is run once, and a small `require` hands out what those functions returned.
+a function. A small `require` runs it when it is first asked for, so a module that is required in a branch costs only
+the calls that take that branch.
 """
 
 import hashlib
@@ -10,9 +11,12 @@ from functools import cache
 from pathlib import Path
 
 STORE_FOLDER = Path(__file__).parents[1]
-_REQUIRE = re.compile(r'^local \w+ = require\("(\w+)"\)$', re.MULTILINE)
+_REQUIRE = re.compile(r'\brequire\("(\w+)"\)')
 _LINE_IN_ERROR = re.compile(r"@?user_script:(\d+)")
-_DEFINE_REQUIRE = "local modules = {} local function require(name) return modules[name] end"
+_DEFINE_REQUIRE = (
+    "local makers, modules = {}, {} local function require(name) "
+    "modules[name] = modules[name] or makers[name]() return modules[name] end"
+)
 _RUN_ON_EACH_SHARD = "local replies = {} for i, key in ipairs(KEYS) do replies[i] = run({ key }) end return replies"
 
 
@@ -45,7 +49,7 @@ class Script:
                 self._modules.add(name)
                 path = f"lua_lib/{name}.lua"
                 self._add_modules_of(module := _read(path))
-                self._add(path, [f"modules.{name} = (function()", *module, "end)()"], first_line=0)
+                self._add(path, [f"makers.{name} = function()", *module, "end"], first_line=0)
 
     def _add(self, path: str, lines: list[str], first_line: int = 1) -> None:
         self._lines += lines

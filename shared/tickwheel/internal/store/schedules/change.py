@@ -24,7 +24,7 @@ from tickwheel.internal.timing import Timing
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec
 
 _TIMING_FIELDS = frozenset(Timing.model_fields)
-_WORK_FIELDS = frozenset({"payload_template", "type", "queue_name"})
+_WORK_FIELDS = frozenset({"payload_template", "workflow", "type", "queue_name"})
 _REMARKS = frozenset({"description", "metadata", "owner"})
 _UNMADE_MARGIN_MS = 5_000
 _MOST_TIMES_QUOTED = 5

@@ -231,6 +231,8 @@ class ScheduleEdits:
         return new_schedule_id(shard_for(tenant, spec.job_key, self._shards.count), int(self._shards.clock.now()))
 
     async def _check_format(self, spec: ScheduleSpec) -> None:
+        if spec.workflow:
+            await self._format.require("a workflow")
         if spec.priority or spec.key_rate:
             await self._format.require("priority" if spec.priority else "key_rate")
 

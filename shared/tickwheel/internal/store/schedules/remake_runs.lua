@@ -12,6 +12,7 @@ local pending = require("pending")
 local plans = require("plans")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
+local starters = require("starters")
 local statuses = require("statuses")
 local wheel = require("wheel")
 
@@ -24,7 +25,11 @@ local function remake(job, rules, body)
   job.queue_id, job.type = args.queue_id, args.type
   changes.set_rules(job, rules)
   creation.set_body(job, body)
-  if job.status == statuses.PENDING then
+  if job.status == statuses.BLOCKED or (starters.is_one(job) and statuses.is_claimable(job.status)) then
+    -- It may have become a starter, or have ceased to be one.
+    redis.call("SREM", redis_keys.READY_STARTERS, job.id)
+    pending.add(job)
+  elseif job.status == statuses.PENDING then
     -- This voids the record in Kafka, which has the old body.
     job.dispatch = job.dispatch + 1
   elseif job.status == statuses.PARKED then

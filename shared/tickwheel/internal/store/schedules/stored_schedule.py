@@ -139,7 +139,7 @@ class StoredSchedule:
 
     def body(self, occurrence: Occurrence, settings: Settings, overlap: str | None = None) -> bytes:
         """`overlap` is the rule of a job that an earlier version of the schedule made."""
-        spec, payload = self.spec, self.spec.payload_template
+        spec, payload = self.spec, self.spec.job_payload
         if self.is_templated:
             payload = fill_template(payload, name=spec.name, timezone=spec.timezone, occurrence=occurrence)
         given = spec.model_fields_set

@@ -53,7 +53,7 @@ class UnstartedRuns:
         found = await self.read(each.id for each in schedules)
         for shard, queue_id in {(shard_of(id), queue_id) for id, queue_id in (old_queue_ids or {}).items()}:
             # The order matters, because a job that gets its key moves from the first index to another.
-            for index in ("waiting", "pending", "prioritized"):
+            for index in ("waiting", "pending", "prioritized", "blocked"):
                 await self._search(found, shard, queue_id, index)
         failures = {}
         for schedule in schedules:

@@ -1,0 +1,1 @@
+"""What a handler waits for: a time, a signal or its children."""
