@@ -12,10 +12,14 @@ MAY_USE = {"read": {"read", "write"}, "worker": {"worker", "write"}, "write": {"
 HARMLESS = {"POST /api/v1/schedules/preview"}
 # A queue is made on first use, so here a stranger gets one of their own with the same name.
 MAKES_ITS_OWN = {"PUT /api/v1/queues/{name}/config"}
+# A key that has no jobs is no error here.
+SIGNALS_A_KEY = "POST /api/v1/keys/{key}/signals/{name}"
 # What a parameter names: told by the segment before it, or else by its own name.
 COLLECTIONS = {
     "jobs": "job",
     "tasks": "task",
+    "workflows": "workflow",
+    "signals": "key",
     "schedules": "schedule",
     "queues": "queue",
     "keys": "key",
@@ -34,8 +38,11 @@ def furnish(owner):
     lease = owner.claim_one(queue_name=name, worker_id=name)["lease_id"]
     task = ok(owner.post(f"{owner.cluster.url}/tasks", json={"type": name, "runAt": FAR_OFF}), 201)
     schedule = ok(owner.post("/schedules", json=YEARLY | {"name": name, "queue_name": name, "owner": name}), 201)
+    members = [{"name": name, "queue_name": name, "scheduled_at": FAR_OFF}]
+    workflow = ok(owner.post("/workflows", json={"name": name, "jobs": members}), 201)["workflow_id"]
     return dict.fromkeys(("queue", "key", "worker"), name) | {
         "job": job,
+        "workflow": workflow,
         "dead": dead,
         "lease": lease,
         "task": task["id"],
@@ -63,6 +70,7 @@ def body_for(operation, document, things):
     values = {
         "lease_id": things["lease"],
         "job_ids": [things["dead"]],
+        "depends_on": [things["dead"]],
         "error": "it broke",
         "confirm": True,
         "enabled": False,
@@ -81,7 +89,7 @@ def body_for(operation, document, things):
 
 def snapshot(owner, things):
     paths = ("/jobs", "/schedules", "/queues", "/keys", f"/workers/{things['worker']}")
-    paths += (f"/schedules/{things['schedule']}/history",)
+    paths += (f"/schedules/{things['schedule']}/history", "/workflows", f"/jobs/{things['job']}/steps")
     return {path: owner.read(path) for path in paths}
 
 
@@ -132,6 +140,8 @@ def test_every_route_checks_the_key_the_role_and_the_tenant(cluster, document, t
                     refused(reply, 403, role)
                 elif route in MAKES_ITS_OWN:
                     assert ok(reply)["organization_id"] == stranger.name
+                elif route == SIGNALS_A_KEY:
+                    assert ok(reply)["job_ids"] == []
                 elif "{" in route:
                     refused(reply, 404)
                 elif is_get:

@@ -44,7 +44,7 @@ def test_bad_json(untouched, path, body):
         ({"key": "k", "key_rate": 0}, ["key_rate"]),
         ({"overlap": "debounce"}, ["overlap", "key"]),
         ({"key": "k", "max_wait_seconds": 5}, ["max_wait_seconds", "debounce"]),
-        ({"parent_job_id": "a"}, ["does not implement parent_job_id"]),
+        ({"parent_job_id": "a"}, ["parent_job_id", "there is no job"]),
         ({"completion_webhook": "http://127.0.0.1/"}, ["does not implement completion_webhook"]),
         ({"type": "x" * 256}, ["type", "255"]),
         ({"payload": {"job_type": "x" * 256}}, ["type", "255"]),

@@ -13,6 +13,7 @@ from tickwheel.internal.store.search.terms import term
 ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 HOLDS_KEY, IN_LINE, HAS_EXTRAS, TIMED_OUT = 1, 2, 8, 512
 INDEXES = {
+    states.BLOCKED: "blocked",
     states.WAITING: "waiting",
     states.THROTTLED: "waiting",
     states.PRIORITIZED: "prioritized",
