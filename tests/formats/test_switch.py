@@ -178,6 +178,18 @@ async def test_what_format_1_cannot_hold_is_refused_by_name(old_bench):
         await old_bench.declare("new", every_seconds=60, priority=1)
     with pytest.raises(Conflict, match="priority needs format 2"):
         await old_bench.store.reordering.set_priority("default", accepted.id, 1, "tester")
+    store, workflow = old_bench.store, {"name": "flow", "jobs": [{"name": "a"}]}
+    [child] = await Admission(store).prepare("default", [{"parent_job_id": accepted.id}])
+    assert "parent_job_id needs format 2" in child.message
+    for refused in (
+        store.workflow_submission.prepare("default", validate_workflow(workflow)),
+        old_bench.declare("new", every_seconds=60, workflow=workflow),
+        store.dependencies.add("default", accepted.id, [accepted.id], None),
+        store.waits.signal("default", accepted.id, "paid", b"true", "tester"),
+        store.waits.look(accepted.id, "lease", "sleep", "nap", {"ms": 1}),
+    ):
+        with pytest.raises(Conflict, match="needs format 2"):
+            await refused
 
 
 async def test_jobs_of_format_1_are_found_before_during_and_after_their_indexing(old_bench):

@@ -1,6 +1,7 @@
 import pytest
 
 from tickwheel.errors import Conflict, NotFound, Unavailable
+from tickwheel.internal.model.workflow_spec import validate_workflow
 from tickwheel.internal.store.cluster.tenants import hash_key
 from tickwheel.internal.store.deletions.removal import Removal
 from tickwheel.internal.store.events.counters import type_counters
@@ -37,11 +38,15 @@ async def test_everything_goes_and_a_new_tenant_of_the_name_starts_clean(bench):
     await bench.submit(tenant=NAME, key="k", queue_name="b")
     await bench.declare(tenant=NAME, every_seconds=60)
     await store.queues.configure(f"{NAME}/default", {"paused_ms": 1})
+    spec = validate_workflow({"name": "flow", "jobs": [{"name": "a"}, {"name": "b", "depends_on": "a", "key": "k"}]})
+    flow = await store.workflow_submission.submit(await store.workflow_submission.prepare(NAME, spec), "once")
     others = await bench.submit(delay=3600, idempotency_key="once")
 
     await delete(bench, delete_jobs=True)
 
     assert await bench.renew(holder) == "lost"
+    await store.courier.carry_all()
+    assert await store.workflows.headers([flow.id]) == {}
     assert await store.tenants.find_key(hash_key(key)) is None
     assert [name for name in await bench.redis_keys() if NAME in name] == []
     with pytest.raises(Conflict, match="have not all reached Kafka"):

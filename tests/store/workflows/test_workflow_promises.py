@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.harness.bench import LEASE_MS
+from tests.store.machine.layout import read_shards
 from tickwheel.errors import Unavailable
 from tickwheel.internal.store.redis.shards import Shards
 
@@ -79,6 +80,8 @@ async def test_a_dependant_starts_once_and_only_after_its_dependencies_and_none_
     monkeypatch.undo()
 
     assert await flows.endings(id) == expected
+    for shard in await read_shards(flows.store):
+        shard.check()
     assert starts == {name: 1 for name in graph if expected[name] != "skipped"}
     if failing & starts.keys():
         await flows.change(id, "retry")
