@@ -49,6 +49,7 @@ def _promises(results: Mapping[str, Result]) -> str:
         counts("Due times of schedules", lambda each: each.occurrences),
         counts("Faults", lambda each: len(each.faults)),
         *map(broken, CHECKS),
+        counts("Runs that an edit dropped while the last release served", lambda each: each.dropped_by_last_release),
         counts("Exits that a supervisor restarted", lambda each: each.exits),
         counts("Reruns", lambda each: each.reruns),
         counts("Reruns of work that was done but not recorded", lambda each: each.repeats),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from loadtest.chaos.checker import check
 from loadtest.chaos.checker.history import History
-from loadtest.chaos.checker.occurrences import due_times
+from loadtest.chaos.checker.occurrences import dropped_by_edits, due_times
 from loadtest.chaos.checker.services import loss_alarms
 from loadtest.chaos.ledger import Notes
 from loadtest.chaos.long_jobs import LongJobs, count_long_jobs
@@ -28,6 +28,7 @@ class Result:
     # This counts the services that exited unasked, with cause or without.
     exits: int
     raised_loss_alarm: bool
+    dropped_by_last_release: int
 
 
 def judge(notes: Notes) -> Result:
@@ -53,4 +54,5 @@ def judge(notes: Notes) -> Result:
         count_long_jobs(history),
         len(notes.of(Exited)),
         bool(loss_alarms(history)),
+        len(dropped_by_edits(history, by_last_release=True)),
     )

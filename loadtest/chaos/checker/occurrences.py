@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from loadtest.chaos.checker.history import ENDINGS, MILLISECOND, History
-from loadtest.chaos.notes import Recorded, ScheduleSet
+from loadtest.chaos.notes import Fault, Recorded, ScheduleSet
 
 
 def one_job_per_occurrence(history: History) -> Iterator[str]:
@@ -18,8 +18,8 @@ def one_job_per_occurrence(history: History) -> Iterator[str]:
             made[event.schedule, event.scheduled_at].add(event.job_id or event.event_id)
             if not event.reason:
                 yield f"{event.schedule} at {event.scheduled_at} was {event.event} with no reason"
-            elif "schedule was edited" in event.reason and not _is_edited_away(history, event):
-                yield f"{event.schedule} at {event.scheduled_at} was dropped by an edit whose version has that time too"
+    for event in dropped_by_edits(history, by_last_release=False):
+        yield f"{event.schedule} at {event.scheduled_at} was dropped by an edit whose version has that time too"
 
     for name, second, is_certain in due_times(history):
         count = len(made.pop((name, second), ()))
@@ -27,6 +27,20 @@ def one_job_per_occurrence(history: History) -> Iterator[str]:
             yield f"{name} at {second} has {count} jobs or records of being missed"
     for schedule, at in made:
         yield f"{schedule} fired at {at}, when it was not due"
+
+
+def dropped_by_edits(history: History, by_last_release: bool) -> list[Recorded]:
+    """Return the runs that an edit dropped though it kept their times, from before the upgrade ended or from after.
+
+    The last release does that, so what is dropped while it still serves is reported apart.
+    """
+    upgrades = [fault.undone_at for fault in history.notes.of(Fault) if fault.kind == "rolling-upgrade"]
+    return [
+        event
+        for event in history.events
+        if event.schedule and event.event in ENDINGS and "schedule was edited" in (event.reason or "")
+        if (event.at <= max(upgrades, default=-math.inf)) == by_last_release and not _is_edited_away(history, event)
+    ]
 
 
 def _is_edited_away(history: History, event: Recorded) -> bool:
