@@ -12,7 +12,7 @@ from loadtest.chaos.api import Api
 from loadtest.chaos.job_editor import JobEditor
 from loadtest.chaos.ledger import Notes, now
 from loadtest.chaos.mix import HANDLERS, submission
-from loadtest.chaos.notes import CutOff, LossAlarm, Trouble
+from loadtest.chaos.notes import CutOff, LeftRunning, LossAlarm, Trouble
 from loadtest.chaos.producer import Producer
 from loadtest.chaos.proxy import Proxy
 from loadtest.chaos.schedule_editor import ScheduleEditor
@@ -20,8 +20,10 @@ from loadtest.chaos.service import Service
 from loadtest.chaos.services import Services, Setup
 from loadtest.chaos.topics import Topics
 from loadtest.chaos.topologies import Servers
+from loadtest.chaos.waiter_submitter import WaiterSubmitter
 from loadtest.chaos.waiting import PATIENCE_SECONDS, GaveUp, wait_for
 from loadtest.chaos.work import FINISH_FILE
+from loadtest.chaos.workflow_submitter import WorkflowSubmitter
 from loadtest.chaos.workload import Workload
 from tickwheel.internal.store.ids import shard_for
 
@@ -57,7 +59,10 @@ class Deployment:
         editor = ScheduleEditor(self._patient_api, self.ledger, random.Random(self.seed))
         handlers = [each for each in HANDLERS if each != "http" or self.services.http_workers]
         job_editor = JobEditor(self.api, self.producer, self.ledger, random.Random(f"edits {self.seed}"))
-        return Workload(self.producer, editor, job_editor, rate, self.seed, handlers)
+        workflows = WorkflowSubmitter(self.api, self.producer, self.ledger, random.Random(f"workflows {self.seed}"))
+        waiters = WaiterSubmitter(self.api, self.producer, self.ledger, random.Random(f"waits {self.seed}"))
+        duties = [workflows.submit_one, waiters.submit_one]
+        return Workload(self.producer, editor, job_editor, duties, rate, self.seed, handlers)
 
     def notes(self) -> Notes:
         return Notes.read(self.ledger.directory)
@@ -129,10 +134,11 @@ class Deployment:
         (self.ledger.directory / FINISH_FILE).touch()
         self.topics.wait_until_read(self.topics.intake)
         fewest, deadline = None, 0.0
-        while left := sum(map(self.api.get("/jobs/stats").get, _UNFINISHED)):
+        while left := len(self._unended_workflows()) + sum(map(self.api.get("/jobs/stats").get, _UNFINISHED)):
             if fewest is None or left < fewest:
                 fewest, deadline = left, time.monotonic() + patience
             elif time.monotonic() > deadline:
+                self.ledger.note(*map(LeftRunning, self._unended_workflows()))
                 break
             self.sleep(0.2)
         self.note_loss_alarms()
@@ -157,6 +163,11 @@ class Deployment:
             return service.metric(metric, **labels) > before
 
         wait_for(has_risen, f"jobs to pass through {service.name} by Kafka")
+
+    def _unended_workflows(self) -> list[str]:
+        """Return a page of each status. A planner of the last release has no such route."""
+        replies = [self.api.call("GET", f"/workflows?status={status}") for status in ("pending", "running")]
+        return [each["id"] for reply in replies if reply.status_code != 404 for each in reply.raise_for_status().json()]
 
     def _is_audit_relayed(self) -> bool:
         # A shard that cannot be reached shows no owner and no events.

@@ -3,9 +3,12 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
+from loadtest.chaos.handler_waits import wait_in_task, wait_in_thread
 from loadtest.chaos.ledger import Ledger, now
+from loadtest.chaos.notes import Given
 from loadtest.chaos.work import TICK_SECONDS, Heartbeat, Work, open_ledger
 from tickwheel import App, Job
 
@@ -24,21 +27,37 @@ async def keep_ledger() -> AsyncIterator[Ledger]:
 
 
 @app.handler("async")
-async def in_task(job: Job[Any]) -> None:
+async def in_task(job: Job[Any]) -> str | None:
     work = _work_of(job, os.getpid())
     with work.noted():
+        if "wait" in job.payload:
+            await wait_in_task(job)
         while (left := work.seconds_left()) > 0:
             await asyncio.sleep(min(max(left, 0.001), 1))
+    return _answer(job)
 
 
 @app.handler("thread")
-def in_thread(job: Job[Any]) -> None:
-    _work_of(job, os.getpid()).run_blocking(lambda: job.stopping)
+def in_thread(job: Job[Any]) -> str | None:
+    return _run_blocking(job, os.getpid())
 
 
 @app.handler("process", process=True)
-def in_process(job: Job[Any]) -> None:
-    _work_of(job, os.getppid()).run_blocking(lambda: job.stopping)
+def in_process(job: Job[Any]) -> str | None:
+    return _run_blocking(job, os.getppid())
+
+
+def _run_blocking(job: Job[Any], owner: int) -> str | None:
+    wait = partial(wait_in_thread, job) if "wait" in job.payload else None
+    _work_of(job, owner).run_blocking(lambda: job.stopping, wait)
+    return _answer(job)
+
+
+def _answer(job: Job[Any]) -> str | None:
+    if not job.payload.get("answers"):
+        return None
+    job.state.note(Given(job.id, now(), list(job.results.values())))
+    return job.id
 
 
 def _work_of(job: Job[Any], owner: int) -> Work:

@@ -11,7 +11,7 @@ from loadtest.chaos.notes import Accepted
 
 HANDLERS = ("async", "thread", "process", "command", "http")
 LONG_SECONDS = (120, 180)
-_FOR_THE_HANDLER = ("seconds", "until", "failures", "ignores_stop")
+_FOR_THE_HANDLER = ("seconds", "until", "failures", "ignores_stop", "answers", "wait")
 _KEYS = 40
 _RETRY_SECONDS = 0.3
 # These are shares of ten thousand.
@@ -44,7 +44,8 @@ class Submission(NamedTuple):
 def submission(
     kind: str, number: int, *, handler: str = "async", due: float = 0, ends: str = "completed", **details: Any
 ) -> Submission:
-    """`details` are fields of the job, but for those that work.py reads from its payload."""
+    """`details` are fields of the job, but for `is_held` and those that a handler reads from its payload."""
+    is_held = details.pop("is_held", False)
     payload = {"number": number} | {name: details.pop(name) for name in _FOR_THE_HANDLER if name in details}
     fields = {"type": handler, "payload": payload, **details}
     if due := math.ceil(due * 1000) / 1000:
@@ -59,7 +60,7 @@ def submission(
     key, overlap, limit = fields.get("key", ""), fields.get("overlap", "allow"), fields.get("key_limit", 1)
     is_long, runs_once = "until" in payload, fields.get("max_lost_leases") == 0
     note = Accepted(number, "", 0, due, ends, key, overlap, limit, _RETRY_SECONDS, is_long, runs_once)
-    note = note._replace(key_rate=fields.get("key_rate", 0))
+    note = note._replace(key_rate=fields.get("key_rate", 0), is_held=is_held)
     return Submission(kind, fields, note)
 
 
@@ -79,6 +80,11 @@ def costly_job(rng: random.Random, handler: str, number: int) -> Submission:
     if rng.random() < 0.5:
         details |= {"key": f"wait-{3 * rng.randrange(2)}", "overlap": "wait"}
     return submission("costly", number, handler=handler, **details)
+
+
+def waiting_handler(rng: random.Random) -> str:
+    """Choose among the kinds of handler that can wait. A worker process is costly, and so is rare."""
+    return rng.choices(("async", "thread", "process"), (12, 7, 1))[0]
 
 
 def key_holder_and_next(handler: str, numbers: tuple[int, int], **details: Any) -> list[Submission]:

@@ -1,6 +1,9 @@
 """What producers, handlers and the run itself note. Times are seconds by the host's true clock."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+# This is the value of a wait that raised because a child did not complete.
+CHILD_FAILED = "a child failed"
 
 
 class Accepted(NamedTuple):
@@ -18,6 +21,37 @@ class Accepted(NamedTuple):
     is_long: bool = False
     runs_once: bool = False
     key_rate: float = 0
+    # Other jobs decide when it may start, so its start says nothing of lateness.
+    is_held: bool = False
+
+
+class Depends(NamedTuple):
+    """An acknowledged job depends on the jobs with these ids."""
+
+    job_id: str
+    on: list[str]
+    mode: str = "all"
+
+
+class Calls(NamedTuple):
+    """An acknowledged job is to call the children with these numbers."""
+
+    job_id: str
+    numbers: list[int]
+
+
+class Signalled(NamedTuple):
+    """A job's signal was acknowledged."""
+
+    job_id: str
+    at: float
+    value: str
+
+
+class LeftRunning(NamedTuple):
+    """A workflow had not ended when the run gave up waiting."""
+
+    workflow_id: str
 
 
 class Cancelled(NamedTuple):
@@ -63,13 +97,38 @@ class Started(NamedTuple):
 
 
 class Ended(NamedTuple):
-    """A handler was `done`, `failed` or was `stopped`."""
+    """A handler was `done`, `failed`, or was `stopped` or `suspended`."""
 
     job_id: str
     attempt: int
     pid: int
     at: float
     how: str
+
+
+class Given(NamedTuple):
+    """A handler was given these results of its dependencies."""
+
+    job_id: str
+    at: float
+    results: list[Any]
+
+
+class WaitBegan(NamedTuple):
+    """A handler was about to wait for a `sleep`, a `signal` or its `children`. `seconds` is the length or timeout."""
+
+    job_id: str
+    kind: str
+    at: float
+    seconds: float | None = None
+
+
+class WaitEnded(NamedTuple):
+    """A handler got past its wait."""
+
+    job_id: str
+    at: float
+    value: Any = None
 
 
 class Alive(NamedTuple):
@@ -155,11 +214,18 @@ class Trouble(NamedTuple):
 
 Note = (
     Accepted
+    | Depends
+    | Calls
+    | Signalled
+    | LeftRunning
     | Cancelled
     | Rescheduled
     | ScheduleSet
     | Started
     | Ended
+    | Given
+    | WaitBegan
+    | WaitEnded
     | Alive
     | Stalled
     | CutOff

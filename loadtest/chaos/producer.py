@@ -36,10 +36,14 @@ class Producer:
         )
         if reply["failed"]:
             raise RuntimeError(f"{len(reply['failed'])} jobs were refused, such as {reply['failed'][0]}")
-        at, ids = now(), [each["job_id"] for each in reply["succeeded"]]
+        ids = [each["job_id"] for each in reply["succeeded"]]
+        self.note_accepted(submissions, ids)
+        return ids
+
+    def note_accepted(self, submissions: Sequence[Submission], ids: Sequence[str]) -> None:
+        at = now()
         self._ledger.note(*(each.note._replace(job_id=id, at=at) for each, id in zip(submissions, ids, strict=True)))
         self._count(len(ids))
-        return ids
 
     def publish(self, submissions: Sequence[Submission]) -> None:
         """Send jobs to the Kafka intake. Each is noted when Kafka acknowledges it."""

@@ -17,12 +17,12 @@ class Result:
     jobs: int
     occurrences: int
     faults: list[Fault]
-    # This counts starts that follow an attempt which was cut short or could not record its outcome. Retries are not
-    # among them.
+    # This counts starts that follow an attempt which was cut short or could not record its outcome. Retries and
+    # wakings are not among them.
     reruns: int
     # This counts the reruns that follow an attempt whose work was done.
     repeats: int
-    # This is the lateness of first starts, in seconds and sorted, for jobs that wait for no key.
+    # This is the lateness of first starts, in seconds and sorted, for jobs that wait for no key and no other job.
     lateness: list[float]
     long_jobs: list[LongJobs]
     # This counts the services that exited unasked, with cause or without.
@@ -34,12 +34,12 @@ def judge(notes: Notes) -> Result:
     history, reruns, repeats = History(notes), 0, 0
     for id, runs in history.runs_of.items():
         for run in runs[:-1]:
-            reruns += all(failure.attempt != run.start.attempt for failure in history.recorded(id, "failed"))
+            reruns += all(each.attempt != run.start.attempt for each in history.recorded(id, "failed", "suspended"))
             repeats += run.how == "done"
     lateness = [
         round(max(0, runs[0].start.at - max(job.due, job.at)), 3)
         for job in history.accepted
-        if job.overlap == "allow" and (runs := history.runs(job.job_id))
+        if job.overlap == "allow" and not job.is_held and (runs := history.runs(job.job_id))
     ]
     occurrences = sum(is_certain for *_, is_certain in due_times(history))
     return Result(

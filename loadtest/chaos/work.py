@@ -2,6 +2,7 @@
 
 A payload gives `seconds` to take, or for a long job the time `until` which it works, so that a rerun does only what is
 left. The first `failures` attempts fail. A job that `ignores_stop` does so on its first attempt, and skips any rerun.
+A job that `answers` returns its id, and notes the results of its dependencies. handler_waits.py does its `wait`.
 """
 
 import os
@@ -61,21 +62,28 @@ class Work:
 
     @contextmanager
     def noted(self) -> Iterator[None]:
-        """Note the start and the end. The work counts as stopped if the block raises."""
+        """Note the start and the end. The work counts as stopped or suspended if the block raises."""
         how = "stopped"
         self._ledger.note(self._start)
         try:
             yield
             how = "failed" if self._start.attempt <= self._payload.get("failures", 0) else "done"
+        except BaseException as error:
+            # The class is known by its name, because the last release runs this code too.
+            if type(error).__name__ == "Suspended":
+                how = "suspended"
+            raise
         finally:
             self._ledger.note(Ended(*self._start[:3], now(), how))
         if how == "failed":
             raise Failed("failing as its payload asks")
 
-    def run_blocking(self, is_stopping: Callable[[], bool]) -> None:
-        """Raises `InterruptedError` if it is told to stop first."""
+    def run_blocking(self, is_stopping: Callable[[], bool], wait: Callable[[], None] | None = None) -> None:
+        """Raises `InterruptedError` if it is told to stop first. `wait` is called before the work."""
         heartbeat = Heartbeat(self._ledger, self._start.at)
         with self.noted():
+            if wait:
+                wait()
             while (left := self.seconds_left()) > 0:
                 if is_stopping() and not self._payload.get("ignores_stop"):
                     raise InterruptedError("told to stop")

@@ -1,4 +1,4 @@
-"""The steady load: short jobs at a set rate, long jobs, cancels, and edits of jobs and schedules, on a thread each."""
+"""The steady load: short jobs at a set rate, long jobs, workflows, waits, cancels and edits, on a thread each."""
 
 import itertools
 import math
@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from loadtest.chaos.job_editor import JobEditor
 from loadtest.chaos.ledger import now
@@ -27,6 +28,7 @@ class Workload:
         producer: Producer,
         editor: ScheduleEditor,
         job_editor: JobEditor,
+        duties_in_format_2: Sequence[Callable[[], None]],
         rate: float,
         seed: int,
         handlers: Sequence[str],
@@ -34,6 +36,7 @@ class Workload:
         self._producer = producer
         self._editor = editor
         self._job_editor = job_editor
+        self._duties_in_format_2 = duties_in_format_2
         self._rate = rate
         self._rng = random.Random(seed)
         self._costly_rng, self._long_rng = random.Random(f"costly {seed}"), random.Random(f"long {seed}")
@@ -57,6 +60,7 @@ class Workload:
             (self._cancel, 0.05),
             (self._editor.edit_one, 0.5),
             (self._job_editor.edit_some, 0.5),
+            *((partial(self._do_in_format_2, duty), 0.5) for duty in self._duties_in_format_2),
         ]
         with ThreadPoolExecutor(len(duties)) as threads:
             self._duties = [threads.submit(self._repeat, *duty) for duty in duties]
@@ -75,6 +79,10 @@ class Workload:
 
     def _repeat(self, duty: Callable[[], None], pause: float) -> None:
         while not self._stopping.wait(pause):
+            duty()
+
+    def _do_in_format_2(self, duty: Callable[[], None]) -> None:
+        if self._job_editor.has_format_2:
             duty()
 
     def _submit(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from loadtest.chaos.checker import jobs, keys, occurrences, services
+from loadtest.chaos.checker import dependants, jobs, keys, occurrences, services, waits
 from loadtest.chaos.checker.history import History
 
 CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
@@ -17,6 +17,8 @@ CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
     "No false alarm of lost data": services.no_false_alarm,
     "Keys keep their rates": keys.keys_keep_their_rates,
     "A debounce runs its last submit": keys.a_debounce_runs_its_last_submit,
+    "A dependant starts only after its dependencies, and is released once": dependants.dependants_start_after_and_once,
+    "No wait is left hanging": waits.no_wait_is_left_hanging,
 }
 
 

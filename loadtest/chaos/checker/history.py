@@ -1,5 +1,6 @@
 """The ledgers, sorted by job."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -64,6 +65,10 @@ class History:
 
     def recorded(self, job_id: str, *names: str) -> list[Recorded]:
         return [event for event in self.events_of.get(job_id, ()) if event.event in names]
+
+    def ended_at(self, job_id: str, *endings: str) -> float:
+        """Return when a job was first recorded as ending in one of these ways, which is infinity if it never was."""
+        return min((event.at for event in self.recorded(job_id, *endings)), default=math.inf)
 
     def leasing(self, run: Run) -> Leasing:
         """Return the terms of the process that claimed it. A pid may have been used before."""

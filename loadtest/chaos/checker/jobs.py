@@ -7,7 +7,7 @@ from itertools import pairwise
 from loadtest.chaos.checker.history import ENDINGS, MILLISECOND, History
 from loadtest.chaos.notes import Accepted, Cancelled, Recorded, Rescheduled
 
-_HANDLER_ENDS = {"completed": "done", "failed": "failed"}
+_HANDLER_ENDS = {"completed": "done", "failed": "failed", "suspended": "suspended"}
 
 
 def nothing_accepted_is_lost(history: History) -> Iterator[str]:

@@ -8,24 +8,33 @@ from loadtest.chaos.checker import CHECKS, check
 from loadtest.chaos.checker.history import History
 from loadtest.chaos.ledger import Ledger, Notes
 from loadtest.chaos.notes import (
+    CHILD_FAILED,
     Accepted,
     Alive,
+    Calls,
     Cancelled,
     CutOff,
+    Depends,
     Ended,
     Exited,
     Fault,
+    Given,
     Leasing,
+    LeftRunning,
     LossAlarm,
     Recorded,
     Rescheduled,
     ScheduleSet,
+    Signalled,
     Stalled,
     Started,
     Trouble,
+    WaitBegan,
+    WaitEnded,
 )
+from loadtest.chaos.result import judge
 
-LOST, EARLY, DONE, OWNER, KEYS, OCCURRENCE, ORDER, RESTART, ALARM, RATES, TRIGGER = CHECKS
+LOST, EARLY, DONE, OWNER, KEYS, OCCURRENCE, ORDER, RESTART, ALARM, RATES, TRIGGER, DEPENDANT, HANGING = CHECKS
 _event_ids = map(str, itertools.count())
 
 
@@ -98,7 +107,52 @@ def claimed(number, at):
     return [*ran(number, at, 9), event("completed", number, 9, started_at=at)]
 
 
+def dead(number, start, end):
+    return [*failed(number, start, end), event("deadlettered", number, end, reason="it failed")]
+
+
+def join(mode, second=completed):
+    """Job 3 depends on job 1, which completes at 2 s, and on job 2, which ends at 4 s."""
+    jobs = [accepted(number, may_end_as="completed deadlettered skipped") for number in (1, 2, 3)]
+    return [*jobs, Depends("job-3", ["job-1", "job-2"], mode), *completed(1, 1, 2), *second(2, 1, 4)]
+
+
+def skipped(reason="its dependency failed"):
+    return event("skipped", 3, 5, 0, reason=reason)
+
+
+def suspended(kind, seconds=None):
+    """Job 1 begins a wait at 1 s."""
+    return [
+        accepted(1),
+        *ran(1, 1, 1.1, how="suspended"),
+        WaitBegan("job-1", kind, 1, seconds),
+        event("suspended", 1, 1.1),
+    ]
+
+
+def woken(kind, seconds, at, value=None):
+    replay = [WaitBegan("job-1", kind, at, seconds), WaitEnded("job-1", at, value)]
+    return [*suspended(kind, seconds), *replay, *completed(1, at, at + 1, 2)]
+
+
+def children(last=completed):
+    """Job 1 calls jobs 2 and 3, of which the last ends at 4 s."""
+    jobs = [Accepted(number, "", 0, 0, "completed deadlettered") for number in (2, 3)]
+    return [*jobs, Calls("job-1", [2, 3]), *completed(2, 2, 3), *last(3, 2, 4)]
+
+
 SOUND = {
+    "a join after all": [*join("all"), *completed(3, 4, 5), Given("job-3", 5, ["job-2", "job-1"])],
+    "a join after any": [*join("any"), *completed(3, 2, 5), Given("job-3", 5, ["job-1"])],
+    "a join after a dead letter": [*join("ended", dead), *completed(3, 4, 5), Given("job-3", 5, ["job-1"])],
+    "a join skipped for a dead letter": [*join("all", dead), skipped()],
+    "a parent deleted to make room": [*join("all"), skipped("is no longer kept"), Fault("redis-full", 3, 6, 7)],
+    "a whole sleep": woken("sleep", 2, 3),
+    "a signal in time": [*woken("signal", 2, 2, "paid"), Signalled("job-1", 1.05, "paid")],
+    "a signal after the timeout": [*woken("signal", 2, 3), Signalled("job-1", 3.5, "paid")],
+    "children's results in order": [*children(), *woken("children", None, 4, ["job-2", "job-3"])],
+    "a child that failed": [*children(dead), *woken("children", None, 4, CHILD_FAILED)],
     "starts a second apart, less the slack": [*RATED, *claimed(1, 1), *claimed(2, 1.96)],
     "the last trigger's payload": [*TRIGGERS, *completed(2, 1, 2)],
     "a start at the new time": [accepted(1), Rescheduled("job-1", 1, 5), *completed(1, 5, 6)],
@@ -129,6 +183,32 @@ SOUND = {
     "a late edit": [*EDITED, fired(2), fired(4), fired(6), fired(9)],
 }
 BROKEN = {
+    "a join before the last": (DEPENDANT, [*join("all"), *completed(3, 3.99, 5)]),
+    "a join before any": (DEPENDANT, [*join("any"), *completed(3, 1.99, 5)]),
+    "a join before the last ending": (DEPENDANT, [*join("ended", dead), *completed(3, 3.99, 5)]),
+    "a join despite a dead letter": (DEPENDANT, [*join("all", dead), *completed(3, 5, 6)]),
+    "a join made afresh": (DEPENDANT, [*join("any"), *ran(3, 2, 3, pid=2), *completed(3, 4, 5)]),
+    "a join revived": (DEPENDANT, [*join("any"), *completed(3, 2, 3), *ran(3, 4, 5, 2)]),
+    "a join as two jobs": (DEPENDANT, [*join("any"), *completed(3, 2, 3), Started("other", 1, 1, 4, 3)]),
+    "a join skipped for nothing": (DEPENDANT, [*join("all"), skipped("is no longer kept")]),
+    "a join skipped although one completed": (DEPENDANT, [*join("any", dead), skipped()]),
+    "a join skipped although any ending would do": (DEPENDANT, [*join("ended", dead), skipped()]),
+    "a join that lacks a result": (DEPENDANT, [*join("all"), *completed(3, 4, 5), Given("job-3", 5, ["job-1"])]),
+    "a join with no result": (DEPENDANT, [*join("any"), *completed(3, 4, 5), Given("job-3", 5, [])]),
+    "a join never released": (HANGING, join("all")),
+    "a join never skipped": (HANGING, join("all", dead)),
+    "a workflow that never ends": (HANGING, [LeftRunning("flow")]),
+    "a signal that wakes nothing": (HANGING, [*suspended("signal"), Signalled("job-1", 1.05, "paid")]),
+    "a short sleep": (HANGING, woken("sleep", 2, 2.998)),
+    "an early timeout": (HANGING, woken("signal", 2, 2.998)),
+    "a timeout that was not asked for": (HANGING, woken("signal", None, 3)),
+    "a signal lost to the timeout": (HANGING, [*woken("signal", 2, 3), Signalled("job-1", 2.99, "paid")]),
+    "another signal's value": (HANGING, [*woken("signal", 2, 2, "other"), Signalled("job-1", 1.05, "paid")]),
+    "a replay with another value": (HANGING, [*woken("signal", 2, 3), WaitEnded("job-1", 4, "paid")]),
+    "a parent ahead of its child": (HANGING, [*children(), *woken("children", None, 3.9, ["job-2", "job-3"])]),
+    "children's results out of order": (HANGING, [*children(), *woken("children", None, 4, ["job-3", "job-2"])]),
+    "a child's failure unseen": (HANGING, [*children(dead), *woken("children", None, 4, ["job-2", "job-3"])]),
+    "a suspension from someone else": (OWNER, [accepted(1), *ran(1, 1, 2), event("suspended", 1, 2)]),
     "starts too close together": (RATES, [*RATED, *claimed(1, 1), *claimed(2, 1.9)]),
     "an earlier trigger's payload": (TRIGGER, [*TRIGGERS, Started("job-2", 1, 1, 1, 1), event("completed", 2, 2)]),
     "a start at the old time": (EARLY, [accepted(1), Rescheduled("job-1", 1, 5), *completed(1, 2, 3)]),
@@ -198,6 +278,11 @@ def test_a_sound_ledger_passes(case):
 def test_a_broken_promise_is_named(case):
     promise, notes = BROKEN[case]
     assert promise in verdict(notes)
+
+
+def test_a_waking_is_no_rerun_and_a_dependant_is_not_late():
+    result = judge(Notes([*woken("sleep", 2, 3), accepted(2, is_held=True), *completed(2, 50, 51)]))
+    assert (result.reruns, result.repeats, result.lateness) == (0, 0, [1])
 
 
 def test_an_alarm_is_not_false_if_a_job_was_lost():

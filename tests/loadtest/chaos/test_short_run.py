@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from loadtest.chaos.deployment import deployed
 from loadtest.chaos.mix import HANDLERS
-from loadtest.chaos.notes import Ended, Started
+from loadtest.chaos.notes import Depends, Ended, Started, WaitEnded
 from loadtest.chaos.result import judge
 from loadtest.chaos.run import Size, run_faults
 from loadtest.chaos.services import Setup
@@ -26,6 +26,7 @@ def test_every_promise_holds_through_a_few_faults(kafka, tmp_path):
     assert result.violations == {}
     assert {fault.kind for fault in result.faults} == set(KINDS)
     assert result.jobs >= 1000 and result.occurrences
+    assert notes.of(Depends) and notes.of(WaitEnded)
     done = {each.job_id for each in notes.of(Ended) if each.how == "done"}
     assert {each.handler for each in notes.of(Started) if each.job_id in done} == set(HANDLERS)
     assert any(each.restarted for each in result.long_jobs if each.kind == "executor-sigterm")
