@@ -73,6 +73,8 @@ local function start(id)
   inbox.act_on_own(args.shard)
 end
 
+-- A part that comes again must neither start its workflow afresh nor set it to expire.
+if args.id and workflows.load(args.id) then return shard.reply({ args.id, "created", true }) end
 local earlier, refusal = find_earlier()
 if earlier then return shard.reply({ earlier, "repeat", true }) end
 refusal = refusal or find_refusal()
