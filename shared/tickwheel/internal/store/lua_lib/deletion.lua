@@ -9,6 +9,14 @@ local statuses = require("statuses")
 
 local deletion = {}
 
+-- Delete the Redis keys that a job has to itself.
+function deletion.delete_own_keys(job)
+  if flags.has(job, flags.HAS_LOG_OR_STEPS) then
+    redis.call("UNLINK", redis_keys.log(job.id), redis_keys.steps(job.id))
+  end
+  if flags.has(job, flags.HAS_WAITS) then require("announcements").announce_deletion(job) end
+end
+
 -- A schedule's job leaves its outcome in the history.
 function deletion.delete(job)
   local rules = job_rules.of(job)
@@ -16,10 +24,7 @@ function deletion.delete(job)
     redis.call("ZADD", redis_keys.history(rules.schedule), job.first_due, history.outcome_of(job))
   end
   if rules.sla >= 0 and redis.call("ZREM", redis_keys.DEADLINES, job.id) == 1 then events.add(job, "sla_missed") end
-  if flags.has(job, flags.HAS_LOG_OR_STEPS) then
-    redis.call("UNLINK", redis_keys.log(job.id), redis_keys.steps(job.id))
-  end
-  if flags.has(job, flags.HAS_WAITS) then require("announcements").announce_deletion(job) end
+  deletion.delete_own_keys(job)
   changes.move(job, statuses.ABSENT, 0)
 end
 

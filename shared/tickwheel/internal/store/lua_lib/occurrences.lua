@@ -1,5 +1,6 @@
 -- Making the jobs of a schedule's due times, and taking them back.
 local creation = require("creation")
+local deletion = require("deletion")
 local endings = require("endings")
 local flags = require("flags")
 local history = require("history")
@@ -44,6 +45,7 @@ function occurrences.take_back(schedule_id, plan, passed, is_dropped, details)
       -- The cursor has gone back before this time, so the new version decides about it afresh.
       redis.call("ZREM", redis_keys.history(schedule_id), job.id)
       endings.withdraw(job, statuses.ABSENT)
+      deletion.delete_own_keys(job)
       plan.made = plan.made - 1
     elseif jobs.is_unstarted(job) and is_dropped(job) then
       endings.end_as(job, statuses.CANCELLED, details)
