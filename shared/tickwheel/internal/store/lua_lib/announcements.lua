@@ -26,6 +26,8 @@ function announcements.cancel_children(job)
   tell_children(job, "cancel_workflow", { reason = "its parent " .. job.id .. " was cancelled", caused_by = job.id })
 end
 
+function announcements.resume_children(job) tell_children(job, "resume_workflow") end
+
 -- `text` is the job's result, or the reason why it did not complete.
 function announcements.announce_ending(job, text)
   local workflow_id = job_rules.of(job).workflow

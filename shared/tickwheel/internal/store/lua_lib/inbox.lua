@@ -51,6 +51,7 @@ local FOR_WORKFLOWS = {
   review = workflow_runs.review,
   member_ended = workflow_runs.note_ending,
   cancel_workflow = workflow_runs.cancel,
+  resume_workflow = workflow_runs.resume,
   disown = workflow_runs.disown,
   check_member = workflow_runs.check_member,
 }

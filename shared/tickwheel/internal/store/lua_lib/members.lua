@@ -25,6 +25,7 @@ end
 local function revive(job, message)
   flags.clear(job, flags.STOP + flags.SUSPENDED + flags.HELD_BY_WORKFLOW)
   if not message.is_free then flags.set(job, flags.HELD_BY_WORKFLOW) end
+  if flags.has(job, flags.HAS_WAITS) then announcements.resume_children(job) end
   dead_letters.retry(job, { reason = "its workflow was retried" }, job.attempt == 0 and job.due)
   if job.attempt == 0 then creation.watch_deadlines(job) end
   if flags.has(job, flags.HAS_DEPENDENCIES) then dependencies.watch(job, dependencies.read(job)) end

@@ -92,6 +92,7 @@ function workflow_runs.review(workflow, message)
 end
 
 local function finish(workflow)
+  if workflow.is_resumed and workflow.failures > 0 then return workflow_runs.retry(workflow) end
   set_status(workflow, workflow.failures == 0 and "completed" or workflow.cancel and "cancelled" or "failed")
   if workflow.digest then idempotency.let_expire(workflow.digest, workflow) end
   if workflow.parent then
@@ -130,16 +131,26 @@ function workflow_runs.retry(workflow)
   workflows.merge_statuses(workflow)
   workflow.statuses = string.gsub(workflow.statuses, "[^" .. statuses.COMPLETED .. "]", workflows.UNMADE)
   workflow.open, workflow.failures, workflow.cancel, workflow.is_retry_due = workflow.failures, 0, nil, nil
+  workflow.is_resumed = nil
   set_status(workflow, workflows.RUNNING)
   sweep_from(workflow, 0)
 end
 
 function workflow_runs.cancel(workflow, message)
-  workflow.is_retry_due = nil
+  workflow.is_retry_due, workflow.is_resumed = nil, nil
   workflows.save(workflow)
   if workflow.cancel or workflow.status ~= workflows.RUNNING then return end
   workflow.cancel = message.details
   sweep_from(workflow, 0)
+end
+
+-- Its parent is to run again, and could never complete without the children that were cancelled along with it. Any
+-- that are still stopping must end first.
+function workflow_runs.resume(workflow)
+  if not (workflow.cancel and workflow.parent and workflow.cancel.caused_by == workflow.parent) then return end
+  if workflow.status == "cancelled" then return workflow_runs.retry(workflow) end
+  workflow.is_resumed = workflow.status == workflows.RUNNING or nil
+  workflows.save(workflow)
 end
 
 -- Its parent has been deleted.
