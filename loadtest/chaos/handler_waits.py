@@ -3,8 +3,8 @@
 The last release loads this module too, so it imports nothing that came with waits.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+import time
 from typing import Any
 
 import tickwheel
@@ -12,15 +12,27 @@ from loadtest.chaos.ledger import now
 from loadtest.chaos.notes import CHILD_FAILED, WaitBegan, WaitEnded
 from tickwheel import Job
 
+# An attempt goes on for this long after its wait, so that a signal or a child's ending often comes after the wait has
+# looked for it, and before the job is suspended.
+LINGER_SECONDS = 0.05
+
 
 async def wait_in_task(job: Job[Any]) -> None:
-    with _noting_failure(job):
+    try:
         _note_end(job, await _begin(job))
+    except tickwheel.ChildFailed:
+        _note_end(job, CHILD_FAILED)
+    finally:
+        await asyncio.sleep(LINGER_SECONDS)
 
 
 def wait_in_thread(job: Job[Any]) -> None:
-    with _noting_failure(job):
+    try:
         _note_end(job, _begin(job))
+    except tickwheel.ChildFailed:
+        _note_end(job, CHILD_FAILED)
+    finally:
+        time.sleep(LINGER_SECONDS)
 
 
 def _begin(job: Job[Any]) -> Any:
@@ -38,11 +50,3 @@ def _begin(job: Job[Any]) -> Any:
 
 def _note_end(job: Job[Any], value: Any) -> None:
     job.state.note(WaitEnded(job.id, now(), value))
-
-
-@contextmanager
-def _noting_failure(job: Job[Any]) -> Iterator[None]:
-    try:
-        yield
-    except tickwheel.ChildFailed:
-        _note_end(job, CHILD_FAILED)

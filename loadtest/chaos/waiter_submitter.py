@@ -5,13 +5,13 @@ import time
 from typing import Any
 
 from loadtest.chaos.api import Api
+from loadtest.chaos.handler_waits import LINGER_SECONDS
 from loadtest.chaos.ledger import Ledger, now
 from loadtest.chaos.mix import submission, waiting_handler
 from loadtest.chaos.notes import Calls, Signalled, Trouble
 from loadtest.chaos.producer import Producer
 
-# A job falls due this long after it is sent, so that its first attempt can be foreseen.
-_DUE_SECONDS = 0.1
+_POLL_SECONDS, _POLLS = 0.02, 50
 
 
 class WaiterSubmitter:
@@ -30,16 +30,25 @@ class WaiterSubmitter:
     def _wait_for_signal(self) -> None:
         """Half have no timeout, since a timeout would wake a job that its signal had failed to wake."""
         timeout = self._rng.choice([None, None, 0.02, 1])
-        aim = now() + _DUE_SECONDS + self._rng.choice([self._rng.uniform(-0.005, 0.02), self._rng.uniform(0, 0.2)])
         id = self._submit({"kind": "signal", "seconds": timeout})
-        # The signal arrives about when the attempt suspends, so that the two race.
-        time.sleep(max(0, aim - now()))
+        # Most signals arrive about when the attempt suspends, so that the two race. The rest come early.
+        if self._rng.random() < 0.8:
+            self._wait_for_start(id)
+            time.sleep(self._rng.uniform(0, 2 * LINGER_SECONDS))
         value = f"for {id}"
         reply = self._api.call("POST", f"/jobs/{id}/signals/signal", {"value": value})
         if reply.is_success:
             self._ledger.note(Signalled(id, now(), value))
         elif reply.status_code not in (404, 409):
             self._ledger.note(Trouble(f"a signal answered {reply.status_code}: {reply.text}", now()))
+
+    def _wait_for_start(self, id: str) -> None:
+        """It gives up soon, since a fault may hold the job back for long."""
+        for _ in range(_POLLS):
+            reply = self._api.call("GET", f"/jobs/{id}")
+            if not reply.is_success or reply.json()["started_at"]:
+                return
+            time.sleep(_POLL_SECONDS)
 
     def _call_children(self) -> None:
         rng, children = self._rng, []
@@ -58,7 +67,7 @@ class WaiterSubmitter:
         self._ledger.note(Calls(id, [each.note.number for each in children]))
 
     def _submit(self, wait: dict[str, Any]) -> str:
-        details: dict[str, Any] = {"wait": wait, "due": now() + _DUE_SECONDS}
+        details: dict[str, Any] = {"wait": wait}
         if overlap := self._rng.choice([None, None, "wait", "ordered"]):
             details |= {"key": f"waiter-{overlap}-{self._rng.randrange(4)}", "overlap": overlap}
         handler = waiting_handler(self._rng)
