@@ -53,7 +53,7 @@ class Workload:
         for _ in range(len(self._long_kinds)):
             self._submit_long()
         self._began = time.monotonic()
-        duties = [
+        duties: list[tuple[Callable[[], None], float]] = [
             (self._submit, _BULK_SECONDS),
             (self._submit_costly, 1),
             (self._submit_long, _LONG_JOB_SECONDS),
