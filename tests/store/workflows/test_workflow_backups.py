@@ -74,13 +74,13 @@ async def test_waits_signals_children_and_dependencies_go_on(moving):
 async def test_a_schedules_workflow_goes_on_and_still_holds_its_key(moving):
     old, move = moving
     await old.declare(cron_expression="* * * * *", workflow=[{"name": "a"}, {"name": "b", "depends_on": "a"}])
-    await old.run_for(60, step=30)
+    await old.run_for(60)
     await old.complete((await old.running())["a"])
 
     new, _ = await move()
 
     last = (await new.running())["b"]
-    assert await new.run_for(60, step=30) == []
+    assert await new.run_for(60) == []
     await new.complete(last)
     await new.carry()
     assert [run.status for run in await new.history()] == ["completed", "skipped"]
