@@ -57,6 +57,7 @@ async def test_a_dependant_starts_once_and_only_after_its_dependencies_and_none_
     monkeypatch.setattr(Shards, "run_durably", unreliable)
     id = await flows.submit_workflow(*graph.values())
     endings, running, starts = {name: "skipped" for name in graph if expected[name] == "skipped"}, {}, Counter()
+    began_ms = flows.clock.ms
     for _ in range(400):
         couriers = [flows.store.courier.carry(rng.choice(flows.shards), rng.randint(1, 2)) for _ in range(2)]
         await asyncio.gather(*couriers, return_exceptions=True)
@@ -65,7 +66,8 @@ async def test_a_dependant_starts_once_and_only_after_its_dependencies_and_none_
             assert may_start(graph[name], endings), name
             running[name] = sent
             starts[name] += 1
-        if running and rng.random() < 0.05:
+        # Leases are lost only once, since a job that loses more is quarantined, and Kafka does not bring it.
+        if running and rng.random() < 0.05 and flows.clock.ms == began_ms:
             flows.clock.advance(ms=LEASE_MS)
             starts.subtract(running.keys())
             assert await flows.reclaim() == len(running)
