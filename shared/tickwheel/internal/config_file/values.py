@@ -14,7 +14,18 @@ _MAX_VALUES_PER_CHARACTER = 20
 _MAX_DEPTH = 100
 # These fields of a schedule accept any JSON, so the type of a value must be read from its text.
 _FREE_FIELDS = {"payload_template", "metadata", "tags"}
-_TEXT_FIELDS = {"name", "description", "owner", "type", "queue_name", "key", "cron_expression", "timezone", "holidays"}
+_TEXT_FIELDS = {
+    "name",
+    "description",
+    "owner",
+    "type",
+    "queue_name",
+    "key",
+    "cron_expression",
+    "timezone",
+    "holidays",
+    "idempotency_key",
+}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _OLD_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
