@@ -9,6 +9,8 @@ from tickwheel_cli.output import warn
 
 # Someone is waiting at the terminal, and would rather hear soon that the planner is away.
 _RETRY_SECONDS = 3
+# This is long enough for a planner to restart. The work carries on meanwhile.
+RETRY_SECONDS_WHILE_WAITING = 60
 
 
 class _Warnings(logging.Handler):

@@ -20,6 +20,8 @@ _COMMANDS = {
     "restore": "backup:restore",
     "submit": "submit:submit",
     "jobs": "jobs:jobs",
+    "workflows": "workflows:workflows",
+    "signal": "signal:signal",
     "schedules": "schedules:schedules",
     "queues": "queues:queues",
     "dlq": "dlq:dlq",

@@ -25,6 +25,8 @@ def offline(cli_for):
         (["schedules", "edit", "daily"], "at least one"),
         (["schedules", "edit", "daily", "--unset", "colour"], "'colour' is not one of"),
         (["dlq", "retry"], "--all"),
+        (["signal", "paid"], "JOB_ID NAME"),
+        (["signal", "--key", "invoice:17", "paid", "{cents: 1}"], "not valid JSON"),
         (["dlq", "purge", "--all"], "--yes"),
     ],
 )

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,6 +11,7 @@ from tickwheel.replies import Applied
 from tickwheel_cli.connection import connect
 from tickwheel_cli.options import json_option
 from tickwheel_cli.output import as_json_text, escape, print_json, say, warn
+from tickwheel_cli.workflow_file import jobs_by_name
 
 _SIGNS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
 
@@ -44,10 +46,28 @@ def _print_diff(applied: Applied) -> None:
         sign, colour = _SIGNS[schedule.action]
         click.secho(f"{sign} {escape(schedule.name)}", fg=colour)
         for change in schedule.changes:
-            if schedule.action == "update":
+            if change.field == "workflow" and change.after:
+                _print_workflow_diff(change.before or {}, change.after)
+            elif schedule.action == "update":
                 say(f"    {change.field}: {_value(change.before)} -> {_value(change.after)}")
             elif schedule.action == "create" and change.field not in ("name", "owner"):
                 say(f"    {change.field}: {_value(change.after)}")
+
+
+def _print_workflow_diff(before: dict[str, Any], after: dict[str, Any]) -> None:
+    """A workflow can have thousands of jobs, so only those that differ are shown."""
+    say("    workflow:")
+    for field in sorted((before.keys() | after.keys()) - {"jobs"}):
+        if before.get(field) != after.get(field):
+            say(f"        {field}: {_value(before.get(field))} -> {_value(after.get(field))}")
+    old, new = jobs_by_name(before), jobs_by_name(after)
+    for name in new | old:
+        if name not in new:
+            say(f"        - {name}")
+        elif name not in old:
+            say(f"        + {name}: {as_json_text(new[name])}")
+        elif old[name] != new[name]:
+            say(f"        ~ {name}: {as_json_text(old[name])} -> {as_json_text(new[name])}")
 
 
 def _value(value: object) -> str:

@@ -12,6 +12,7 @@ _NOUNS = {
     "schedule": "schedule",
     "job": "unfinished job",
     "dead_letter": "dead letter",
+    "workflow": "workflow",
     "queue": "queue",
     "tenant": "tenant",
     "api_key": "API key",
@@ -21,7 +22,7 @@ _NOUNS = {
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
 def backup(file: Path) -> None:
-    """Save schedules, unfinished jobs, dead letters, queues and tenants to FILE.
+    """Save schedules, unfinished jobs, dead letters, workflows, queues and tenants to FILE.
 
     It reads Redis itself, so it needs the services' settings. They may be running.
     """
@@ -95,5 +96,6 @@ def restore(file: Path, replace: bool) -> None:
 
 
 def _describe(counts: Mapping[str, int]) -> str:
-    *most, last = (counted(counts.get(kind, 0), noun) for kind, noun in _NOUNS.items())
+    kinds = [kind for kind in _NOUNS if kind != "workflow" or counts.get(kind)]
+    *most, last = (counted(counts.get(kind, 0), _NOUNS[kind]) for kind in kinds)
     return f"{', '.join(most)} and {last}"

@@ -1,12 +1,14 @@
 """`tickwheel jobs`."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 import click
 
-from tickwheel.replies import AttemptInfo
+from tickwheel import NotFound
+from tickwheel.replies import AttemptInfo, StepInfo
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
 from tickwheel_cli.job_filters import (
@@ -19,15 +21,19 @@ from tickwheel_cli.job_filters import (
 )
 from tickwheel_cli.options import duration, json_option, moment, page_options, read_page
 from tickwheel_cli.output import (
+    as_json_text,
     as_text,
     escape_lines,
     print_json,
     print_list,
     print_outcome,
     print_record,
+    print_table,
     say,
     shorten,
 )
+
+_STEP_HEADERS = ["step", "kind", "status", "until", "workflow", "result"]
 
 
 @click.group(cls=ListingGroup)
@@ -64,8 +70,29 @@ def list_jobs(order_dir: str | None, limit: int, offset: int, as_json: bool, **o
 @click.argument("job_id", metavar="ID")
 @json_option
 def get(job_id: str, as_json: bool) -> None:
-    """Show a job."""
-    print_record(as_json, connect().get(job_id), leave_out=["job_type"])
+    """Show a job, with its steps and waits."""
+    client = connect()
+    job = client.get(job_id)
+    print_record(as_json, job, leave_out=["job_type"])
+    # A planner of the last release has no route for steps.
+    with suppress(NotFound):
+        if not as_json and (found := client.job_steps(job_id)):
+            say("")
+            print_table(_STEP_HEADERS, map(_step_row, found))
+
+
+@jobs.command()
+@click.argument("job_id", metavar="ID")
+@json_option
+def steps(job_id: str, as_json: bool) -> None:
+    """List a job's steps, its waits, and the signals that it has yet to ask for."""
+    found = connect().job_steps(job_id)
+    print_list(as_json, found, _STEP_HEADERS, map(_step_row, found), "It has no steps yet.")
+
+
+def _step_row(step: StepInfo) -> list[Any]:
+    result = None if step.result is None else shorten(as_json_text(step.result))
+    return [step.name, step.kind, step.status, step.until, step.workflow_id, result]
 
 
 @jobs.command()

@@ -21,7 +21,21 @@ from tickwheel_cli.options import (
     together,
     unset_option,
 )
-from tickwheel_cli.output import as_text, counted, print_list, print_outcome, print_record, shorten, warn
+from tickwheel_cli.output import (
+    as_json_text,
+    as_text,
+    counted,
+    print_list,
+    print_outcome,
+    print_record,
+    say,
+    shorten,
+    warn,
+)
+from tickwheel_cli.workflow_file import jobs_by_name, workflow_file
+
+# Beside a workflow these have no effect, since each of its jobs has its own.
+_OF_ONE_JOB = ("max_retries", "max_lost_leases", "backoff", "timeout_seconds", "priority")
 
 
 def _schedule_options(command: Command) -> Command:
@@ -32,6 +46,7 @@ def _schedule_options(command: Command) -> Command:
         click.option("--timezone", metavar="ZONE", help="An IANA name such as Asia/Tokyo."),
         click.option("--type", metavar="TYPE", help="The handler to run."),
         click.option("--payload", "payload_template", type=json_value, metavar="JSON", help="The payload's template."),
+        click.option("--workflow", type=workflow_file, metavar="FILE", help="A workflow to start in place of one job."),
         click.option("--description", metavar="TEXT", help="What it is for."),
         click.option("--starts-at", type=moment, metavar="TIME", help="No run is due before this."),
         click.option("--ends-at", type=moment, metavar="TIME", help="No run is due after this."),
@@ -80,7 +95,13 @@ def list_schedules(queue: str | None, is_active: bool | None, limit: int, offset
 @json_option
 def get(name: str, as_json: bool) -> None:
     """Show a schedule."""
-    print_record(as_json, connect().get_schedule(name), leave_out=["dropped_runs"])
+    schedule = connect().get_schedule(name)
+    print_record(as_json, schedule, leave_out=["dropped_runs", "workflow", *(_OF_ONE_JOB if schedule.workflow else ())])
+    if schedule.workflow and not as_json:
+        say("")
+        say("Each run starts a workflow of these jobs:")
+        for member, fields in jobs_by_name(schedule.workflow).items():
+            say(f"    {member}: {as_json_text(fields)}")
 
 
 @schedules.command()

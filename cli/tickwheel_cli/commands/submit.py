@@ -6,12 +6,9 @@ from typing import Any
 import click
 
 from tickwheel.replies import JobInfo
-from tickwheel_cli.connection import connect
+from tickwheel_cli.connection import RETRY_SECONDS_WHILE_WAITING, connect
 from tickwheel_cli.options import changed_fields, duration, json_option, json_value, moment, run_options
 from tickwheel_cli.output import as_json_text, print_json, print_outcome, remark, say
-
-# This is long enough for a planner to restart. The job carries on meanwhile.
-_RETRY_SECONDS_WHILE_WAITING = 60
 
 
 @click.command()
@@ -22,6 +19,7 @@ _RETRY_SECONDS_WHILE_WAITING = 60
 @click.option("--wait", is_flag=True, help="Wait for the job to end, and exit 1 unless it completed.")
 @click.option("--expires-at", type=moment, metavar="TIME", help="Skip the job if it has not started by then.")
 @click.option("--idempotency-key", metavar="TEXT", help="A repeat with the same text returns the first job.")
+@click.option("--parent", "parent_job_id", metavar="JOB_ID", help="Start only once this job has completed.")
 @click.option(
     "--max-wait", "max_wait_seconds", type=duration, metavar="DURATION", help="How long a debounce may put it off."
 )
@@ -45,7 +43,7 @@ def submit(
         remark(f"Waiting for {job_id}")
     else:
         say(job_id)
-    job = connect(_RETRY_SECONDS_WHILE_WAITING).wait(job_id)
+    job = connect(RETRY_SECONDS_WHILE_WAITING).wait(job_id)
     if as_json:
         print_json(job)
     else:
