@@ -63,7 +63,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/python -m tests.harness.lint_lua
 	$(BIN)/mypy
-	$(BIN)/mypy examples/shared_key examples/download examples/payments
+	$(BIN)/mypy examples/shared_key examples/download examples/payments examples/etl examples/dunning
 	$(BIN)/lint-imports
 
 # These take options, as in `make bench ARGS=--help`. Given none, bench and soak redraw the docs' charts.

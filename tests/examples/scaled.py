@@ -1,7 +1,9 @@
 """Running an example's own files from a scratch folder."""
 
+import runpy
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import yaml
 
@@ -18,3 +20,8 @@ def edit_config(directory, edit):
     path = directory / "jobs.yaml"
     edit(config := yaml.safe_load(path.read_text()))
     path.write_text(yaml.safe_dump(config))
+
+
+def load_example(name):
+    """Return the globals of the example's module of the same name, without making it importable."""
+    return SimpleNamespace(**runpy.run_path(str(EXAMPLES / name / f"{name}.py")))
