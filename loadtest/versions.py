@@ -19,7 +19,7 @@ from tickwheel_cli.local import KafkaCluster
 
 _HERD = "herd"
 _WARM_UP_JOBS = 10_000
-_SHOWN = ("starts_per_second", "submits_per_second", "median_ms", "p99_ms", "percent", "cpu_us")
+_SHOWN = ("starts_per_second", "submits_per_second", "median_ms", "p99_ms", "link_ms", "percent", "cpu_us")
 
 
 @click.command()
@@ -86,7 +86,8 @@ def _measure(kafka: KafkaCluster, env: dict[str, str], work: str, scale: float, 
     system = Tickwheel(1000 if work == _HERD else WORKS[work].concurrency, kafka, env)
     system.has_replica = replica
     with system:
-        system.warm_up(max(100, round(_WARM_UP_JOBS * scale)))
+        warm_up = system.warm_up_flows if work in WORKS and WORKS[work].has_workflows else system.warm_up
+        warm_up(max(100, round(_WARM_UP_JOBS * scale)))
         if work == _HERD:
             count = round(20_000 * scale)
             return {"starts_per_second": round(count / time_one_herd(system, count))}

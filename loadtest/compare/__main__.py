@@ -62,7 +62,7 @@ def _load(paths: tuple[Path, ...]) -> Results:
 def _measure(systems: list[str], works: list[str], runs: int, scale: float) -> tuple[Path, Results]:
     sessions = plan_sessions(systems, works)
     if not sessions:
-        raise click.UsageError(f"only Tickwheel does the work {', '.join(works)}")
+        raise click.UsageError(f"none of these systems does the work {', '.join(works)}")
     if missing := {each.system for each in sessions if each.system != TICKWHEEL and not is_installed(each.system)}:
         raise click.UsageError(f"not installed: {', '.join(sorted(missing))}; run `make bench`, which needs Node.js")
     folder = new_folder("bench")

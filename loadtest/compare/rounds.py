@@ -13,8 +13,9 @@ from loadtest.compare.results import Outcome, Result, Results
 from loadtest.compare.workloads import WORKS
 from loadtest.harness.cluster import TICKWHEEL, Tickwheel
 from loadtest.harness.system import System
+from loadtest.peers.flow_peer import FlowPeer
 from loadtest.peers.peer import Peer
-from loadtest.peers.settings import PEERS, Setup
+from loadtest.peers.settings import FLOW_PEERS, PEERS, Setup
 from tickwheel_cli.local import KafkaCluster
 
 # A peer is not given a steady rate if its burst reached less than this share of it.
@@ -27,20 +28,24 @@ class Session(NamedTuple):
     system: str
     setup: Setup
     works: list[str]
+    has_workflows: bool
 
 
 def plan_sessions(systems: Sequence[str], works: Sequence[str]) -> list[Session]:
     sessions = []
     for system in systems:
         own = [work for work in WORKS if work in works and (system == TICKWHEEL or system in WORKS[work].peers)]
-        for setup, group in groupby([(work, _setup(system, work)) for work in own], key=lambda pair: pair[1]):
-            sessions.append(Session(system, setup, [work for work, _ in group]))
+        starts = [(work, (_setup(system, work), WORKS[work].has_workflows)) for work in own]
+        for (setup, has_workflows), group in groupby(starts, key=lambda pair: pair[1]):
+            sessions.append(Session(system, setup, [work for work, _ in group], has_workflows))
     # What will be compared runs close together, since the machine's speed drifts.
     return sorted(sessions, key=lambda session: list(WORKS).index(session.works[0]))
 
 
 def _setup(system: str, work: str) -> Setup:
-    return Setup({"concurrency": WORKS[work].concurrency}) if system == TICKWHEEL else PEERS[system].setup_for(work)
+    if system == TICKWHEEL:
+        return Setup({"concurrency": WORKS[work].concurrency})
+    return FLOW_PEERS[system].setup_for(work) if WORKS[work].has_workflows else PEERS[system].setup_for(work)
 
 
 class Rounds:
@@ -91,9 +96,10 @@ class Rounds:
                 assert self._kafka is not None
                 system = Tickwheel(session.setup.tuning["concurrency"], self._kafka)
             else:
-                system = Peer(session.system, session.setup)
+                system = (FlowPeer if session.has_workflows else Peer)(session.system, session.setup)
             self._system = self._stack.enter_context(system)
-            system.warm_up(max(100, round(session.setup.warm_up_jobs * self._scale)))
+            warm_up = system.warm_up_flows if session.has_workflows else system.warm_up
+            warm_up(max(100, round(session.setup.warm_up_jobs * self._scale)))
         return self._system
 
     def _stop(self) -> None:

@@ -9,9 +9,9 @@ from loadtest.compare.workloads import WORKS
 from loadtest.harness.cluster import SERVICES, TICKWHEEL
 from loadtest.harness.output import markdown_table
 from loadtest.harness.system import REWRITE
-from loadtest.peers.settings import PEERS
+from loadtest.peers.settings import FLOW_PEERS, PEERS
 
-SYSTEMS = [TICKWHEEL, *PEERS]
+SYSTEMS = list(dict.fromkeys([TICKWHEEL, *PEERS, *FLOW_PEERS]))
 PROCESSES = ["redis", REWRITE, "kafka", *SERVICES, "worker"]
 
 _SIDE_BY_SIDE = [
@@ -29,6 +29,13 @@ _SIDE_BY_SIDE = [
     ("One hot key: starts a second", "hot", "starts_per_second"),
     ("Submitting in bulk: jobs a second", "burst", "submits_per_second"),
     ("Redis bytes for a waiting job", "burst", "redis_bytes"),
+]
+_WORKFLOWS = [
+    ("Fan-out and join: jobs a second", "fan", "starts_per_second"),
+    ("Jobs in that fan-out", "fan", "jobs"),
+    ("Chains of three: jobs a second", "chains", "starts_per_second"),
+    ("Jobs in those chains", "chains", "jobs"),
+    ("One chain of 100: ms for a link", "link", "link_ms"),
 ]
 _OWN_CPU = {
     "priorities": "burst on five priorities",
@@ -50,7 +57,8 @@ def report(results: Results, charts: dict[str, str]) -> str:
         "### Side by side",
         charts.get("burst"),
         charts.get("lateness"),
-        _side_by_side(results),
+        _side_by_side(results, _SIDE_BY_SIDE, [TICKWHEEL, *PEERS]),
+        _side_by_side(results, _WORKFLOWS, [TICKWHEEL, *FLOW_PEERS]),
         _remarks(results),
         "### CPU for a job",
         charts.get("cpu"),
@@ -82,12 +90,12 @@ def _targets(results: Results) -> str:
     return markdown_table(("Work", TICKWHEEL, "Against", "Ratio", "Target"), rows)
 
 
-def _side_by_side(results: Results) -> str:
+def _side_by_side(results: Results, figures: list[tuple[str, str, str]], systems: list[str]) -> str:
     rows = [
-        (label, *(number(results.median(work, system, figure)) for system in SYSTEMS))
-        for label, work, figure in _SIDE_BY_SIDE
+        (label, *(number(results.median(work, system, figure)) for system in systems))
+        for label, work, figure in figures
     ]
-    return markdown_table(("", *SYSTEMS), rows)
+    return markdown_table(("", *systems), rows)
 
 
 def _remarks(results: Results) -> str:

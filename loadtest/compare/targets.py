@@ -8,7 +8,7 @@ from typing import NamedTuple
 from loadtest.compare.results import CUT_OFF_SECONDS, Results
 from loadtest.harness.cluster import TICKWHEEL
 from loadtest.harness.output import verdict
-from loadtest.peers.settings import BULLMQ, PEERS, PYTHON_PEERS
+from loadtest.peers.settings import BULLMQ, FLOW_PEERS, PEERS, PYTHON_FLOW_PEERS, PYTHON_PEERS
 
 # Tickwheel keeps up if its last job starts within this long of its due time.
 _KEEPING_UP_MS = 1000
@@ -59,6 +59,8 @@ class Judgement(NamedTuple):
 _BURST, _SUBMITS = Figure("burst", "starts_per_second"), Figure("burst", "submits_per_second")
 _BYTES, _P99_1K, _P99_5K = Figure("burst", "redis_bytes"), Figure("1k", "p99_ms"), Figure("5k", "p99_ms")
 _PRIORITIES = Figure("priorities", "starts_per_second")
+_FAN, _CHAINS = Figure("fan", "starts_per_second"), Figure("chains", "starts_per_second")
+_LINK = Figure("link", "link_ms")
 _AT_ONCE = "80,000 due at one instant: starts a second"
 
 TARGETS = [
@@ -104,6 +106,15 @@ TARGETS = [
         Figure("repeatable", "submits_per_second"),
         Rival([TICKWHEEL], Figure("repeatable", "live_per_second"), "`/health/live`"),
         at_least=0.4,
+    ),
+    Target("One fan-out of 10,000 with its join: jobs a second", _FAN, Rival(list(FLOW_PEERS), _FAN), at_least=2),
+    Target("5,000 chains of three: jobs a second", _CHAINS, Rival(list(FLOW_PEERS), _CHAINS), at_least=2),
+    Target("One chain of 100: ms for a link", _LINK, Rival(PYTHON_FLOW_PEERS, _LINK), at_most=1),
+    Target(
+        "50,000 sleeping jobs that wake at one instant: starts a second",
+        Figure("sleep", "starts_per_second"),
+        Rival([TICKWHEEL], Figure("sleep", "plain_per_second"), "the plain burst"),
+        at_least=0.5,
     ),
     Target("Redis bytes for a waiting job", _BYTES, Rival([BULLMQ], _BYTES), at_most=1),
     Target("The three services when idle: % of a core", Figure("idle", "percent"), Fixed("the limit", 3), at_most=1),

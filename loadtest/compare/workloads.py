@@ -8,13 +8,14 @@ from functools import partial
 import httpx
 import orjson
 
+from loadtest.compare.flow_workloads import fan_out, long_chain, short_chains, sleepers
 from loadtest.compare.hammer import hammer, request
 from loadtest.compare.results import CUT_OFF_SECONDS, Outcome
 from loadtest.harness.checks import BrokenRun
 from loadtest.harness.cluster import SERVICES, Tickwheel, jobs
 from loadtest.harness.starts import Timings
 from loadtest.harness.system import Load, Run, System
-from loadtest.peers.settings import BULLMQ, PEERS
+from loadtest.peers.settings import BULLMQ, FLOW_PEERS, PEERS
 
 _BURST_JOBS = 80_000
 
@@ -27,6 +28,7 @@ class Work:
     peers: Collection[str] = ()
     # For steady work, this many jobs fall due each second.
     rate: int | None = None
+    has_workflows: bool = False
 
 
 def _burst(system: System, scale: float, type: str = "noop", keys: int = 0, priorities: int = 0) -> Outcome:
@@ -137,6 +139,10 @@ WORKS = {
     "priorities": Work(partial(_burst, priorities=5), 1000, [BULLMQ]),
     "ordered": Work(partial(_burst, keys=1000), 1000),
     "def": Work(partial(_burst, type="plain-def"), 1000),
+    "sleep": Work(partial(sleepers, burst_jobs=_BURST_JOBS), 1000),
+    "fan": Work(fan_out, 1000, FLOW_PEERS, has_workflows=True),
+    "chains": Work(short_chains, 1000, FLOW_PEERS, has_workflows=True),
+    "link": Work(long_chain, 1000, FLOW_PEERS, has_workflows=True),
     "idle": Work(_idle, 500),
     "now": Work(_now, 500, PEERS),
     "1k": _steady_work(1000, 10, 500, PEERS),

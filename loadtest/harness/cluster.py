@@ -1,5 +1,6 @@
 """Tickwheel under test, and the broker that it uses."""
 
+import asyncio
 import secrets
 import sys
 import tempfile
@@ -11,17 +12,21 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import uvloop
 
 from loadtest.harness.checks import BrokenRun
+from loadtest.harness.flows import Flows
 from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import sleep_until, wait_for
 from loadtest.harness.system import Load, System
-from tickwheel import Client
+from tickwheel import AsyncClient, Client, Workflow
 from tickwheel.internal.model.fields import format_utc
 from tickwheel_cli.local import KafkaCluster, free_port
 
 TICKWHEEL = "Tickwheel"
 SERVICES = ("planner", "dispatcher", "executor")
+
+_WORKFLOWS_IN_FLIGHT = 32
 
 _format_utc = lru_cache(maxsize=1)(format_utc)
 
@@ -69,6 +74,13 @@ def jobs(load: Load, numbers: range, first_ms: int, **fields: Any) -> Iterator[d
         yield job
 
 
+def workflow(flows: Flows, members: range) -> Workflow:
+    flow = Workflow(flows.shape)
+    for n in members:
+        flow.add(f"m{n}", "member", {"n": n, "pad": PAD}, depends_on=[f"m{d}" for d in flows.dependencies(members, n)])
+    return flow
+
+
 class Tickwheel(System):
     """One of each service, with default settings but for the executor's concurrency and those in `settings`."""
 
@@ -86,6 +98,17 @@ class Tickwheel(System):
         for index, n in enumerate(numbers):
             sleep_until(began + index * gap_ms / 1000)
             self.client.submit("noop", {"n": n, "due": time.time(), "pad": PAD})
+
+    def submit_flows(self, flows: Flows, numbers: range) -> None:
+        workflows = (workflow(flows, members) for members in flows.split(numbers))
+        if flows.count == 1:
+            self.client.submit_workflow(next(workflows))
+        else:
+            uvloop.run(self._submit_concurrently(workflows))
+
+    def submit_sleepers(self, load: Load, numbers: range, wake_at: float) -> None:
+        """The jobs are due at once, so only their sleep can make them count as scheduled."""
+        self.client.submit_many({"type": load.type, "payload": {"n": n, "due": wake_at, "pad": PAD}} for n in numbers)
 
     def settle(self) -> None:
         wait_for(self._is_relayed, 300, "the audit events to be relayed", pause=0.4)
@@ -105,6 +128,14 @@ class Tickwheel(System):
     def add_executor(self, name: str, concurrency: int) -> None:
         arguments = ["--app", "loadtest.harness.handlers:app", "--concurrency", str(concurrency), "--tenant", "*"]
         self._wait_until_ready(name, self._launch(name, "executor", *arguments))
+
+    async def _submit_concurrently(self, workflows: Iterator[Workflow]) -> None:
+        async def submit_in_turn() -> None:
+            for flow in workflows:
+                await client.submit_workflow(flow)
+
+        async with AsyncClient(url=self.url, api_key=self.api_key) as client:
+            await asyncio.gather(*(submit_in_turn() for _ in range(_WORKFLOWS_IN_FLIGHT)))
 
     def _start(self) -> None:
         self.api_key = secrets.token_hex(16)

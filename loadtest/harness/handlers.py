@@ -1,7 +1,9 @@
 """Tickwheel's handlers for the benchmarks."""
 
 import asyncio
+from datetime import UTC, datetime
 
+from loadtest.harness.members import run_member
 from loadtest.harness.recorder import note_start, start_writing
 from tickwheel import App, Job
 
@@ -23,6 +25,17 @@ def plain_def(job: Job) -> None:
 async def await_50_ms(job: Job) -> None:
     note_start(job.payload["n"], job.payload["due"])
     await asyncio.sleep(0.05)
+
+
+@app.handler("member")
+async def member(job: Job) -> int:
+    return run_member(job.payload["n"], job.results.values())
+
+
+@app.handler("sleeper")
+async def sleeper(job: Job) -> None:
+    await job.sleep("until-due", datetime.fromtimestamp(job.payload["due"], UTC))
+    note_start(job.payload["n"], job.payload["due"])
 
 
 @app.handler("occurrence")

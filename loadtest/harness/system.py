@@ -15,6 +15,7 @@ from typing import ClassVar, Self
 import psutil
 
 from loadtest.harness.checks import BrokenRun, Tally
+from loadtest.harness.flows import Flows, FlowTally
 from loadtest.harness.output import ROOT, new_folder
 from loadtest.harness.starts import Starts, Timings, sleep_until, wait_for
 from tickwheel_cli.local import Child, RedisServer
@@ -141,6 +142,24 @@ class System(ABC):
         checker, numbers = self.expect_jobs(load)
         self.submit_singly(numbers, load.gap_ms)
         return self.starts.take(checker, strict=self.is_strict)
+
+    def run_flows(self, flows: Flows) -> Timings:
+        """Time workflows from just before the first is built and submitted, since they run as they arrive."""
+        checker = FlowTally(flows, self._next_number, time.time(), self.tolerance_ms)
+        self._next_number += flows.jobs
+        self.submit_flows(flows, checker.numbers)
+        timings = self.starts.take(checker, strict=self.is_strict)
+        self.settle()
+        return timings
+
+    def warm_up_flows(self, count: int) -> None:
+        """Run about this many jobs that are not measured, half in each shape."""
+        self.run_flows(Flows("chain", count // 6, 3))
+        self.run_flows(Flows("fan", 1, count // 2))
+
+    def submit_flows(self, flows: Flows, numbers: range) -> None:
+        """Store the workflows by the system's fastest means."""
+        raise NotImplementedError(f"{self.name} is not set up for workflows")
 
     def expect_jobs(self, load: Load) -> tuple[Tally, range]:
         """Number a load's jobs. No number is used twice, so an earlier run's job that starts again is noticed."""

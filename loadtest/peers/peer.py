@@ -4,6 +4,7 @@ import json
 import select
 import shutil
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from loadtest.harness.checks import BrokenRun
@@ -22,10 +23,13 @@ def is_installed(name: str) -> bool:
 
 class Peer(System):
     is_strict = False
+    # This ends the name of the adapter's file.
+    adapter_kind = "peer"
 
     def __init__(self, name: str, setup: Setup) -> None:
-        super().__init__(name, PEERS[name].guessed_submit_rate)
-        self.tolerance_ms = PEERS[name].tolerance_ms
+        # A peer that is given only workflows needs no lead, and so no rate of submitting.
+        super().__init__(name, PEERS[name].guessed_submit_rate if name in PEERS else 0)
+        self.tolerance_ms = PEERS[name].tolerance_ms if name in PEERS else 0
         self._setup = setup
 
     def submit(self, load: Load, numbers: range, first_ms: int) -> None:
@@ -36,9 +40,9 @@ class Peer(System):
 
     def _start(self) -> None:
         self.env |= {"BENCH_TUNING": json.dumps(self._setup.tuning), "C_FORCE_ROOT": "1"}
-        adapter = [str(_PYTHON), "-m", f"loadtest.peers.{self.name.lower()}_peer"]
+        adapter = [str(_PYTHON), "-m", f"loadtest.peers.{self.name.lower()}_{self.adapter_kind}"]
         if self.name == BULLMQ:
-            adapter = ["node", str(_HERE / "bullmq_peer.js")]
+            adapter = ["node", str(_HERE / f"bullmq_{self.adapter_kind}.js")]
         workers = [self._spawn("worker", [*adapter, "worker"]) for _ in range(self._setup.workers)]
         self._submitter = self._stack.enter_context(
             subprocess.Popen(
@@ -52,11 +56,10 @@ class Peer(System):
 
     def _order(self, numbers: range, first_ms: int | None, gap_ms: float, priorities: int = 0) -> None:
         plan = {"first": numbers.start, "count": len(numbers), "first_ms": first_ms, "gap_ms": gap_ms}
-        print(
-            json.dumps(plan | {"priorities": priorities} if priorities else plan),
-            file=self._submitter.stdin,
-            flush=True,
-        )
+        self._send(plan | {"priorities": priorities} if priorities else plan)
+
+    def _send(self, plan: Mapping[str, object]) -> None:
+        print(json.dumps(plan), file=self._submitter.stdin, flush=True)
         self._hear("stored")
 
     def _hear(self, word: str) -> None:

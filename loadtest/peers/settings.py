@@ -30,7 +30,25 @@ class PeerSettings:
         return replace(self.usual, tuning={**self.usual.tuning, **self.better.get(work, {})})
 
 
-BULLMQ = "BullMQ"
+@dataclass(frozen=True)
+class FlowSizes:
+    # This counts the join with its parts.
+    fan_jobs: int
+    chains: int
+
+
+@dataclass(frozen=True)
+class FlowPeerSettings:
+    usual: Setup
+    sizes: FlowSizes
+    # This has the setups that are better for some work, by the name of that work.
+    better: Mapping[str, Setup] = field(default_factory=dict)
+
+    def setup_for(self, work: str) -> Setup:
+        return self.better.get(work, self.usual)
+
+
+BULLMQ, DBOS, TEMPORAL = "BullMQ", "DBOS", "Temporal"
 PEERS = {
     BULLMQ: PeerSettings(
         Setup({"concurrency": 10}),
@@ -72,3 +90,24 @@ PEERS = {
     ),
 }
 PYTHON_PEERS = [name for name in PEERS if name != BULLMQ]
+
+FULL_SIZES = FlowSizes(fan_jobs=10_000, chains=5000)
+FLOW_PEERS = {
+    BULLMQ: FlowPeerSettings(
+        Setup({"concurrency": 500}, warm_up_jobs=6000),
+        FULL_SIZES,
+        better={"link": Setup({"concurrency": 1}, warm_up_jobs=3000)},
+    ),
+    "Celery": FlowPeerSettings(
+        Setup({"pool": "solo", "prefetch-multiplier": 256}, workers=2, warm_up_jobs=600),
+        FlowSizes(fan_jobs=4000, chains=1500),
+    ),
+    # Its submitter runs the workflows, so it has no separate worker.
+    DBOS: FlowPeerSettings(Setup({}, workers=0, warm_up_jobs=300), FlowSizes(fan_jobs=2000, chains=500)),
+    TEMPORAL: FlowPeerSettings(
+        Setup({"max_concurrent_activities": 1000, "max_concurrent_activity_task_polls": 16}, warm_up_jobs=120),
+        # A workflow may have at most 2,000 activities pending.
+        FlowSizes(fan_jobs=500, chains=150),
+    ),
+}
+PYTHON_FLOW_PEERS = [name for name in FLOW_PEERS if name != BULLMQ]
