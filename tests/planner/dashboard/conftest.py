@@ -28,7 +28,8 @@ def site(redis_server, kafka, tmp_path_factory):
     config = directory / "config.yaml"
     config.write_text(json.dumps({"handlers": {MARKUP: {"shell": f"echo '{MARKUP}'; exit 3"}}}))
     with Cluster(redis_server.url, kafka.bootstrap, directory) as running:
-        running.start(running.planner(), running.dispatcher(), running.executor("--config", config))
+        executor = running.executor("--config", config, app="tests.planner.dashboard.app:app")
+        running.start(running.planner(), running.dispatcher(), executor)
         yield running
 
 
@@ -53,6 +54,10 @@ def filled(site):
     site.wait(jobs.holding, "processing")
     jobs.waiting = site.submit("noop", key=MARKUP)
     jobs.markup_schedule = second
+    members = [{"name": MARKUP, "type": "noop"}, {"name": "last", "type": "noop", "depends_on": [MARKUP]}]
+    members[0]["scheduled_at"] = "2099-01-01T00:00:00Z"
+    workflow = {"name": MARKUP, "description": MARKUP, "jobs": members}
+    jobs.workflow = site.api.post("/workflows", json=workflow).raise_for_status().json()["workflow_id"]
     return jobs
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.harness.cluster import ADMIN_KEY
 from tests.planner.dashboard.tab import MARKUP
 
-ACTIONS = re.compile("Trigger|Pause|Resume|Delete|Retry|Purge|Cancel|Save|Create")
+ACTIONS = re.compile("Trigger|Pause|Resume|Delete|Retry|Purge|Cancel|Save|Create|Send")
 
 
 def every_page(filled):
@@ -19,6 +19,8 @@ def every_page(filled):
         (f"schedules/{filled.markup_schedule}/edit", "Edit schedule", MARKUP),
         ("jobs", "Jobs", MARKUP),
         (f"jobs/{filled.dead}", MARKUP, MARKUP),
+        ("workflows", "Workflows", MARKUP),
+        (f"workflows/{filled.workflow}", MARKUP, MARKUP),
         ("dead-letters", "Dead letters", MARKUP),
         ("keys", "Keys", MARKUP),
         ("queues", "Queues", "default"),
@@ -33,6 +35,7 @@ def test_empty_pages_say_what_would_fill_them(tab, team):
         "": "tickwheel submit",
         "schedules": "No schedules yet",
         "jobs": "No jobs yet",
+        "workflows": "No workflows yet",
         "dead-letters": "No dead letters",
         "keys": "No key is held",
         "queues": "No queues yet",

@@ -18,6 +18,8 @@ import schedule from "./pages/schedule.js";
 import scheduleForm from "./pages/schedule-form.js";
 import schedules from "./pages/schedules.js";
 import { signInPage } from "./pages/sign-in.js";
+import workflow from "./pages/workflow.js";
+import workflows from "./pages/workflows.js";
 import { markSection, shell } from "./shell.js";
 
 const PAGES = new Map(
@@ -29,6 +31,8 @@ const PAGES = new Map(
     "new-schedule": scheduleForm,
     jobs,
     "jobs/*": job,
+    workflows,
+    "workflows/*": workflow,
     "dead-letters": deadLetters,
     keys,
     queues,

@@ -9,7 +9,7 @@ import { icon } from "./ui/icons.js";
 import { brand } from "./ui/widgets.js";
 
 const SECTIONS = {
-  Work: { "": "Overview", schedules: "Schedules", jobs: "Jobs", "dead-letters": "Dead letters" },
+  Work: { "": "Overview", schedules: "Schedules", jobs: "Jobs", workflows: "Workflows", "dead-letters": "Dead letters" },
   Insight: { forecast: "Forecast", report: "Report" },
   System: { queues: "Queues", keys: "Keys", cluster: "Cluster" },
 };

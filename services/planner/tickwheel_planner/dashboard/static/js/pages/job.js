@@ -1,27 +1,31 @@
-import { jobsHref, scheduleHref } from "../address.js";
+import { jobHref, jobsHref, scheduleHref, workflowHref } from "../address.js";
 import { canWrite, get, getRows, orError, send, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { between, dateTime, zone } from "../format.js";
+import { between, dateTime, sentence, zone } from "../format.js";
 import { REFRESH_MS } from "../live.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { explanationCard } from "../ui/explanation.js";
 import { field, input } from "../ui/fields.js";
-import { ruleFacts } from "../ui/job-rules.js";
+import { dependencyCards } from "../ui/job-dependencies.js";
+import { ruleFacts, STARTER_TYPE } from "../ui/job-rules.js";
+import { signal, stepsCard } from "../ui/job-steps.js";
 import { priorityField } from "../ui/matching-jobs.js";
 import { nameOf, statusPill, toneOf } from "../ui/status.js";
 import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
 
 const PARENT = { name: "Jobs", href: "#/jobs" };
 const EVENTS_AT_ONCE = 500;
+const MANY_LINKS = 500;
 
 async function load({ parts: [, id] }) {
   const history = getRows(v1`jobs/${id}/history`, {}, { size: EVENTS_AT_ONCE });
   const requests = [get(v1`jobs/${id}`), history, get(v1`jobs/${id}/attempts`), get(v1`jobs/${id}/explain`)];
-  const [job, events, attempts, explanation] = await Promise.all(requests.map(orError));
+  const waits = [get(v1`jobs/${id}/steps`), get(v1`jobs/${id}/dependencies`)];
+  const [job, events, attempts, explanation, steps, links] = await Promise.all([...requests, ...waits].map(orError));
   if (job.status === 404 && !(explanation instanceof Error)) return { id, explanation };
   const failure = [job, events, attempts].find((reply) => reply instanceof Error);
   if (failure) throw failure;
-  return { job, events, attempts, explanation };
+  return { job, events, attempts, explanation, steps, links };
 }
 
 async function cancel(job) {
@@ -55,10 +59,13 @@ async function reschedule(job) {
   toast("good", "Rescheduled the job.");
 }
 
-function actions(job) {
+const isSuspended = (attempts) => attempts.at(-1)?.status === "suspended";
+
+function actions(job, attempts, steps) {
   if (job.status === "deadletter") return actionButton("Retry", () => retry(job), { class: "button primary" });
   return [
-    job.next_attempt_at && actionButton("Reschedule", () => reschedule(job), { key: "reschedule" }),
+    !job.completed_at && job.type !== STARTER_TYPE && actionButton("Send a signal", () => signal(job, steps), { key: "signal" }),
+    job.next_attempt_at && !isSuspended(attempts) && actionButton("Reschedule", () => reschedule(job), { key: "reschedule" }),
     job.next_attempt_at && actionButton("Reprioritise", () => reprioritise(job), { key: "reprioritise" }),
     !job.completed_at && actionButton("Cancel", () => cancel(job), { key: "cancel", class: "button careful" }),
   ];
@@ -87,7 +94,7 @@ function attemptList(attempts) {
         muted(between(attempt.started_at, attempt.finished_at))),
       padded(
         muted("Started ", time(attempt.started_at), " on ", code(attempt.worker)),
-        attempt.error && notice("bad", attempt.error),
+        attempt.error && (attempt.status === "suspended" ? notice("info", sentence(attempt.error)) : notice("bad", attempt.error)),
         labelled("Traceback", attempt.traceback),
         labelled("Output", attempt.output)));
   return card("Attempts", attempts.length ? attempts.toReversed().map(entry) : padded(muted("It has not started.")));
@@ -97,6 +104,9 @@ const details = (job) =>
   facts({
     Queue: link(job.queue_name, jobsHref({ queue_name: job.queue_name })),
     Schedule: job.schedule && link(job.schedule, scheduleHref(job.schedule_id)),
+    Workflow: job.workflow_id && link(code(job.workflow_id), workflowHref(job.workflow_id)),
+    "Name in it": job.workflow_id && job.name,
+    Parent: job.parent_job_id && link(code(job.parent_job_id), jobHref(job.parent_job_id)),
     Created: time(job.created_at),
     Due: time(job.scheduled_at),
     "Next attempt": job.attempt > 0 && job.next_attempt_at && time(job.next_attempt_at),
@@ -106,7 +116,7 @@ const details = (job) =>
     ...ruleFacts(job),
   });
 
-function render({ id, job, events, attempts, explanation }) {
+function render({ id, job, events, attempts, explanation, steps, links }) {
   if (!job) {
     return [
       heading("Job", { parent: PARENT, lead: code(id) }),
@@ -115,18 +125,24 @@ function render({ id, job, events, attempts, explanation }) {
     ];
   }
   return [
-    heading(job.type, { parent: PARENT, badge: statusPill(job.status), lead: code(job.id), actions: canWrite() && actions(job) }),
+    heading(job.type, { parent: PARENT, badge: statusPill(job.status), lead: code(job.id), actions: canWrite() && actions(job, attempts, steps) }),
     columns(
-      [explanationCard(explanation), timeline(events), attemptList(attempts)],
+      [explanationCard(explanation), stepsCard(job, steps), timeline(events), attemptList(attempts)],
       [
         card("Details", details(job)),
+        dependencyCards(links),
         card("Payload", padded(json(job.payload))),
         job.status === "completed" && card("Result", padded(json(job.result))),
       ]),
   ];
 }
 
-// Reading from Kafka is slow, and an ended job does not change by itself.
-const refreshMs = ({ job }) => (job && !job.moved ? REFRESH_MS : null);
+function refreshMs({ job, links }) {
+  // Reading from Kafka is slow, and an ended job does not change by itself.
+  if (!job || job.moved) return null;
+  // The planner reads every dependency and dependant for each refresh.
+  const isWide = !(links instanceof Error) && links.dependencies.length + links.dependents.length > MANY_LINKS;
+  return isWide ? 5 * REFRESH_MS : REFRESH_MS;
+}
 
 export default { title: "Job", load, render, refreshMs };

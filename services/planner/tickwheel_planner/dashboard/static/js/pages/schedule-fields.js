@@ -2,8 +2,9 @@
 
 import { ApiError, parseJson } from "../api.js";
 import { h } from "../dom.js";
-import { asLocalField, zone } from "../format.js";
+import { asLocalField, counted, zone } from "../format.js";
 import { field, input, select } from "../ui/fields.js";
+import { notice } from "../ui/widgets.js";
 
 const OVERLAPS = [
   ["skip", "Skip the new run"],
@@ -23,7 +24,19 @@ const pairs = (...fields) => h("div", { class: "field-grid" }, fields);
 const group = (title, ...fields) => h("fieldset", { class: "card" }, h("legend", null, title), fields);
 const folded = (title, isOpen, ...fields) => h("details", { class: "card", open: Boolean(isOpen) }, h("summary", null, title), pairs(fields));
 
+// A schedule with a workflow refuses these, since each of the workflow's jobs has its own.
+const OF_ONE_JOB = ["type", "priority", "payload_template", "key_rate", "max_retries", "backoff_kind", "delay_seconds", "max_delay_seconds", "timeout_seconds", "max_lost_leases"];
+
 export function scheduleFields(schedule) {
+  const groups = allFields(schedule);
+  // Hidden fields keep their stored values, so an edit never sends them.
+  for (const control of schedule.workflow ? groups.flatMap((each) => [...each.querySelectorAll("[name]")]) : []) {
+    control.closest(".field").hidden = OF_ONE_JOB.includes(control.name);
+  }
+  return groups;
+}
+
+function allFields(schedule) {
   const { calendar, backoff } = schedule;
   const isStored = Boolean(schedule.id);
   const text = (name, properties) => input(name, schedule[name], properties);
@@ -39,6 +52,7 @@ export function scheduleFields(schedule) {
         field("Time zone", text("timezone", { list: "zones", placeholder: "UTC" }), "The zone that the timing is read in.")),
       h("datalist", { id: "zones" }, ["UTC", ...Intl.supportedValuesOf("timeZone")].map((name) => h("option", { value: name })))),
     group("What",
+      schedule.workflow && notice("info", `It starts a workflow of ${counted(schedule.workflow.jobs.length, "job")}, which this form leaves as it is.`),
       pairs(
         field("Job type", text("type"), "The handler to run; by default the queue’s name."),
         field("Queue", text("queue_name", { placeholder: "default" })),

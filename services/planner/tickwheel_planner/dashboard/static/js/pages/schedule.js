@@ -1,7 +1,7 @@
-import { hrefWith, jobHref, jobsHref, scheduleHref } from "../address.js";
+import { hrefWith, jobHref, jobsHref, scheduleHref, workflowHref } from "../address.js";
 import { canWrite, get, orError, own, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { asLocalField, between, duration, number, sentence } from "../format.js";
+import { asLocalField, between, counted, duration, number, sentence } from "../format.js";
 import { comingRuns } from "../ui/coming-runs.js";
 import { explanationCard } from "../ui/explanation.js";
 import { filters, input } from "../ui/fields.js";
@@ -13,14 +13,30 @@ import { card, code, columns, facts, heading, json, link, linkButton, muted, not
 
 const STRIP_LENGTH = 60;
 const RUNS_A_PAGE = 15;
+const JOBS_NAMED = 8;
 // The planner sends no more than this.
 const MOST_RUNS = 100;
 
 /** `at` in the address is a time with an offset, or one that was typed in the viewer's zone. */
 const asked = (query) => (Number.isNaN(Date.parse(query.at)) ? null : new Date(query.at).toISOString());
 
-const load = ({ parts: [, id], query }) =>
-  Promise.all([get(own`schedules/${id}`), orError(get(v1`schedules/${id}/explain`, { at: asked(query) }))]);
+/** A run's steps name its workflow. Either may no longer be kept. */
+async function latestWorkflowId(runs) {
+  const run = runs.find((each) => each.started && each.job_id);
+  const steps = run ? await orError(get(v1`jobs/${run.job_id}/steps`)) : [];
+  return steps instanceof Error ? null : steps.find((step) => step.workflow_id)?.workflow_id;
+}
+
+async function load({ parts: [, id], query }) {
+  const [page, explanation] = await Promise.all([get(own`schedules/${id}`), orError(get(v1`schedules/${id}/explain`, { at: asked(query) }))]);
+  return [page, explanation, page.schedule.workflow && (await latestWorkflowId(page.runs))];
+}
+
+function workflowCard({ jobs }, latestId) {
+  const names = jobs.slice(0, JOBS_NAMED).map((job) => job.name ?? job.key).join(", ");
+  const text = `Each run starts a workflow of ${counted(jobs.length, "job")}: ${names}${jobs.length > JOBS_NAMED ? " and more" : ""}.`;
+  return card("Workflow", padded(h("p", null, text)), latestId && link("Open the latest", workflowHref(latestId)));
+}
 
 const timePicker = (at) =>
   filters(
@@ -49,7 +65,7 @@ const details = (schedule) =>
   facts({
     Expression: code(schedule.cron_expression),
     "Time zone": schedule.timezone,
-    Type: schedule.type,
+    Type: !schedule.workflow && schedule.type,
     Queue: link(schedule.queue_name, jobsHref({ queue_name: schedule.queue_name })),
     ...ruleFacts(schedule),
     Misfire: `${schedule.misfire}, after ${duration(schedule.misfire_grace_seconds * 1000)}`,
@@ -59,7 +75,7 @@ const details = (schedule) =>
     Id: code(schedule.id),
   });
 
-function render([{ schedule, preview, runs }, explanation], { query }) {
+function render([{ schedule, preview, runs }, explanation, workflowId], { query }) {
   const edit = linkButton("Edit", `${scheduleHref(schedule.id)}/edit`);
   return [
     heading(schedule.name, {
@@ -72,6 +88,7 @@ function render([{ schedule, preview, runs }, explanation], { query }) {
     columns(
       [explanationCard(explanation, timePicker(asked(query))), history(runs, query)],
       [
+        schedule.workflow && workflowCard(schedule.workflow, workflowId),
         preview && card("Next runs", padded(schedule.is_active ? comingRuns(preview) : muted("None while it is paused."))),
         card("Details", details(schedule)),
         schedule.payload_template !== null && card("Payload template", padded(json(schedule.payload_template))),

@@ -15,7 +15,7 @@ const load = ({ query: { is_active, queue_name, offset } }) =>
 
 const list = (views) =>
   table(views, ({ schedule }) => schedule.id, [
-    ["Schedule", ({ schedule }) => twoLines(link(schedule.name, scheduleHref(schedule.id)), `${schedule.type} on ${schedule.queue_name}`), "name"],
+    ["Schedule", ({ schedule }) => twoLines(link(schedule.name, scheduleHref(schedule.id)), `${schedule.workflow ? "a workflow" : schedule.type} on ${schedule.queue_name}`), "name"],
     ["Timing", ({ schedule, preview }) => twoLines(preview?.description ?? schedule.error, code(schedule.cron_expression)), "prose"],
     ["Status", ({ schedule }) => schedulePill(schedule)],
     ["Next run", ({ schedule }) => moment(schedule.next_run_at), "when"],

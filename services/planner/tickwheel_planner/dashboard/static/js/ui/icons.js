@@ -9,6 +9,7 @@ const PATHS = {
   overview: "M3 13h4l3-8 4 14 3-6h4",
   schedules: "M4 6h16v14H4zM4 10.5h16M8 3.5v4M16 3.5v4",
   jobs: "M10 6h10M10 12h10M10 18h10M3.5 6l1.2 1.2L7 5M3.5 12l1.2 1.2L7 11M4 18h2",
+  workflows: "M3 9.5h5v5H3zM16 4h5v5h-5zM16 15h5v5h-5zM8 12h4M16 6.5h-4v11h4",
   "dead-letters": "M3.5 5.5h17v13h-17zM9.5 9.5l5 5M14.5 9.5l-5 5",
   forecast: "M4 4v16M8 7h6M11 12h9M8 17h8",
   report: "M6 3h9l4 4v14H6zM9.5 17v-3M12.5 17v-7M15.5 17v-5",
