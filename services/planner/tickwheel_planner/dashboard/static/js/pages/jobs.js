@@ -24,6 +24,8 @@ const load = ({ query }) =>
   ]);
 
 const hasRun = (job) => job.started_at && (job.completed_at || job.status === "processing");
+// A job that waits inside its handler starts several times with nothing amiss.
+const hasGoneWrong = (job) => job.attempt > 1 && (job.last_error || job.retry_count || job.lost_leases);
 
 const list = (jobs) =>
   table(jobs, (job) => job.id, [
@@ -31,7 +33,7 @@ const list = (jobs) =>
     ["Status", (job) => twoLines(statusPill(job.status), job.status !== "completed" && (job.reason ?? job.last_error)), "prose"],
     ["Queue", (job) => twoLines(job.queue_name, [job.schedule && `by ${job.schedule}`, job.priority && `priority ${job.priority}`].filter(Boolean).join(", "))],
     ["Due", (job) => moment(job.next_attempt_at ?? job.scheduled_at), "when"],
-    ["Attempts", (job) => count(job.attempt, job.attempt > 1 ? "warn" : ""), "number"],
+    ["Attempts", (job) => count(job.attempt, hasGoneWrong(job) ? "warn" : ""), "number"],
     ["Took", (job) => (hasRun(job) ? between(job.started_at, job.completed_at) : muted("–")), "number"],
   ]);
 

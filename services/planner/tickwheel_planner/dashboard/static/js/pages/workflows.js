@@ -16,7 +16,7 @@ function progress(workflow) {
   const others = [["deadletter", workflow.failed_jobs], ["skipped", workflow.skipped_jobs], ["cancelled", workflow.cancelled_jobs]].filter(([, count]) => count);
   const unfinished = others.reduce((rest, [, count]) => rest - count, total - completed);
   return twoLines(
-    shareBar([["completed", completed], ...others, ["scheduled", unfinished]]),
+    shareBar([["completed", completed], ...others, ["unfinished", unfinished]]),
     [`${number(completed)} of ${number(total)} completed`, ...others.map(countText)].join(", "));
 }
 

@@ -19,4 +19,4 @@ export const countText = ([status, count]) => `${number(count)} ${status === "de
 /** A bar of shares, in which even one job of thousands can be seen. The counts must also be given in words. */
 export const shareBar = (counts) =>
   h("span", { class: "shares", "aria-hidden": "true" },
-    counts.filter(([, count]) => count).map(([status, count]) => h("span", { key: status, class: toneOf(status), style: { flexGrow: count } })));
+    counts.filter(([, count]) => count).map(([status, count]) => h("span", { key: status, class: status === "unfinished" ? status : toneOf(status), style: { flexGrow: count } })));
