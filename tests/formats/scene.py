@@ -8,6 +8,7 @@ from collections import defaultdict
 from tests.harness.bench import TENANT, Sent
 from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.delivery import decode_record
+from tickwheel.internal.model.workflow_spec import validate_workflow
 from tickwheel.internal.store.ids import shard_of, shard_prefix
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel_dispatcher.audit_records import audit_records
@@ -149,6 +150,11 @@ class Scene:
         """Their queue is paused, so the rest of the scene plays out as it does in format 1."""
         for name, fields in NEW_IN_FORMAT_2.items():
             await self._submit(name, queue_name="held", tags={"customer": 7}, **fields)
+        jobs = [{"name": "a", "scheduled_at": FAR_OFF}, {"name": "b", "depends_on": "a"}]
+        workflow = await self.store.workflow_submission.prepare(
+            TENANT, validate_workflow({"name": "far", "jobs": jobs})
+        )
+        await self.store.workflow_submission.submit(workflow)
 
     async def _unstarted_jobs(self):
         await self._submit("parked")

@@ -14,7 +14,7 @@ from tickwheel.internal.model.delivery import decode_record
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.file import Reader
 from tickwheel.internal.store.backup.restore import restore
-from tickwheel.internal.store.jobs.state import PRIORITIZED, STATUS_NAMES, THROTTLED
+from tickwheel.internal.store.jobs.state import BLOCKED, PRIORITIZED, STATUS_NAMES, THROTTLED
 from tickwheel.internal.store.search.terms import term
 
 
@@ -68,7 +68,7 @@ async def test_job_records_claim_their_jobs_unless_they_are_stale(new_bench, clo
     await dump.load_redis(bench.store)
     clock.ms = scene.SCENE_MS + 30_000
     statuses = {job.status for shard in await read_shards(bench.store) for job in shard.jobs.values()}
-    lacking = set() if "urgent" in dump.ids else {PRIORITIZED, THROTTLED}
+    lacking = set() if "urgent" in dump.ids else {BLOCKED, PRIORITIZED, THROTTLED}
     assert statuses == set(STATUS_NAMES) - lacking, "the dump has a job in every state"
 
     records = [
@@ -90,7 +90,7 @@ async def test_the_backup_restores_and_runs(new_bench, clock, dump):
 
 
 @pytest.mark.parametrize("source", ["redis", "backup"])
-async def test_priorities_rates_debounces_and_tags_of_format_2_still_work(new_bench, clock, source):
+async def test_priorities_rates_debounces_tags_and_workflows_of_format_2_still_work(new_bench, clock, source):
     bench, dump = await new_bench(**scene.SETTINGS), Dump(2)
     clock.ms = scene.SCENE_MS + 30_000
     if source == "redis":
@@ -98,6 +98,8 @@ async def test_priorities_rates_debounces_and_tags_of_format_2_still_work(new_be
     else:
         with (dump.folder / "backup.jsonl").open("rb") as file:
             await restore(bench.store, Reader(file, "backup.jsonl"))
+    [workflow] = [each.id async for each in await bench.store.workflows.newest("default", ["running"], None)]
+    assert [member.needs for member in await bench.store.workflows.members(workflow, [0, 1])] == [(), (0,)]
     ids = [dump.ids[name] for name in scene.NEW_IN_FORMAT_2]
     tagged = await bench.store.search_index.look_up("default", [term("tag", "customer:7")], None, True)
     assert [each.id async for each in tagged] == sorted(ids)

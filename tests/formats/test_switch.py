@@ -9,6 +9,7 @@ from tests.harness.redis_values import comparable, read_data, read_values, write
 from tests.harness.steady import STEADY_REDIS_CLUSTER
 from tests.store.machine.layout import read_shards
 from tickwheel import Conflict, Unavailable
+from tickwheel.internal.model.workflow_spec import validate_workflow
 from tickwheel.internal.runtime.data_watch import DataWatch
 from tickwheel.internal.runtime.format_switch import SETTLING_SECONDS, FormatSwitch
 from tickwheel.internal.store.cluster.tables import Table

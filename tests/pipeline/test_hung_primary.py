@@ -62,6 +62,7 @@ def test_jobs_avoid_the_primary_of_the_first_shard_and_no_repeat_makes_a_second(
     api.close()
 
 
+@pytest.mark.heavy
 async def test_a_primary_is_doubted_while_most_of_the_others_are_silent(new_bench, redis):
     routes, (alone, *others) = (await new_bench(redis_url=redis.url, shards=SHARDS)).store.shards.routes, redis.servers
     assert (await routes.opinion_of(alone.address, fresh=False)).is_primary

@@ -179,6 +179,13 @@ SOUND = {
     "every occurrence": [*EVERY_TWO, fired(6)],
     "an occurrence recorded as missed": [*EVERY_TWO, MISSED],
     "an early edit": [*EDITED, fired(2), fired(6), fired(9)],
+    "a run that the last release dropped": [
+        *EDITED,
+        fired(2),
+        EDITED_AWAY._replace(scheduled_at=6),
+        fired(9),
+        Fault("rolling-upgrade", 0, 7, 7),
+    ],
     "a run that the new version lacks": [*EDITED, fired(2), EDITED_AWAY, fired(6), fired(9)],
     "a late edit": [*EDITED, fired(2), fired(4), fired(6), fired(9)],
 }
