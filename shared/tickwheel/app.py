@@ -1,9 +1,13 @@
 """`App`: the handlers and schedules of one program."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, Unpack
 
+import orjson
+
+from tickwheel.client.fields import Delay, JobFields, ScheduleFields, encode_job, plain_schedule
+from tickwheel.client.typed import remember_handler
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.handlers.handler import Handler
 from tickwheel.internal.model.job_spec import validate_job
@@ -23,31 +27,48 @@ class App:
         self._arounds: list[Callable[..., Any]] = []
 
     def handler(
-        self, type: str, *, queue_name: str | None = None, process: bool = False
+        self,
+        type: str,
+        *,
+        process: bool = False,
+        aliases: Iterable[str] = (),
+        delay: Delay | None = None,
+        **defaults: Unpack[JobFields],
     ) -> Callable[[Function], Function]:
         """Register the function that runs jobs of a type.
 
         An `async def` runs on the event loop, a `def` in a thread, and a `def` with `process=True` in a process that
-        can be killed. `queue_name` adds a queue to those that the executor serves by default.
+        can be killed. It also runs jobs whose type is one of its `aliases`.
+
+        The job fields are defaults for `client.submit(function, payload)`, and not for a submit by name. `queue_name`
+        also adds a queue to those that the executor serves by default.
         """
         if not isinstance(type, str):
             raise InvalidInput('name the job type, as in @app.handler("report")')
-        validate_job({"type": type, "queue_name": queue_name})
+        names = dict.fromkeys([type, *([aliases] if isinstance(aliases, str) else aliases)])
+        fields = {"delay": delay, **defaults}
+        for name in names:
+            validate_job({"type": name})
+        try:
+            validate_job(orjson.loads(encode_job(fields)))
+        except InvalidInput as error:
+            raise InvalidInput(f"the handler for {type!r}: {error}", details=error.details) from None
 
         def register(function: Function) -> Function:
-            if type in self._handlers:
-                raise InvalidInput(f"two handlers are registered for the type {type!r}")
-            self._handlers[type] = Handler(type, function, queue_name, process)
+            if taken := names.keys() & self._handlers:
+                raise InvalidInput(f"two handlers are registered for the type {min(taken)!r}")
+            self._handlers |= dict.fromkeys(names, Handler(type, function, defaults.get("queue_name"), process))
+            remember_handler(function, type, fields)
             return function
 
         return register
 
-    def schedule(self, name: str, **fields: Any) -> None:
+    def schedule(self, name: str, **fields: Unpack[ScheduleFields]) -> None:
         """Declare a schedule, which an executor creates or replaces as it starts."""
         if name in self._schedules:
             raise InvalidInput(f"the schedule {name!r} is declared twice")
         try:
-            self._schedules[name] = validate_schedule({"owner": self.name, **fields, "name": name})
+            self._schedules[name] = validate_schedule(plain_schedule({"owner": self.name, **fields, "name": name}))
         except InvalidInput as error:
             raise InvalidInput(f"schedule {name!r}: {error}", details=error.details) from None
 

@@ -1,7 +1,10 @@
 """Every error that Tickwheel raises. All derive from `TickwheelError`."""
 
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from tickwheel.replies import JobInfo
 
 _LONGEST_RETRY_SECONDS = 3660 * 86_400
 
@@ -84,9 +87,20 @@ class Unavailable(TickwheelError):
 
 
 class WaitTimeout(TickwheelError, TimeoutError):
-    """`Client.wait` or `wait_workflow` ran out of time; the work itself carries on."""
+    """`Client.wait`, `result` or `wait_workflow` ran out of time; the work itself carries on."""
 
     code = "WAIT_TIMEOUT"
+
+
+class JobFailed(TickwheelError):
+    """`Client.result` found that the job had ended without completing. `job` is the job as it ended."""
+
+    code = "JOB_FAILED"
+    job: "JobInfo"
+
+    def __init__(self, message: str, *, job: Any = None) -> None:
+        super().__init__(message)
+        self.job = job
 
 
 class BulkError(TickwheelError):

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import partial
-from typing import Any, Generic, Unpack
+from typing import Any, Generic, ParamSpec, Unpack
 
 from typing_extensions import TypeVar
 
 from tickwheel.client.fields import Delay, JobFields, encode_job
+from tickwheel.client.typed import HandlerOf
 from tickwheel.errors import Abort, Retry
 from tickwheel.internal.handlers.steps import Entry, Steps, Supervisor
 from tickwheel.internal.handlers.waits import Duration, Wait, children_of, times_of
@@ -17,6 +18,8 @@ from tickwheel.internal.model.fields import as_datetime
 __all__ = ["Abort", "Job", "Retry"]
 
 Payload = TypeVar("Payload", default=Any)
+ChildPayload = TypeVar("ChildPayload")
+Arguments = ParamSpec("Arguments")
 # A handler's threads may each start their first step at once.
 _first_step = threading.Lock()
 _NO_ENTRY = Entry()
@@ -101,7 +104,9 @@ class Job(Generic[Payload]):
             self._steps.note_stopping_was_seen()
         return is_stopping
 
-    def step(self, name: str, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def step(
+        self, name: str, work: Callable[Arguments, Any], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Any:
         """Run `work(*args, **kwargs)` and record its result, unless an earlier attempt has.
 
         Await it in an `async def` handler, and just call it in a `def` one. Each step needs its own name. The result
@@ -125,14 +130,26 @@ class Job(Generic[Payload]):
         return self._own_steps().wait(Wait("signal", name, {} if timeout is None else times_of(name, timeout)))
 
     def call(
-        self, name: str, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+        self,
+        name: str,
+        type: str | HandlerOf[ChildPayload],
+        payload: ChildPayload | None = None,
+        *,
+        delay: Delay | None = None,
+        **fields: Unpack[JobFields],
     ) -> Any:
         """Run a child job, by default on this job's queue, and return its result. It raises `ChildFailed`."""
         shared = encode_job({"type": type, "delay": delay, **fields})
         return self._own_steps().wait(children_of(name, shared, [payload], is_one=True))
 
     def map(
-        self, name: str, type: str, payloads: Iterable[Any], *, delay: Delay | None = None, **fields: Unpack[JobFields]
+        self,
+        name: str,
+        type: str | HandlerOf[ChildPayload],
+        payloads: Iterable[ChildPayload],
+        *,
+        delay: Delay | None = None,
+        **fields: Unpack[JobFields],
     ) -> Any:
         """Run a child for each payload, all at once, and return their results in order once the last has ended."""
         shared = encode_job({"type": type, "delay": delay, **fields})

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tickwheel.client.fields import Delay, JobFields, ScheduleFields, encode_job, encode_schedule
 from tickwheel.client.kafka_sender import KafkaSender, Record
+from tickwheel.client.typed import HandlerOf, Payload
 from tickwheel.errors import InvalidInput, SetupError
 from tickwheel.internal.model.fields import DEFAULT_TENANT, Name, TenantName
 from tickwheel.internal.model.job_body import encode_body
@@ -59,7 +60,12 @@ class KafkaPublisher:
         self._sender = KafkaSender(settings, intake_topic(settings.namespace), timeout)
 
     async def submit(
-        self, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+        self,
+        type: str | HandlerOf[Payload],
+        payload: Payload | None = None,
+        *,
+        delay: Delay | None = None,
+        **fields: Unpack[JobFields],
     ) -> None:
         """Publish a job. Give it an `idempotency_key` if you mean to send it again after an `Unavailable`."""
         await self._sender.send([self._job_record({"type": type, "payload": payload, "delay": delay, **fields})])

@@ -6,6 +6,7 @@ from typing import Any, Literal, Unpack
 import orjson
 
 from tickwheel.client.fields import Delay, JobFields, encode_job
+from tickwheel.client.typed import HandlerOf, Payload
 from tickwheel.errors import InvalidInput
 
 __all__ = ["Workflow"]
@@ -26,8 +27,8 @@ class Workflow:
     def add(
         self,
         name: str,
-        type: str,
-        payload: Any = None,
+        type: str | HandlerOf[Payload],
+        payload: Payload | None = None,
         *,
         depends_on: Iterable[str] | str = (),
         dependency_mode: Literal["all", "any", "ended"] | None = None,

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self
+from typing import Any, Concatenate, ParamSpec, Self, Unpack, overload
 
 import httpx
 
 from tickwheel.client.async_pool import AsyncPool
 from tickwheel.client.base import BaseClient
+from tickwheel.client.fields import Delay, JobFields
 from tickwheel.client.operations import (
     admin,
     dead_letters,
@@ -22,6 +23,7 @@ from tickwheel.client.operations import (
 )
 from tickwheel.client.per_loop import PerLoop
 from tickwheel.client.planner import Planner, Result, Steps
+from tickwheel.client.typed import HandlerOf, Payload
 
 Arguments = ParamSpec("Arguments")
 
@@ -46,10 +48,26 @@ class AsyncClient(BaseClient):
         super().__init__(url, api_key, timeout=timeout, retry_seconds=retry_seconds)
         self._pools: PerLoop[AsyncPool] = PerLoop()
 
-    submit = _awaiting(jobs.submit)
+    @overload
+    async def submit(
+        self, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    ) -> str: ...
+    @overload
+    async def submit(
+        self, type: HandlerOf[Payload], payload: Payload, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    ) -> str: ...
+    @overload
+    async def submit(
+        self, type: HandlerOf[None], *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    ) -> str: ...
+    @wraps(jobs.submit)
+    async def submit(self, *args: Any, **kwargs: Any) -> str:
+        return await self._run(jobs.submit(self._planner, *args, **kwargs))
+
     submit_many = _awaiting(jobs.submit_many)
     get = _awaiting(jobs.get)
     wait = _awaiting(jobs.wait)
+    result = _awaiting(jobs.result)
     cancel = _awaiting(jobs.cancel)
     retry = _awaiting(jobs.retry)
     set_priority = _awaiting(jobs.set_priority)

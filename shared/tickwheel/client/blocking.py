@@ -4,11 +4,12 @@ import os
 import time
 from collections.abc import Callable
 from functools import wraps
-from typing import Concatenate, ParamSpec, Self
+from typing import Any, Concatenate, ParamSpec, Self, Unpack, overload
 
 import httpx
 
 from tickwheel.client.base import BaseClient
+from tickwheel.client.fields import Delay, JobFields
 from tickwheel.client.operations import (
     admin,
     dead_letters,
@@ -21,6 +22,7 @@ from tickwheel.client.operations import (
     workflows,
 )
 from tickwheel.client.planner import Planner, Result, Steps
+from tickwheel.client.typed import HandlerOf, Payload
 
 Arguments = ParamSpec("Arguments")
 
@@ -41,10 +43,24 @@ class Client(BaseClient):
     _http: httpx.Client | None = None
     _pid = 0
 
-    submit = _blocking(jobs.submit)
+    @overload
+    def submit(
+        self, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    ) -> str: ...
+    @overload
+    def submit(
+        self, type: HandlerOf[Payload], payload: Payload, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    ) -> str: ...
+    @overload
+    def submit(self, type: HandlerOf[None], *, delay: Delay | None = None, **fields: Unpack[JobFields]) -> str: ...
+    @wraps(jobs.submit)
+    def submit(self, *args: Any, **kwargs: Any) -> str:
+        return self._run(jobs.submit(self._planner, *args, **kwargs))
+
     submit_many = _blocking(jobs.submit_many)
     get = _blocking(jobs.get)
     wait = _blocking(jobs.wait)
+    result = _blocking(jobs.result)
     cancel = _blocking(jobs.cancel)
     retry = _blocking(jobs.retry)
     set_priority = _blocking(jobs.set_priority)

@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
+from tickwheel.client.typed import HandlerOf as HandlerOf
+from tickwheel.client.typed import fields_of_handler
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.model.values import encode_python
 
@@ -15,22 +17,28 @@ Delay = float | timedelta
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+class BackoffFields(TypedDict, total=False):
+    kind: Literal["exponential", "linear", "fixed"]
+    delay_seconds: float
+    max_delay_seconds: float | None
+
+
 class _RunFields(TypedDict, total=False):
     queue_name: str | None
     key: str | None
     key_limit: int | None
     key_rate: float | None
-    overlap: str | None
     priority: int | None
     max_retries: int | None
     max_lost_leases: int | None
-    backoff: dict[str, Any] | None
+    backoff: BackoffFields | None
     timeout_seconds: float | None
     sla_seconds: float | None
     tags: dict[str, Any] | list[Any] | None
 
 
 class JobFields(_RunFields, total=False):
+    overlap: Literal["skip", "wait", "ordered", "replace", "allow", "debounce"] | None
     scheduled_at: Time | None
     expires_at: Time | None
     idempotency_key: str | None
@@ -66,14 +74,15 @@ class TimingFields(TypedDict, total=False):
 
 
 class ScheduleFields(_RunFields, TimingFields, total=False):
-    type: str | None
+    type: str | HandlerOf[Any] | None
+    overlap: Literal["skip", "wait", "ordered", "replace", "allow"] | None
     payload_template: Any
     # This is a `Workflow`, or its fields.
     workflow: Any
     description: str | None
     metadata: dict[str, Any] | None
     owner: str | None
-    misfire: str | None
+    misfire: Literal["latest", "all", "skip"] | None
     misfire_grace_seconds: float | None
     misfire_limit: int | None
 
@@ -95,6 +104,8 @@ class Quotas(TypedDict, total=False):
 def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:
     """Return a job as JSON. Its own `delay` or `scheduled_at` comes before the `delay` that is given here."""
     fields = _copy(job, "job")
+    if callable(fields.get("type")):
+        fields = _with_handler_defaults(fields, has_time=delay is not None)
     if (own_delay := fields.pop("delay", None)) is not None:
         if fields.get("scheduled_at") is not None:
             raise InvalidInput("give delay or scheduled_at, not both")
@@ -102,6 +113,14 @@ def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:
     elif delay is not None and fields.get("scheduled_at") is None:
         fields["scheduled_at"] = time_after(delay)
     return encode_python(fields, "the job")
+
+
+def _with_handler_defaults(job: Mapping[str, Any], has_time: bool) -> dict[str, Any]:
+    given = {name: value for name, value in job.items() if value is not None}
+    defaults = fields_of_handler(given.pop("type"))
+    if has_time or "delay" in given or "scheduled_at" in given:
+        defaults |= {"delay": None, "scheduled_at": None}
+    return defaults | given
 
 
 def encode_filters(filters: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,12 +144,19 @@ def encode_filters(filters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def encode_schedule(schedule: Mapping[str, Any]) -> bytes:
-    return encode_python(with_plain_workflow(_copy(schedule, "schedule")), "the schedule")
+    return encode_python(plain_schedule(schedule), "the schedule")
 
 
-def with_plain_workflow(fields: Mapping[str, Any]) -> Mapping[str, Any]:
-    workflow = getattr(fields.get("workflow"), "_fields", None)
-    return {**fields, "workflow": workflow} if workflow else fields
+def plain_schedule(schedule: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a schedule's fields, with a `Workflow` or a handler replaced by the fields that it stands for."""
+    fields = _copy(schedule, "schedule")
+    if workflow := getattr(fields.get("workflow"), "_fields", None):
+        fields["workflow"] = workflow
+    if callable(fields.get("type")):
+        for name, default in fields_of_handler(fields.pop("type")).items():
+            if name in ScheduleFields.__annotations__ and fields.get(name) is None:
+                fields[name] = default
+    return fields
 
 
 def _copy(fields: Mapping[str, Any], what: str) -> dict[str, Any]:

@@ -11,13 +11,22 @@ from tickwheel.client.fields import Delay, JobFields, JobFilters, Time, encode_f
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, segment
 from tickwheel.client.polling import poll
-from tickwheel.errors import InvalidInput
+from tickwheel.client.typed import HandlerOf
+from tickwheel.errors import InvalidInput, JobFailed
 
 
 def submit(
-    planner: Planner, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
+    planner: Planner,
+    type: str | HandlerOf[Any],
+    payload: Any = None,
+    *,
+    delay: Delay | None = None,
+    **fields: Unpack[JobFields],
 ) -> Steps[str]:
-    """Store a job and return its id. `delay` is in seconds or a timedelta; times must carry a zone."""
+    """Store a job and return its id. `delay` is in seconds or a timedelta; times must carry a zone.
+
+    `type` is a name, or a handler, whose queue and default fields then apply.
+    """
     job = encode_job({"type": type, "payload": payload, "delay": delay, **fields})
     reply = yield from planner.call("POST", "/jobs", job, repeat="keyed")
     planner.warn(reply)
@@ -41,6 +50,15 @@ def get(planner: Planner, job_id: str) -> Steps[replies.JobInfo]:
 def wait(planner: Planner, job_id: str, timeout: float | None = None) -> Steps[replies.JobInfo]:
     """Return a job once it has ended, whatever its status. After `timeout` seconds, raise `WaitTimeout`."""
     return poll(planner, replies.JobInfo, f"/jobs/{segment(job_id)}", f"the job {job_id}", timeout)
+
+
+def result(planner: Planner, job_id: str, timeout: float | None = None) -> Steps[Any]:
+    """Return a job's result once it has completed. If it ends in another way, raise `JobFailed`."""
+    job = yield from wait(planner, job_id, timeout)
+    if job.status != "completed":
+        cause = (job.last_error or job.reason) if job.status == "deadletter" else (job.reason or job.last_error)
+        raise JobFailed(f"job {job.id} of type {job.type!r} ended as {job.status}: {cause}", job=job)
+    return job.result
 
 
 def cancel(planner: Planner, job_id: str, force: bool = False) -> Steps[None]:

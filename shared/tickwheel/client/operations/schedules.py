@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from tickwheel.client.bulk import Bulk
-from tickwheel.client.fields import ScheduleFields, Time, TimingFields, encode_schedule, with_plain_workflow
+from tickwheel.client.fields import ScheduleFields, Time, TimingFields, encode_schedule, plain_schedule
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, given, segment
 from tickwheel.errors import BulkError
@@ -31,7 +31,7 @@ def put_schedules(planner: Planner, schedules: Iterable[Mapping[str, Any]]) -> S
 
 def create_schedule(planner: Planner, name: str, **fields: Unpack[ScheduleFields]) -> Steps[replies.ScheduleInfo]:
     """Create a schedule. Raises `Conflict` if a different one has the name."""
-    body = with_plain_workflow({"name": name, **fields})
+    body = plain_schedule({"name": name, **fields})
     return planner.change(replies.ScheduleInfo, "POST", "/schedules", body, repeat="harmless")
 
 
@@ -47,7 +47,7 @@ def apply_schedules(
 
     `prune` deletes the owner's schedules that are not in the set.
     """
-    body = given(owner=owner, schedules=[dict(each) for each in schedules], dry_run=dry_run, prune=prune)
+    body = given(owner=owner, schedules=list(map(plain_schedule, schedules)), dry_run=dry_run, prune=prune)
     return planner.change(replies.Applied, "POST", "/schedules/apply", body, repeat="harmless")
 
 
@@ -74,7 +74,7 @@ def edit_schedule(planner: Planner, name: str, **fields: Unpack[ScheduleFields])
 
     A due run that has not started gets the new payload, type and queue, or is listed in the reply's `dropped_runs`.
     """
-    return planner.change(replies.ScheduleInfo, "PUT", _path(name), with_plain_workflow(fields), repeat="harmless")
+    return planner.change(replies.ScheduleInfo, "PUT", _path(name), plain_schedule(fields), repeat="harmless")
 
 
 def rename_schedule(planner: Planner, name: str, new_name: str) -> Steps[replies.ScheduleInfo]:
