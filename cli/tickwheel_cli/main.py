@@ -1,5 +1,6 @@
 """The entry point. It loads only the command that was asked for, and turns errors into messages."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -35,6 +36,7 @@ _COMMANDS = {
     "next": "next_times:next_times",
     "import": "import_crontab:import_crontab",
 }
+_NOT_ON_WINDOWS = ("up", "planner", "dispatcher", "executor", "doctor", "backup", "restore")
 
 
 class _Commands(SuggestingGroup):
@@ -60,8 +62,11 @@ class _Commands(SuggestingGroup):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="tickwheel")
-def tickwheel() -> None:
+@click.pass_context
+def tickwheel(context: click.Context) -> None:
     """A distributed job scheduler on Redis and Kafka. `tickwheel up --demo` shows it at work."""
+    if sys.platform == "win32" and context.invoked_subcommand in _NOT_ON_WINDOWS:
+        raise click.ClickException(f"`{context.invoked_subcommand}` needs Linux or macOS; on Windows, run it in WSL")
 
 
 def main() -> None:

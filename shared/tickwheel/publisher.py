@@ -1,6 +1,7 @@
 """`KafkaPublisher`: jobs and schedules sent through Kafka, with no planner on the way in."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self, Unpack
@@ -18,6 +19,7 @@ from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.problems import explain_errors
 from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.topic_names import intake_topic, jobs_topic
+from tickwheel.internal.runtime.discovery import refuse_inside_local_job
 from tickwheel.internal.runtime.environment import load_settings
 from tickwheel.internal.timing.schedule_spec import encode_spec, validate_schedule
 
@@ -56,6 +58,7 @@ class KafkaPublisher:
             raise SetupError("no Kafka was found: start one with `tickwheel up`, or set TICKWHEEL_KAFKA_BOOTSTRAP")
         if not 0 < timeout < math.inf:
             raise InvalidInput("timeout must be above 0 seconds")
+        self._was_named = bool(bootstrap or os.environ.get("TICKWHEEL_KAFKA_BOOTSTRAP", "").strip())
         self._tenant = _checked(_TENANT, "tenant", tenant)
         self._sender = KafkaSender(settings, intake_topic(settings.namespace), timeout)
 
@@ -112,6 +115,8 @@ class KafkaPublisher:
 
     def _record(self, kind: str, encoded: bytes, ordered_by: str | None) -> Record:
         """Records with one key share a partition, so they are applied in the order in which they were sent."""
+        if not self._was_named:
+            refuse_inside_local_job("TICKWHEEL_KAFKA_BOOTSTRAP")
         key = None if ordered_by is None else f"{self._tenant}/{ordered_by}".encode()
         return Record(key, orjson.dumps({"tenant": self._tenant, kind: orjson.Fragment(encoded)}))
 

@@ -19,6 +19,7 @@ from tickwheel.client.address import Address
 from tickwheel.client.refusals import error_of_response, retry_after
 from tickwheel.errors import InvalidInput, NotFound, RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.values import encode_python
+from tickwheel.internal.runtime.discovery import refuse_inside_local_job
 from tickwheel.internal.runtime.tracing import current_trace
 
 if TYPE_CHECKING:
@@ -190,6 +191,9 @@ class Planner:
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
     def _request(self, method: str, path: str, content: bytes | None, repeat: Repeat) -> httpx.Request:
+        # A client that was made as its module was imported has found `up` before any test began.
+        if not self.address.was_named:
+            refuse_inside_local_job("TICKWHEEL_URL")
         headers = {"Authorization": f"Bearer {self.address.api_key}", "User-Agent": f"tickwheel/{__version__}"}
         if method == "GET":
             headers["X-Follows-Cursor"] = "true"

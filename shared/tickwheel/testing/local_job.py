@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 from tickwheel.app import App
+from tickwheel.client.typed import HandlerOf, Payload, fields_of_handler
 from tickwheel.errors import Abort, ChildFailed, InvalidInput
 from tickwheel.internal.handlers.event_loops import loop_in_thread, running_loop
 from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blocking
@@ -21,6 +22,7 @@ from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_m
 from tickwheel.internal.model.outcomes import unrecordable_result
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.values import encode_python, encode_result, encode_value, steps_are_full, too_many_waits
+from tickwheel.internal.runtime.discovery import keeping_away_from_up
 from tickwheel.job import Job
 
 _FROM_LIFESPAN: Any = object()
@@ -37,8 +39,8 @@ class LocalJob:
     def __init__(
         self,
         app: App,
-        type: str,
-        payload: Any = None,
+        type: str | HandlerOf[Payload],
+        payload: Payload | None = None,
         *,
         attempt: int = 1,
         scheduled_at: datetime | str | None = None,
@@ -51,6 +53,9 @@ class LocalJob:
         results: Mapping[str, Any] | None = None,
         signals: Mapping[str, Any] | None = None,
     ) -> None:
+        if not isinstance(type, str):
+            defaults = fields_of_handler(type)
+            type, key = str(defaults["type"]), key or defaults.get("key")
         if type not in app._handlers:
             known = ", ".join(map(repr, sorted(app._handlers))) or "none"
             raise InvalidInput(f"the app has no handler for {type!r}; it has {known}")
@@ -100,7 +105,8 @@ class LocalJob:
         """
         while True:
             try:
-                return self._attempt()
+                with keeping_away_from_up():
+                    return self._attempt()
             except Suspended as suspension:
                 wait, children = self._next_wait(suspension)
             self._end_wait(wait, [outcome_of(child.run) for child in children])
@@ -109,7 +115,8 @@ class LocalJob:
         """As `run`, in an async test. A `def` handler runs in another thread, as it does in an executor."""
         while True:
             try:
-                return await self._attempt_async()
+                with keeping_away_from_up():
+                    return await self._attempt_async()
             except Suspended as suspension:
                 wait, children = self._next_wait(suspension)
             self._end_wait(wait, [await outcome_of_async(child.run_async) for child in children])

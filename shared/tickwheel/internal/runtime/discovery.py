@@ -4,14 +4,23 @@ Each `up` writes a record in the user's state directory, and holds a lock on it 
 the lock however the process ends, so an unlocked record is stale, whoever has its pid now.
 """
 
-import fcntl
 import json
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+
+from tickwheel.errors import SetupError
+
+# `up` does not run on Windows, but the client does.
+if sys.platform != "win32":
+    import fcntl
+
+# There is one entry for each `LocalJob` that is running. It is no context variable, since a handler may start threads.
+_local_jobs: list[None] = []
 
 
 @dataclass(frozen=True)
@@ -30,10 +39,31 @@ class RunningUp:
 
 def running_up() -> RunningUp | None:
     """Return this user's running `up`: the newest with its data under the working directory, else the newest."""
+    if sys.platform == "win32":
+        return None
     newest_first = [up for _, up in sorted(_live_records(), key=lambda record: record[0], reverse=True)]
     here = Path.cwd().resolve()
     nearby = [up for up in newest_first if up.data_dir.resolve().is_relative_to(here)]
     return next(iter(nearby or newest_first), None)
+
+
+@contextmanager
+def keeping_away_from_up() -> Iterator[None]:
+    """Keep a unit test's jobs out of the cluster that its developer happens to be running."""
+    _local_jobs.append(None)
+    try:
+        yield
+    finally:
+        _local_jobs.pop()
+
+
+def refuse_inside_local_job(setting: str) -> None:
+    """Call this before using an `up` that nobody has named."""
+    if _local_jobs:
+        raise SetupError(
+            "inside a LocalJob, a running `tickwheel up` is not used unless it is named: "
+            f"give the handler a tickwheel.testing.FakeClient, or set {setting}"
+        )
 
 
 @contextmanager

@@ -1,0 +1,106 @@
+"""Clients that record what is submitted, and send nothing."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+import orjson
+
+from tickwheel.client.awaiting import AsyncClient
+from tickwheel.client.blocking import Client
+from tickwheel.errors import InvalidInput, SetupError
+from tickwheel.internal.model.job_body import encode_body
+from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.workflow_spec import read_members, validate_workflow
+
+_URL = "http://fake.invalid"
+
+
+@dataclass(frozen=True)
+class SubmittedJob:
+    """`payload` is JSON, as it would be stored. `fields` has the other job fields that were set, such as `key`."""
+
+    id: str
+    type: str
+    queue_name: str
+    payload: Any
+    fields: dict[str, Any]
+
+
+class _Recorder:
+    """Stands where the network would be, so that a job is encoded and checked by the code that a cluster uses."""
+
+    def __init__(self) -> None:
+        self.submitted: list[SubmittedJob] = []
+        # Each is the body of POST /workflows, which `LocalWorkflow` can run.
+        self.workflows: list[dict[str, Any]] = []
+        self._ids_by_key: dict[tuple[str, str], str] = {}
+
+    def _answer(self, request: httpx.Request) -> httpx.Response:
+        route = f"{request.method} {request.url.path.removeprefix('/api/v1')}"
+        routes = {"POST /jobs": self._job, "POST /jobs/bulk": self._bulk, "POST /workflows": self._workflow}
+        if route not in routes:
+            raise SetupError(
+                f"a fake client only records submits and cannot {route}; mock that, or use LocalCluster"
+            )
+        return httpx.Response(200, content=orjson.dumps(routes[route](orjson.loads(request.content))))
+
+    def _job(self, fields: dict[str, Any]) -> dict[str, Any]:
+        queue_name, type, _ = encode_body(validate_job(fields), Settings())
+        id, is_new = self._id_for(f"job {fields.get('key')}", fields.get("idempotency_key"))
+        if is_new:
+            rest = {name: value for name, value in fields.items() if value is not None}
+            for name in ("type", "queue_name", "payload"):
+                rest.pop(name, None)
+            self.submitted.append(SubmittedJob(id, type, queue_name, fields.get("payload"), rest))
+        return {"id": id, "created": is_new}
+
+    def _bulk(self, bulk: dict[str, Any]) -> dict[str, Any]:
+        succeeded, failed = [], []
+        for index, fields in enumerate(bulk["jobs"]):
+            try:
+                reply = self._job(fields)
+            except InvalidInput as error:
+                failed.append({"index": index, "error": error.message, "code": error.code})
+            else:
+                succeeded.append({"index": index, "job_id": reply["id"], "created": reply["created"]})
+        return {"succeeded": succeeded, "failed": failed}
+
+    def _workflow(self, fields: dict[str, Any]) -> dict[str, Any]:
+        spec = validate_workflow(fields)
+        for member in read_members(spec.jobs, Settings.max_workflow_jobs):
+            encode_body(member.job, Settings())
+        id, is_new = self._id_for("workflow", spec.idempotency_key)
+        if is_new:
+            self.workflows.append(fields)
+        return {"workflow_id": id}
+
+    def _id_for(self, scope: str, idempotency_key: str | None) -> tuple[str, bool]:
+        new_id = str(uuid.uuid4())
+        id = self._ids_by_key.setdefault((scope, idempotency_key), new_id) if idempotency_key else new_id
+        return id, id == new_id
+
+
+class FakeClient(Client, _Recorder):
+    """A `Client` for unit tests. Its jobs are checked and listed in `submitted`, and its workflows in `workflows`."""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        """It ignores its arguments, so that it can be patched in for the class."""
+        Client.__init__(self, _URL, "fake")
+        _Recorder.__init__(self)
+
+    def _carry_out(self, step: httpx.Request | float) -> httpx.Response | None:
+        return self._answer(step) if isinstance(step, httpx.Request) else None
+
+
+class FakeAsyncClient(AsyncClient, _Recorder):
+    """`FakeClient`, for code that awaits an `AsyncClient`."""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        AsyncClient.__init__(self, _URL, "fake")
+        _Recorder.__init__(self)
+
+    async def _carry_out(self, step: httpx.Request | float) -> httpx.Response | None:
+        return self._answer(step) if isinstance(step, httpx.Request) else None
