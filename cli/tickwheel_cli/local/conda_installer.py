@@ -5,6 +5,7 @@ This runs as a process of its own, so that a download can be interrupted at once
 
 import argparse
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -47,7 +48,11 @@ async def install_package(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
+    status = 0
     try:
         asyncio.run(install_package(parse_arguments()))
     except Exception as error:  # rattler's errors share no base class
-        sys.exit(" ".join(str(error).split()))
+        print(" ".join(str(error).split()), file=sys.stderr, flush=True)
+        status = 1
+    # One of rattler's threads can abort an interpreter that is shutting down, and so fail an install that went well.
+    os._exit(status)
