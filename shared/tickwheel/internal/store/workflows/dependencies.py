@@ -91,7 +91,10 @@ class Dependencies:
         if len(others) > most:
             raise too_many
         await self._format.require("a dependency")
-        for other in set(others) - (await self.states_of(tenant, others)).keys():
+        found = await self.states_of(tenant, [id, *others])
+        if id not in found:
+            raise no_such_job(id)
+        for other in set(others) - found.keys():
             raise InvalidInput(f"depends_on: {no_such_job(other)}")
         await self._refuse_cycle(tenant, id, others)
         verdict = await self._shards.run_durably(
