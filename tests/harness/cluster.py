@@ -57,16 +57,6 @@ class Service(Child):
     def stop(self, timeout=PATIENCE):
         super().stop(timeout)
 
-    def kill_with_descendants(self):
-        """An executor's guard would otherwise start a program to hand on its jobs, which nobody is waiting for."""
-        if self.running:
-            self.signal(signal.SIGSTOP)
-            with suppress(psutil.Error):
-                for process in psutil.Process(self.pid).children(recursive=True):
-                    with suppress(psutil.Error):
-                        process.kill()
-        self.kill()
-
     def is_ready(self):
         try:
             return _probe.get(f"{self.url}/health/ready").status_code == 200
@@ -85,6 +75,17 @@ class Service(Child):
     @property
     def log(self):
         return self.log_path.read_text(errors="replace")
+
+
+def kill_with_descendants(child):
+    """An executor's guard would otherwise start a program to hand on its jobs, which nobody is waiting for."""
+    if child.running:
+        child.signal(signal.SIGSTOP)
+        with suppress(psutil.Error):
+            for process in psutil.Process(child.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
+    child.kill()
 
 
 class Cluster:
@@ -117,7 +118,7 @@ class Cluster:
 
     def __exit__(self, *_):
         for service in self.services:
-            service.kill_with_descendants()
+            kill_with_descendants(service)
             if service.log_path.exists():
                 print(f"--- {service.log_path.name}\n{service.log_tail(30)}")
         if self.api:

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 def tab_to(page, target):
     expect(target).to_be_visible()
-    for _ in range(30):
+    # Each part of a date field is a stop of its own.
+    for _ in range(60):
         page.keyboard.press("Tab")
         if target.evaluate("(element) => element === document.activeElement"):
             return
