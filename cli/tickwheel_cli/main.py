@@ -15,6 +15,7 @@ _COMMANDS = {
     "planner": "planner:planner",
     "dispatcher": "dispatcher:dispatcher",
     "executor": "executor:executor",
+    "relay": "relay:relay",
     "status": "status:status",
     "doctor": "doctor:doctor",
     "backup": "backup:backup",

@@ -40,6 +40,7 @@ class BulkFailure(Reply):
     index: int
     error: str
     code: str
+    temporary: bool = Field(default=False, description="The same item may be accepted later.")
 
 
 class BulkReply(Reply):
@@ -49,6 +50,10 @@ class BulkReply(Reply):
     success_count: int
     failure_count: int
     warnings: list[str] = []
+
+
+class KeysReleased(Reply):
+    released_count: int
 
 
 class JobInfo(Reply):

@@ -6,16 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 from fastapi import Response
-from pydantic import Field, SkipValidation
+from pydantic import Field, SkipValidation, StrictBool
 
 from tickwheel.errors import RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import Name, Priority, QueueName, Retries, Seconds
 from tickwheel.internal.model.job_spec import JobSpec
+from tickwheel.internal.model.temporary import TEMPORARY
 from tickwheel.internal.store.ids import digest
 from tickwheel.internal.store.jobs.new_job import NewJob
 from tickwheel.internal.store.jobs.submission import Request, Verdict
-from tickwheel.replies import BulkReply, Submitted
+from tickwheel.replies import BulkReply, KeysReleased, Submitted
 from tickwheel_planner import metrics
 from tickwheel_planner.api.bodies import MOST_IN_BULK, each_parsed
 from tickwheel_planner.api.errors import json_response
@@ -39,6 +40,18 @@ class JobBulk(Body):
     default_timeout_seconds: Seconds | None = None
     default_sla_seconds: Seconds | None = None
     default_priority: Priority | None = None
+    hold_idempotency_keys: StrictBool = False
+
+
+class HeldKey(Body):
+    idempotency_key: Name
+    key: Name | None = None
+
+
+class HeldKeys(Body):
+    """Each idempotency key is named with the `key` of its job, if that has one."""
+
+    keys: Annotated[list[HeldKey], Field(max_length=MOST_IN_BULK)]
 
 
 @route(
@@ -63,8 +76,12 @@ async def submit_job(call: Call) -> Response:
 async def submit_jobs(call: Call) -> Response:
     raw = await call.read_bytes()
     bulk = validate(JobBulk, await call.parse(raw))
-    defaults = {name.removeprefix("default_"): value for name, value in bulk if name != "jobs" and value is not None}
-    verdicts, warnings = await submit(call, each_parsed(bulk.jobs), raw, defaults)
+    defaults = {
+        name.removeprefix("default_"): value
+        for name, value in bulk
+        if name not in ("jobs", "hold_idempotency_keys") and value is not None
+    }
+    verdicts, warnings = await submit(call, each_parsed(bulk.jobs), raw, defaults, bulk.hold_idempotency_keys)
     succeeded = [
         {"index": index, "job_id": verdict[0], "created": verdict[1]}
         for index, verdict in enumerate(verdicts)
@@ -73,9 +90,17 @@ async def submit_jobs(call: Call) -> Response:
     return bulk_response(succeeded, verdicts, warnings)
 
 
+@route("POST", "/idempotency-keys/release", "write", body=HeldKeys)
+async def release_idempotency_keys(call: Call) -> KeysReleased:
+    """Let keys that a bulk held with `hold_idempotency_keys` expire as others do, counted from now."""
+    names = [(each.key, each.idempotency_key) for each in (await call.read(HeldKeys)).keys]
+    return KeysReleased(released_count=await call.store.submission.release_keys(call.tenant, names))
+
+
 def bulk_response(succeeded: list[Any], verdicts: Sequence[object], warnings: list[str]) -> Response:
     failed = [
         {"index": index, "error": verdict.message, "code": verdict.code}
+        | ({"temporary": True} if isinstance(verdict, TEMPORARY) else {})
         for index, verdict in enumerate(verdicts)
         if isinstance(verdict, TickwheelError)
     ]
@@ -86,7 +111,7 @@ def bulk_response(succeeded: list[Any], verdicts: Sequence[object], warnings: li
 
 
 async def submit(
-    call: Call, jobs: Iterable[Any], raw: bytes, defaults: Mapping[str, Any] | None = None
+    call: Call, jobs: Iterable[Any], raw: bytes, defaults: Mapping[str, Any] | None = None, holds_keys: bool = False
 ) -> tuple[list[Verdict], list[str]]:
     """Store the valid jobs. Returns what became of each, and any warnings."""
     admission, name = call.context.admission, call.request_name()
@@ -104,7 +129,7 @@ async def submit(
                 _offer_another_key(call, valid)
         await _check_quotas(call, len(valid), request)
         warnings = await admission.warnings(call.tenant, {job[:2] for job in valid})
-        stored = await call.store.submission.submit(valid, request)
+        stored = await call.store.submission.submit(valid, request, holds_keys)
         metrics.SUBMITTED_VIA_HTTP.inc(sum(isinstance(verdict, tuple) and verdict[1] for verdict in stored))
     if len(valid) == len(prepared):
         return stored, warnings

@@ -4,8 +4,9 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from tickwheel.errors import InvalidInput, NotFound, Unavailable
+from tickwheel.errors import NotFound, Unavailable
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
+from tickwheel.internal.model.temporary import TooManyQueues
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.store.cluster.tables import Action, Row, Share, ShareFull, Table, TableFull
 from tickwheel.internal.store.cluster.ttl_cache import TtlCache
@@ -138,10 +139,10 @@ class Queues:
             self._seen.discard(queue_id)
             return await self._update(queue_id, changes, action)
         except ShareFull:
-            raise InvalidInput(f"queue_name: a new queue would pass the tenant's max_queues of {quota}") from None
+            raise TooManyQueues(f"queue_name: a new queue would pass the tenant's max_queues of {quota}") from None
         except TableFull:
             most = self._shards.settings.max_queues
-            raise InvalidInput(f"queue_name: the cluster already has {most} queues (TICKWHEEL_MAX_QUEUES)") from None
+            raise TooManyQueues(f"queue_name: the cluster already has {most} queues (TICKWHEEL_MAX_QUEUES)") from None
         self._seen.add(queue_id)
         return row
 

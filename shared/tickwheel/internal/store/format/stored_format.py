@@ -4,7 +4,8 @@ import asyncio
 import time
 from typing import NamedTuple
 
-from tickwheel.errors import Conflict, SetupError
+from tickwheel.errors import SetupError
+from tickwheel.internal.model.temporary import AwaitsFormat
 from tickwheel.internal.store.cluster.members import NEWEST_FORMAT, ROLES
 from tickwheel.internal.store.cluster.shard_status import read_members
 from tickwheel.internal.store.cluster.tables import Row, Table
@@ -68,8 +69,10 @@ class StoredFormat:
             return
         if old := await self.old_members():
             named = ", ".join(old[:10]) + (f" and {len(old) - 10} more" if len(old) > 10 else "")
-            raise Conflict(f"{feature} needs format 2, which waits for these to be upgraded or stopped: {named}")
-        raise Conflict(f"{feature} needs format 2, to which the cluster is about to switch; try again in a few seconds")
+            raise AwaitsFormat(f"{feature} needs format 2, which waits for these to be upgraded or stopped: {named}")
+        raise AwaitsFormat(
+            f"{feature} needs format 2, to which the cluster is about to switch; try again in a few seconds"
+        )
 
     async def status(self) -> FormatStatus:
         headers = await self.read_headers()

@@ -3,13 +3,13 @@
 import asyncio
 import random
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tickwheel.errors import Conflict, TickwheelError
 from tickwheel.internal.model.queue_ids import split_queue_id
-from tickwheel.internal.store.ids import digest, id_tail
+from tickwheel.internal.store.ids import digest, id_tail, shard_for
 from tickwheel.internal.store.jobs.limits import limit_arguments, over_limit
 from tickwheel.internal.store.jobs.new_job import NewJob
 from tickwheel.internal.store.redis.shards import Shards
@@ -57,16 +57,18 @@ class Submission:
         self._waiting: defaultdict[int, deque[tuple[_Batch, asyncio.Future[Any]]]] = defaultdict(deque)
         self._writers: dict[int, asyncio.Task[None]] = {}
 
-    async def submit(self, jobs: Sequence[NewJob], request: Request | None = None) -> list[Verdict]:
+    async def submit(
+        self, jobs: Sequence[NewJob], request: Request | None = None, holds_keys: bool = False
+    ) -> list[Verdict]:
         """Store jobs, and say what became of each.
 
         With a `request`, an outage raises, and the call can be repeated. Without one, it raises only if no job was
-        stored for certain.
+        stored for certain. With `holds_keys`, the jobs' idempotency keys last until `release_keys`.
         """
         if request is None:
             start, self._keyless_position = self._keyless_position // KEYLESS_BATCH, self._keyless_position + len(jobs)
             batches = _split_into_batches(jobs, self._keyless_shards(start, len(jobs), avoid_absent=True))
-            replies = await self._write_all(batches, jobs)
+            replies = await self._write_all(batches, jobs, holds_keys)
             if replies and all(isinstance(reply, TickwheelError) for reply in replies):
                 self._keyless_position += KEYLESS_BATCH  # the next request tries another shard
                 raise replies[0]
@@ -80,11 +82,24 @@ class Submission:
         # to detect the conflict.
         replies = []
         for stage in filter(None, (batches[:1], batches[1:])):
-            replies += await self._write_all(stage, jobs)
+            replies += await self._write_all(stage, jobs, holds_keys)
             for reply in replies:
                 if isinstance(reply, TickwheelError):
                     raise reply
         return _verdicts(batches, replies, len(jobs))
+
+    async def release_keys(self, tenant: str, names: Iterable[tuple[str | None, str]]) -> int:
+        """Let held idempotency keys expire as others do. Each is named with its job's `key`. Returns how many."""
+        settings, digests = self._shards.settings, defaultdict(list)
+        for key, idempotency_key in names:
+            shard = shard_for(tenant, key or idempotency_key, settings.shards)
+            digests[shard].append(digest(tenant, key or "", idempotency_key))
+        keep_ms = settings.keep_idempotency_keys_seconds * 1000
+        calls = (
+            self._shards.run_durably("jobs/release_idempotency_keys", shard, digests=some, keep_key_ms=keep_ms)
+            for shard, some in digests.items()
+        )
+        return sum(await asyncio.gather(*calls))
 
     def would_reach(self, jobs: Sequence[NewJob], request: Request) -> bool:
         """Return False if the request needs a shard that is known to be away."""
@@ -136,10 +151,12 @@ class Submission:
             runs = [self._shards.next_writable(shard) for shard in runs]
         return [runs[place // KEYLESS_BATCH] for place in range(count)]
 
-    async def _write_all(self, batches: list[_Batch], jobs: Sequence[NewJob]) -> list[Any]:
+    async def _write_all(self, batches: list[_Batch], jobs: Sequence[NewJob], holds_keys: bool = False) -> list[Any]:
         loop, futures = asyncio.get_running_loop(), []
         for batch in batches:
             batch.args["jobs"] = [value for place in batch.places for value in jobs[place][:5]]
+            if holds_keys:
+                batch.args["holds_keys"] = True
             futures.append(loop.create_future())
             self._waiting[batch.shard].append((batch, futures[-1]))
             if batch.shard not in self._writers:

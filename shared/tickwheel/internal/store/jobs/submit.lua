@@ -4,6 +4,7 @@
 --   jobs                  flat: queue id, type, scheduled_at (0 for now), rules, body
 --   request?, digest?     the caller's Idempotency-Key and a digest of its body
 --   tenant?, is_first?    whose request it is, and whether this is the first of its batches
+--   holds_keys?           whether its idempotency records last until release_idempotency_keys.lua
 --   partition?, offsets?  where in the Kafka intake the jobs were read
 -- Returns for each batch { stem, exceptions, true if it is a repeat }. A job's id is the stem and then its place.
 -- A batch is refused with "conflict" if its `request` had another digest before, "backlog" for a full outbox, or
@@ -41,6 +42,7 @@ end
 local function store_jobs(batch)
   local stem, exceptions, work, previous = job_ids.new_stem(), {}, {}, nil
   local applied_offset = batch.partition and intake_offsets.read(batch.partition)
+  local keep_key_until = batch.holds_keys and idempotency.HELD or now + args.keep_key_ms
   for place = 0, #batch.jobs / VALUES_IN_A_JOB - 1 do
     local first, at, body = place * VALUES_IN_A_JOB + 1, nil, nil
     work.queue_id, work.type, at, work.rules, body = unpack(batch.jobs, first, first + VALUES_IN_A_JOB - 1)
@@ -60,7 +62,7 @@ local function store_jobs(batch)
       elseif not (previous and creation.create_in_group(previous, id, work, body, first_due)) then
         previous = creation.create(id, work, body, first_due, math.max(at, now), 0)
       end
-      if digest ~= "" then idempotency.write(digest, previous, now + args.keep_key_ms) end
+      if digest ~= "" then idempotency.write(digest, previous, keep_key_until) end
     end
     if exception then
       exceptions[#exceptions + 1] = place

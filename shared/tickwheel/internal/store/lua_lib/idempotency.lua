@@ -5,6 +5,9 @@ local shard = require("shard")
 
 local idempotency = {}
 
+-- The `keep_until` of a record that is held until its producer releases it: the end of the year 9999.
+idempotency.HELD = 253402214400000
+
 function idempotency.read(digest)
   local packed = digest ~= "" and redis.call("GET", redis_keys.idempotency_record(digest))
   local stored = packed and cmsgpack.unpack(packed)
