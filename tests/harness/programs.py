@@ -13,6 +13,7 @@ _USES = {
     "curl": "to run the documented requests and the shell worker",
     "jq": "to run the shell worker",
     "node": "to run the JavaScript worker",
+    "postgres": "to test the outbox",
     "prometheus": "to check the alerts and the Grafana dashboard",
     "promtool": "to test the alert rules",
     "docker-compose": "to check compose.yaml",
@@ -22,6 +23,7 @@ _ON_CONDA_FORGE = {
     "curl": ("curl", "8.14.1", True),
     "jq": ("jq", "1.8.1", True),
     "node": ("nodejs", "22.13.0", True),
+    "postgres": ("postgresql", "17.10", True),
     "prometheus": ("prometheus", "2.34.0", False),
     "docker-compose": ("docker-compose", "5.5.1", False),
 }
