@@ -128,3 +128,10 @@ def unset_option(command: Command) -> Command:
 delete_jobs_option = click.option(
     "--delete-jobs", is_flag=True, help="Also delete its unfinished jobs and its schedules. Running jobs are stopped."
 )
+
+
+short_month_option = click.option(
+    "--on-short-month",
+    type=click.Choice(["skip", "last"]),
+    help="Skip a day that a month lacks, as cron does, or run on its last day.",
+)

@@ -186,6 +186,7 @@ class ScheduleInfo(Reply):
     ends_at: datetime | None
     jitter_seconds: int
     calendar: dict[str, Any] | None
+    on_short_month: str = "skip"
     misfire: str
     misfire_grace_seconds: int | float
     misfire_limit: int

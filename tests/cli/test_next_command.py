@@ -44,3 +44,10 @@ def test_star_that_became_a_file_name_is_noticed_even_if_it_would_parse(tmp_path
 def test_bad_input_is_named(arguments, cause):
     with pytest.raises(InvalidInput, match=cause):
         run(*arguments)
+
+
+def test_short_months_are_warned_of_until_they_are_dealt_with():
+    assert "February, April, June, September and November" in run("0 9 31 * *", *AFTER).stderr
+    result = run("0 9 31 * *", "--on-short-month", "last", *AFTER)
+    assert result.stdout.splitlines()[4].endswith("2027-04-30T09:00:00Z  April 2027 has no day 31")
+    assert result.stderr == ""

@@ -18,6 +18,7 @@ from tickwheel_cli.options import (
     page_options,
     read_page,
     run_options,
+    short_month_option,
     together,
     unset_option,
 )
@@ -44,6 +45,7 @@ def _schedule_options(command: Command) -> Command:
         click.option("--cron", "cron_expression", metavar="CRON", help='When to run, as "0 9 * * MON-FRI".'),
         click.option("--every", "every_seconds", type=duration, metavar="DURATION", help="An interval, as 30s or 1h."),
         click.option("--timezone", metavar="ZONE", help="An IANA name such as Asia/Tokyo."),
+        short_month_option,
         click.option("--type", metavar="TYPE", help="The handler to run."),
         click.option("--payload", "payload_template", type=json_value, metavar="JSON", help="The payload's template."),
         click.option("--workflow", type=workflow_file, metavar="FILE", help="A workflow to start in place of one job."),

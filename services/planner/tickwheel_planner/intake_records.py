@@ -127,6 +127,8 @@ class IntakeRecords:
                 raise verdict
             for warning in dropped_warnings(spec.name, verdict.dropped):
                 log.warning("tenant %r: %s", tenant, warning)
+            for warning in spec.warnings() if verdict.action != "unchanged" else ():
+                log.warning("tenant %r: schedule %r: %s", tenant, spec.name, warning)
         elif not isinstance(record.content, str):
             raise InvalidInput("delete_schedule: must be a schedule's name")
         else:

@@ -71,6 +71,7 @@ class TimingFields(TypedDict, total=False):
     ends_at: Time | None
     jitter_seconds: int | None
     calendar: dict[str, Any] | None
+    on_short_month: Literal["skip", "last"] | None
 
 
 class ScheduleFields(_RunFields, TimingFields, total=False):

@@ -151,6 +151,18 @@ async def test_a_holiday_is_named_on_both_days_of_a_shift(bench):
     assert "moved here from Mon 2027-01-11 09:00" in (await why_at(bench, "2027-01-12T09:00:00+09:00")).details[0]
 
 
+async def test_a_short_month_explains_a_skipped_run_and_a_moved_one(bench):
+    await bench.declare(cron_expression="0 9 31 * *")
+    skipped = await why_at(bench, "2027-02-28T09:00:00Z")
+    assert "February 2027 has no day 31, so that run is skipped." in skipped.details
+    assert "set on_short_month to last" in skipped.advice[0]
+
+    await bench.declare(cron_expression="0 9 31 * *", on_short_month="last")
+    moved = await why_at(bench, "2027-02-28T09:00:00Z")
+    assert (moved.status, "short_month" in moved.causes) == ("upcoming", True)
+    assert "short_month" not in (await why_at(bench, "2027-03-31T09:00:00Z")).causes
+
+
 async def test_a_time_that_is_not_due_leads_to_the_nearest_that_is(bench):
     await bench.declare(cron_expression="0 9 * * *")
 

@@ -69,6 +69,8 @@ async def apply_schedules(call: Call) -> Applied:
     specs = await _validate_all(call, wanted)
     stored = await store.schedules.named(call.tenant, [spec.name for spec in specs])
     changes = [_compare(call, stored.get(spec.name), spec) for spec in specs]
+    for spec in specs:
+        await store.schedule_edits.check_format(stored.get(spec.name), spec)
     owned = await store.schedules.of_owner(call.tenant, wanted.owner) if wanted.owner and wanted.prune else []
     names = {spec.name for spec in specs}
     pruned = sorted((each.plan.name, each.id) for each in owned if each.plan.name not in names)

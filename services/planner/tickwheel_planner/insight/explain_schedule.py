@@ -10,6 +10,7 @@ from tickwheel.internal.store.schedules.schedules import HistoryRow
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 from tickwheel.internal.timing import Occurrence, describe, parse_time, to_ms
 from tickwheel.internal.timing.instants import DAY_MS, to_date, to_day, to_local
+from tickwheel.internal.timing.short_months import REMEDY, moved_note, skipped_note
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.audit_log import Record, Search, search_audit_log
 from tickwheel_planner.insight.explain_audited import is_final, tell_audited
@@ -84,6 +85,10 @@ async def _tell_time(store: Store, story: Story, schedule: StoredSchedule, at_ms
     if occurrence and occurrence.unshifted_ms != occurrence.at_ms:
         closed = schedule.spec.closed_reason(occurrence.unshifted_ms)
         story.note("shifted", f"It was moved here from {story.time(occurrence.unshifted_ms)}, which is {closed}.")
+    if occurrence and (cron := schedule.spec.cron):
+        day = to_local(occurrence.unshifted_ms, schedule.spec.timezone).date()
+        if note := moved_note(cron.days, day):
+            story.note("short_month", f"It falls at the end of the month, because {note}.")
 
 
 async def _tell_rows(store: Store, story: Story, schedule: StoredSchedule, rows: list[HistoryRow], now_ms: int) -> None:
@@ -177,6 +182,8 @@ def _tell_not_due(story: Story, schedule: StoredSchedule, at_ms: int) -> None:
     story.note("not_a_due_time", f"Its timing is: {describe(spec)}.")
     if closed:
         story.note("holiday", f"That day is {closed}.")
+    if spec.cron and (note := skipped_note(spec.cron.days, to_local(at_ms, spec.timezone).date())):
+        story.note("short_month", f"{note}, so that run is skipped.", f"{REMEDY.capitalize()}.")
     if spec.starts_at and at_ms < to_ms(spec.starts_at):
         story.note("before_start", f"It starts at {story.time(to_ms(spec.starts_at))}.")
     if spec.ends_at and at_ms > to_ms(spec.ends_at):

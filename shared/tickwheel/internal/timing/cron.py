@@ -9,6 +9,7 @@ from functools import lru_cache
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.timing.cron_days import CronDays, parse_days
 from tickwheel.internal.timing.cron_fields import HOUR, MINUTE, SECOND, WEEKDAY, CronField
+from tickwheel.internal.timing.short_months import skip_warnings
 
 _MAX_LENGTH = 1000
 _MACROS = {
@@ -73,16 +74,19 @@ def tidy_expression(typed: str) -> tuple[str, str | None]:
 
 
 @lru_cache(maxsize=16_384)
-def parse_cron(expression: str) -> Cron:
+def parse_cron(expression: str, falls_on_last: bool) -> Cron:
     """Parse a tidied expression, refusing one that could never fire."""
     second, minute, hour, month_day, month, weekday = _six_fields(expression)
     times = TimesOfDay(HOUR.values(hour), MINUTE.values(minute), SECOND.values(second))
     warnings = [*_step_warnings(SECOND, second), *_step_warnings(MINUTE, minute), *_step_warnings(HOUR, hour)]
     if month_day == "?" and len(expression.split()) == 6 and _has_numbered_weekday(weekday):
         warnings.append("weekday 1 is Monday here, but Sunday in Quartz; a name such as MON leaves no doubt")
+    days = parse_days(month_day, month, weekday, falls_on_last)
+    if month_day not in ("*", "?"):
+        warnings += skip_warnings(days, has_step="/" in month_day)
     return Cron(
         times=times,
-        days=parse_days(month_day, month, weekday),
+        days=days,
         fixed_time=not (minute.startswith("*") or hour.startswith("*")),
         warnings=tuple(warnings),
     )

@@ -19,9 +19,9 @@ from tickwheel.internal.timing.series import Occurrence
 
 
 @lru_cache(maxsize=16_384)
-def cron_series(expression: str, zone: str, calendar: Calendar | None) -> "CronSeries":
+def cron_series(expression: str, falls_on_last: bool, zone: str, calendar: Calendar | None) -> "CronSeries":
     """Return the one series for all schedules with these fields, so that they share cached results."""
-    return CronSeries(parse_cron(expression), zone, calendar)
+    return CronSeries(parse_cron(expression, falls_on_last), zone, calendar)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from tickwheel.internal.timing.calendars import Calendar
-from tickwheel.internal.timing.cron import TimesOfDay, parse_cron
+from tickwheel.internal.timing.cron import TimesOfDay
 from tickwheel.internal.timing.cron_days import CronDays, DayField
 from tickwheel.internal.timing.cron_fields import HOUR, MINUTE, MONTH, MONTH_DAY, SECOND, WEEKDAY, CronField
 from tickwheel.internal.timing.instants import format_local, to_ms
+from tickwheel.internal.timing.short_months import short_months
 from tickwheel.internal.timing.timing_spec import Timing
 
 _MOST_TIMES_LISTED = 6
@@ -26,8 +27,7 @@ _ON_CLOSED = {
 
 def describe(timing: Timing) -> str:
     """Describe a timing, as in "At 09:00, on Monday through Friday (Asia/Tokyo); skipped on holidays in JP"."""
-    if timing.cron_expression:
-        cron = parse_cron(timing.cron_expression)
+    if cron := timing.cron:
         days = _days(cron.days) or ("every day" if len(cron.times) <= _MOST_TIMES_LISTED else "")
         text = ", ".join(filter(None, [_times(cron.times), days, _months(cron.days.months)]))
     else:
@@ -38,6 +38,8 @@ def describe(timing: Timing) -> str:
         text += f", from {format_local(to_ms(timing.starts_at), timing.timezone)}"
     if timing.ends_at:
         text += f", until {format_local(to_ms(timing.ends_at), timing.timezone)}"
+    if cron and timing.falls_on_last and short_months(cron.days):
+        text += "; a day that a month lacks falls on its last day"
     if timing.calendar and (closed := _closed_days(timing.calendar)):
         text += "; " + _ON_CLOSED[timing.calendar.on_closed].format(closed)
     if timing.jitter_seconds:

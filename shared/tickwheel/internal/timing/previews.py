@@ -8,6 +8,7 @@ from tickwheel.internal.timing.cron_series import CronSeries, cron_series
 from tickwheel.internal.timing.description import describe
 from tickwheel.internal.timing.instants import DAY_MS, format_local, to_local
 from tickwheel.internal.timing.series import Occurrence
+from tickwheel.internal.timing.short_months import moved_note
 from tickwheel.internal.timing.timing_spec import Timing
 from tickwheel.replies import Note, Preview
 
@@ -27,6 +28,8 @@ def preview(timing: Timing, after_ms: int, count: int, anchor_ms: int | None = N
 
 def _notes(timing: Timing, previous_ms: int, occurrence: Occurrence) -> Iterator[str]:
     at_ms, zone = occurrence.at_ms, timing.timezone
+    if timing.cron and (note := moved_note(timing.cron.days, to_local(occurrence.unshifted_ms, zone).date())):
+        yield note
     if occurrence.unshifted_ms != at_ms:
         reason = timing.closed_reason(occurrence.unshifted_ms) or "a closed day"
         yield f"moved from {to_local(occurrence.unshifted_ms, zone).date()}, {reason}"
@@ -34,7 +37,7 @@ def _notes(timing: Timing, previous_ms: int, occurrence: Occurrence) -> Iterator
         if changes := list(changes_between(zone, previous_ms, at_ms)):
             yield f"{_jump(changes[-1])}; an interval keeps to elapsed time, so its local time moves"
         return
-    series = cron_series(timing.cron_expression, zone, timing.calendar)
+    series = cron_series(timing.cron_expression, timing.falls_on_last, zone, timing.calendar)
     for change in changes_between(zone, min(previous_ms, at_ms - DAY_MS), at_ms + DAY_MS):
         effect = _gap_effect(series, change, previous_ms, at_ms) if change.is_gap else _repeat(series, change, at_ms)
         if effect:

@@ -9,7 +9,7 @@ from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.timing.instants import to_local
 from tickwheel.internal.timing.series import Occurrence
 
-_NAMES = ("scheduled_at", "local_date", "unshifted_date", "schedule")
+_NAMES = ("scheduled_at", "local_date", "local_month", "unshifted_date", "schedule")
 _PLACEHOLDER = re.compile(r"\{\{(" + "|".join(_NAMES) + r")\}\}")
 _SERIALISED_PLACEHOLDER = re.compile(_PLACEHOLDER.pattern.encode())
 
@@ -17,6 +17,11 @@ _SERIALISED_PLACEHOLDER = re.compile(_PLACEHOLDER.pattern.encode())
 def has_placeholders(raw: bytes) -> bool:
     """Return whether a template, serialised as JSON, may need filling."""
     return _SERIALISED_PLACEHOLDER.search(raw) is not None
+
+
+def has_local_month(template: Any) -> bool:
+    """Return whether a template has the one placeholder that a service of format 1 leaves unfilled."""
+    return "{{local_month}}" in str(template)
 
 
 def placeholder_warnings(template: Any) -> list[str]:
@@ -30,9 +35,11 @@ def placeholder_warnings(template: Any) -> list[str]:
 
 def fill_template(template: Any, *, name: str, timezone: str, occurrence: Occurrence) -> Any:
     """Return a copy of a JSON value with the placeholders in its strings filled in. Object keys stay as they are."""
+    local_date = to_local(occurrence.at_ms, timezone).date()
     values = {
         "scheduled_at": format_utc(occurrence.at_ms),
-        "local_date": to_local(occurrence.at_ms, timezone).date().isoformat(),
+        "local_date": local_date.isoformat(),
+        "local_month": f"{local_date:%Y-%m}",
         "unshifted_date": to_local(occurrence.unshifted_ms, timezone).date().isoformat(),
         "schedule": name,
     }

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.timing.calendars import Calendar
-from tickwheel.internal.timing.cron import parse_cron, tidy_expression
+from tickwheel.internal.timing.cron import Cron, parse_cron, tidy_expression
 from tickwheel.internal.timing.cron_series import cron_series
 from tickwheel.internal.timing.durations import MAX_INTERVAL_SECONDS, parse_every
 from tickwheel.internal.timing.instants import LATEST_MS, SECOND_MS, parse_time, to_local, to_ms
@@ -29,6 +29,8 @@ class Timing(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
+    # This comes first, because whether an expression ever fires depends on it.
+    on_short_month: Literal["skip", "last"] = Field("skip", description="Where a day goes that a month lacks.")
     cron_expression: str | None = Field(None, description="Five cron fields, six with seconds first, or a macro.")
     every_seconds: int | None = Field(None, ge=1, le=MAX_INTERVAL_SECONDS, description="An interval, in place of cron.")
     timezone: str = Field("UTC", description="An IANA name such as Asia/Tokyo.")
@@ -44,8 +46,9 @@ class Timing(BaseModel):
         if not isinstance(data, Mapping):
             return data
         fields = dict(data)
-        if fields.get("timezone") is None:
-            fields.pop("timezone", None)
+        for name in ("timezone", "on_short_month"):
+            if fields.get(name) is None:
+                fields.pop(name, None)
         if isinstance(typed := fields.get("cron_expression"), str):
             try:
                 fields["cron_expression"], zone = tidy_expression(typed)
@@ -59,9 +62,9 @@ class Timing(BaseModel):
 
     @field_validator("cron_expression")
     @classmethod
-    def _check_cron(cls, expression: str | None) -> str | None:
+    def _check_cron(cls, expression: str | None, info: ValidationInfo) -> str | None:
         if expression is not None:
-            parse_cron(expression)
+            parse_cron(expression, info.data.get("on_short_month") != "skip")
         return expression
 
     @field_validator("every_seconds", "jitter_seconds", mode="before")
@@ -117,11 +120,21 @@ class Timing(BaseModel):
         """The cron text, or the interval as `@every 30s`."""
         return self.cron_expression or f"@every {self.every_seconds}s"
 
+    @property
+    def falls_on_last(self) -> bool:
+        return self.on_short_month == "last"
+
+    @property
+    def cron(self) -> Cron | None:
+        return parse_cron(self.cron_expression, self.falls_on_last) if self.cron_expression else None
+
     def warnings(self) -> list[str]:
         """Return what is valid here but probably not what was meant."""
         found = zone_warnings(self.timezone)
-        if self.cron_expression:
-            found.extend(parse_cron(self.cron_expression).warnings)
+        if self.cron:
+            found.extend(self.cron.warnings)
+        elif self.falls_on_last:
+            found.append("on_short_month has no effect on an interval; for monthly work, give a cron_expression")
         if self.starts_at and self.ends_at and self.next_after(-1, 0) is None:
             found.append("this never fires: nothing is due between starts_at and ends_at")
         if self.calendar and not (self.calendar.holidays or self.calendar.weekends or self.calendar.dates):
@@ -157,7 +170,7 @@ class Timing(BaseModel):
 
     def _series(self, anchor_ms: int) -> Series:
         if self.every_seconds is None:
-            return cron_series(self.cron_expression, self.timezone, self.calendar)
+            return cron_series(self.cron_expression, self.falls_on_last, self.timezone, self.calendar)
         step_ms = self.every_seconds * SECOND_MS
         ticks = IntervalSeries(to_ms(self.starts_at) if self.starts_at else anchor_ms + step_ms, step_ms)
         return CalendarIntervalSeries(ticks, self.timezone, self.calendar) if self.calendar else ticks

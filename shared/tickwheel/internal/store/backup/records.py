@@ -16,6 +16,7 @@ from tickwheel.internal.model.fields import (
     QueueName,
     TenantName,
 )
+from tickwheel.internal.timing.templates import has_local_month
 
 BACKUP_FORMATS = (1, 2)
 
@@ -239,5 +240,7 @@ def needs_format_2(record: Record) -> bool:
         )
         return uses_others or bool(key and ("rate" in key or key["overlap"] == "debounce"))
     if record["kind"] == "schedule":
-        return not {"priority", "key_rate", "workflow"}.isdisjoint(orjson.loads(orjson.dumps(record["definition"])))
+        definition = orjson.loads(orjson.dumps(record["definition"]))
+        has_new_field = not {"priority", "key_rate", "workflow", "on_short_month"}.isdisjoint(definition)
+        return has_new_field or has_local_month(definition.get("payload_template"))
     return record["kind"] in ("moved_dead_letters", "workflow")

@@ -27,6 +27,7 @@ from tickwheel.internal.store.schedules.schedules import Schedules
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
 from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, encode_spec
+from tickwheel.internal.timing.templates import has_local_month
 
 # An intake record's partition and offset.
 IntakePosition = tuple[str, int]
@@ -110,8 +111,7 @@ class ScheduleEdits:
                     raise InvalidInput(f"name: {each.spec.name!r} is given twice")
                 names.add(each.spec.name)
                 each.raw_spec = encode_spec(each.spec, self._shards.settings)
-                await self._check_format(each.spec)
-            except (InvalidInput, Conflict) as error:
+            except InvalidInput as error:
                 each.verdict = error
         valid = [each for each in declarations if each.verdict is None]
         async with self._quota.admit(tenant, [each.spec.name for each in valid], leaving) as refusals:
@@ -128,13 +128,25 @@ class ScheduleEdits:
             if refusals:
                 raise next(iter(refusals.values()))
 
+    async def check_format(self, stored: StoredSchedule | None, spec: ScheduleSpec) -> None:
+        """Raise if a service of format 1 may be alive, and would misread the schedule."""
+        if spec.workflow:
+            await self._format.require("a workflow")
+        if spec.priority or spec.key_rate:
+            await self._format.require("priority" if spec.priority else "key_rate")
+        if spec.falls_on_last:
+            await self._format.require("on_short_month")
+        # Such a service may itself have stored this text, and its schedule must stay editable during the upgrade.
+        if has_local_month(spec.payload_template) and not (stored and has_local_month(stored.raw_spec)):
+            await self._format.require("{{local_month}}")
+
     async def edit(
         self, tenant: str, stored: StoredSchedule, spec: ScheduleSpec, actor: str, *, paused: bool | None = None
     ) -> Declared | None:
         """Change, rename, pause or resume a schedule. Returns None if it has changed since it was read."""
         check_same_key(stored, spec, self._shards.count)
-        await self._check_format(spec)
         change = self._change(tenant, stored.id, stored, spec, encode_spec(spec, self._shards.settings), paused)
+        await self.check_format(stored, spec)
         if is_renamed := not stored.is_named(spec.name):
             await self._format.require("renaming a schedule")
             if not await self._names.reserve(tenant, spec.name, stored.id):
@@ -201,6 +213,7 @@ class ScheduleEdits:
                 await self._names.free(tenant, each.spec.name)
                 continue
             try:
+                await self.check_format(stored, each.spec)
                 if stored is not None:
                     check_replaceable(stored, each.spec, self._shards.count)
                 change = self._change(tenant, id, stored, each.spec, each.raw_spec)
@@ -229,12 +242,6 @@ class ScheduleEdits:
 
     def _new_id(self, tenant: str, spec: ScheduleSpec) -> str:
         return new_schedule_id(shard_for(tenant, spec.job_key, self._shards.count), int(self._shards.clock.now()))
-
-    async def _check_format(self, spec: ScheduleSpec) -> None:
-        if spec.workflow:
-            await self._format.require("a workflow")
-        if spec.priority or spec.key_rate:
-            await self._format.require("priority" if spec.priority else "key_rate")
 
     def _change(
         self,

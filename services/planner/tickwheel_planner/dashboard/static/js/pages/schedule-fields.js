@@ -16,6 +16,7 @@ const OVERLAPS = [
 const MISFIRES = [["latest", "Run the latest"], ["all", "Run them all"], ["skip", "Skip them"]];
 const BACKOFFS = [["exponential", "Exponential"], ["linear", "Linear"], ["fixed", "Fixed"]];
 const ON_CLOSED = [["skip", "Skip the run"], ["next", "Next business day"], ["previous", "Previous business day"]];
+const ON_SHORT_MONTH = [["skip", "Skip the run"], ["last", "Run on its last day"]];
 const WEEKENDS = [["", "Open"], ["closed", "Closed"]];
 
 export const BLANK = { cron_expression: "0 9 * * *", timezone: zone, overlap: "skip", misfire: "latest" };
@@ -49,7 +50,8 @@ function allFields(schedule) {
         field("Name", text("name", { required: true }), isStored && "A new name keeps the history, the times and the key."),
         field("Description", text("description")),
         field("Timing", text("cron_expression", { required: true, class: "mono" }), "Cron, with seconds first if six fields; or @every 30s."),
-        field("Time zone", text("timezone", { list: "zones", placeholder: "UTC" }), "The zone that the timing is read in.")),
+        field("Time zone", text("timezone", { list: "zones", placeholder: "UTC" }), "The zone that the timing is read in."),
+        field("On a short month", select("on_short_month", schedule.on_short_month, ON_SHORT_MONTH), "For a day that a month lacks, such as the 31st.")),
       h("datalist", { id: "zones" }, ["UTC", ...Intl.supportedValuesOf("timeZone")].map((name) => h("option", { value: name })))),
     group("What",
       schedule.workflow && notice("info", `It starts a workflow of ${counted(schedule.workflow.jobs.length, "job")}, which this form leaves as it is.`),
@@ -58,7 +60,7 @@ function allFields(schedule) {
         field("Queue", text("queue_name", { placeholder: "default" })),
         field("Priority", input("priority", schedule.priority, { type: "number", min: -100, max: 100, placeholder: 0 }), "From −100 to 100; higher starts first.")),
       field("Payload template", h("textarea", { name: "payload_template", rows: 4, class: "mono", spellcheck: "false" }, payload),
-        "JSON. In strings, {{scheduled_at}}, {{local_date}}, {{unshifted_date}} and {{schedule}} are filled in.")),
+        "JSON. In strings, {{scheduled_at}}, {{local_date}}, {{local_month}}, {{unshifted_date}} and {{schedule}} are filled in.")),
     folded("Calendar, bounds and jitter", calendar || schedule.starts_at || schedule.ends_at || schedule.jitter_seconds,
       field("Holidays", input("holidays", calendar?.holidays), "A country or region: JP, US-CA."),
       field("Weekends", select("weekends", calendar?.weekends ? "closed" : "", WEEKENDS)),
@@ -103,6 +105,7 @@ export function readTiming(form) {
   return {
     cron_expression: textIn(form, "cron_expression"),
     timezone: textIn(form, "timezone"),
+    on_short_month: textIn(form, "on_short_month"),
     starts_at: timeIn(form, "starts_at"),
     ends_at: timeIn(form, "ends_at"),
     jitter_seconds: amountIn(form, "jitter_seconds") ?? 0,

@@ -65,6 +65,7 @@ const details = (schedule) =>
   facts({
     Expression: code(schedule.cron_expression),
     "Time zone": schedule.timezone,
+    "On a short month": schedule.on_short_month === "last" && "Runs on its last day",
     Type: !schedule.workflow && schedule.type,
     Queue: link(schedule.queue_name, jobsHref({ queue_name: schedule.queue_name })),
     ...ruleFacts(schedule),
