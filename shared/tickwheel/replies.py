@@ -255,6 +255,7 @@ class Backfilled(Reply):
     created_count: int
     job_ids: list[str]
     left_out: list[datetime] = Field(description="Times that are completed or under way.")
+    warnings: list[str] = []
 
 
 class FieldChange(Reply):

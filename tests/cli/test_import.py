@@ -81,6 +81,57 @@ def test_command_and_input_arrive_as_cron_would_give_them(typed, shell, stdin):
     assert (handler.shell, handler.stdin) == (shell, stdin)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "job &",
+        "job&",
+        "nohup job >log 2>&1 & # it's slow, so don't wait",
+        "job &# note",
+        "first & second",
+        "(job &)",
+        "first && second & disown",
+        "first & wait; second &",
+        "first & wait-for-it db",
+        "curl localhost/?a=1&b=2",
+        "echo 'a' \\\\& ",
+        "echo a#b &",
+        "job &%input",
+        "job &>/dev/null",
+    ],
+)
+def test_a_command_in_the_background_is_imported_with_a_warning(command):
+    result = run(f"@daily fine\n@daily {command}\n")
+    [warning] = [line for line in result.stderr.splitlines() if "in the background" in line]
+    assert warning.startswith("warning: line 2: ")
+    assert len(parse_config(result.stdout_bytes, "imported").schedules) == 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "first && second >log 2>&1 <&-",
+        "job >&2 |& tee log",
+        r"echo a \&",
+        """echo 'a &' "b \\" &" """,
+        'echo "$(curl "localhost/?a&b")"',
+        "echo $((6 & 3)) ${name:-a&b}",
+        "job # this & that &",
+        "mail joe%Tom & Ann &",
+        "first & second & wait",
+        "first & second; wait # for both",
+        "true\nSHELL=/bin/bash\n@daily job &>/dev/null",
+    ],
+)
+def test_other_ampersands_get_no_warning(command):
+    result = run(f"@daily {command}\n")
+    assert "line" not in result.stderr
+
+
+def test_a_day_that_some_months_lack_is_warned_of():
+    assert "line 1: this skips a run in February" in run("0 9 30 * * bill\n").stderr
+
+
 def test_comment_cannot_become_yaml():
     assert imported("# a\u2028owner: other\x85schedules: 1\x1b\n@daily job\n") == imported("@daily job\n")
 

@@ -34,7 +34,9 @@ def test_backfill_and_a_trigger_that_is_skipped(cli, cluster, name):
     (cluster.directory / name).touch()
 
     start, end = ((datetime.now(UTC) - timedelta(days=days)).strftime("%Y-%m-%dT12:00Z") for days in (3, 1))
-    assert cli("schedules", "backfill", name, "--from", start, "--to", end, "--force") == "Made 2 jobs.\n"
+    made = cli.run("schedules", "backfill", name, "--from", start, "--to", end, "--force")
+    assert made.stdout == "Made 2 jobs.\n"
+    assert f"are from before '{name}' existed" in made.stderr
     cli("schedules", "delete", name)
 
 
@@ -70,3 +72,14 @@ def test_a_change_names_the_runs_that_it_drops(cli, name, change):
 
     assert f"'{name}' will not run for 20" in cli("schedules", *change, name)
     cli("schedules", "delete", name)
+
+
+def test_a_monthly_schedule_of_a_file_and_changes_to_it_by_hand(cli, name):
+    file = f'owner: {name}\nschedules: [{{name: {name}, type: noop, cron_expression: "0 9 30 2 *", on_short_month: last}}]'
+    assert "warning" not in cli("apply", "-", stdin=file)
+    assert cli.json("schedules", "get", name)["next_run_at"][5:10] in ("02-28", "02-29")
+
+    edited = cli.run("schedules", "edit", name, "--cron", "0 9 30 * *", "--on-short-month", "skip").stderr
+    assert "undoes this edit" in edited and "skips a run in February" in edited
+    assert "creates it again beside" in cli.run("schedules", "rename", name, f"{name}-2").stderr
+    assert cli.run("schedules", "delete", f"{name}-2").stderr.startswith(f"warning: '{name}-2' is declared by '{name}'")

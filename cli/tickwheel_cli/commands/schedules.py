@@ -192,6 +192,7 @@ def backfill(name: str, start: datetime, end: datetime, force: bool, as_json: bo
     reply = connect().backfill_schedule(name, start, end, force=force)
     left_out = f"; left out {len(reply.left_out):,} completed or under way" if reply.left_out else ""
     print_outcome(as_json, reply, f"Made {counted(reply.created_count, 'job')}{left_out}.")
+    warn(reply.warnings)
 
 
 @schedules.command()

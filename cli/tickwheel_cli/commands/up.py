@@ -13,6 +13,7 @@ import click
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A YAML file of handlers and schedules.",
 )
+@click.option("--reload", is_flag=True, help="Restart the executor when the app's files or the config file change.")
 @click.option("--queue", "queues", metavar="Q", multiple=True, help="Serve only this queue. May be repeated.")
 @click.option(
     "--data-dir",
@@ -22,10 +23,12 @@ import click
     help="Where Redis's and Kafka's data and the API key are kept.",
 )
 @click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True, help="The HTTP API's port.")
-def up(demo: bool, app: str | None, config: Path | None, queues: tuple[str, ...], data_dir: Path, port: int) -> None:
+def up(demo: bool, app: str | None, config: Path | None, reload: bool, queues: tuple[str, ...], data_dir: Path, port: int) -> None:
     """Run all of Tickwheel on this machine, Redis and Kafka included."""
     if demo and app:
         raise click.UsageError("--demo runs an app of its own, so it cannot be combined with --app")
+    if reload and not (app or config):
+        raise click.UsageError("--reload watches your own files, so it needs --app or --config")
     if queues and not (demo or app or config):
         raise click.UsageError("--queue is for the executor, which needs --app, --config or --demo")
 
@@ -33,4 +36,4 @@ def up(demo: bool, app: str | None, config: Path | None, queues: tuple[str, ...]
     from tickwheel_cli.local.up.options import UpOptions
     from tickwheel_cli.local.up.stack import Stack
 
-    Stack(UpOptions(demo=demo, app=app, config=config, queues=queues, data_dir=data_dir, port=port)).run()
+    Stack(UpOptions(demo=demo, app=app, config=config, queues=queues, data_dir=data_dir, port=port, reload=reload)).run()

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.model.problems import explain_errors
 from tickwheel.internal.timing import Timing, canonical_zone
+from tickwheel_cli.crontab.background import background_warning
 
 _VARIABLE = re.compile(r"""(["']?)([A-Za-z_][\w.-]*)\1\s*=\s*(.*)""")
 _ENTRY = re.compile(r"-?(@\S+|[0-9*]\S*(?:\s+\S+){4})\s+(.+)")
@@ -105,6 +106,8 @@ def _read_entry(number: int, line: str, variables: dict[str, str], timezone: str
 
     for warning in timing.warnings():
         yield Remark(number, warning)
+    if background := background_warning(command, variables.get("SHELL")):
+        yield Remark(number, background)
     if stdin is not None:
         yield Remark(number, r"as in cron, the text after % is the command's input; \% is a percent sign")
     yield Entry(

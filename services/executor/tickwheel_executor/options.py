@@ -11,6 +11,7 @@ from tickwheel.errors import SetupError, TickwheelError
 from tickwheel.internal.config_file import Config
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec
+from tickwheel_executor.import_log import log_imports
 
 ALL_TENANTS = "*"
 
@@ -35,6 +36,11 @@ class Options:
         return [*self.app._schedules.values(), *(self.config.schedules if self.config else ())]
 
     @property
+    def named_tenants(self) -> list[str]:
+        """The tenants in which it declares its schedules."""
+        return sorted({DEFAULT_TENANT if tenant == ALL_TENANTS else tenant for tenant in self.tenants})
+
+    @property
     def served_queues(self) -> list[str]:
         if self.queues:
             return sorted(set(self.queues))
@@ -50,6 +56,7 @@ def import_app(path: str) -> App:
     module_name, attribute = module_name.removeprefix("./").removesuffix(".py").replace("/", "."), attribute or "app"
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
+    log_imports()
     try:
         module = import_module(module_name)
     except TickwheelError as error:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 MOST_CONSUMERS = 16
 _PASS_SECONDS = 1.0
 _KEEP_MS = 5000
+_MOST_NAMES_ANNOUNCED = 500
 
 
 class Presence:
@@ -42,6 +43,8 @@ class Presence:
         self._make_consumer = make_consumer
         self._direct = direct
         self._queues = options.served_queues
+        # Nothing stored says who declares a schedule that has no owner, and a planner warns whoever edits one.
+        self._ownerless = [spec.name for spec in options.schedules if not spec.owner][:_MOST_NAMES_ANNOUNCED]
         self._known: set[str] = set()
         self._revision = 0
         metrics.RUNNING.set_function(lambda: running_jobs.slots.used)
@@ -62,6 +65,8 @@ class Presence:
             "current_jobs": self._running_jobs.slots.used,
             "max_concurrency": self._running_jobs.slots.total,
         }
+        if self._ownerless:
+            info |= {"declares": self._ownerless, "declares_in": self._options.named_tenants}
         await self._store.members.announce("executor", self._running_jobs.claimer.worker, info, _KEEP_MS)
         return on_beat(_PASS_SECONDS)
 
@@ -91,7 +96,7 @@ class Presence:
 
 async def set_up(store: Store, options: Options, executor_id: str) -> None:
     """Make the queues that the executor serves, and declare its schedules. Nothing is ever pruned here."""
-    for tenant in {DEFAULT_TENANT if tenant == ALL_TENANTS else tenant for tenant in options.tenants}:
+    for tenant in options.named_tenants:
         await store.tenants.get(tenant)
         for queue in options.served_queues:
             await store.queues.ensure(queue_id_of(tenant, queue))

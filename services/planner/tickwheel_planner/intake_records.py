@@ -17,6 +17,7 @@ from tickwheel.internal.store.schedules.change import dropped_warnings
 from tickwheel.internal.timing.schedule_spec import validate_schedule
 from tickwheel_planner import metrics
 from tickwheel_planner.admission import Admission
+from tickwheel_planner.declarers import deletion_warnings, replacement_warnings
 from tickwheel_planner.pace import Pace
 
 log = logging.getLogger(__name__)
@@ -119,18 +120,22 @@ class IntakeRecords:
 
     async def _change_schedule(self, partition: str, tenant: str, records: list[_Record]) -> None:
         [record], store = records, self._store
-        position = partition, record.offset
+        position, warnings = (partition, record.offset), list[str]()
         if record.kind == "schedule":
             spec = validate_schedule(record.content)
             [verdict] = await store.schedule_edits.declare(tenant, [spec], _ACTOR, intake_position=position)
             if isinstance(verdict, TickwheelError):
                 raise verdict
-            for warning in dropped_warnings(spec.name, verdict.dropped):
-                log.warning("tenant %r: %s", tenant, warning)
-            for warning in spec.warnings() if verdict.action != "unchanged" else ():
-                log.warning("tenant %r: schedule %r: %s", tenant, spec.name, warning)
+            warnings += dropped_warnings(spec.name, verdict.dropped)
+            if verdict.action != "unchanged":
+                warnings += [f"schedule {spec.name!r}: {warning}" for warning in spec.warnings()]
+            if verdict.action == "update":
+                warnings += await replacement_warnings(store, tenant, [spec])
         elif not isinstance(record.content, str):
             raise InvalidInput("delete_schedule: must be a schedule's name")
         else:
             with suppress(NotFound):  # it is gone, which is what was asked for
-                await store.schedule_edits.delete(tenant, record.content, _ACTOR, position)
+                if deleted := await store.schedule_edits.delete(tenant, record.content, _ACTOR, position):
+                    warnings += await deletion_warnings(store, deleted)
+        for warning in warnings:
+            log.warning("tenant %r: %s", tenant, warning)

@@ -7,6 +7,7 @@ import math
 import random
 import secrets
 import time
+from contextlib import suppress
 from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import quote, urlencode
@@ -132,6 +133,10 @@ class Planner:
         """
         content = body if body is None or isinstance(body, bytes) else encode_python(body, "the request")
         response = yield from self._exchange(method, path, content, repeat, deadline, wait_seconds)
+        # A reply with no body has its warnings in a header.
+        if warnings := response.headers.get("X-Warnings"):
+            with suppress(ValueError):
+                self.warn({"warnings": orjson.loads(warnings)})
         return None if response.status_code == httpx.codes.NO_CONTENT else self._as_json(response)
 
     def warn(self, reply: Mapping[str, Any]) -> None:

@@ -23,6 +23,9 @@ def banner(up: RunningUp, options: UpOptions, key_place: str) -> str:
     rows = [("Dashboard", _dashboard_link(up)), ("API key", key_place), ("Data", str(up.data_dir))]
     for index, (service, port) in enumerate(up.ports.items()):
         rows.append(("" if index else "Metrics", f"http://{LOOPBACK}:{port}/metrics ({service})"))
+    if options.reload:
+        watched = ["the app's Python files"] * bool(options.app) + [str(options.config)] * bool(options.config)
+        rows.append(("Reload", f"watching {' and '.join(watched)}"))
     if options.demo:
         rows += [("Demo app", f"{_DEMO_APP_FILE} (read it, copy it)"), ("Try", "tickwheel status")]
     elif options.executor_arguments:

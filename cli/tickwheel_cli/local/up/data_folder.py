@@ -11,7 +11,7 @@ from tickwheel.errors import SetupError
 from tickwheel_cli.local.ports import remembered_port
 
 # This lists names rather than "*", in case the user points --data-dir at a folder with files of their own.
-_GITIGNORE = "/.gitignore\n/admin-key\n/kafka/\n/lock\n/ports/\n/redis/\n"
+_GITIGNORE = "/.gitignore\n/admin-key\n/import-log\n/kafka/\n/lock\n/ports/\n/redis/\n"
 
 
 class DataFolder:
@@ -20,6 +20,7 @@ class DataFolder:
         self.redis = self.path / "redis"
         self.kafka = self.path / "kafka"
         self.admin_key_file = self.path / "admin-key"
+        self.import_log = self.path / "import-log"
 
     @contextmanager
     def locked(self) -> Iterator[None]:

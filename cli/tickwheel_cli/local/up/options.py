@@ -16,6 +16,7 @@ class UpOptions:
     queues: tuple[str, ...]
     data_dir: Path
     port: int
+    reload: bool = False
 
     @property
     def url(self) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 
 import httpx
 
@@ -10,11 +11,13 @@ from tickwheel_cli.local.child import Child
 from tickwheel_cli.local.ports import LOOPBACK
 from tickwheel_cli.local.up.options import UpOptions
 
+EXECUTOR_STOP_SECONDS = 60
 
-def service_child(name: str, up: RunningUp, options: UpOptions) -> Child:
+
+def service_child(name: str, up: RunningUp, options: UpOptions, variables: dict[str, str] | None = None, pass_fds: Sequence[int] = ()) -> Child:
     arguments = options.executor_arguments if name == "executor" else []
     command = [sys.executable, "-m", "tickwheel_cli", name, *arguments, "--port", str(up.ports[name])]
-    return Child(name, command, env=_environment(up))
+    return Child(name, command, env=_environment(up) | (variables or {}), pass_fds=pass_fds)
 
 
 def demo_child(up: RunningUp) -> Child:

@@ -19,7 +19,8 @@ from tickwheel_cli.local.up.app_check import check_app
 from tickwheel_cli.local.up.console import banner, say
 from tickwheel_cli.local.up.data_folder import DataFolder
 from tickwheel_cli.local.up.options import UpOptions
-from tickwheel_cli.local.up.services import demo_child, is_ready, service_child
+from tickwheel_cli.local.up.reloader import Reloader
+from tickwheel_cli.local.up.services import EXECUTOR_STOP_SECONDS, demo_child, is_ready, service_child
 from tickwheel_cli.processes.stop_signals import StopRequested, StopSignals
 from tickwheel_cli.processes.supervisor import Supervisor
 
@@ -28,7 +29,7 @@ _REMINDER_SECONDS = 15
 
 # The services stop in these stages, each within its seconds. The planner stops after the executor, because draining
 # jobs may still call it.
-_STOP_STAGES = [(("demo",), 5), (("executor",), 60), (("planner", "dispatcher"), 15)]
+_STOP_STAGES = [(("demo",), 5), (("executor",), EXECUTOR_STOP_SECONDS), (("planner", "dispatcher"), 15)]
 
 
 class Stack:
@@ -41,6 +42,7 @@ class Stack:
         self._supervisor = Supervisor(say)
         self._servers: list[Server] = []
         self._services: dict[str, Child] = {}
+        self._reloader: Reloader | None = None
 
     def run(self) -> None:
         """Run until told to stop; raise `SetupError` if something cannot start. Nothing is left running either way."""
@@ -64,7 +66,7 @@ class Stack:
     def _start_servers(self) -> tuple[str, str]:
         """Start the servers that the environment does not name, and return Redis's URL and Kafka's brokers."""
         with self._signals.interrupting():
-            if self._options.app and not os.environ.get("TICKWHEEL_KAFKA_BOOTSTRAP"):
+            if self._options.app and not self._options.reload and not os.environ.get("TICKWHEEL_KAFKA_BOOTSTRAP"):
                 check_app(self._options.app, self._options.url)
             if not (redis_url := os.environ.get("TICKWHEEL_REDIS_URL")):
                 redis = RedisServer(self._folder.redis)
@@ -102,20 +104,23 @@ class Stack:
     def _start_services(self, up: RunningUp) -> None:
         """Start the services and wait for them. One that ends before it was ever ready would only fail again."""
         for name in up.ports:
-            self._services[name] = service_child(name, up, self._options)
-            self._services[name].start()
+            if name == "executor" and self._options.reload:
+                self._reloader = Reloader(up, self._options, self._folder)
+            else:
+                self._services[name] = service_child(name, up, self._options)
+                self._services[name].start()
         waiting = dict(self._services)
         remind_at = time.monotonic() + _REMINDER_SECONDS
         with httpx.Client(timeout=1, trust_env=False) as http:
-            while waiting:
+            while waiting or (self._reloader and self._reloader.is_starting):
                 self._tick()
                 for name, child in list(waiting.items()):
                     if not child.running:
                         raise SetupError(f"the {name} could not start: it {child.ending}; see its message above")
                     if is_ready(http, up.ports[name]):
                         self._supervisor.watch(waiting.pop(name), time.monotonic())
-                if waiting and time.monotonic() >= remind_at:
-                    say(f"not ready yet: {', '.join(waiting)}")
+                if time.monotonic() >= remind_at and (waiting or (self._reloader and self._reloader.is_starting)):
+                    say(f"not ready yet: {', '.join(waiting) or 'executor'}")
                     remind_at += _REMINDER_SECONDS
 
     def _serve(self, up: RunningUp) -> None:
@@ -127,6 +132,8 @@ class Stack:
             key_is_given = bool(os.environ.get("TICKWHEEL_ADMIN_KEY"))
             key_place = "in TICKWHEEL_ADMIN_KEY" if key_is_given else f"in {self._folder.admin_key_file}"
             print(banner(up, self._options, key_place), flush=True)
+            if self._reloader and self._reloader.has_failed:
+                say("no executor is running, because of the error above; save a fix to start one")
             if self._options.demo:
                 demo = self._services["demo"] = demo_child(up)
                 demo.start()
@@ -135,21 +142,29 @@ class Stack:
                 self._tick()
 
     def _tick(self) -> None:
-        time.sleep(_TICK_SECONDS)
+        if self._reloader:
+            self._reloader.run_once()
+        else:
+            time.sleep(_TICK_SECONDS)
         self._signals.check()
         self._supervisor.run_once(time.monotonic())
 
     def _stop(self) -> None:
-        if "executor" in self._services and self._services["executor"].running:
+        if any(child.name == "executor" and child.running for child in self._service_children()):
             say("stopping once running jobs have ended; Ctrl-C again stops at once")
         for names, seconds in _STOP_STAGES:
-            stop_together([self._services[name] for name in names if name in self._services], seconds)
+            stop_together([child for child in self._service_children() if child.name in names], seconds)
+        if self._reloader:
+            self._reloader.close()
         stop_together(self._server_children(), timeout=30)
 
     def _kill_services(self) -> None:
         """Cut the services' stop short. The servers still stop cleanly, which keeps the next start quick."""
-        for child in self._services.values():
+        for child in self._service_children():
             child.signal(signal.SIGKILL)
+
+    def _service_children(self) -> list[Child]:
+        return [*self._services.values(), *(self._reloader.children if self._reloader else ())]
 
     def _server_children(self) -> list[Child]:
         return [child for server in self._servers for child in server.children]

@@ -4,9 +4,10 @@ from functools import partial
 
 from pydantic import Field
 
-from tickwheel.internal.model.fields import TimeMs, as_datetime
+from tickwheel.internal.model.fields import TimeMs, as_datetime, format_utc
 from tickwheel.internal.store.ids import digest
-from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
+from tickwheel.internal.store.schedules.runs import Run
+from tickwheel.internal.store.schedules.stored_schedule import Plan, StoredSchedule
 from tickwheel.replies import Backfilled, ScheduleRun, Triggered
 from tickwheel_planner.api.jobs import get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
@@ -55,22 +56,33 @@ async def backfill_schedule(call: Call, id: str) -> Backfilled:
     """Run past due times, oldest first. They wait their turn for the key, and cause no skips."""
     wanted, store = await call.read(Backfill), call.store
     admit = partial(call.context.admission.check_quotas, call.tenant)
-    runs = await on_latest(
-        call,
-        id,
-        lambda schedule: store.schedule_runs.backfill(
-            schedule,
-            wanted.start,
-            wanted.to,
-            bool(wanted.force),
-            call.caller.key_id,
-            _request(call, schedule.id, wanted),
-            admit,
-        ),
-    )
-    ids = [run.job_id for run in runs if run.job_id]
-    left_out = [as_datetime(run.scheduled_ms) for run in runs if not run.job_id]
-    return Backfilled(created_count=len(ids), job_ids=ids, left_out=left_out)
+
+    async def backfill(schedule: StoredSchedule) -> Backfilled | None:
+        request = _request(call, schedule.id, wanted)
+        runs = await store.schedule_runs.backfill(
+            schedule, wanted.start, wanted.to, bool(wanted.force), call.caller.key_id, request, admit
+        )
+        if runs is None:
+            return None
+        ids = [run.job_id for run in runs if run.job_id]
+        left_out = [as_datetime(run.scheduled_ms) for run in runs if not run.job_id]
+        warnings = _before_creation(schedule.plan, runs)
+        return Backfilled(created_count=len(ids), job_ids=ids, left_out=left_out, warnings=warnings)
+
+    return await on_latest(call, id, backfill)
+
+
+def _before_creation(plan: Plan, runs: list[Run]) -> list[str]:
+    """The history cannot tell whether such work was done, perhaps by the cron job that the schedule replaced."""
+    times = [format_utc(run.scheduled_ms) for run in runs if run.job_id and run.scheduled_ms < plan.created_ms]
+    if not times:
+        return []
+    which = f"1 run, for {times[0]}, is" if len(times) == 1 else f"{len(times):,} runs, {times[0]} to {times[-1]}, are"
+    created = format_utc(plan.created_ms // 1000 * 1000)
+    return [
+        f"{which} from before {plan.name!r} existed (it was created at {created}); "
+        "if that work was done some other way, it is now done again"
+    ]
 
 
 def _request(call: Call, schedule_id: str, body: Body) -> str | None:

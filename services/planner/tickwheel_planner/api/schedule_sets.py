@@ -20,6 +20,7 @@ from tickwheel_planner.api.bodies import MOST_IN_BULK, each_parsed, parsed
 from tickwheel_planner.api.routing import Body, Call, Routes
 from tickwheel_planner.api.schedules import warnings_for
 from tickwheel_planner.api.submitting import bulk_response
+from tickwheel_planner.declarers import replacement_warnings
 from tickwheel_planner.schedule_views import dropped_view
 
 route = Routes("Schedules")
@@ -50,9 +51,12 @@ async def put_schedules(call: Call) -> Response:
         checked = [_validate(entry, names) for entry in entries[first : first + _SLICE]]
         specs = [spec for spec in checked if isinstance(spec, ScheduleSpec)]
         of_specs = await call.store.schedule_edits.declare(call.tenant, specs, call.caller.key_id)
+        replaced = []
         for each, verdict in zip(specs, of_specs, strict=True):
-            if isinstance(verdict, Declared):
+            if isinstance(verdict, Declared) and verdict.action == "update":
                 warnings += dropped_warnings(each.name, verdict.dropped)
+                replaced.append(each)
+        warnings += await replacement_warnings(call.store, call.tenant, replaced)
         declared = iter(of_specs)
         verdicts += [next(declared) if isinstance(spec, ScheduleSpec) else spec for spec in checked]
         warnings += await warnings_for(call, specs)

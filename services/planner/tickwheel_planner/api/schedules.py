@@ -1,6 +1,7 @@
 """Creating, reading, editing, pausing and deleting one schedule."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
@@ -16,6 +17,7 @@ from tickwheel.internal.timing import Timing, preview
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
 from tickwheel.replies import Preview, ScheduleInfo
 from tickwheel_planner.api.routing import Body, Call, Routes
+from tickwheel_planner.declarers import deletion_warnings, edit_warnings
 from tickwheel_planner.schedule_views import dropped_view, schedule_info
 
 route = Routes("Schedules")
@@ -80,35 +82,35 @@ async def edit_schedule(call: Call, id: str, if_updated_at: _SeenAt = None) -> S
     def patch(stored: StoredSchedule) -> ScheduleSpec:
         if if_updated_at not in (None, stored.plan.updated_ms):
             raise Conflict("the schedule has been changed since it was read, so this edit was not made; try again")
-        spec = _patched(stored.spec, changes)
-        if spec.name != stored.spec.name == spec.key:
-            about_key[:] = [
-                f"{spec.name!r} keeps the key {spec.key!r}, which a new schedule named {spec.key!r} would share"
-            ]
-        return spec
+        return _patched(stored.spec, changes)
 
-    about_key: list[str] = []
-    edit, spec = await _edit(call, id, patch)
-    return await _edited_info(call, edit, about_key + await warnings_for(call, [spec]))
+    edit, before, spec = await _edit(call, id, patch)
+    warnings = [] if edit.action == "unchanged" else await edit_warnings(call.store, before, spec)
+    if spec.name != before.spec.name == spec.key:
+        warnings.append(f"{spec.name!r} keeps the key {spec.key!r}, which a new schedule named {spec.key!r} would share")
+    return await _edited_info(call, edit, warnings + await warnings_for(call, [spec]))
 
 
 @route("POST", "/schedules/{id}/pause", "write")
 async def pause_schedule(call: Call, id: str) -> ScheduleInfo:
     """Runs that have not started are cancelled, and listed in `dropped_runs`."""
-    edit, _ = await _edit(call, id, lambda stored: stored.spec, paused=True)
+    edit, _, _ = await _edit(call, id, lambda stored: stored.spec, paused=True)
     return await _edited_info(call, edit, [])
 
 
 @route("POST", "/schedules/{id}/resume", "write")
 async def resume_schedule(call: Call, id: str) -> ScheduleInfo:
     """Nothing from the pause is made up."""
-    edit, _ = await _edit(call, id, lambda stored: stored.spec, paused=False)
+    edit, _, _ = await _edit(call, id, lambda stored: stored.spec, paused=False)
     return await _info(call, edit.id)
 
 
 @route("DELETE", "/schedules/{id}", "write", status_code=204)
-async def delete_schedule(call: Call, id: str) -> None:
-    await call.store.schedule_edits.delete(call.tenant, id, call.caller.key_id)
+async def delete_schedule(call: Call, response: Response, id: str) -> None:
+    """The reply has no body, so any warnings are a JSON array in the header `X-Warnings`."""
+    deleted = await call.store.schedule_edits.delete(call.tenant, id, call.caller.key_id)
+    if deleted and (warnings := await deletion_warnings(call.store, deleted)):
+        response.headers["X-Warnings"] = json.dumps(warnings)  # unlike orjson, this writes only ASCII
 
 
 async def warnings_for(call: Call, specs: Iterable[ScheduleSpec]) -> list[str]:
@@ -144,11 +146,11 @@ async def _edited_info(call: Call, edit: Declared, warnings: list[str]) -> Sched
 
 async def _edit(
     call: Call, id: str, change: Callable[[StoredSchedule], ScheduleSpec], paused: bool | None = None
-) -> tuple[Declared, ScheduleSpec]:
-    async def edit(stored: StoredSchedule) -> tuple[Declared, ScheduleSpec] | None:
+) -> tuple[Declared, StoredSchedule, ScheduleSpec]:
+    async def edit(stored: StoredSchedule) -> tuple[Declared, StoredSchedule, ScheduleSpec] | None:
         spec = change(stored)
         done = await call.store.schedule_edits.edit(call.tenant, stored, spec, call.caller.key_id, paused=paused)
-        return (done, spec) if done else None
+        return (done, stored, spec) if done else None
 
     return await on_latest(call, id, edit, durably=True)
 

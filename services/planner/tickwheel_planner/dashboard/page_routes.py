@@ -16,6 +16,7 @@ from tickwheel_planner.api.list_schedules import find_schedules
 from tickwheel_planner.api.paging import CursorText, requested_page
 from tickwheel_planner.api.queues import list_queues
 from tickwheel_planner.api.routing import Call, Paging, Routes
+from tickwheel_planner.declarers import deletion_warnings
 from tickwheel_planner.schedule_views import read_history, schedule_info
 
 route = Routes("Dashboard", prefix="/dashboard")
@@ -27,6 +28,7 @@ class ScheduleView(Reply):
     schedule: ScheduleInfo
     preview: Preview | None
     runs: list[ScheduleRun]
+    deletion_warnings: list[str] = []
 
 
 class QueueView(Reply):
@@ -50,7 +52,10 @@ async def list_schedule_views(
 
 @route("GET", "/schedules/{id}", "read", include_in_schema=False)
 async def get_schedule_view(call: Call, id: str) -> ScheduleView:
-    return await _view(call, await call.store.schedules.get(call.tenant, id), _NEXT_ON_A_PAGE, _RUNS_ON_A_PAGE)
+    schedule = await call.store.schedules.get(call.tenant, id)
+    view = await _view(call, schedule, _NEXT_ON_A_PAGE, _RUNS_ON_A_PAGE)
+    view.deletion_warnings = await deletion_warnings(call.store, schedule)
+    return view
 
 
 @route("GET", "/queues", "read", include_in_schema=False)

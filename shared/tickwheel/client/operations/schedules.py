@@ -86,7 +86,7 @@ def rename_schedule(planner: Planner, name: str, new_name: str) -> Steps[replies
 
 
 def delete_schedule(planner: Planner, name: str) -> Steps[None]:
-    """Delete a schedule. No later occurrence starts."""
+    """Delete a schedule. No later occurrence starts. A warning is logged if a deploy would create it again."""
     yield from planner.call("DELETE", _path(name), repeat="deleting")
 
 
@@ -109,7 +109,10 @@ def trigger_schedule(planner: Planner, name: str, *, scheduled_at: Time | None =
 def backfill_schedule(
     planner: Planner, name: str, start: Time, end: Time, *, force: bool = False
 ) -> Steps[replies.Backfilled]:
-    """Run the occurrences from `start` to `end`; without `force`, only those not completed or under way."""
+    """Run the occurrences from `start` to `end`; without `force`, only those not completed or under way.
+
+    The reply's `warnings` tell of runs from before the schedule existed.
+    """
     body = {"from": start, "to": end, "force": force}
     return planner.change(replies.Backfilled, "POST", f"{_path(name)}/backfill", body, repeat="keyed")
 

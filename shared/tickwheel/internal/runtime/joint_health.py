@@ -72,7 +72,7 @@ class JointHealth(Health):
 
     def _ask_all(self, path: str, seconds: float) -> dict[int, bytes | None]:
         headers = {"authorization": self._authorization}
-        with ThreadPoolExecutor(len(self._others)) as threads:
+        with ThreadPoolExecutor(len(self._others) or 1) as threads:
             asked = {
                 number: threads.submit(_ask, port, path, seconds, headers) for number, port in self._others.items()
             }
@@ -87,9 +87,9 @@ class JointHealth(Health):
         return _pack([gauge])
 
 
-def has_started(port: int) -> bool:
+def has_started(port: int, seconds: float = _CHECKS_SECONDS) -> bool:
     """Return whether the process on this port has got past the steps that a mistake in its set-up would fail."""
-    answer = _ask(port, "/checks", _CHECKS_SECONDS, {})
+    answer = _ask(port, "/checks", seconds, {})
     return answer is not None and "start" not in orjson.loads(answer)[1]
 
 

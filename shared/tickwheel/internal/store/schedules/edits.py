@@ -171,7 +171,8 @@ class ScheduleEdits:
 
     async def delete(
         self, tenant: str, id_or_name: str, actor: str, intake_position: IntakePosition | None = None
-    ) -> None:
+    ) -> StoredSchedule | None:
+        """Returns the schedule as it was, or None for an intake record that has been applied before."""
         stored, name = await self._schedules.get(tenant, id_or_name, durably=True), id_or_name
         with suppress(Damaged):
             name = stored.plan.name
@@ -184,6 +185,7 @@ class ScheduleEdits:
             await self._schedules.bind_names(tenant, [(name, id, "")])
         if verdict == b"absent":
             raise NotFound(f"there is no schedule named {name!r}")
+        return None if verdict == b"replay" else stored
 
     async def _make_queue(self, tenant: str, spec: ScheduleSpec) -> InvalidInput | None:
         try:

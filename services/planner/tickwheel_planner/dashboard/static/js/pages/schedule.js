@@ -6,7 +6,7 @@ import { comingRuns } from "../ui/coming-runs.js";
 import { explanationCard } from "../ui/explanation.js";
 import { filters, input } from "../ui/fields.js";
 import { ruleFacts } from "../ui/job-rules.js";
-import { deleteButton, pauseButton, triggerButton } from "../ui/schedule-actions.js";
+import { backfillButton, deleteButton, pauseButton, triggerButton } from "../ui/schedule-actions.js";
 import { outcomeStrip, schedulePill, statusPill } from "../ui/status.js";
 import { pager, table } from "../ui/table.js";
 import { card, code, columns, facts, heading, json, link, linkButton, muted, notice, padded, time, twoLines } from "../ui/widgets.js";
@@ -76,14 +76,14 @@ const details = (schedule) =>
     Id: code(schedule.id),
   });
 
-function render([{ schedule, preview, runs }, explanation, workflowId], { query }) {
+function render([{ schedule, preview, runs, deletion_warnings: deletionWarnings }, explanation, workflowId], { query }) {
   const edit = linkButton("Edit", `${scheduleHref(schedule.id)}/edit`);
   return [
     heading(schedule.name, {
       parent: { name: "Schedules", href: "#/schedules" },
       badge: schedulePill(schedule),
       lead: [preview?.description, schedule.description].filter(Boolean).join(" · "),
-      actions: canWrite() && [triggerButton(schedule), pauseButton(schedule), edit, deleteButton(schedule)],
+      actions: canWrite() && [triggerButton(schedule), backfillButton(schedule), pauseButton(schedule), edit, deleteButton(schedule, deletionWarnings)],
     }),
     schedule.error && notice("bad", `${sentence(schedule.error)} It makes no jobs until it is declared again.`),
     columns(
