@@ -25,6 +25,7 @@ from tickwheel.errors import (
     Unavailable,
     WaitTimeout,
 )
+from tickwheel.job_id import JobId
 
 if TYPE_CHECKING:
     from tickwheel.app import App
@@ -47,6 +48,7 @@ __all__ = [
     "InvalidInput",
     "Job",
     "JobFailed",
+    "JobId",
     "KafkaPublisher",
     "LeaseLost",
     "NotFound",

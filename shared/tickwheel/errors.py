@@ -132,6 +132,8 @@ class ChildFailed(TickwheelError):
     """
 
     code = "CHILD_FAILED"
+    # These are the waits whose failed children run again, if the job dies of this error and is retried.
+    _waits: tuple[str, ...] = ()
 
     def __init__(
         self, message: str, *, job_id: str = "", ending: str = "", failures: dict[int, str] | None = None
@@ -143,12 +145,17 @@ class ChildFailed(TickwheelError):
 
 
 class Retry(TickwheelError):
-    """Raise in a handler to fail this attempt and choose when the next one starts. It uses one retry."""
+    """Raise in a handler to fail this attempt and choose when the next one starts. It uses one retry.
 
-    def __init__(self, reason: object = None, *, after: float | timedelta | None = None) -> None:
+    With `counts=False` the job is only postponed: the attempt is no failure, and uses no retry.
+    """
+
+    def __init__(self, reason: object = None, *, after: float | timedelta | None = None, counts: bool = True) -> None:
         if after is None and isinstance(reason, int | float | timedelta):
             reason, after = None, reason  # Retry(60) can only mean one thing
-        super().__init__("the handler asked for a retry" if reason is None else str(reason))
+        wish = "the handler asked for a retry" if counts else "the handler asked to run later"
+        super().__init__(wish if reason is None else str(reason))
+        self.counts = counts
         self.after = after.total_seconds() if isinstance(after, timedelta) else after
         if self.after is not None and not 0 <= self.after <= _LONGEST_RETRY_SECONDS:
             raise InvalidInput(f"Retry(after=...) takes seconds from 0 to ten years, not {after!r}")

@@ -1,7 +1,7 @@
 """What a handler is given."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
 from typing import Any, Generic, ParamSpec, Unpack
@@ -14,6 +14,7 @@ from tickwheel.errors import Abort, Retry
 from tickwheel.internal.handlers.steps import Entry, Steps, Supervisor
 from tickwheel.internal.handlers.waits import Duration, Wait, children_of, times_of
 from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES
 
 __all__ = ["Abort", "Job", "Retry"]
 
@@ -29,9 +30,9 @@ class Job(Generic[Payload]):
     """One attempt at a job. `Job[Model]` has its payload validated by pydantic; a plain `Job` gets the JSON."""
 
     __slots__ = (
+        "_body",
         "_entry",
         "_idempotency_key",
-        "_results",
         "_scheduled_ms",
         "_steps",
         "_supervisor",
@@ -61,6 +62,7 @@ class Job(Generic[Payload]):
         state: Any,
         supervisor: Supervisor,
         results: dict[str, Any] | None = None,
+        body: Mapping[str, Any] | None = None,
     ) -> None:
         self.id = id
         self.type = type
@@ -74,7 +76,8 @@ class Job(Generic[Payload]):
         self._scheduled_ms = scheduled_ms
         self._idempotency_key = idempotency_key
         self._supervisor = supervisor
-        self._results = results
+        # What few handlers ask for is read from the stored job only when they do.
+        self._body = body or {"results": results}
         self._steps: Steps | None = None
         self._entry = _NO_ENTRY
 
@@ -94,7 +97,18 @@ class Job(Generic[Payload]):
     @property
     def results(self) -> dict[str, Any]:
         """The results of the dependencies that completed: by name in a workflow, and otherwise by job id."""
-        return self._results or {}
+        return self._body.get("results") or {}
+
+    @property
+    def tags(self) -> Any:
+        """The dict or list that the job or its schedule was given, or None."""
+        return self._body.get("tags")
+
+    @property
+    def max_retries(self) -> int:
+        """As submitted, or else the default of the job's queue."""
+        max_retries: int = self._body.get("max_retries", DEFAULT_MAX_RETRIES)
+        return max_retries
 
     @property
     def stopping(self) -> bool:

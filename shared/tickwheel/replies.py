@@ -24,7 +24,12 @@ class ErrorReply(Reply):
     details: Any = None
 
 
-class Submitted(Reply):
+class _Repeat(Reply):
+    status: str = Field("scheduled", description="The job's, or unknown if it has ended and is no longer in Redis.")
+    replayed: bool = Field(False, description="True if an earlier request with this Idempotency-Key created the job.")
+
+
+class Submitted(_Repeat):
     id: str
     created: bool
     warnings: list[str] = []
@@ -36,6 +41,10 @@ class BulkSuccess(Reply):
     created: bool
 
 
+class JobBulkSuccess(_Repeat, BulkSuccess):
+    """Only a job that was not created comes with `status` and `replayed`."""
+
+
 class BulkFailure(Reply):
     index: int
     error: str
@@ -44,7 +53,7 @@ class BulkFailure(Reply):
 
 
 class BulkReply(Reply):
-    succeeded: list[BulkSuccess]
+    succeeded: list[JobBulkSuccess]
     failed: list[BulkFailure]
     total: int
     success_count: int
@@ -123,7 +132,9 @@ class JobEvent(Reply):
 class AttemptInfo(Reply):
     attempt: int
     worker: str
-    status: str = Field(description="processing, completed, failed, lease_lost, released or cancelled.")
+    status: str = Field(
+        description="processing, completed, failed, postponed, suspended, lease_lost, released or cancelled."
+    )
     started_at: datetime
     finished_at: datetime | None
     error: str | None
@@ -467,9 +478,11 @@ class Preview(BaseModel):
 
 class StepInfo(Reply):
     name: str
-    status: str = Field(description="done; waiting; failed, of children; or sent, of a signal not yet asked for.")
+    status: str = Field(
+        description="done; waiting; failed, of children; sent, of a signal not yet asked for; or unstorable."
+    )
     kind: str = Field(description="sleep, signal or children where that is known, and otherwise step.")
-    result: Any = None
+    result: Any = Field(None, description="Null once the job has completed. Of an unstorable step, the reason.")
     until: datetime | None = Field(None, description="The end of a sleep, or the timeout of the wait for a signal.")
     workflow_id: str | None = Field(None, description="The workflow that holds the children.")
 

@@ -97,3 +97,30 @@ def test_jobs_are_found_moved_and_changed_by_filter(cli, name):
 
     assert "say which" in cli("jobs", "cancel", exits=2)
     assert "takes no filter" in cli("jobs", "cancel", first, *by_tag, exits=2)
+
+
+def test_a_retry_clears_the_steps_that_it_names(cli, cluster):
+    first, second = (cli.json("submit", "convert", "--wait", exits=1)["id"] for _ in range(2))
+    assert "'rat': unknown step; did you mean 'rate'?" in cli("jobs", "retry", first, "--clear-step", "rat", exits=1)
+    assert "not both" in cli("jobs", "retry", first, "--clear-step", "rate", "--clear-all-steps", exits=2)
+    assert "needs one id" in cli("jobs", "retry", "--type", "convert", "--clear-all-steps", exits=2)
+    assert "needs one id" in cli("dlq", "retry", first, second, "--clear-all-steps", exits=2)
+
+    assert cli("jobs", "retry", first, "--clear-step", "rate") == f"{first} will run again.\n"
+    assert cli("dlq", "retry", second, "--clear-all-steps") == "1 job will run again.\n"
+
+    assert [cluster.wait(id)["result"] for id in (first, second)] == [[1, 1], [2, 1]]
+
+
+def test_a_submit_says_when_it_made_no_job_and_a_cancel_frees_the_key(cli, name):
+    submit = "submit", "noop", "--in", "1h", "--idempotency-key", name, "--key", name
+    id = cli.run(*submit).stdout.strip()
+    cli("jobs", "cancel", id)
+
+    again = cli.run(*submit)
+    assert (again.stdout, "No job was made" in again.stderr, "nothing will run" in again.stderr) == (f"{id}\n", True, True)
+    assert cli.json(*submit) == {"id": id, "created": False, "status": "cancelled"}
+
+    for which in ([id], ["--key", name]):
+        cli("jobs", "cancel", *which, "--free-idempotency-key")
+        assert cli.json(*submit)["created"]

@@ -31,6 +31,7 @@ from tickwheel_dispatcher.dead_letter_mover import DeadLetterMover, excess
 from tickwheel_planner.insight.explain_schedule import explain_schedule
 from tickwheel_planner.job_views import history_of, job_info
 from tickwheel_planner.moved_dead_letters import DeadLetterActions, get_job, read_jobs
+from tickwheel_planner.workflow_views import steps_of
 
 DAY = 86_400
 
@@ -332,3 +333,29 @@ async def test_those_of_a_deleted_queue_are_out_of_reach_of_a_new_one(new_site, 
     assert await site.where(old + new) == [None, None, None, "kafka", "redis"]
     assert await site.act("retry", *old) == []
     assert (await site.bench.counts()).moved == 1
+
+
+async def test_a_moved_dead_letter_shows_its_steps_and_can_have_them_cleared(new_site):
+    site = await new_site()
+    store, id = site.store, await site.bench.submit()
+    [sent] = await site.bench.start()
+    for name in ("bad", "good"):
+        await store.attempts.step(shard_of(id), id, sent.lease, name, b"1")
+    await store.waits.signal(TENANT, id, "paid", b"2", "tester")
+    await store.waits.look(id, sent.lease, "signal", "paid", {})
+    await store.waits.look(id, sent.lease, "sleep", "nap", {"ms": 60_000})
+    await site.bench.fail(sent, give_up=True)
+    site.bench.clock.advance(1)
+
+    async def steps():
+        return {step.name: step for step in await steps_of(store, await get_job(store, TENANT, id))}
+
+    before = await steps()
+    await site.kill()
+    await site.move()
+    assert (await site.where([id]), await steps(), len(before)) == (["kafka"], before, 4)
+
+    assert await site.actions.act(TENANT, [id], "retry", "tester", ["bad", "paid", "nap"]) == [id]
+
+    assert await steps() == {"good": before["good"]}
+    assert await store.waits.signal(TENANT, id, "paid", b"3", "tester")

@@ -134,3 +134,64 @@ def test_a_schedule_starts_a_workflow_and_its_run_ends_with_it(client):
     run = client.wait(client.trigger_schedule("night").job_id, PATIENCE)
 
     assert [job.result for job in client.get_workflow(run.result["workflow_id"]).jobs] == [2, "nightnight"]
+
+
+@pytest.mark.parametrize("kind", ["async", "thread", "process"])
+def test_each_kind_of_handler_can_postpone_its_job_and_sees_its_tags_and_max_retries(client, kind):
+    id = client.submit(f"polls.{kind}", 0, max_retries=0, tags={"customer": 7})
+
+    job = client.wait(id, PATIENCE)
+
+    assert (job.result, job.retry_count, job.last_error) == ([{"customer": 7}, 0], 0, None)
+    assert [attempt.status for attempt in client.job_attempts(id)] == ["postponed", "postponed", "completed"]
+    assert {event.event_type for event in client.job_history(id)} == {"created", "started", "postponed", "completed"}
+
+
+def test_a_postponed_job_says_why_counts_as_no_failure_and_can_be_rescheduled(client):
+    client.create_schedule("poll", type="polls.async", cron_expression="0 0 1 1 *", payload_template=3600, tags=["a"])
+    id = client.trigger_schedule("poll").job_id
+    for attempt in (1, 2):
+        wait_for(lambda: (job := client.get(id)).attempt == attempt and job.reason == "postponed: not ready")  # noqa: B023
+        causes = client.explain_job(id).causes
+        assert "postponed" in causes and not {"failed", "retry_pending"}.intersection(causes)
+        client.reschedule(id, delay=0)
+
+    assert client.wait(id, PATIENCE).result == [["a"], 3]
+
+
+def test_a_workflows_retry_runs_again_the_failed_children_but_not_those_that_were_caught(client):
+    flow = Workflow("fallback")
+    flow.add("member", "falls_back", max_retries=1, backoff={"kind": "fixed", "delay_seconds": 0})
+    id = client.submit_workflow(flow, idempotency_key="fallback")
+    assert "ChildFailed" in client.wait_workflow(id, PATIENCE).jobs[0].reason
+
+    client.retry_workflow(id)
+
+    [member] = client.wait_workflow(id, PATIENCE).jobs
+    assert member.result == ["fallback", 2]
+    steps = {step.name: step for step in client.job_steps(member.id)}
+    assert (steps["fallback"].result, client.get_workflow(steps["fallback"].workflow_id).jobs[0].result) == (None, 2)
+
+
+def test_one_retry_reaches_children_that_failed_together_and_their_children(client):
+    id = client.submit("calls_two", max_retries=0)
+    assert client.wait(id, PATIENCE).status == "deadletter"
+    wait_for(lambda: [step.status for step in client.job_steps(id)] == ["failed"] * 2)
+
+    client.retry(id)
+
+    assert client.wait(id, PATIENCE).result == [2, 2]
+
+
+def test_a_members_step_whose_result_could_not_be_stored_is_cleared(client):
+    flow = Workflow("billing")
+    flow.add("bill", "bills")
+    [member] = client.wait_workflow(client.submit_workflow(flow), PATIENCE).jobs
+    assert {step.name: step.status for step in client.job_steps(member.id)} == {"first": "done", "rate": "unstorable"}
+    client.retry(member.id)
+    assert "clear_steps=['rate']" in client.wait(member.id, PATIENCE).reason
+
+    client.retry(member.id, clear_steps=["rate"])
+
+    assert client.wait(member.id, PATIENCE).result == [1, 3]
+    assert "cleared the step 'rate'" in " ".join(client.explain_job(member.id).details)

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from tickwheel import Abort, App, ChildFailed, Job
+from tickwheel import Abort, App, ChildFailed, Job, Retry
 
 app = App(name="waiting")
 
@@ -62,3 +63,44 @@ async def calls(job: Job):
 @app.handler("together")
 async def together(job: Job):
     return await asyncio.gather(job.wait_for("go"), job.call("a", "double", 1), job.map("none", "double", []))
+
+
+def polls(job: Job):
+    if job.attempt < 3:
+        raise Retry("not ready", after=job.payload, counts=False)
+    return [job.tags, job.max_retries]
+
+
+async def polls_async(job: Job):
+    return polls(job)
+
+
+app.handler("polls.async")(polls_async)
+app.handler("polls.thread")(polls)
+app.handler("polls.process", process=True)(polls)
+
+
+@app.handler("flaky")
+async def flaky(job: Job):
+    if job.attempt == 1:
+        raise Abort("not the first time")
+    return job.attempt
+
+
+@app.handler("falls_back", process=True)
+def falls_back(job: Job):
+    with suppress(ChildFailed):
+        return job.call("preferred", "flaky")
+    return ["fallback", job.call("fallback", "flaky")]
+
+
+@app.handler("calls_two")
+async def calls_two(job: Job):
+    return await asyncio.gather(job.call("a", "flaky"), job.call("b", "calls", {"type": "flaky"}, max_retries=0))
+
+
+@app.handler("bills")
+async def bills(job: Job):
+    """Its step `rate` gives bytes in the first attempt, which cannot be stored."""
+    first = await job.step("first", lambda: job.attempt)
+    return [first, await job.step("rate", lambda: b"" if job.attempt == 1 else job.attempt)]

@@ -87,6 +87,15 @@ async def abort(job: Job):
     raise Abort("no use trying again")
 
 
+@app.handler("convert")
+async def convert(job: Job):
+    """Its step `rate` records a bad value in the first attempt. The payload names another step."""
+    other = await job.step(job.payload or "invoice", lambda: job.attempt)
+    if (rate := await job.step("rate", lambda: job.attempt - 1)) == 0:
+        raise Abort("the rate is 0")
+    return [other, rate]
+
+
 class Unspeakable(Abort):
     def __init__(self):
         pass

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from tickwheel import NotFound
-from tickwheel_cli.commands.jobs import print_attempts
+from tickwheel.replies import DeadLettersRetried
+from tickwheel_cli.commands.jobs import clearing_options, print_attempts, retry_one
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
 from tickwheel_cli.job_filters import dead_letter_filters, given_filters, order_option
@@ -71,11 +72,26 @@ def get(job_id: str, as_json: bool) -> None:
 
 @dlq.command()
 @_selection_options
+@clearing_options
 @json_option
-def retry(job_ids: tuple[str, ...], everything: bool, limit: int, as_json: bool, **filters: Any) -> None:
+def retry(
+    job_ids: tuple[str, ...],
+    everything: bool,
+    limit: int,
+    steps: tuple[str, ...],
+    all_steps: bool,
+    as_json: bool,
+    **filters: Any,
+) -> None:
     """Run dead letters again, by id or by filter."""
     filters = _checked_filters(job_ids, everything, filters)
-    reply = connect().retry_dead_letters(job_ids or None, limit=limit, **filters)
+    if steps or all_steps:
+        if len(job_ids) != 1 or filters:
+            raise click.UsageError("clearing steps needs one id, and no filter")
+        job = retry_one(job_ids[0], steps, all_steps)
+        reply = DeadLettersRetried(retried_count=1, retried_jobs=[job.id], skipped_jobs=[])
+    else:
+        reply = connect().retry_dead_letters(job_ids or None, limit=limit, **filters)
     print_outcome(as_json, reply, f"{counted(reply.retried_count, 'job')} will run again.")
     _account_for(job_ids, reply.retried_count, limit)
 

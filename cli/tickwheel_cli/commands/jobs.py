@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from tickwheel import NotFound
-from tickwheel.replies import AttemptInfo, StepInfo
+from tickwheel.replies import AttemptInfo, JobInfo, StepInfo
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
 from tickwheel_cli.job_filters import (
@@ -19,7 +19,7 @@ from tickwheel_cli.job_filters import (
     matching_options,
     order_option,
 )
-from tickwheel_cli.options import duration, json_option, moment, page_options, read_page
+from tickwheel_cli.options import Command, duration, json_option, moment, page_options, read_page, together
 from tickwheel_cli.output import (
     as_json_text,
     as_text,
@@ -98,33 +98,55 @@ def _step_row(step: StepInfo) -> list[Any]:
 @jobs.command()
 @click.argument("job_id", metavar="[ID]", required=False)
 @click.option("--force", is_flag=True, help="Stop the job even if it is running. It needs an id.")
+@click.option("--free-idempotency-key", "frees_key", is_flag=True, help="Let its idempotency key make a new job.")
 @matching_options
 @json_option
-def cancel(job_id: str | None, force: bool, dry_run: bool, yes: bool, as_json: bool, **options: Any) -> None:
+def cancel(
+    job_id: str | None, force: bool, frees_key: bool, dry_run: bool, yes: bool, as_json: bool, **options: Any
+) -> None:
     """Cancel a job, or all the waiting jobs that match: tickwheel jobs cancel --tag customer:4711"""
     check_choice(job_id, dry_run, options)
     if job_id is None and force:
         raise click.UsageError("--force needs an id; a filter leaves running jobs alone")
     client, verbs = connect(), ("Cancel", "Cancelled")
     if job_id is None:
-        change_matching(client.cancel_many, "cancelled_count", verbs, dry_run, yes, as_json, options)
+        change = partial(client.cancel_many, free_idempotency_key=frees_key)
+        change_matching(change, "cancelled_count", verbs, dry_run, yes, as_json, options)
         return
-    client.cancel(job_id, force)
+    client.cancel(job_id, force, free_idempotency_key=frees_key)
     job = client.get(job_id)
     print_outcome(as_json, job, f"Told {job_id} to stop." if job.status == "processing" else f"Cancelled {job_id}.")
 
 
+def clearing_options(command: Command) -> Command:
+    return together(
+        click.option("--clear-step", "steps", metavar="NAME", multiple=True, help="Run this step again; repeatable."),
+        click.option("--clear-all-steps", "all_steps", is_flag=True, help="Run all its steps again."),
+    )(command)
+
+
+def retry_one(job_id: str, steps: tuple[str, ...], all_steps: bool) -> JobInfo:
+    if steps and all_steps:
+        raise click.UsageError("give --clear-step or --clear-all-steps, not both")
+    return connect().retry(job_id, clear_steps=steps or all_steps)
+
+
 @jobs.command()
 @click.argument("job_id", metavar="[ID]", required=False)
+@clearing_options
 @matching_options
 @json_option
-def retry(job_id: str | None, dry_run: bool, yes: bool, as_json: bool, **options: Any) -> None:
+def retry(
+    job_id: str | None, steps: tuple[str, ...], all_steps: bool, dry_run: bool, yes: bool, as_json: bool, **options: Any
+) -> None:
     """Run a dead-lettered job again, or all the dead letters that match."""
     check_choice(job_id, dry_run, options)
+    if job_id is None and (steps or all_steps):
+        raise click.UsageError("clearing steps needs one id, and no filter")
     if job_id is None:
         change_matching(connect().retry_many, "retried_count", ("Retry", "Retried"), dry_run, yes, as_json, options)
     else:
-        print_outcome(as_json, connect().retry(job_id), f"{job_id} will run again.")
+        print_outcome(as_json, retry_one(job_id, steps, all_steps), f"{job_id} will run again.")
 
 
 @jobs.command()

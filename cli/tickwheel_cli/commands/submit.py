@@ -35,8 +35,10 @@ def submit(
     if at is not None and delay is not None:
         raise click.UsageError("give --at or --in, not both")
     job_id = connect().submit(job_type, payload, delay=delay, scheduled_at=at, **changed_fields(fields))
+    if not job_id.created:
+        remark(f"No job was made: {job_id} stands for this one, and its status is {job_id.status}.")
     if not wait:
-        print_outcome(as_json, {"id": job_id}, job_id)
+        print_outcome(as_json, {"id": job_id, "created": job_id.created, "status": job_id.status}, job_id)
         return
     # The id is shown before the wait, so that the job can still be looked up if the wait is interrupted.
     if as_json:

@@ -9,7 +9,7 @@ from tickwheel_dispatcher.totals import Totals
 
 _OUTCOMES = (
     *("completed", "failed", "retry_scheduled", "retry_succeeded", "lease_lost", "deadlettered"),
-    *("skipped", "missed", "cancelled", "sla_missed"),
+    *("postponed", "skipped", "missed", "cancelled", "sla_missed"),
 )
 
 EVENTS = Counter("tickwheel_events", "Events of the audit log, each counted by one dispatcher.", ["event"])

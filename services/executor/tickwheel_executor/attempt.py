@@ -84,7 +84,8 @@ class Attempt:
             delivery.idempotency_key,
             state,
             self,
-            body.get("results"),
+            None,
+            body,
         )
 
     def stop(self, reason: StopReason) -> None:

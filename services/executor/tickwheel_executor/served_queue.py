@@ -18,7 +18,7 @@ class ServedQueue:
         self.duration = metrics.DURATION.labels(self.tenant, self.name)
         self.outcomes = {
             kind: metrics.ATTEMPTS.labels(self.tenant, self.name, kind)
-            for kind in ("completed", "failed", "suspended", "released", "lost", "stopped")
+            for kind in ("completed", "failed", "postponed", "suspended", "released", "lost", "stopped")
         }
 
     def note_held_back(self, until_ms: float) -> None:

@@ -15,7 +15,7 @@ from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
 
-_ATTEMPT_ENDINGS = ("failed", "lease_lost", "released", "suspended")
+_ATTEMPT_ENDINGS = ("failed", "lease_lost", "released", "postponed", "suspended")
 _WITH_REASON = ("deadlettered", "cancelled", "skipped", "missed", "cancel_requested")
 
 
@@ -41,6 +41,8 @@ def reason_of(job: StoredJob) -> str | None:
         return _latest(job, _WITH_REASON, "reason")
     if state.status in (states.BLOCKED, states.SCHEDULED) and (reason := _blocked_reason(job)):
         return reason
+    if state.status == states.SCHEDULED and not state.flags & states.IN_RATE_LINE and is_postponed(job):
+        return f"postponed: {_latest(job, ('postponed',), 'reason')}"
     if state.status == states.WAITING:
         return f"waiting for the key {state.rules.key!r}"
     if state.status in (states.THROTTLED, states.SCHEDULED) and state.flags & states.IN_RATE_LINE:
@@ -58,6 +60,11 @@ def reason_of(job: StoredJob) -> str | None:
     if state.status in states.OFFERED and job.queue_mode == "limited":
         return "its queue has a rate limit"
     return None
+
+
+def is_postponed(job: StoredJob) -> bool:
+    """Return whether the job's latest attempt ended with `Retry(counts=False)`."""
+    return any(entry.event == "postponed" and entry.attempt == job.state.attempt for entry in job.log)
 
 
 def _blocked_reason(job: StoredJob) -> str | None:
@@ -185,7 +192,7 @@ def _shown(details: dict[str, Any]) -> dict[str, Any]:
     return {
         name: as_datetime(value) if name.endswith("_at") else value
         for name, value in details.items()
-        if name not in ("traceback", "output")
+        if name not in ("traceback", "output", "failed_waits")
     }
 
 

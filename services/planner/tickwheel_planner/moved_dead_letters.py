@@ -7,10 +7,13 @@ from typing import Literal
 
 from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.producer import ConfirmingProducer
+from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.model.step_names import StepsToClear
 from tickwheel.internal.runtime.dead_topic import DeadTopicReader, DeadTopicWriter
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.dead_letters.chains import Chain, Link, chain_of
-from tickwheel.internal.store.dead_letters.moved import Letter, as_stored_job
+from tickwheel.internal.store.dead_letters.moved import Letter, as_stored_job, steps_and_waits
+from tickwheel.internal.store.jobs.state import HAS_WAITS
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob, batches_by_shard, no_such_job
 
 Action = Literal["retry", "purge"]
@@ -43,6 +46,14 @@ async def read_jobs(
     return found
 
 
+async def read_steps_and_waits(store: Store, job: StoredJob) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    if job.is_moved and (links := await _read_links(store, [job.id])):
+        with DeadTopicReader(store) as reader:
+            for letter in (await reader.find(split_queue_id(job.state.queue_id)[0], links)).values():
+                return steps_and_waits(letter.record)
+    return await store.waits.steps(job.id), await store.waits.read(job.id) if job.state.flags & HAS_WAITS else {}
+
+
 class DeadLetterActions:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -51,20 +62,28 @@ class DeadLetterActions:
     def _topic(self) -> DeadTopicWriter:
         return DeadTopicWriter(self._store, ConfirmingProducer(self._store.settings))
 
-    async def act(self, tenant: str, ids: Sequence[str], action: Action, actor: str) -> list[str]:
+    async def act(
+        self, tenant: str, ids: Sequence[str], action: Action, actor: str, clear_steps: StepsToClear | None = None
+    ) -> list[str]:
         """Retry or purge dead letters. Returns those of the ids that were the tenant's dead letters."""
         with DeadTopicReader(self._store) as reader:
             # The moved ones are the older, and go first so that jobs which share a key run again in their first order.
             links = await _read_links(self._store, ids)
-            done = await self._take_back(reader, tenant, links, action, actor)
+            done = await self._take_back(reader, tenant, links, action, actor, clear_steps)
             stored = [id for id in ids if id not in links]
-            done += await self._store.jobs.act_on_dead_letters(tenant, stored, action, actor)
+            done += await self._store.jobs.act_on_dead_letters(tenant, stored, action, actor, clear_steps)
             # One may have moved in between.
             links = await _read_links(self._store, set(stored).difference(done))
-            return done + await self._take_back(reader, tenant, links, action, actor)
+            return done + await self._take_back(reader, tenant, links, action, actor, clear_steps)
 
     async def _take_back(
-        self, reader: DeadTopicReader, tenant: str, links: dict[str, Link], action: Action, actor: str
+        self,
+        reader: DeadTopicReader,
+        tenant: str,
+        links: dict[str, Link],
+        action: Action,
+        actor: str,
+        clear_steps: StepsToClear | None,
     ) -> list[str]:
         done = []
         for batch in _in_batches(links):
@@ -75,7 +94,7 @@ class DeadLetterActions:
                 letters = self._one_of_each_chain(found[id] for id in sorted(found))
                 places = await self._topic.write_removals(letters, action)
                 for letter, place in zip(letters, places, strict=True):
-                    if await self._store.moved.take_back(letter, place, action, actor):
+                    if await self._store.moved.take_back(letter, place, action, actor, clear_steps):
                         done.append(id := letter.record["id"])
                         del found[id]
                         tries = 0

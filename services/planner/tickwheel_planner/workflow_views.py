@@ -1,9 +1,11 @@
 """A stored workflow, a job's dependencies and its steps, as users see them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import orjson
 
+from tickwheel.internal.handlers.steps import UNSTORABLE
 from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
@@ -15,6 +17,7 @@ from tickwheel.internal.store.workflows.dependencies import Link
 from tickwheel.internal.store.workflows.stored_workflow import DECIDED, Header, StoredMember
 from tickwheel.replies import Dependency, JobDependencies, StepInfo, WorkflowEdge, WorkflowInfo, WorkflowMember
 from tickwheel_planner.job_views import reason_of, status_of, status_of_state, when
+from tickwheel_planner.moved_dead_letters import read_steps_and_waits
 from tickwheel_planner.pace import Pace
 
 # Of a workflow's first jobs, this many are asked whether they have started.
@@ -103,11 +106,9 @@ async def dependencies_of(store: Store, tenant: str, id: str, state: State) -> J
 
 async def steps_of(store: Store, job: StoredJob) -> list[StepInfo]:
     """Recorded steps come first, and then the waits that are open and the signals that are unread."""
-    recorded = await store.waits.steps(job.id)
-    steps = {
-        name: StepInfo(name=name, status="done", kind="step", result=orjson.loads(recorded[name])) for name in recorded
-    }
-    for field, value in (await store.waits.read(job.id) if job.state.flags & states.HAS_WAITS else {}).items():
+    recorded, waits = await read_steps_and_waits(store, job)
+    steps = {name: _recorded_step(name, orjson.loads(result)) for name, result in recorded.items()}
+    for field, value in waits.items():
         kind, _, name = field.partition(":")
         if kind not in ("sleep", "signal", "sent", "children"):
             continue
@@ -128,6 +129,12 @@ async def steps_of(store: Store, job: StoredJob) -> list[StepInfo]:
     return list(steps.values())
 
 
+def _recorded_step(name: str, result: Any) -> StepInfo:
+    if isinstance(result, dict) and UNSTORABLE in result:
+        return StepInfo(name=name, status="unstorable", kind="step", result=result[UNSTORABLE])
+    return StepInfo(name=name, status="done", kind="step", result=result)
+
+
 async def _status(store: Store, header: Header) -> str:
     if header.is_retry_due:
         return "pending"
@@ -142,6 +149,8 @@ def _fill_from_job(view: WorkflowMember, job: StoredJob, now_ms: float) -> None:
     state = job.state
     view.status, view.reason, view.attempt = status_of(job, now_ms), reason_of(job), state.attempt
     view.type, view.queue_name, view.payload = state.type, split_queue_id(state.queue_id)[1], job.body.get("payload")
+    # The children's workflow gives up its copies of their results when their parent completes.
+    view.result = job.result if view.result is None else view.result
     view.started_at = when(state.started_ms)
     view.completed_at = when(state.at_ms) if state.status in states.ENDED else None
 

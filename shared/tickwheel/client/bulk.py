@@ -6,6 +6,7 @@ from typing import Any, Literal
 from tickwheel.client.planner import Planner, Repeat, Steps
 from tickwheel.client.refusals import error_of_item
 from tickwheel.errors import BulkError, InvalidInput, TickwheelError, TooLarge
+from tickwheel.job_id import job_id_in
 
 # Both are well under the planner's limits, so that one request never holds it up for long.
 _MOST_ITEMS = 5000
@@ -28,7 +29,7 @@ class Bulk:
 
     def send(
         self, items: Iterable[Mapping[str, Any]], encode: Callable[[Mapping[str, Any]], bytes]
-    ) -> Steps[list[str]]:
+    ) -> Steps[list[Any]]:
         if isinstance(items, Mapping):
             raise InvalidInput(f"give a list of {self._noun}, not a single dict")
         try:
@@ -80,7 +81,8 @@ class Bulk:
             return
         self._planner.warn(reply)
         for success in reply["succeeded"]:
-            self._ids[batch[success["index"]][0]] = success["job_id"]
+            id = job_id_in(success, "job_id") if self._noun == "jobs" else success["job_id"]
+            self._ids[batch[success["index"]][0]] = id
         for failure in reply["failed"]:
             self._errors[batch[failure["index"]][0]] = error_of_item(failure)
 

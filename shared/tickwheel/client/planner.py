@@ -142,7 +142,10 @@ class Planner:
     def warn(self, reply: Mapping[str, Any]) -> None:
         """Log a reply's warnings, each only once, for operations that return just an id."""
         for warning in reply.get("warnings", ()):
-            if warning not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            if warning not in self._warned:
+                # Some warnings name a job, so there is no end to them.
+                if len(self._warned) >= _MOST_WARNINGS:
+                    self._warned.clear()
                 self._warned.add(warning)
                 log.warning("%s", warning)
 

@@ -5,7 +5,7 @@ import contextvars
 import math
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -17,15 +17,18 @@ from tickwheel.errors import Abort, ChildFailed, InvalidInput
 from tickwheel.internal.handlers.event_loops import loop_in_thread, running_loop
 from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blocking
 from tickwheel.internal.handlers.waits import Suspended, Wait, child_failed, read_children
-from tickwheel.internal.model.failures import describe_failure
+from tickwheel.internal.model.failures import describe_failure, failed_waits, is_postponement
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, validate_job
 from tickwheel.internal.model.outcomes import unrecordable_result
 from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.step_names import check_step_names
 from tickwheel.internal.model.values import encode_python, encode_result, encode_value, steps_are_full, too_many_waits
 from tickwheel.internal.runtime.discovery import keeping_away_from_up
 from tickwheel.job import Job
 
 _FROM_LIFESPAN: Any = object()
+_MOST_POSTPONEMENTS = 1000
 
 
 class LocalJob:
@@ -52,6 +55,8 @@ class LocalJob:
         state: Any = _FROM_LIFESPAN,
         results: Mapping[str, Any] | None = None,
         signals: Mapping[str, Any] | None = None,
+        tags: dict[str, Any] | list[Any] | None = None,
+        max_retries: int | None = None,
     ) -> None:
         if not isinstance(type, str):
             defaults = fields_of_handler(type)
@@ -68,14 +73,21 @@ class LocalJob:
         # These are the jobs that each `job.call` or `job.map` ran, by name.
         self.children: dict[str, list[LocalJob]] = {}
         self._failed_waits: dict[str, ChildFailed] = {}
+        # These are those of them that the latest attempt died of.
+        self._fatal_waits: list[str] = []
+        self._child_results: dict[LocalJob, Any] = {}
         self._signals: dict[str, Any] = {}
+        self._signals_read: set[str] = set()
         for name, value in (signals or {}).items():
             self.signal(name, value)
         self._results = encode_result(dict(results or {}), "results")
+        max_retries = DEFAULT_MAX_RETRIES if max_retries is None else max_retries
+        self._options = encode_python({"tags": tags, "max_retries": max_retries}, "tags")
+        validate_job(orjson.loads(self._options))
         self._app = app
         self._handler = app._handlers[type]
         self._payload = encode_python(payload, "the payload")
-        encode_value(payload, "the payload", Settings())
+        encode_value(orjson.Fragment(self._payload), "the payload", Settings())
         self._next_attempt = attempt
         self._state = state
         self._lifespan = app._lifespan if state is _FROM_LIFESPAN else None
@@ -96,6 +108,31 @@ class LocalJob:
     def signal(self, name: str, value: Any = None) -> None:
         self._signals.setdefault(name, _as_stored(True if value is None else value))
 
+    def retry(self, clear_steps: Iterable[str] | bool | None = None) -> None:
+        """Do what `Client.retry` does to a dead letter, ready for the next `run`.
+
+        The steps named in `clear_steps`, or with True all of them, will run again. So will the children whose failure
+        the last attempt died of.
+        """
+        begun = {*self.steps, *self.children}
+        if isinstance(clear_steps, Iterable):
+            names = {clear_steps} if isinstance(clear_steps, str) else set(clear_steps)
+        else:
+            names = begun if clear_steps else set()
+        check_step_names(sorted(names), begun | set(self._signals))
+        for name in names:
+            # A signal that came too late for its wait is kept for the new one.
+            if name in self._signals_read or name not in begun:
+                del self._signals[name]
+            for records in (self.steps, self.skipped, self.children, self._failed_waits):
+                records.pop(name, None)
+        self._signals_read -= names
+        for name in self._fatal_waits:
+            self._failed_waits.pop(name, None)
+            for child in self.children.get(name, ()):
+                child.retry()
+        self._fatal_waits = []
+
     def run(self) -> Any:
         """Make the next attempt: return its result, or raise what the handler raised, `Retry` and `Abort` included.
 
@@ -109,7 +146,10 @@ class LocalJob:
                     return self._attempt()
             except Suspended as suspension:
                 wait, children = self._next_wait(suspension)
-            self._end_wait(wait, [outcome_of(child.run) for child in children])
+            except Exception as error:
+                self._fatal_waits = failed_waits(error)
+                raise
+            self._end_wait(wait, {child: outcome_of(child) for child in children})
 
     async def run_async(self) -> Any:
         """As `run`, in an async test. A `def` handler runs in another thread, as it does in an executor."""
@@ -119,30 +159,40 @@ class LocalJob:
                     return await self._attempt_async()
             except Suspended as suspension:
                 wait, children = self._next_wait(suspension)
-            self._end_wait(wait, [await outcome_of_async(child.run_async) for child in children])
+            except Exception as error:
+                self._fatal_waits = failed_waits(error)
+                raise
+            self._end_wait(wait, {child: await outcome_of_async(child) for child in children})
 
     def _next_wait(self, suspension: Suspended) -> tuple[Wait, list["LocalJob"]]:
-        """Choose the wait that would end first, and make its children."""
+        """Choose the wait that would end first, and return it with those of its children that are to run."""
         wait = min(suspension.waits, key=_seconds_of)
         if _seconds_of(wait) == math.inf:
             raise InvalidInput(f"the job would be {suspension} for ever; send it first, with signal({wait.name!r})")
         if wait.kind != "children":
             return wait, []
+        if wait.name in self.children:
+            return wait, [child for child in self.children[wait.name] if child not in self._child_results]
         try:
             members = read_children(wait, self._fields["queue_name"], (), Settings.max_workflow_jobs)
         except InvalidInput as error:
             raise Abort(f"the wait {wait.name!r} failed, because {error}") from None
         options = {"tenant": self._fields["tenant"], "state": self._state}
         self.children[wait.name] = [
-            LocalJob(self._app, job["type"] or "", job["payload"], key=job.get("key"), **options)
+            LocalJob(self._app, job["type"] or "", job["payload"], **local_fields(job), **options)
             for _, job, *_ in members
         ]
         return wait, self.children[wait.name]
 
-    def _end_wait(self, wait: Wait, outcomes: list[Any]) -> None:
+    def _end_wait(self, wait: Wait, ended: dict["LocalJob", Any]) -> None:
         if wait.kind != "children":
             self.steps[wait.name], self.skipped[wait.name] = None, _seconds_of(wait)
-        elif errors := {index: each for index, each in enumerate(outcomes) if isinstance(each, Exception)}:
+            return
+        self._child_results |= {child: each for child, each in ended.items() if not isinstance(each, Exception)}
+        outcomes = [
+            ended[child] if child in ended else self._child_results[child] for child in self.children[wait.name]
+        ]
+        if errors := {index: each for index, each in enumerate(outcomes) if isinstance(each, Exception)}:
             reasons = {index: describe_failure(error)[0] for index, error in errors.items()}
             first = self.children[wait.name][min(errors)]
             self._failed_waits[wait.name] = failure = child_failed(wait, len(outcomes), first.id, "deadletter", reasons)
@@ -180,7 +230,7 @@ class LocalJob:
         return Job(
             id=self.id,
             payload=self.payload,
-            results=orjson.loads(self._results),
+            body=orjson.loads(self._options) | {"results": orjson.loads(self._results)},
             attempt=self._next_attempt - 1,
             state=state if self._state is _FROM_LIFESPAN else self._state,
             supervisor=_Supervisor(self, loop),
@@ -212,26 +262,42 @@ class _Supervisor:
     async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
         if wait.name in self._job._failed_waits:
             raise self._job._failed_waits[wait.name]
-        if wait.kind == "signal" and wait.name in self._job._signals:
-            self._job.steps.setdefault(wait.name, self._job._signals[wait.name])
+        if wait.kind == "signal" and wait.name in self._job._signals and wait.name not in self._job.steps:
+            self._job.steps[wait.name] = self._job._signals[wait.name]
+            self._job._signals_read.add(wait.name)
         if wait.name not in self._job.steps and len(self._job.skipped) + len(self._job.children) >= Settings.max_waits:
             raise too_many_waits(Settings.max_waits)
         return await self.read_step(wait.name)
 
 
-def outcome_of(run: Callable[[], Any]) -> Any:
-    """Return a job's result, or the exception that it raised."""
-    try:
-        return run()
-    except Exception as error:
-        return error
+def local_fields(job: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of a child's or a member's fields that its `LocalJob` takes."""
+    return {name: job.get(name) for name in ("key", "tags", "max_retries")}
 
 
-async def outcome_of_async(run: Callable[[], Awaitable[Any]]) -> Any:
-    try:
-        return await run()
-    except Exception as error:
-        return error
+def outcome_of(job: LocalJob) -> Any:
+    """Return a job's result, or the exception that it failed with. One that is postponed comes back at once."""
+    for _ in range(_MOST_POSTPONEMENTS):
+        try:
+            return job.run()
+        except Exception as error:
+            if not is_postponement(error):
+                return error
+    raise _postponed_for_ever(job)
+
+
+async def outcome_of_async(job: LocalJob) -> Any:
+    for _ in range(_MOST_POSTPONEMENTS):
+        try:
+            return await job.run_async()
+        except Exception as error:
+            if not is_postponement(error):
+                return error
+    raise _postponed_for_ever(job)
+
+
+def _postponed_for_ever(job: LocalJob) -> InvalidInput:
+    return InvalidInput(f"the {job._fields['type']!r} job was postponed {_MOST_POSTPONEMENTS:,} times, and never ended")
 
 
 def _seconds_of(wait: Wait) -> float:

@@ -11,7 +11,7 @@ from tickwheel.internal.model.job_spec import default_type
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.values import encode_python
 from tickwheel.internal.model.workflow_spec import Member, read_members, validate_workflow
-from tickwheel.testing.local_job import LocalJob, outcome_of, outcome_of_async
+from tickwheel.testing.local_job import LocalJob, local_fields, outcome_of, outcome_of_async
 from tickwheel.workflow import Workflow
 
 
@@ -26,7 +26,7 @@ class LocalWorkflow:
         spec = validate_workflow(orjson.loads(encode_python(fields, "the workflow")))
         self._members = read_members(spec.jobs, Settings.max_workflow_jobs)
         self.jobs = {
-            name: LocalJob(app, _type_of(job), job.get("payload"), key=job.get("key"), **options)
+            name: LocalJob(app, _type_of(job), job.get("payload"), **local_fields(job) | options)
             for name, job, *_ in self._members
         }
         # Each job's is completed, deadletter or skipped, once it has ended.
@@ -37,12 +37,12 @@ class LocalWorkflow:
     def run(self) -> str:
         """Run every job that has not completed, and return the workflow's status: completed or failed."""
         for name in self._jobs_to_run():
-            self._note(name, outcome_of(self.jobs[name].run))
+            self._note(name, outcome_of(self.jobs[name]))
         return self._status()
 
     async def run_async(self) -> str:
         for name in self._jobs_to_run():
-            self._note(name, await outcome_of_async(self.jobs[name].run_async))
+            self._note(name, await outcome_of_async(self.jobs[name]))
         return self._status()
 
     def _jobs_to_run(self) -> Iterator[str]:
@@ -55,6 +55,7 @@ class LocalWorkflow:
             results = {name: self.results[name] for name in names if name in self.results}
             if _may_start(member, len(results)):
                 self.jobs[member.name]._results = orjson.dumps(results)
+                self.jobs[member.name].retry()
                 yield member.name
             else:
                 self.statuses[member.name] = "skipped"

@@ -1,7 +1,7 @@
-"""The handlers of `tests.harness.app`, and one that waits in every way."""
+"""The handlers of `tests.harness.app`, and some that wait."""
 
 from tests.harness.app import app
-from tickwheel import Job
+from tickwheel import Job, Retry
 
 
 @app.handler("collect")
@@ -11,3 +11,8 @@ async def collect(job: Job):
     paid = await job.wait_for(job.payload, timeout=3600)
     await job.sleep("grace", 3600)
     return paid
+
+
+@app.handler("poll")
+async def poll(job: Job):
+    raise Retry("the export is not ready", after=3600, counts=False)

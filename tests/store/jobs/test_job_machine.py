@@ -32,6 +32,7 @@ STATUSES = states.STATUS_NAMES | {
 ANY_TYPE, PICKY = Claimer("any", 30_000), Claimer("picky", 20_000, {"job": True})
 RETRY_NOW, RETRY_LATER = (outcomes.failed({}, 0, "it broke", retry_after=seconds) for seconds in (0, 1))
 GIVE_UP = outcomes.failed({}, 0, "it broke", give_up=True)
+POSTPONE = outcomes.failed({"max_retries": 0}, 0, "not yet", retry_after=0.05, counts=False)
 LOST, RELEASED, STOPPED = (outcomes.interrupted(kind, "why") for kind in ("lost", "released", "stopped"))
 
 
@@ -43,7 +44,8 @@ queue_ids = one_of(*QUEUE_IDS[:2], *QUEUE_IDS)
 claimers = one_of(ANY_TYPE, ANY_TYPE, PICKY)
 # Counts back from the newest, which is the likeliest to be live.
 picks = one_of(0, 0, 1, 1, 2, 3, 4, 6, 9, 14)
-endings = one_of(True, RETRY_NOW, LOST, RELEASED, GIVE_UP, RETRY_LATER, LOST, STOPPED, outcomes.completed(b"7"))
+endings = one_of(True, RETRY_NOW, LOST, RELEASED, GIVE_UP, RETRY_LATER, LOST, STOPPED, outcomes.completed(b"7"), POSTPONE)
+clearings = one_of([], ["a"], ["b", "a", "b"], "all")
 # Each example keeps to one mix, or the long lines of `wait` would hide what the other rules do.
 mixes = one_of(
     ("wait", "ordered", "replace", "skip", "ordered", "allow"),
@@ -242,13 +244,20 @@ class JobMachine(StoreMachine):
         self.run(self.store.attempts.time_out(0, *pick(self.attempts, back), failure))
         self.model.time_out(*pick(self.attempts, back), failure)
 
-    @rule(back=picks, among=one_of("unfinished", "running", "all"), force=one_of(True, True, False))
-    def cancel(self, back, among, force):
+    @rule(back=picks, among=one_of("unfinished", "running", "all"), force=one_of(True, True, False), frees_key=st.booleans())
+    def cancel(self, back, among, force, frees_key):
         unfinished = [job.id for job in self.model.jobs.values() if job.status not in ENDED]
         ids = {"unfinished": unfinished, "running": [id for id, _ in self._running()]}.get(among) or self.ids
-        id = pick(ids, back)
-        refusal = self._answer(self.store.jobs.cancel("default", id, "tester", force=force))
-        assert refusal == self.model.cancel("default", id, force)
+        self._cancel(pick(ids, back), force, frees_key)
+
+    @rule(spec=specs, backs=st.lists(picks, min_size=1, max_size=3), frees_key=one_of(True, True, False))
+    def cancel_and_submit_again(self, spec, backs, frees_key):
+        spec = spec | {"queue_id": "default/a", "extra": {"idempotency_key": "once"}}
+        self.submit([spec], "nothing")
+        for back in backs:
+            ids = [job.id for job in self.model.jobs.values() if job.idempotency]
+            self._cancel(pick(ids or self.ids, back), True, frees_key)
+            self.submit([spec], "claim")
 
     @rule(back=picks, delay=one_of(0, -5, 100, 1000, 40_000))
     def reschedule(self, back, delay):
@@ -262,18 +271,26 @@ class JobMachine(StoreMachine):
         answer = self._answer(self.store.reordering.set_priority("default", id, priority, "tester"))
         assert answer == self.model.set_priority("default", id, priority)
 
-    @rule(backs=st.lists(picks, min_size=2, max_size=4))
-    def cancel_many(self, backs):
+    @rule(backs=st.lists(picks, min_size=2, max_size=4), frees_key=st.booleans())
+    def cancel_many(self, backs, frees_key):
         ids = list(dict.fromkeys(map(self._mostly_unfinished, backs)))
-        assert self.run(self.store.jobs.cancel_many("default", ids, "tester")) == self.model.cancel_many("default", ids)
+        count = self.run(self.store.jobs.cancel_many("default", ids, "tester", free_idempotency_key=frees_key))
+        assert count == self.model.cancel_many("default", ids, frees_key)
+
+    @precondition(lambda self: self._running())
+    @rule(back=picks, ending=one_of(GIVE_UP, GIVE_UP, True), clear_steps=clearings)
+    def end_with_steps(self, back, ending, clear_steps):
+        id, lease = pick(self._running(), back)
+        for name in "ab":
+            assert self.run(self.store.attempts.step(0, id, lease, name, b"3")) == self.model.step(id, lease, name, b"3")
+        self._finish([(id, lease, ending)])
+        self._act_on_dead_letters([id], "retry", clear_steps)
 
     @precondition(lambda self: self.model.having("deadletter"))
-    @rule(back=picks, action=one_of("retry", "retry", "purge"))
-    def act_on_dead_letters(self, back, action):
+    @rule(back=picks, action=one_of("retry", "retry", "purge"), clear_steps=clearings)
+    def act_on_dead_letters(self, back, action, clear_steps):
         ids = list(dict.fromkeys([pick(self.model.having("deadletter"), back).id, pick(self.ids, back)]))
-        for _ in range(2):
-            done = self.run(self.store.jobs.act_on_dead_letters("default", ids, action, "tester"))
-            assert done == [id for id in ids if self.model.act_on_dead_letter("default", id, action)]
+        self._act_on_dead_letters(ids, action, clear_steps if action == "retry" else [])
 
     @rule(back=picks, call=one_of("submit", "claim", "take", "finish", "dispatch"))
     def repeat_an_earlier_call(self, back, call):
@@ -291,6 +308,7 @@ class JobMachine(StoreMachine):
         self.model.now = self.clock.ms
         if ms >= DAY_MS:
             self.run(self._let_keys_expire())
+            self.model.let_keys_expire()
         if reclaim:
             self._in_some_order(self.model.lapsed_queues(), Model.reclaim, self.run(self.bench.reclaim()))
 
@@ -374,6 +392,15 @@ class JobMachine(StoreMachine):
         return pick(
             [job.id for job in self.model.jobs.values() if job.status not in ENDED or back == 3] or self.ids, back
         )
+
+    def _cancel(self, id, force, frees_key):
+        cancel = self.store.jobs.cancel("default", id, "tester", force=force, free_idempotency_key=frees_key)
+        assert self._answer(cancel) == self.model.cancel("default", id, force, frees_key)
+
+    def _act_on_dead_letters(self, ids, action, clear_steps):
+        for _ in range(2):
+            done = self.run(self.store.jobs.act_on_dead_letters("default", ids, action, "tester", clear_steps))
+            assert done == [id for id in ids if self.model.act_on_dead_letter("default", id, action, clear_steps)]
 
     def _answer(self, change):
         try:

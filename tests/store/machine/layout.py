@@ -107,6 +107,9 @@ class Shard:
         assert self["deadlines"].keys() <= self.jobs.keys()
         assert self["timeouts"].keys() == self._flagged(TIMED_OUT)
         assert self.named("log").keys() | self.named("steps").keys() == self._flagged(HAS_EXTRAS)
+        for steps in self.named("steps").values():
+            size = sum(64 + len(name.encode()) + len(result) for name, result in steps.items() if name)
+            assert size and int(steps.get("", size)) == size, "the empty name holds the size of the other steps"
         assert self["plans"].keys() == self["specs"].keys() >= self.named("history").keys()
         for history in self.named("history").values():
             assert {row for row in history if len(row) == 36 and row.isascii()} <= self.jobs.keys()

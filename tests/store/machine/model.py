@@ -141,10 +141,12 @@ class Model:
                 self._admit(job.key)
         return earlier
 
-    def cancel_many(self, tenant, ids):
+    def cancel_many(self, tenant, ids, frees_key):
         waiting = [job for id in ids if not self._refuse_reordering(job := self._of_tenant(tenant, id))]
         for job in waiting:
             self._cancel(job)
+            if frees_key:
+                self._free_idempotency_key(job)
         return len(waiting)
 
     def rate_line(self, key):
@@ -221,11 +223,15 @@ class Model:
             return "lost" if kind == "completed" else None
         if kind == "completed":
             job.result = None if outcome is True else outcome["result"]
+            job.steps = dict.fromkeys(job.steps, b"null")
             self._end(job, "completed")
             if job.retries:
                 self._note(job, "retry_succeeded")
         elif kind == "failed":
             self._fail(job, outcome)
+        elif kind == "postponed":
+            if self._outlives(job, "postponed"):
+                self._run_again(job, self.now + outcome["retry_ms"])
         elif kind == "lost":
             self._lose(job)
         elif kind == "stopped" and job.stopping:
@@ -252,17 +258,19 @@ class Model:
                 self._miss_deadline(job)
         return len(lapsed)
 
-    def cancel(self, tenant, id, force):
+    def cancel(self, tenant, id, force, frees_key):
         job = self._of_tenant(tenant, id)
         if not job:
             return "missing"
-        if job.status == "cancelled":
-            return None
-        if job.status in ENDED or (job.status == "processing" and not force):
-            return "conflict"
-        return self._cancel(job)
+        if job.status != "cancelled":
+            if job.status in ENDED or (job.status == "processing" and not force):
+                return "conflict"
+            self._cancel(job)
+        if frees_key:
+            self._free_idempotency_key(job)
+        return None
 
-    def act_on_dead_letter(self, tenant, id, action):
+    def act_on_dead_letter(self, tenant, id, action, clear_steps):
         job = self._of_tenant(tenant, id)
         if not job or job.status != "deadletter":
             return False
@@ -273,9 +281,13 @@ class Model:
         if job.idempotency and not self._first_of(job.idempotency):
             self.idempotency_records[job.idempotency] = job.id, job.queue_id, job.type, 0
         job.retries = job.lost = 0
+        job.steps = {} if clear_steps == "all" else {name: job.steps[name] for name in job.steps.keys() - clear_steps}
         self._note(job, "retried")
         self._schedule(job, self.now)
         return True
+
+    def let_keys_expire(self):
+        self.idempotency_records = {key: first for key in self.idempotency_records if (first := self._first_of(key))}
 
     def purge(self, keep_ms, keep_dead_ms):
         for job in self.having(*ENDED):
@@ -469,6 +481,11 @@ class Model:
         elif not job.stopping:
             job.stopping = True
             self._note(job, "cancel_requested")
+
+    def _free_idempotency_key(self, job):
+        if self.idempotency_records.get(job.idempotency, [None])[0] == job.id:
+            del self.idempotency_records[job.idempotency]
+            self._note(job, "idempotency_key_freed")
 
     def _end(self, job, status):
         job.status, job.ended = status, self.now

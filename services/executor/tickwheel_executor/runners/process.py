@@ -147,7 +147,8 @@ class _Worker:
 def _job_fields(attempt: Attempt) -> dict[str, Any]:
     job = attempt.make_job(None)
     names = ("id", "type", "tenant", "queue_name", "payload", "attempt", "key", "schedule", "idempotency_key")
-    return {name: getattr(job, name) for name in (*names, "results")} | {"scheduled_ms": attempt.delivery.scheduled_ms}
+    body = {name: getattr(job, name) for name in ("results", "tags", "max_retries")}
+    return {name: getattr(job, name) for name in names} | {"scheduled_ms": attempt.delivery.scheduled_ms, "body": body}
 
 
 def _answer(attempt: Attempt, question: str, about: Any = None, result: bytes = b"null") -> Any:

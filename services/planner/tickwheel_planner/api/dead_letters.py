@@ -1,23 +1,28 @@
 """Listing, retrying and purging dead letters."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Response
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from tickwheel.errors import Conflict
 from tickwheel.internal.model.fields import Name, QueueName, TimeMs
 from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.model.step_names import StepsToClear, check_step_names
+from tickwheel.internal.store.jobs.state import DEAD
 from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel.replies import DeadLettersPurged, DeadLettersRetried, JobInfo
+from tickwheel_planner import moved_dead_letters as anywhere
 from tickwheel_planner.api.job_filters import Filtering
 from tickwheel_planner.api.jobs import OrderDir, find_jobs, get_job
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
-from tickwheel_planner.moved_dead_letters import read_jobs
+from tickwheel_planner.job_views import status_of
+from tickwheel_planner.workflow_views import steps_of
 
 route = Routes("Dead letters")
 _MOST = 10_000
 _BATCH = 500
+_MOST_STEPS = 1000
 
 
 class DeadLetterFilter(Body):
@@ -32,6 +37,18 @@ class DeadLetterFilter(Body):
 
 class DeadLetterPurge(DeadLetterFilter):
     confirm: Literal[True]
+
+
+class JobRetry(Body):
+    clear_steps: bool | list[str] | None = Field(None, description="The steps to run again, or true for all of them.")
+
+    @field_validator("clear_steps", mode="before")
+    @classmethod
+    def _check_form(cls, value: Any) -> Any:
+        are_names = isinstance(value, list) and len(value) <= _MOST_STEPS and all(type(each) is str for each in value)
+        if not (are_names or isinstance(value, bool | None)):
+            raise ValueError(f"give true for all the steps, or a list of up to {_MOST_STEPS:,} names")
+        return value
 
 
 @route("GET", "/jobs/dlq", "read")
@@ -61,14 +78,30 @@ async def purge_dead_letters(call: Call, response: Response) -> DeadLettersPurge
     return DeadLettersPurged(purged_count=len(done))
 
 
-@route("POST", "/jobs/{id}/retry", "write")
+@route("POST", "/jobs/{id}/retry", "write", body=JobRetry)
 async def retry_job(call: Call, id: str) -> JobInfo:
-    """Run a dead letter again, with all its retries. Its recorded steps stay recorded."""
-    was_retried = await call.context.dead_letters.act(call.tenant, [id], "retry", call.caller.key_id)
+    """Run a dead letter again, with all its retries. Its recorded steps stay recorded, but for `clear_steps`."""
+    steps = await _steps_to_clear(call, id)
+    was_retried = await call.context.dead_letters.act(call.tenant, [id], "retry", call.caller.key_id, steps)
     job = await get_job(call, id)
     if not was_retried:
-        raise Conflict(f"job {id} is {job.status}, and only a dead letter can be retried")
+        raise _not_dead(id, job.status)
     return job
+
+
+async def _steps_to_clear(call: Call, id: str) -> StepsToClear:
+    names = (await call.read(JobRetry)).clear_steps
+    if names is True or not names:
+        return "all" if names else []
+    job = await anywhere.get_job(call.store, call.tenant, id, entries=1)
+    if job.state.status != DEAD:
+        raise _not_dead(id, status_of(job, call.store.clock.now()))
+    check_step_names(names, {step.name for step in await steps_of(call.store, job)})
+    return names
+
+
+def _not_dead(id: str, status: str) -> Conflict:
+    return Conflict(f"job {id} is {status}, and only a dead letter can be retried")
 
 
 async def _pick(call: Call, wanted: DeadLetterFilter, response: Response) -> list[str]:
@@ -76,7 +109,7 @@ async def _pick(call: Call, wanted: DeadLetterFilter, response: Response) -> lis
     limit, picked, unchecked = wanted.limit or _MOST, list[str](), list(wanted.job_ids or ())
 
     async def check() -> None:
-        jobs = await read_jobs(call.store, call.tenant, unchecked, entries=1, brief=True)
+        jobs = await anywhere.read_jobs(call.store, call.tenant, unchecked, entries=1, brief=True)
         for id in unchecked:
             state = jobs[id].state if id in jobs else None
             if (

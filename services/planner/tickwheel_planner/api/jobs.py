@@ -101,9 +101,13 @@ async def get_job_attempts(call: Call, id: str) -> list[AttemptInfo]:
 
 
 @route("DELETE", "/jobs/{id}", "write", status_code=204)
-async def cancel_job(call: Call, id: str, force: bool = False) -> None:
-    """Cancel a job that is not running. With `force`, a running job is stopped, and is cancelled once it has."""
-    await _unless_moved(call, id, call.store.jobs.cancel(call.tenant, id, call.caller.key_id, force=force))
+async def cancel_job(call: Call, id: str, force: bool = False, free_idempotency_key: bool = False) -> None:
+    """Cancel a job that is not running. With `force`, a running job is stopped, and is cancelled once it has.
+
+    With `free_idempotency_key`, its key can at once make a new job. That also serves for a job that is cancelled.
+    """
+    options = {"force": force, "free_idempotency_key": free_idempotency_key}
+    await _unless_moved(call, id, call.store.jobs.cancel(call.tenant, id, call.caller.key_id, **options))
 
 
 @route("PUT", "/jobs/{id}/priority", "write", body=PriorityChange)

@@ -51,17 +51,23 @@ class MatchingJobs(Filters):
     cursor: str | None = Field(None, description="The last reply's next_cursor, with the same filters.")
 
 
+class MatchingJobsCancel(MatchingJobs):
+    free_idempotency_key: StrictBool = Field(False, description="Let the key of each cancelled job make a new one.")
+
+
 class MatchingJobsPriority(MatchingJobs):
     priority: Priority
 
 
-@route("POST", "/jobs/cancel", "write", body=MatchingJobs)
+@route("POST", "/jobs/cancel", "write", body=MatchingJobsCancel)
 async def cancel_jobs(call: Call, response: Response, cursor: CursorText = None) -> JobsCancelled:
     """Cancel the matching jobs that are waiting, retries included. Running jobs are left alone."""
-    wanted = await call.read(MatchingJobs)
+    wanted = await call.read(MatchingJobsCancel)
 
     async def cancel(ids: list[str]) -> int:
-        return await call.store.jobs.cancel_many(call.tenant, ids, call.caller.key_id)
+        return await call.store.jobs.cancel_many(
+            call.tenant, ids, call.caller.key_id, free_idempotency_key=wanted.free_idempotency_key
+        )
 
     count, progress = await _step(call, response, wanted, cursor, _WAITING, cancel)
     return JobsCancelled(cancelled_count=count, **progress)

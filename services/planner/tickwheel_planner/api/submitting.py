@@ -20,6 +20,7 @@ from tickwheel.replies import BulkReply, KeysReleased, Submitted
 from tickwheel_planner import metrics
 from tickwheel_planner.api.bodies import MOST_IN_BULK, each_parsed
 from tickwheel_planner.api.errors import json_response
+from tickwheel_planner.api.repeats import describe_repeats
 from tickwheel_planner.api.routing import Body, Call, Routes, validate
 
 route = Routes("Jobs")
@@ -68,7 +69,10 @@ async def submit_job(call: Call) -> Response:
     [verdict], warnings = await submit(call, [await call.parse(raw)], raw)
     if isinstance(verdict, TickwheelError):
         raise verdict
-    reply = {"id": verdict.id, "created": verdict.created}
+    reply = {"id": verdict.id, "created": verdict.created, "status": "scheduled"}
+    if not verdict.created:
+        [fields], ended = await describe_repeats(call.store, [verdict])
+        reply, warnings = reply | fields, ended + warnings
     return json_response(reply | {"warnings": warnings} if warnings else reply, 201 if verdict.created else 200)
 
 
@@ -82,11 +86,16 @@ async def submit_jobs(call: Call) -> Response:
         if name not in ("jobs", "hold_idempotency_keys") and value is not None
     }
     verdicts, warnings = await submit(call, each_parsed(bulk.jobs), raw, defaults, bulk.hold_idempotency_keys)
-    succeeded = [
+    succeeded: list[dict[str, Any]] = [
         {"index": index, "job_id": verdict[0], "created": verdict[1]}
         for index, verdict in enumerate(verdicts)
         if isinstance(verdict, tuple)
     ]
+    if repeats := [each for each in succeeded if not each["created"]]:
+        fields, ended = await describe_repeats(call.store, [verdicts[each["index"]] for each in repeats])
+        for repeat, its_fields in zip(repeats, fields, strict=True):
+            repeat.update(its_fields)
+        warnings = ended + warnings
     return bulk_response(succeeded, verdicts, warnings)
 
 

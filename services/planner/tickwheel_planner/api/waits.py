@@ -24,7 +24,10 @@ class Signal(Body):
 
 @route("GET", "/jobs/{id}/steps", "read")
 async def get_job_steps(call: Call, id: str) -> list[StepInfo]:
-    """The job's recorded steps, its waits, and the signals that it has yet to ask for."""
+    """The job's recorded steps, its waits, and the signals that it has yet to ask for.
+
+    A completed job keeps no results, and its steps' names only if there are at most 100.
+    """
     return await steps_of(call.store, await anywhere.get_job(call.store, call.tenant, id, entries=1))
 
 

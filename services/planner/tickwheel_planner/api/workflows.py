@@ -62,6 +62,11 @@ async def submit_workflow(call: Call) -> Response:
     elif info := (await workflow_infos(store, await store.workflows.headers([id]))).get(id):
         members = await store.workflows.members(id, range(info.total_jobs))
         reply |= {"status": info.status, "job_ids": [{"key": each.name, "job_id": each.id} for each in members]}
+        if spec.idempotency_key and info.status in ("failed", "cancelled"):
+            warnings.append(
+                f"nothing will run, because the idempotency_key belongs to workflow {id}, which has ended as "
+                f"{info.status}; use another key, or retry it: `tickwheel workflows retry {id}`"
+            )
     else:
         reply["status"] = "unknown"
     return json_response(reply, 201 if created else 200)

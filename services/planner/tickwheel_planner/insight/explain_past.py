@@ -45,7 +45,13 @@ def tell_setbacks(story: Story, log: Sequence[LogEntry]) -> None:
         elif event == "released":
             story.note("released", f"Attempt {attempt} was handed back {where}: {words.clause(details.get('reason'))}.")
         else:
-            story.note("retried", f"The API key {details.get('actor')} retried it at {story.time(at_ms)}.")
+            cleared = _clearing(details.get("cleared_steps"))
+            story.note("retried", f"The API key {details.get('actor')} retried it at {story.time(at_ms)}{cleared}.")
+    if postponements := [entry for entry in log if entry.event == "postponed"]:
+        last, count = postponements[-1], len(postponements)
+        times = f"{count:,} times, last " if count > 1 else ""
+        why = words.clause(last.details.get("reason"))
+        story.note("postponed", f"Its handler postponed it {times}at {story.time(last.at_ms)}, using no retry: {why}.")
 
 
 def tell_ending(story: Story, ending: LogEntry, late_ms: int | None) -> None:
@@ -82,6 +88,13 @@ def advise_rerun(story: Story) -> None:
     if story.schedule and story.scheduled_ms:
         command = f"tickwheel schedules trigger {shlex.quote(story.schedule)} --at {format_utc(story.scheduled_ms)}"
         story.note(None, advice=f"To run it now: `{command}`.")
+
+
+def _clearing(steps: str | list[str] | None) -> str:
+    if not steps:
+        return ""
+    which = "all its steps" if steps == "all" else f"{len(steps):,} steps" if steps[1:] else f"the step {steps[0]!r}"
+    return f", and cleared {which}"
 
 
 def _completion(ending: LogEntry, late_ms: int | None) -> str:

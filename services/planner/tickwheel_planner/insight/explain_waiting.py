@@ -10,6 +10,7 @@ from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.story import Story
+from tickwheel_planner.job_views import is_postponed
 
 _MOST_HOLDERS = 3
 
@@ -34,7 +35,7 @@ async def tell_wait(store: Store, story: Story, job: StoredJob, now_ms: int) -> 
     if state.due_ms > now_ms:
         purpose = f"is to start attempt {state.attempt + 1}" if state.attempt else "is not due yet: it is to start"
         story.conclude(f"{purpose} in {words.span(state.due_ms - now_ms)}, at {story.time(state.due_ms)}")
-        story.note("retry_pending" if state.attempt else "not_due_yet")
+        story.note("postponed" if is_postponed(job) else "retry_pending" if state.attempt else "not_due_yet")
         story.details += [f"It may have to wait then, because {each}." for each in obstacles]
         return
     first, *others = obstacles or [await _backlog(store, story, job)]

@@ -13,6 +13,7 @@ from tickwheel.client.planner import Planner, Steps, segment
 from tickwheel.client.polling import poll
 from tickwheel.client.typed import HandlerOf
 from tickwheel.errors import InvalidInput, JobFailed
+from tickwheel.job_id import JobId, job_id_in
 
 
 def submit(
@@ -22,7 +23,7 @@ def submit(
     *,
     delay: Delay | None = None,
     **fields: Unpack[JobFields],
-) -> Steps[str]:
+) -> Steps[JobId]:
     """Store a job and return its id. `delay` is in seconds or a timedelta; times must carry a zone.
 
     `type` is a name, or a handler, whose queue and default fields then apply.
@@ -30,10 +31,12 @@ def submit(
     job = encode_job({"type": type, "payload": payload, "delay": delay, **fields})
     reply = yield from planner.call("POST", "/jobs", job, repeat="keyed")
     planner.warn(reply)
-    return str(reply["id"])
+    return job_id_in(reply, "id")
 
 
-def submit_many(planner: Planner, jobs: Iterable[Mapping[str, Any]], *, delay: Delay | None = None) -> Steps[list[str]]:
+def submit_many(
+    planner: Planner, jobs: Iterable[Mapping[str, Any]], *, delay: Delay | None = None
+) -> Steps[list[JobId]]:
     """Store any number of jobs, each a dict of `submit`'s arguments, and return their ids in order.
 
     `delay` is for those that give no time of their own. If some are refused the rest are still stored, and `BulkError`
@@ -61,15 +64,22 @@ def result(planner: Planner, job_id: str, timeout: float | None = None) -> Steps
     return job.result
 
 
-def cancel(planner: Planner, job_id: str, force: bool = False) -> Steps[None]:
-    """Cancel a job. One that is running needs `force`; one that has ended in another way raises `Conflict`."""
-    query = "?force=true" if force else ""
-    yield from planner.call("DELETE", f"/jobs/{segment(job_id)}{query}", repeat="harmless")
+def cancel(planner: Planner, job_id: str, force: bool = False, *, free_idempotency_key: bool = False) -> Steps[None]:
+    """Cancel a job. One that is running needs `force`; one that has ended in another way raises `Conflict`.
+
+    With `free_idempotency_key`, its key can make a new job, even if this one was cancelled earlier.
+    """
+    options = {"force": force, "free_idempotency_key": free_idempotency_key}
+    query = "&".join(f"{name}=true" for name, is_set in options.items() if is_set)
+    yield from planner.call("DELETE", f"/jobs/{segment(job_id)}{query and '?'}{query}", repeat="harmless")
 
 
-def retry(planner: Planner, job_id: str) -> Steps[replies.JobInfo]:
-    """Run a dead-lettered job again."""
-    return planner.change(replies.JobInfo, "POST", f"/jobs/{segment(job_id)}/retry", repeat="never")
+def retry(planner: Planner, job_id: str, clear_steps: Iterable[str] | bool | None = None) -> Steps[replies.JobInfo]:
+    """Run a dead-lettered job again. The steps named in `clear_steps`, or with True all of them, also run again."""
+    if isinstance(clear_steps, Iterable):
+        clear_steps = [clear_steps] if isinstance(clear_steps, str) else list(clear_steps)
+    body = {"clear_steps": clear_steps} if clear_steps else None
+    return planner.change(replies.JobInfo, "POST", f"/jobs/{segment(job_id)}/retry", body, repeat="never")
 
 
 def set_priority(planner: Planner, job_id: str, priority: int) -> Steps[replies.PriorityChanged]:

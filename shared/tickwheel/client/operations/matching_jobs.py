@@ -13,10 +13,17 @@ OnProgress = Callable[[int], object] | None
 
 
 def cancel_many(
-    planner: Planner, *, dry_run: bool = False, on_progress: OnProgress = None, **filters: Unpack[JobFilters]
+    planner: Planner,
+    *,
+    free_idempotency_key: bool = False,
+    dry_run: bool = False,
+    on_progress: OnProgress = None,
+    **filters: Unpack[JobFilters],
 ) -> Steps[replies.JobsCancelled]:
     """Cancel every waiting job that matches, retries included. Running jobs are left alone. `dry_run` only counts."""
     body = encode_filters(filters) | {"dry_run": dry_run}
+    if free_idempotency_key:
+        body["free_idempotency_key"] = True
     return _to_the_end(planner, replies.JobsCancelled, "cancel", "cancelled_count", body, "harmless", on_progress)
 
 

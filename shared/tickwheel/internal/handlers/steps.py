@@ -19,7 +19,7 @@ from functools import partial
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
 
-from tickwheel.errors import Abort, InvalidInput, Retry
+from tickwheel.errors import Abort, ChildFailed, InvalidInput, Retry
 from tickwheel.internal.handlers.event_loops import CancellationWatch, await_from_thread, awaits_a_thread, running_loop
 from tickwheel.internal.handlers.waits import Suspended, Wait
 
@@ -29,7 +29,7 @@ _LONG_BLOCK_SECONDS = 0.5
 # While other steps of its attempt run on, a wait looks at them this often, and at its own cause after so many looks.
 _GLANCE_SECONDS, _GLANCES = 0.005, 200
 # This is recorded in place of a result that cannot be stored. It is JSON, so that backups carry it as they do a result.
-_UNSTORABLE = "\0unstorable"
+UNSTORABLE = "\0unstorable"
 
 
 class Supervisor(Protocol):
@@ -90,6 +90,8 @@ class Steps:
         self._is_closed = False
         self._under_way: set[_Step] = set()
         self._waiting: dict[str, Wait] = {}
+        # These are the waits for children that the handler has asked for, and has had no answer to.
+        self._unanswered: set[str] = set()
         self.suspension: Suspended | None = None
 
     def run(self, name: str, work: "partial[Any]") -> Any:
@@ -108,6 +110,8 @@ class Steps:
                 "again; wait before or after that step"
             )
         step = self._take_name(wait.name, partial(self._supervisor.look_at_wait, wait))
+        if wait.kind == "children":
+            self._unanswered.add(wait.name)
         if running_loop() is self._supervisor.loop:
             step.coroutine = self._wait(step, wait)
             return step.coroutine
@@ -164,6 +168,7 @@ class Steps:
                     self._refuse_if_unfit(step)
                     is_over, result = await step.work()
                 if is_over:
+                    self._unanswered.discard(wait.name)
                     return result
                 self._waiting[wait.name] = wait
                 await asyncio.sleep(0)
@@ -172,6 +177,11 @@ class Steps:
                         self.suspension = self.suspension or Suspended(list(self._waiting.values()))
                         break
                     await asyncio.sleep(_GLANCE_SECONDS)
+        except ChildFailed as error:
+            # Of waits that run together, the first to fail hides the failures of the others.
+            error._waits = tuple(sorted(self._unanswered))
+            self._unanswered.discard(wait.name)
+            raise
         except InvalidInput as error:
             raise Abort(f"the wait {wait.name!r} failed, because {error}") from None
         finally:
@@ -252,10 +262,10 @@ class Steps:
             is_recorded, result = await self._supervisor.read_step(step.name)
         except InvalidInput as error:
             raise Abort(f"the step {step.name!r} was not started, because {error}") from None
-        if isinstance(result, dict) and _UNSTORABLE in result:
+        if isinstance(result, dict) and UNSTORABLE in result:
             raise Abort(
-                f"the step {step.name!r} ran in an earlier attempt, but {result[_UNSTORABLE]}; "
-                "to run it again, give it a new name"
+                f"the step {step.name!r} ran in an earlier attempt, but {result[UNSTORABLE]}; "
+                f"to run it again, retry the job with clear_steps=[{step.name!r}]"
             )
         if not is_recorded:
             self._refuse_if_unfit(step)
@@ -280,7 +290,7 @@ class Steps:
             return await self._supervisor.record_step(step.name, result)
         except InvalidInput as error:
             with suppress(InvalidInput):  # the job's steps have no room even for this
-                await self._supervisor.record_step(step.name, {_UNSTORABLE: error.message[:500]})
+                await self._supervisor.record_step(step.name, {UNSTORABLE: error.message[:500]})
             raise Abort(f"the step {step.name!r} ran, but {error}") from None
 
     @contextmanager

@@ -3,7 +3,7 @@
 import traceback
 from typing import Any
 
-from tickwheel.errors import Abort, Retry
+from tickwheel.errors import Abort, ChildFailed, Retry
 
 ERROR_CHARACTERS = 2048
 TRACE_CHARACTERS = 8192
@@ -15,13 +15,31 @@ def describe_failure(error: BaseException) -> tuple[str, dict[str, Any]]:
     """The error, and the keyword arguments of `outcomes.failed`. It works whatever the exception's own methods do."""
     details: dict[str, Any] = {"traceback": _traceback_of(error)}
     causes = _leaves(error)
+    if waits := failed_waits(error):
+        details["failed_waits"] = waits
     # A TaskGroup wraps what its tasks raise.
     if all(isinstance(each, Retry | Abort) for each in causes):
         cause = next((each for each in causes if isinstance(each, Abort)), causes[0])
         wish = {"give_up": True} if isinstance(cause, Abort) else {"retry_after": vars(cause).get("after")}
+        if is_postponement(error):
+            wish["counts"] = False
         return shortened(_text_of(cause), ERROR_CHARACTERS) or type(cause).__name__, details | wish
     summary = _summary(error) if causes[0] is error else f"{_summary(error)}: {_summary(causes[0])}"
     return shortened(summary, ERROR_CHARACTERS), details
+
+
+def is_postponement(error: BaseException) -> bool:
+    return all(isinstance(each, Retry) and not vars(each).get("counts", True) for each in _leaves(error))
+
+
+def failed_waits(error: BaseException) -> list[str]:
+    """Name the waits whose `ChildFailed` the handler let through, or raised another error from."""
+    causes = _leaves(error)
+    for each in causes.copy():
+        # Any other error that is raised in an `except` block may have nothing to do with what was caught.
+        link = "__context__" if isinstance(each, Retry | Abort) else "__cause__"
+        causes += [vars(BaseException)[name].__get__(each) for name in ("__cause__", link)]
+    return list(dict.fromkeys(name for each in causes if isinstance(each, ChildFailed) for name in each._waits))
 
 
 def shortened(text: str, most: int) -> str:

@@ -1,7 +1,7 @@
 """How an attempt ended, and what should become of its job. The forms are those that finish.lua takes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from tickwheel.errors import Abort, InvalidInput
@@ -27,10 +27,19 @@ def failed(
     output: str | None = None,
     retry_after: float | None = None,
     give_up: bool = False,
+    counts: bool = True,
+    failed_waits: Sequence[str] = (),
 ) -> Outcome:
-    """Decide between a retry and the dead letters, for a job (its stored body) whose latest attempt failed."""
+    """Decide between a retry and the dead letters, for a job (its stored body) whose latest attempt failed.
+
+    An attempt that does not count is no failure, and only postpones its job.
+    """
     error = shortened(_storable(error), ERROR_CHARACTERS)
-    details = {"error": error}
+    if not counts:
+        return {"kind": "postponed", "reason": error, "retry_ms": _retry_ms(job, retry_count, retry_after)}
+    details: dict[str, Any] = {"error": error}
+    if failed_waits:
+        details["failed_waits"] = failed_waits
     if traceback:
         details["traceback"] = shortened(_storable(traceback), TRACE_CHARACTERS)
     if output:
@@ -41,11 +50,8 @@ def failed(
         outcome["reason"] = f"aborted: {error}"
     elif retry_count >= max_retries:
         outcome["reason"] = f"failed with no retry left (max_retries is {max_retries}): {error}"
-    elif retry_after is not None:
-        outcome["retry_ms"] = math.ceil(retry_after * 1000)
     else:
-        backoff = Backoff.model_construct(**job["backoff"]) if "backoff" in job else _DEFAULT_BACKOFF
-        outcome["retry_ms"] = backoff.delay_ms(retry_count + 1)
+        outcome["retry_ms"] = _retry_ms(job, retry_count, retry_after)
     return outcome
 
 
@@ -62,6 +68,13 @@ def unrecordable_result(error: InvalidInput) -> Abort:
 def interrupted(kind: Literal["released", "lost", "stopped"], why: str) -> Outcome:
     """Return an outcome that is not the job's failure: a drain or an outage, a lost lease, or a cancel."""
     return {"kind": kind, "details": {"error" if kind == "lost" else "reason": why}}
+
+
+def _retry_ms(job: Mapping[str, Any], retry_count: int, retry_after: float | None) -> int:
+    if retry_after is not None:
+        return math.ceil(retry_after * 1000)
+    backoff = Backoff.model_construct(**job["backoff"]) if "backoff" in job else _DEFAULT_BACKOFF
+    return backoff.delay_ms(retry_count + 1)
 
 
 def _storable(text: str) -> str:

@@ -11,6 +11,7 @@ import orjson
 
 from tickwheel.errors import InvalidInput, TooLarge
 from tickwheel.internal.model.settings import Settings
+from tickwheel.job_id import JobId
 
 # Searching a translated copy for a run of digits is ten times quicker than a regular expression.
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
@@ -58,8 +59,17 @@ def encode_python(value: Any, what: str, *, is_read_back: bool = True) -> bytes:
     """
     try:
         form = _read_back_form if is_read_back else _whole_form
-        encoded = orjson.dumps(value, default=form, option=orjson.OPT_PASSTHROUGH_DATACLASS)
-    except TypeError as error:
+        try:
+            encoded = orjson.dumps(value, default=form, option=orjson.OPT_PASSTHROUGH_DATACLASS)
+        except TypeError as error:
+            if "Dict key" not in str(error):
+                raise
+            encoded = orjson.dumps(
+                _with_plain_keys(value),
+                default=lambda each: _with_plain_keys(form(each)),
+                option=orjson.OPT_PASSTHROUGH_DATACLASS,
+            )
+    except (TypeError, RecursionError) as error:
         raise _not_json(what, error) from None
     if b"null" in encoded and _holds_non_finite(value):
         raise InvalidInput(f"{what} holds NaN or infinity, which JSON cannot carry; send a string or null")
@@ -87,6 +97,13 @@ def trimmed(encoded: bytes) -> bytes:
     return b"%b" % encoded
 
 
+def _with_plain_keys(value: Any) -> Any:
+    """A `JobId` must serve wherever a string does, but orjson takes no subclass for a key."""
+    if isinstance(value, dict):
+        return {str(key) if isinstance(key, JobId) else key: _with_plain_keys(each) for key, each in value.items()}
+    return list(map(_with_plain_keys, value)) if isinstance(value, list) or type(value) is tuple else value
+
+
 def _json_form(value: Any, is_read_back: bool | None = None) -> Any:
     """What orjson is to write for a type that it does not know. Unless `is_read_back` is None, an object is checked."""
     if isinstance(value, Decimal):
@@ -108,7 +125,7 @@ _read_back_form = partial(_json_form, is_read_back=True)
 _whole_form = partial(_json_form, is_read_back=False)
 
 
-def _not_json(what: str, error: TypeError) -> InvalidInput:
+def _not_json(what: str, error: Exception) -> InvalidInput:
     # orjson keeps as the cause whatever `_json_form` raised.
     if error.__cause__ is not None and str(error.__cause__):
         return InvalidInput(f"{what} cannot be written as JSON: {error.__cause__}")

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from tickwheel.internal.model.step_names import StepsToClear
 from tickwheel.internal.store.backup.conversions import job_arguments, job_record
 from tickwheel.internal.store.backup.records import Job
 from tickwheel.internal.store.dead_letters.chains import Link, chain_of, chains_in_a_shard
 from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs.state import DEAD, STATE_HEAD, unpack_log_entry, unpack_state
-from tickwheel.internal.store.jobs.stored_jobs import StoredJob, batches_by_shard
+from tickwheel.internal.store.jobs.stored_jobs import StoredJob, action_details, batches_by_shard
 from tickwheel.internal.store.redis.shards import Shards
 
 
@@ -71,7 +72,12 @@ class MovedDeadLetters:
         return {id: Link.unpack(link) for id, link in zip(ids, links, strict=True) if link}
 
     async def take_back(
-        self, letter: Letter, place: tuple[int, int], action: Literal["retry", "purge"], actor: str
+        self,
+        letter: Letter,
+        place: tuple[int, int],
+        action: Literal["retry", "purge"],
+        actor: str,
+        clear_steps: StepsToClear | None = None,
     ) -> bool:
         """Retry or purge a moved dead letter, given the place of the record that says so.
 
@@ -85,7 +91,7 @@ class MovedDeadLetters:
             shard,
             letter=self._relinking(letter, place) | contents | {"state": _packed_state(saved)},
             action=action,
-            details={"actor": actor},
+            details=action_details(actor, clear_steps),
             **self._table(),
         )
         return is_done
@@ -111,6 +117,13 @@ def as_stored_job(record: Job, entries: int, *, brief: bool) -> StoredJob:
     saved = job_arguments(record, shard_of(record["id"]))
     state, log = unpack_state(_packed_state(saved)), list(map(unpack_log_entry, saved["log"][-entries:]))
     return StoredJob(record["id"], state, {} if brief else record["job"], None, log, "", is_moved=True)
+
+
+def steps_and_waits(record: Job) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a moved dead letter's hashes of steps and of waits, as Redis would."""
+    saved = job_arguments(record, shard_of(record["id"]))
+    steps, waits = (dict(zip(flat[::2], flat[1::2], strict=True)) for flat in (saved["steps"], saved["waits"]))
+    return steps, {field: value if isinstance(value, bytes) else str(value).encode() for field, value in waits.items()}
 
 
 def _packed_state(saved: dict[str, Any]) -> bytes:

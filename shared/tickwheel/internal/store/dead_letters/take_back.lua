@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Retry or purge a dead letter that has moved to Kafka, and link its chain to the record that says so. Of several
 -- callers that read the same link only one succeeds, so the dead letter is taken back once.
--- args: action ("retry" or "purge"), details; those of lua_lib/moved.lua;
+-- args: action ("retry" or "purge"); details, as of jobs/dead_letters.lua; those of lua_lib/moved.lua;
 --       letter, with id, state, chain, old_link and new_link, and for a retry body, log, steps and waits.
 -- Returns whether it did, or did in an earlier call whose reply was lost.
 local changes = require("changes")

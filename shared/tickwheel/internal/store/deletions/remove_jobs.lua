@@ -34,8 +34,7 @@ end
 
 local function delete(job)
   local rules = job_rules.of(job)
-  local record = idempotency.read(rules.idempotency)
-  if record and record.id == job.id then redis.call("DEL", redis_keys.idempotency_record(rules.idempotency)) end
+  idempotency.free(rules.idempotency, job)
   -- Its schedule may live on in another queue.
   if rules.schedule ~= "" and redis.call("HGET", redis_keys.KEPT_RUNS, rules.schedule) == job.id then
     redis.call("HDEL", redis_keys.KEPT_RUNS, rules.schedule)

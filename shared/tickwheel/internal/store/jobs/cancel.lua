@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Cancel a job that is not running, or with `force` one that is running too.
--- args: tenant, id, force, details.
+-- args: tenant, id, force, details; free_idempotency_key, which also serves for a job that is cancelled already.
 -- Returns "cancelled" (also for a repeat), "stopping" or "missing"; or else the stored status that forbids it.
 local changes = require("changes")
 local endings = require("endings")
@@ -13,8 +13,10 @@ local args = shard.args
 
 local job = jobs.load(args.id)
 if not job or queue_ids.tenant_of(job.queue_id) ~= args.tenant then return shard.reply("missing") end
-if job.status == statuses.CANCELLED then return shard.reply("cancelled") end
 local is_running = job.status == statuses.PROCESSING
-if statuses.has_ended(job.status) or (is_running and not args.force) then return shard.reply(job.status) end
-endings.cancel(job, args.details)
+if job.status ~= statuses.CANCELLED then
+  if statuses.has_ended(job.status) or (is_running and not args.force) then return shard.reply(job.status) end
+  endings.cancel(job, args.details)
+end
+if args.free_idempotency_key then endings.free_idempotency_key(job, args.details.actor) end
 return changes.commit(is_running and "stopping" or "cancelled")

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Retry or purge dead letters, for an operator.
--- args: tenant, ids, action ("retry" or "purge"), details.
+-- args: tenant, ids, action ("retry" or "purge"); details, which for a retry may have cleared_steps.
 -- Returns the ids that it acted on.
 local changes = require("changes")
 local dead_letters = require("dead_letters")

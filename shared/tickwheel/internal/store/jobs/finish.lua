@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
 -- Record how attempts ended, for those that still hold their leases.
 -- args: ids, leases and outcomes, side by side. An outcome is true for a completion with no result. Else it is a map
---       with `kind` (completed, failed, suspended, released, lost or stopped) and, as fit, result, details, retry_ms,
---       reason and waits.
+--       with `kind` (completed, failed, postponed, suspended, released, lost or stopped) and, as fit, result, details,
+--       retry_ms, reason and waits.
 -- Returns the exceptions, flat: a job's place, and then "lost", or "repeat" if this lease has already reported.
 local attempts = require("attempts")
 local changes = require("changes")
@@ -31,6 +31,7 @@ local function complete(job, result)
   events.add(job, "completed")
   if job.retries > 0 then events.add(job, "retry_succeeded") end
   endings.withdraw(job, statuses.COMPLETED, result)
+  if flags.has(job, flags.HAS_LOG_OR_STEPS + flags.HAS_WAITS) then require("spent_results").drop(job) end
 end
 
 -- Returns the exception, if there is one.
@@ -44,6 +45,8 @@ local function finish(job, lease, outcome)
     complete(job, outcome ~= true and outcome.result)
   elseif kind == "failed" then
     attempts.fail(job, outcome)
+  elseif kind == "postponed" then
+    attempts.postpone(job, outcome)
   elseif kind == "suspended" then
     require("waits").suspend(job, outcome)
   elseif kind == "lost" then

@@ -9,6 +9,7 @@ import orjson
 
 from tickwheel.errors import Conflict, NotFound
 from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.model.step_names import StepsToClear
 from tickwheel.internal.store.ids import is_id, shard_of
 from tickwheel.internal.store.jobs.state import (
     PROCESSING,
@@ -70,12 +71,13 @@ class Jobs:
         replies = await self._on_shards("jobs/read_states", ids)
         return {id: state for batch, states in replies for id, state in zip(batch, states, strict=True) if state}
 
-    async def cancel(self, tenant: str, id: str, actor: str, *, force: bool = False) -> None:
+    async def cancel(
+        self, tenant: str, id: str, actor: str, *, force: bool = False, free_idempotency_key: bool = False
+    ) -> None:
         if not is_id(id, self._shards.count):
             raise no_such_job(id)
-        verdict = await self._shards.run_durably(
-            "jobs/cancel", shard_of(id), tenant=tenant, id=id, force=force, details=_cancelled_by(actor)
-        )
+        args = _cancel_arguments(tenant, actor, free_idempotency_key)
+        verdict = await self._shards.run_durably("jobs/cancel", shard_of(id), id=id, force=force, **args)
         if verdict == b"missing":
             raise no_such_job(id)
         if verdict == PROCESSING:
@@ -83,19 +85,26 @@ class Jobs:
         if verdict in STATUS_NAMES:
             raise Conflict(f"job {id} has already ended as {STATUS_NAMES[verdict]}")
 
-    async def cancel_many(self, tenant: str, ids: Iterable[str], actor: str) -> int:
+    async def cancel_many(
+        self, tenant: str, ids: Iterable[str], actor: str, *, free_idempotency_key: bool = False
+    ) -> int:
         """Cancel those of the jobs that are neither running nor ended, and count them."""
-        args, count = {"tenant": tenant, "details": _cancelled_by(actor)}, 0
+        args, count = _cancel_arguments(tenant, actor, free_idempotency_key), 0
         # Shards take turns, since Redis answers nobody until it has run every call that is waiting.
         for shard, batch in batches_by_shard(ids, self._shards.count):
             count += await self._shards.run_durably("jobs/cancel_many", shard, ids=batch, **args)
         return count
 
     async def act_on_dead_letters(
-        self, tenant: str, ids: Sequence[str], action: Literal["retry", "purge"], actor: str
+        self,
+        tenant: str,
+        ids: Sequence[str],
+        action: Literal["retry", "purge"],
+        actor: str,
+        clear_steps: StepsToClear | None = None,
     ) -> list[str]:
         """Retry or purge dead letters. Returns those of the ids that were the tenant's dead letters."""
-        args = {"tenant": tenant, "action": action, "details": {"actor": actor}}
+        args = {"tenant": tenant, "action": action, "details": action_details(actor, clear_steps)}
         batches = batches_by_shard(ids, self._shards.count)
         calls = (self._shards.run_durably("jobs/dead_letters", shard, ids=ids, **args) for shard, ids in batches)
         return [id.decode() for done in await asyncio.gather(*calls) for id in done]
@@ -112,8 +121,16 @@ class Jobs:
         return [(ids, reply) for (_, ids), reply in zip(batches, replies, strict=True)]
 
 
-def _cancelled_by(actor: str) -> dict[str, str]:
-    return {"reason": f"cancelled with the API key {actor}", "actor": actor}
+def _cancel_arguments(tenant: str, actor: str, free_idempotency_key: bool) -> dict[str, Any]:
+    details = {"reason": f"cancelled with the API key {actor}", "actor": actor}
+    return {"tenant": tenant, "details": details, "free_idempotency_key": free_idempotency_key}
+
+
+def action_details(actor: str, clear_steps: StepsToClear | None) -> dict[str, Any]:
+    """Return what lua_lib/dead_letters.lua acts on and records."""
+    if not clear_steps:
+        return {"actor": actor}
+    return {"actor": actor, "cleared_steps": clear_steps if clear_steps == "all" else list(dict.fromkeys(clear_steps))}
 
 
 def batches_by_shard(ids: Iterable[str], shards: int) -> list[tuple[int, list[str]]]:

@@ -36,6 +36,8 @@ class Accepted(NamedTuple):
 
     id: str
     created: bool
+    # This is true of a job that an earlier try of the same request created.
+    replayed: bool = False
 
 
 Verdict = Accepted | TickwheelError
@@ -234,7 +236,7 @@ def _verdicts(batches: list[_Batch], replies: list[Any], count: int) -> list[Ver
             continue
         stem, exceptions, is_first_time = reply[0].decode(), reply[1], len(reply) == 2
         for position, place in enumerate(batch.places):
-            verdicts[place] = Accepted(f"{stem}{position:04x}", is_first_time)
+            verdicts[place] = Accepted(f"{stem}{position:04x}", is_first_time, not is_first_time)
         for position, word in zip(exceptions[::2], exceptions[1::2], strict=True):
             if word == b"conflict":
                 verdict: Verdict = Conflict("idempotency_key: already used by a job of another type or queue")

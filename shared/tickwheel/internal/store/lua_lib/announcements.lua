@@ -26,6 +26,13 @@ function announcements.cancel_children(job)
   tell_children(job, "cancel_workflow", { reason = "its parent " .. job.id .. " was cancelled", caused_by = job.id })
 end
 
+-- The job no longer waits for the children in this workflow, and will start others.
+function announcements.abandon_children(job, workflow_id)
+  local details = { reason = "its parent " .. job.id .. " was retried with their step cleared" }
+  messages.send({ kind = "cancel_workflow", to = workflow_id, details = details })
+  messages.send({ kind = "disown", to = workflow_id })
+end
+
 function announcements.resume_children(job) tell_children(job, "resume_workflow") end
 
 -- `text` is the job's result, or the reason why it did not complete.

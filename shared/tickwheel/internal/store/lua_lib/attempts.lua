@@ -32,6 +32,12 @@ function attempts.fail(job, outcome)
   wheel.add_again(job, shard.now + outcome.retry_ms)
 end
 
+-- The handler asked to run again in `outcome.retry_ms`, at no cost to the job.
+function attempts.postpone(job, outcome)
+  local details = { reason = outcome.reason, next_attempt_at = shard.now + outcome.retry_ms }
+  if attempts.close(job, "postponed", details) then wheel.add_again(job, details.next_attempt_at) end
+end
+
 -- Fail with the outcome that time_out.lua stored.
 function attempts.fail_as_timed_out(job)
   local outcome = cmsgpack.unpack(redis.call("HGET", redis_keys.TIMEOUTS, job.id))

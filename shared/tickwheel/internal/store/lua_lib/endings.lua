@@ -1,6 +1,7 @@
 -- The ways in which a job ends.
 local changes = require("changes")
 local debounced = require("debounced")
+local events = require("events")
 local flags = require("flags")
 local idempotency = require("idempotency")
 local job_log = require("job_log")
@@ -68,6 +69,13 @@ function endings.cancel(job, details)
   shard.wake("stop:" .. job.worker)
   -- Executors of the first release all listen on one channel.
   if shard.format == 1 then shard.wake("stop") end
+end
+
+-- This makes only an event, since the last entry in the log of a job that is stopping must stay the one that says why.
+function endings.free_idempotency_key(job, actor)
+  if idempotency.free(job_rules.of(job).idempotency, job) then
+    events.add(job, "idempotency_key_freed", { actor = actor })
+  end
 end
 
 return endings

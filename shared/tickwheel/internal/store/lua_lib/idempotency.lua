@@ -28,6 +28,12 @@ function idempotency.let_expire(digest, job)
   end
 end
 
+-- Let a job's key make another job, unless it has already. Returns whether the key was still this job's.
+function idempotency.free(digest, job)
+  local record = idempotency.read(digest)
+  return record and record.id == job.id and redis.call("DEL", redis_keys.idempotency_record(digest)) == 1
+end
+
 -- Keep or restore the record of a job that will run again, unless its key has made another job since.
 function idempotency.keep(digest, job)
   idempotency.write(digest, job, 0, "NX")

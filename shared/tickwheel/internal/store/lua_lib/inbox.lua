@@ -52,6 +52,7 @@ local FOR_WORKFLOWS = {
   member_ended = workflow_runs.note_ending,
   cancel_workflow = workflow_runs.cancel,
   resume_workflow = workflow_runs.resume,
+  drop_results = workflow_runs.drop_results,
   disown = workflow_runs.disown,
   check_member = workflow_runs.check_member,
 }

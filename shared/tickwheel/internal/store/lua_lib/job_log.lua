@@ -38,6 +38,17 @@ function job_log.excuse_lost_lease(job, attempt)
   return false
 end
 
+-- The details of the latest attempt's failure, which are empty if it did not fail.
+function job_log.latest_failure(job)
+  local entries = redis.call("LRANGE", redis_keys.log(job.id), -RECENT_ENTRIES, -1)
+  for i = #entries, 1, -1 do
+    local name, _, attempt, _, _, details = unpack(cmsgpack.unpack(entries[i]))
+    if attempt ~= job.attempt then break end
+    if name == "failed" then return details end
+  end
+  return {}
+end
+
 function job_log.last_details(job)
   local entry = flags.has(job, flags.HAS_LOG_OR_STEPS) and redis.call("LINDEX", redis_keys.log(job.id), -1)
   return entry and cmsgpack.unpack(entry)[6] or {}

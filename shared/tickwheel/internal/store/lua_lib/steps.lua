@@ -36,4 +36,15 @@ function steps.record(job, name, result, size)
   changes.save(job)
 end
 
+function steps.forget(job, name)
+  local key = redis_keys.steps(job.id)
+  local size, bytes = commands.read_number(key, SIZE), BYTES_BESIDE + #name + redis.call("HSTRLEN", key, name)
+  if redis.call("HDEL", key, name) == 0 or not size then return end
+  if size > bytes then
+    redis.call("HSET", key, SIZE, size - bytes)
+  else
+    redis.call("HDEL", key, SIZE)
+  end
+end
+
 return steps

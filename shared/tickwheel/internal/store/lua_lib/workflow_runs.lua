@@ -153,7 +153,19 @@ function workflow_runs.resume(workflow)
   workflows.save(workflow)
 end
 
--- Its parent has been deleted.
+-- Its parent has completed, and so will not ask for the children's results again. Each child still has its own.
+function workflow_runs.drop_results(workflow, message)
+  local fields, rest = {}, message.from + PIECE
+  for place = message.from, math.min(rest, #workflow.statuses) - 1 do
+    fields[#fields + 1] = "result:" .. place
+  end
+  redis.call("HDEL", redis_keys.workflow(workflow.id), unpack(fields))
+  if rest < #workflow.statuses then
+    messages.send({ kind = "drop_results", to = workflow.id, from = rest, weight = PIECE })
+  end
+end
+
+-- Its parent has been deleted, or has had the step cleared that waited for it.
 function workflow_runs.disown(workflow)
   workflow.parent = nil
   workflows.save(workflow)

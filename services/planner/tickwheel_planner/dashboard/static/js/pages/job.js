@@ -6,9 +6,10 @@ import { REFRESH_MS } from "../live.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { explanationCard } from "../ui/explanation.js";
 import { field, input } from "../ui/fields.js";
+import { freeKeyButton, freeKeyField } from "../ui/idempotency-keys.js";
 import { dependencyCards } from "../ui/job-dependencies.js";
 import { ruleFacts, STARTER_TYPE } from "../ui/job-rules.js";
-import { signal, stepsCard } from "../ui/job-steps.js";
+import { clearStepsButton, signal, stepsCard } from "../ui/job-steps.js";
 import { priorityField } from "../ui/matching-jobs.js";
 import { nameOf, statusPill, toneOf } from "../ui/status.js";
 import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
@@ -31,8 +32,10 @@ async function load({ parts: [, id] }) {
 async function cancel(job) {
   const isRunning = job.status === "processing";
   const text = isRunning ? "It is running. Its handler is told to stop, and may have done part of its work." : "It will not run.";
-  if (!(await confirmed({ title: `Cancel this ${job.type} job?`, text, verb: "Cancel the job" }))) return;
-  await send("DELETE", v1`jobs/${job.id}?force=${isRunning}`);
+  const fields = job.idempotency_key && freeKeyField("Free its idempotency key");
+  const answers = await confirmed({ title: `Cancel this ${job.type} job?`, text, verb: "Cancel the job", fields });
+  if (!answers) return;
+  await send("DELETE", v1`jobs/${job.id}?force=${isRunning}&free_idempotency_key=${"free" in answers}`);
   toast("good", isRunning ? "The job has been told to stop." : "Cancelled the job.");
 }
 
@@ -62,8 +65,9 @@ async function reschedule(job) {
 const isSuspended = (attempts) => attempts.at(-1)?.status === "suspended";
 
 function actions(job, attempts, steps) {
-  if (job.status === "deadletter") return actionButton("Retry", () => retry(job), { class: "button primary" });
+  if (job.status === "deadletter") return [clearStepsButton(job, steps), actionButton("Retry", () => retry(job), { key: "retry", class: "button primary" })];
   return [
+    freeKeyButton(job),
     !job.completed_at && job.type !== STARTER_TYPE && actionButton("Send a signal", () => signal(job, steps), { key: "signal" }),
     job.next_attempt_at && !isSuspended(attempts) && actionButton("Reschedule", () => reschedule(job), { key: "reschedule" }),
     job.next_attempt_at && actionButton("Reprioritise", () => reprioritise(job), { key: "reprioritise" }),
@@ -94,7 +98,7 @@ function attemptList(attempts) {
         muted(between(attempt.started_at, attempt.finished_at))),
       padded(
         muted("Started ", time(attempt.started_at), " on ", code(attempt.worker)),
-        attempt.error && (attempt.status === "suspended" ? notice("info", sentence(attempt.error)) : notice("bad", attempt.error)),
+        attempt.error && (["suspended", "postponed"].includes(attempt.status) ? notice("info", sentence(attempt.error)) : notice("bad", attempt.error)),
         labelled("Traceback", attempt.traceback),
         labelled("Output", attempt.output)));
   return card("Attempts", attempts.length ? attempts.toReversed().map(entry) : padded(muted("It has not started.")));

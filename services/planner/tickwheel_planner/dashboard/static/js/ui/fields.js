@@ -18,6 +18,9 @@ export function field(label, control, hint) {
   return h("div", { class: "field" }, h("label", { for: control.id }, label), control, hint && h("small", { id: `${control.id}-hint` }, hint));
 }
 
+export const checkbox = (name, label, hint) =>
+  h("label", { class: "choice" }, h("input", { type: "checkbox", name }), h("span", null, label, hint && h("small", null, hint)));
+
 /** Controls whose values go into the address as they change. */
 export function filters(...controls) {
   function apply(event) {

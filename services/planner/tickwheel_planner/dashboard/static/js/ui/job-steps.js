@@ -1,16 +1,22 @@
-// A job's steps and waits, and sending it a signal.
+// A job's steps and waits, clearing them, and sending it a signal.
 
 import { workflowHref } from "../address.js";
 import { parseJson, send, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { relative, sentence } from "../format.js";
-import { confirmed, toast } from "./actions.js";
-import { field, input } from "./fields.js";
+import { counted, relative, sentence } from "../format.js";
+import { actionButton, confirmed, toast } from "./actions.js";
+import { checkbox, field, input } from "./fields.js";
 import { table } from "./table.js";
 import { card, code, link, muted, padded, pill, preformatted, time, twoLines } from "./widgets.js";
 
 const KINDS = { step: "Step", sleep: "Sleep", signal: "Signal", children: "Children" };
-const STATES = { done: ["good", "Done"], waiting: ["accent", "Waiting"], failed: ["bad", "Failed"], sent: ["info", "Sent, not yet read"] };
+const STATES = {
+  done: ["good", "Done"],
+  waiting: ["accent", "Waiting"],
+  failed: ["bad", "Failed"],
+  sent: ["info", "Sent, not yet read"],
+  unstorable: ["bad", "Not stored"],
+};
 const LONGEST_INLINE = 60;
 
 function result(value) {
@@ -24,7 +30,7 @@ function detail(step, isOpen) {
     step.workflow_id && link("Open the workflow", workflowHref(step.workflow_id)),
     isOpen && step.until && [step.kind === "sleep" ? "Until " : "Times out ", time(step.until), muted(` (${relative(step.until)})`)],
     isOpen && !step.until && step.kind === "signal" && "No timeout",
-    step.result !== null && result(step.result),
+    step.result !== null && (step.status === "unstorable" ? sentence(step.result) : result(step.result)),
   ].filter(Boolean);
   return parts.length ? parts.map((part) => h("div", null, part)) : muted("–");
 }
@@ -40,8 +46,27 @@ export function stepsCard(job, steps) {
       ["Step", (step) => twoLines(step.name, KINDS[step.kind]), "name"],
       ["Status", (step) => pill(...state(step))],
       ["Detail", (step) => detail(step, isOpen(step)), "prose"],
-    ]));
+    ]),
+    job.status === "completed" && muted("Results are not kept once a job completes"));
 }
+
+async function clearAndRetry(job, steps) {
+  const hint = (step) => `${KINDS[step.kind]}${step.result === null ? "" : ` · ${JSON.stringify(step.result).slice(0, LONGEST_INLINE)}`}`;
+  const answers = await confirmed({
+    title: "Which steps should run again?",
+    text: "Their results are deleted for good, and their work is done again. The other steps keep theirs.",
+    verb: "Clear and retry",
+    fields: h("div", { class: "choices" }, checkbox("all", "All steps"), steps.map((step, place) => checkbox(`step-${place}`, step.name, hint(step)))),
+  });
+  if (!answers) return;
+  const names = steps.filter((_, place) => `step-${place}` in answers).map((step) => step.name);
+  if (!answers.all && !names.length) return toast("warn", "No step was chosen, so the job was not retried.");
+  await send("POST", v1`jobs/${job.id}/retry`, { clear_steps: "all" in answers || names });
+  toast("good", `Cleared ${answers.all ? "all steps" : counted(names.length, "step")}. The job will run again.`);
+}
+
+export const clearStepsButton = (job, steps) =>
+  steps.length > 0 && actionButton("Clear steps and retry", () => clearAndRetry(job, steps), { key: "clear" });
 
 const valueIn = (text) => parseJson(text.trim() || "null");
 

@@ -5,6 +5,7 @@ import { counted } from "../format.js";
 import { refresh } from "../live.js";
 import { actionButton, confirmed, toast } from "./actions.js";
 import { applyFilters, field, input } from "./fields.js";
+import { freeKeyField } from "./idempotency-keys.js";
 import { inWords, wanted } from "./job-filters.js";
 
 const WAITING = ["scheduled", "pending"];
@@ -71,10 +72,11 @@ async function changeAll(action) {
     text: `${action.text} Jobs submitted from now on are not touched.`,
     verb: action.answer ?? action.verb,
     kind: action.kind,
-    fields: action.asksPriority && priorityField(null),
+    fields: action === CANCEL ? freeKeyField("Free their idempotency keys") : action.asksPriority && priorityField(null),
   });
   if (!answers) return;
   if (action.asksPriority) body.priority = Number(answers.priority);
+  if (answers.free) body.free_idempotency_key = true;
   if (!(Date.parse(body.created_before) < Date.parse(beganAt))) body.created_before = beganAt;
   const changed = await toTheEnd(action, body);
   toast(changed.total === total ? "good" : "warn", `${action.done} ${counted(changed.total, "job")}${changed.total === total ? "" : `, where ${total} were counted`}.`);

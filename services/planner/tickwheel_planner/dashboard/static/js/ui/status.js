@@ -11,6 +11,7 @@ const TONES = {
   processing: "info",
   started: "info",
   running: "info",
+  postponed: "accent",
   suspended: "accent",
   signalled: "info",
   completed: "good",
