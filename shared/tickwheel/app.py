@@ -25,6 +25,8 @@ class App:
         self._schedules: dict[str, ScheduleSpec] = {}
         self._lifespan: Callable[..., Any] | None = None
         self._arounds: list[Callable[..., Any]] = []
+        # An executor serves these as well as the queues that handlers and schedules name.
+        self._queues: set[str] = set()
 
     def handler(
         self,
@@ -83,6 +85,9 @@ class App:
         """Register a generator that wraps each attempt in the handler's own thread or task. It may take the job."""
         self._arounds.append(_require_generator(generator, "around"))
         return generator
+
+    def _load(self) -> None:
+        """Register what can be found only after the app's own module has been imported. It may be called again."""
 
 
 def _require_generator(function: Function, decorator: str) -> Function:

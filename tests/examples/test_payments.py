@@ -1,17 +1,25 @@
-"""examples/payments, with a month lasting a second and a retry coming later than the next payment."""
+"""examples/payments, by the commands of its README."""
 
 import sqlite3
 import subprocess
 import sys
 from collections import defaultdict
 from contextlib import closing
-from datetime import datetime, timedelta
-from itertools import pairwise
 
 from tests.examples.scaled import copy_example
-from tests.harness import PATIENCE, wait_for
+from tests.harness import wait_for
+from tickwheel import Client
+from tickwheel_cli.local import Child
 
-ACCOUNTS, MONTHS = 40, 2
+ACCOUNTS, MONTHS = 6, ["2025-01", "2025-02", "2025-03", "2025-04"]
+
+
+def manage(directory, *arguments, env=None):
+    done = subprocess.run(
+        [sys.executable, "manage.py", *arguments], cwd=directory, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 def query(cluster, statement):
@@ -19,35 +27,57 @@ def query(cluster, statement):
         return database.execute(statement).fetchall()
 
 
-def payments_by_account(cluster):
-    """Each account's due times and charges, in the order in which they were written."""
-    payments = defaultdict(list)
-    for account, due, charge in query(cluster, "SELECT account_id, due, charge_id FROM billing_payment ORDER BY id"):
-        payments[account].append((datetime.fromisoformat(due), charge))
-    return payments
+def test_its_unit_tests_pass_with_no_servers(tmp_path):
+    copy_example("payments", tmp_path)
+
+    assert "Ran 3 tests" in manage(tmp_path, "test")
 
 
-def test_each_accounts_payments_run_in_order_through_failures_and_are_charged_once(new_cluster):
-    cluster = new_cluster(shards=2, partitions=2)
-    copy_example("payments", cluster.directory)
-    executor = cluster.executor("--threads", 2, app="payments:app")
-    cluster.start(cluster.planner(), cluster.dispatcher(), executor)
-    scaled = ["--count", str(ACCOUNTS), "--cron", "* * * * * *", "--retry-seconds", "1.1"]
-    subprocess.run([sys.executable, "open_accounts.py", *scaled], cwd=cluster.directory, env=cluster.env, check=True)
+def test_every_month_is_billed_in_order_through_failures_and_charged_once(tenant_cluster):
+    cluster, folder = tenant_cluster, tenant_cluster.directory
+    copy_example("payments", folder)
+    api_key = cluster.api.headers["Authorization"].removeprefix("Bearer ")
+    env = cluster.env | {"DJANGO_SETTINGS_MODULE": "settings", "TICKWHEEL_API_KEY": api_key}
+    executor = cluster.executor("--threads", 4, app="tickwheel.django:app", env=env)
+    executor.start()
+    manage(folder, "migrate")
+    relay = Child("relay", [sys.executable, "manage.py", "tickwheel_relay"], env=env, cwd=folder, log_path=folder / "log")
+    relay.start()
+    try:
+        manage(folder, "subscribe", "--count", str(ACCOUNTS), "--month", MONTHS[0])
+        executor.wait_until_ready()
+        with Client(cluster.url, api_key) as client:
+            wait_for(lambda: len(client.list_jobs(type="collect")) >= ACCOUNTS)
+            span = {"from": "2025-02-01T00:00:00Z", "to": "2025-05-01T00:00:00Z"}
+            cluster.api.post("/schedules/monthly-billing/backfill", json=span).raise_for_status()
+            receipts = "SELECT COUNT(*) FROM billing_payment WHERE has_receipt AND month < '2025-05'"
+            wait_for(lambda: query(cluster, receipts) == [(ACCOUNTS * len(MONTHS),)])
 
-    wait_for(lambda: sum(len(paid) >= MONTHS for paid in payments_by_account(cluster).values()) == ACCOUNTS)
-    executor.stop(PATIENCE)
+            check_payments(cluster)
+            check_monthly_runs(client)
+            check_failures(client)
+    finally:
+        relay.kill()
 
-    payments = payments_by_account(cluster)
-    for paid in payments.values():
-        for (due, charge), (next_due, next_charge) in pairwise(paid):
-            assert next_due - due == timedelta(seconds=1) and charge < next_charge
+
+def check_payments(cluster):
+    months = defaultdict(list)
+    for account, month in query(cluster, "SELECT account_id, month FROM billing_payment ORDER BY id"):
+        months[account].append(month)
+    assert [paid[: len(MONTHS)] for paid in months.values()] == [MONTHS] * ACCOUNTS
     assert query(cluster, "SELECT reference FROM billing_charge GROUP BY reference HAVING COUNT(*) > 1") == []
 
-    completed = cluster.api.get("/jobs", params={"status": "completed", "limit": 100}).json()
-    retried = [job for job in completed if job["attempt"] > 1]
-    errors = {each["error"] for job in retried for each in cluster.api.get(f"/jobs/{job['id']}/attempts").json()}
-    # The mail service fails after the charge, so these retries had a recorded step to leave out.
-    assert {f"ConnectionError: the {name} is not answering" for name in ("gateway", "mail service")} <= errors
-    for job in retried:
-        assert job["result"]["charge_id"] in [charge for _, charge in payments[job["payload"]["account_id"]]]
+
+def check_monthly_runs(client):
+    runs = sorted(client.list_jobs(type="bill_month"), key=lambda job: job.scheduled_at)[:3]
+    assert [f"{job.scheduled_at:%m-%d %H}" for job in runs] == ["02-28 08", "03-31 07", "04-30 07"]
+    april = client.wait(runs[-1].id)
+    assert (april.progress.fraction, april.progress.message) == (1, "6 of 6 accounts")
+    assert [line.message for line in client.job_logs(april.id)] == ["billed 6 accounts for 2025-04"]
+
+
+def check_failures(client):
+    """The ledger fails after the charge, so those retries had a recorded step to leave out."""
+    retried = [job for job in client.list_jobs() if job.attempt > 1]
+    errors = {each.error for job in retried for each in client.job_attempts(job.id)}
+    assert {f"ConnectionError: the {name} is not answering" for name in ("gateway", "ledger", "mail service")} <= errors

@@ -1,6 +1,6 @@
-"""Stand-ins for a card gateway and a mail service. Each fails the first call for about a quarter of the payments."""
+"""Stand-ins for a card gateway, a ledger and a mail service. Each fails about a quarter of its first calls."""
 
-import zlib
+import hashlib
 
 from billing.models import Charge
 
@@ -13,12 +13,16 @@ def charge_card(cents: int, reference: str) -> int:
     return int(Charge.objects.create(reference=reference, cents=cents).id)
 
 
-def send_receipt(reference: str) -> None:
-    _fail_sometimes("the mail service", reference)
+def book_income(cents: int, reference: str) -> None:
+    _fail_sometimes("the ledger", reference)
+
+
+def send_mail(address: str, subject: str) -> None:
+    _fail_sometimes("the mail service", f"{address} {subject}")
 
 
 def _fail_sometimes(provider: str, reference: str) -> None:
     call = f"{provider} {reference}"
-    if call not in _have_failed and zlib.crc32(call.encode()) % 4 == 0:
+    if call not in _have_failed and hashlib.sha256(call.encode()).digest()[0] % 4 == 0:
         _have_failed.add(call)
         raise ConnectionError(f"{provider} is not answering")

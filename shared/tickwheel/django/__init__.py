@@ -1,16 +1,20 @@
-"""Tickwheel for Django: an outbox, and a backend for the Tasks API. Add "tickwheel.django" to INSTALLED_APPS."""
+"""Tickwheel for Django: an app, an outbox, and a backend for the Tasks API.
+
+The outbox needs "tickwheel.django" in INSTALLED_APPS.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tickwheel.django.backend import TickwheelBackend
+    from tickwheel.django.django_app import DjangoApp, app
     from tickwheel.django.outbox import Outbox
 
-__all__ = ["Outbox", "TickwheelBackend"]
+__all__ = ["DjangoApp", "Outbox", "TickwheelBackend", "app"]
 
 # These are loaded on first use, because Django imports this package before its apps are ready.
-_MODULES = {"Outbox": "outbox", "TickwheelBackend": "backend"}
+_MODULES = {"DjangoApp": "django_app", "Outbox": "outbox", "TickwheelBackend": "backend", "app": "django_app"}
 
 
 def __getattr__(name: str) -> Any:

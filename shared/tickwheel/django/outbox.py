@@ -1,5 +1,6 @@
 """`Outbox`: jobs that exist if and only if a Django transaction commits. A relay moves them on."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, overload
 
 from django.apps import apps
@@ -7,7 +8,7 @@ from django.db import DEFAULT_DB_ALIAS
 
 from tickwheel.client.fields import Delay, JobFields
 from tickwheel.client.typed import HandlerOf, Payload
-from tickwheel.errors import SetupError
+from tickwheel.errors import InvalidInput, SetupError
 from tickwheel.internal.outbox.rows import RowMaker
 
 
@@ -57,3 +58,14 @@ class Outbox:
         # As in `transaction.atomic`, routers have no say: one could send the row to a database outside the transaction.
         apps.get_model("tickwheel", "OutboxRow").objects.using(using or DEFAULT_DB_ALIAS).create(**row)
         return idempotency_key
+
+    def enqueue(
+        self, task: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None, *, using: str | None = None
+    ) -> str:
+        """As `submit`, for a call of one of Django's tasks. It has no `TaskResult`, since it has no id yet."""
+        # The outbox itself works without the Tasks API.
+        from tickwheel.django.backend import TickwheelBackend
+
+        if not isinstance(backend := task.get_backend(), TickwheelBackend):
+            raise InvalidInput(f"{task.module_path} belongs to the backend {task.backend!r}, which is not Tickwheel's")
+        return self.submit(**backend._job_of(task, args, kwargs or {}), using=using)

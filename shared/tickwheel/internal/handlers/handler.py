@@ -55,7 +55,7 @@ class Handler:
                 return TypeAdapter(model)
         return None
 
-    @property
+    @cached_property
     def package(self) -> str:
         """The top-level package of the function at the heart of any decorators."""
         return str(self._globals.get("__name__", "")).partition(".")[0]

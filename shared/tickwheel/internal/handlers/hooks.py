@@ -12,14 +12,27 @@ from contextlib import (
     asynccontextmanager,
     contextmanager,
 )
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 Hook = Callable[..., Any]
 
 
+@dataclass(frozen=True)
+class TwoFormAround:
+    """An `around` whose work in a `def` handler's thread differs from its work in an `async def` handler's task."""
+
+    in_thread: Callable[[], Iterator[None]]
+    in_task: Callable[[], AsyncIterator[None]]
+
+    def __call__(self) -> Iterator[None]:
+        return self.in_thread()
+
+
 async def enter_arounds(stack: AsyncExitStack, arounds: Sequence[Hook], job: object) -> None:
-    for around in arounds:
+    for each in arounds:
+        around: Hook = each.in_task if isinstance(each, TwoFormAround) else each
         arguments = (job,) if _takes_argument(around) else ()
         if inspect.isasyncgenfunction(around):
             await stack.enter_async_context(asynccontextmanager(around)(*arguments))

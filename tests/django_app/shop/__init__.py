@@ -1,0 +1,1 @@
+"""A Django project of one app, for the tests and their executor."""
