@@ -13,6 +13,7 @@ from tickwheel.client.typed import HandlerOf
 from tickwheel.errors import Abort, Retry
 from tickwheel.internal.handlers.steps import Entry, Steps, Supervisor
 from tickwheel.internal.handlers.waits import Duration, Wait, children_of, times_of
+from tickwheel.internal.model.attempt_log import checked_progress
 from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES
 
@@ -117,6 +118,12 @@ class Job(Generic[Payload]):
         if is_stopping and self._steps is not None:
             self._steps.note_stopping_was_seen()
         return is_stopping
+
+    def progress(self, fraction: float, message: str | None = None) -> None:
+        """Say how far the work has got, from 0 to 1. It is not awaited, and any thread may call it, however often."""
+        progress = checked_progress(fraction, message)
+        if log := self._supervisor.log_of(self):
+            log.set_progress(progress)
 
     def step(
         self, name: str, work: Callable[Arguments, Any], /, *args: Arguments.args, **kwargs: Arguments.kwargs

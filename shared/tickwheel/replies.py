@@ -65,6 +65,19 @@ class KeysReleased(Reply):
     released_count: int
 
 
+class JobProgress(Reply):
+    fraction: float = Field(description="From 0 to 1.")
+    message: str | None
+
+
+class LogLine(Reply):
+    at: datetime
+    level: str = Field(description="debug, info, warning, error or critical.")
+    message: str
+    attempt: int
+    number: int = Field(description="It rises through the job's log. Give the last as `after` to read on from there.")
+
+
 class JobInfo(Reply):
     id: str
     organization_id: str = Field(description="The tenant.")
@@ -99,6 +112,7 @@ class JobInfo(Reply):
     next_attempt_at: datetime | None
     started_at: datetime | None
     completed_at: datetime | None
+    progress: JobProgress | None = Field(None, description="What its handler last reported.")
     key_rate: int | float | None = None
     max_wait_seconds: int | float | None = None
     workflow_id: str | None = None

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.harness.bench import TENANT
+from tests.harness.logs import Writer, log_keys, messages
 from tests.store.machine.layout import read_shards
 from tickwheel.errors import NotFound, Unavailable
 from tickwheel.internal.kafka.place_reader import PlaceReader
@@ -359,3 +360,21 @@ async def test_a_moved_dead_letter_shows_its_steps_and_can_have_them_cleared(new
 
     assert await steps() == {"good": before["good"]}
     assert await store.waits.signal(TENANT, id, "paid", b"3", "tester")
+
+
+async def test_a_dead_letter_leaves_no_lines_behind_and_logs_afresh_when_it_is_retried(new_site, clock):
+    site = await new_site()
+    bench, id = site.bench, await site.bench.submit(max_retries=0)
+    [sent] = await bench.start()
+    await Writer(bench, sent).send("first", progress=0.5)
+    await bench.fail(sent)
+    clock.advance(1)
+    await site.kill()
+
+    await site.move()
+    assert (await site.where([id]), await log_keys(bench)) == (["kafka"], set())
+
+    await site.act("retry", id)
+    [sent] = await bench.start()
+    await Writer(bench, sent).send("second")
+    assert (await messages(bench, id), (await bench.job(id)).progress) == (["second"], None)

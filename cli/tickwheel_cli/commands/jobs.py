@@ -9,6 +9,7 @@ import click
 
 from tickwheel import NotFound
 from tickwheel.replies import AttemptInfo, JobInfo, StepInfo
+from tickwheel_cli.commands.job_logs import logs
 from tickwheel_cli.connection import connect
 from tickwheel_cli.groups import ListingGroup
 from tickwheel_cli.job_filters import (
@@ -88,6 +89,9 @@ def steps(job_id: str, as_json: bool) -> None:
     """List a job's steps, its waits, and the signals that it has yet to ask for."""
     found = connect().job_steps(job_id)
     print_list(as_json, found, _STEP_HEADERS, map(_step_row, found), "It has no steps yet.")
+
+
+jobs.add_command(logs)
 
 
 def _step_row(step: StepInfo) -> list[Any]:

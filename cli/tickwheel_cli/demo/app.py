@@ -1,6 +1,7 @@
 """The background work of a small shop. Copy this file to myapp.py, and run: tickwheel up --app myapp:app"""
 
 import asyncio
+import logging
 import random
 import time
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 from tickwheel import App, Job, Retry
 
 app = App(name="demo")
+log = logging.getLogger(__name__)
 
 app.schedule("check-stock", type="check-stock", every_seconds=2)
 app.schedule("refresh-rates", type="refresh-rates", cron_expression="*/10 * * * * *")  # six fields: seconds first
@@ -64,7 +66,9 @@ def report(job: Job) -> str:
 
 @app.handler("backup")
 def backup(job: Job) -> None:
-    for _table in range(20):
+    for table in range(20):
         if job.stopping:  # it was cancelled, or timed out
             return
         time.sleep(0.5)
+        log.info("copied table %d", table + 1)  # the job's page shows both of these as they come
+        job.progress((table + 1) / 20, "copying tables")

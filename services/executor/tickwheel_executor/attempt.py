@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import orjson
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.handlers.waits import Suspended, Wait
 from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.attempt_log import AttemptLog
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.failures import describe_failure
 from tickwheel.internal.model.outcomes import Outcome
@@ -26,6 +28,8 @@ from tickwheel_executor.served_queue import ServedQueue
 StopReason = Literal["timeout", "cancel", "drain", "lease", "outage"]
 # A handler that a drain has told to stop has this long to save its place.
 DRAIN_GRACE_SECONDS = 5.0
+# A handler's threads may each log their first line at once.
+_first_line = threading.RLock()
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +46,7 @@ class Lease:
     store: Store
     loop: asyncio.AbstractEventLoop
     on_finish: Callable[["Attempt", Outcome], None]
+    on_first_line: Callable[["Attempt"], None]
     # A renewal has failed to reach Redis, and none has since found all the jobs still leased.
     is_cut_off: bool = False
 
@@ -53,7 +58,7 @@ class Attempt:
     """
 
     __slots__ = (
-        *("delivery", "is_finished", "lease", "lost", "on_renew", "on_stop"),
+        *("delivery", "is_finished", "lease", "log", "lost", "on_renew", "on_stop"),
         *("started", "stop_reason", "stopped", "timed_from"),
     )
 
@@ -67,6 +72,21 @@ class Attempt:
         self.stopped = self.lost = 0.0
         self.on_stop: Callable[[], object] | None = None
         self.on_renew: Callable[[], None] | None = None
+        self.log: AttemptLog | None = None
+
+    @property
+    def about(self) -> dict[str, object]:
+        """The `extra` of the executor's own log lines about this attempt."""
+        return {"job_id": self.delivery.id, "type": self.delivery.body["type"], "attempt": self.delivery.attempt}
+
+    def log_of(self, job: object = None) -> AttemptLog | None:
+        if self.is_finished:
+            return None
+        if self.log is None:
+            with _first_line:
+                self.log = self.log or AttemptLog(self.lease.store.settings.max_log_bytes)
+            self.lease.on_first_line(self)
+        return self.log
 
     def make_job(self, state: Any) -> Job:
         delivery, queue = self.delivery, self.lease.queue

@@ -41,6 +41,7 @@ class Drain:
                 f"job {attempt.delivery.id} ({attempt.delivery.body['type']}) was told to stop and has not; "
                 "a handler that can overrun should check job.stopping, or use process=True"
             )
+            log.error("the handler was told to stop and has not", extra=attempt.about)
             self._loop.call_soon_threadsafe(self._lifecycle.stop, "a handler is stuck", error)
             # The handler may be blocking the loop itself. Its lease then runs out once the process has gone.
             _exit_after(self._seconds + _LAST_RESORT_SECONDS, error)
@@ -69,8 +70,8 @@ class Drain:
     async def abandon_the_rest(self) -> None:
         """Release the jobs that are still running, and end the process at once, so that their reruns meet none."""
         if running := [attempt for attempt in self._running_jobs.attempts if not attempt.is_finished]:
-            log.warning("releasing %d jobs whose handlers have not returned", len(running))
             for attempt in running:
+                log.warning("releasing a job whose handler has not returned", extra=attempt.about)
                 attempt.stop("drain")
             self._guard.freeze_descendants()
             for attempt in running:
@@ -90,9 +91,9 @@ def _exit_after(seconds: float, failure: BaseException | None) -> None:
     timer.start()
 
 
-def exit_now(failure: BaseException | None) -> NoReturn:
+def exit_now(failure: BaseException | None, culprit: Attempt | None = None) -> NoReturn:
     if failure is not None:
-        log.error("%s", failure)
+        log.error("%s", failure, extra=culprit.about if culprit else None)
     sys.stdout.flush()
     os._exit(0 if failure is None else 1)
 

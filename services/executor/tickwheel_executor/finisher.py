@@ -10,6 +10,7 @@ from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Alarm, persist
 from tickwheel.internal.store import Store
 from tickwheel_executor.attempt import Attempt
+from tickwheel_executor.log_sender import LogSender
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ class Finisher:
         self._store = store
         self._lifecycle = lifecycle
         self._on_recorded = on_recorded
+        self.logs = LogSender(store, lifecycle)
         self._waiting: dict[int, tuple[list[Attempt], list[Outcome], Alarm]] = {}
 
     def add(self, shard: int, outcomes: Mapping[Attempt, Outcome]) -> None:
@@ -51,16 +53,17 @@ class Finisher:
         del self._waiting[shard]
 
     async def _record(self, shard: int, attempts: list[Attempt], outcomes: list[Outcome]) -> None:
+        # Lines go first, since they need the lease, and whoever sees the outcome must find them all.
+        if with_logs := [each for each in attempts if each.log]:
+            await self.logs.send_the_rest(shard, with_logs)
         ids, leases = [each.delivery.id for each in attempts], [each.lease.id for each in attempts]
         refused = await persist(
             "recording outcomes", partial(self._store.attempts.finish, shard, ids, leases, outcomes)
         )
         kinds = ["completed" if outcome is True else outcome["kind"] for outcome in outcomes]
         if lost := [place for place, why in refused.items() if why == "lost"]:
-            log.warning(
-                "%d outcomes came after their leases had run out, such as that of job %s", len(lost), ids[lost[0]]
-            )
             for place in lost:
+                log.warning("the outcome came after its lease had run out", extra=attempts[place].about)
                 kinds[place] = "lost"
             await self._excuse(shard, [attempts[place] for place in lost])
         for (queue, kind), count in Counter(zip([each.lease.queue for each in attempts], kinds, strict=True)).items():

@@ -133,7 +133,8 @@ class LeaseKeeper:
                     f"job {first.delivery.id} ({first.delivery.body['type']}) is losing its lease and has not stopped, "
                     "so this executor ends before its key passes on; to spare the executor, have the handler check "
                     "job.stopping, or use process=True"
-                )
+                ),
+                first,
             )
         self._kill_at = ends - self._terms.stopping_seconds * _KILL_SHARE
         self._guard.note_alive(self._kill_at)

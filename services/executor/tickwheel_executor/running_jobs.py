@@ -85,6 +85,7 @@ class RunningJobs:
             self._store,
             self._loop,
             self._finished,
+            self._finisher.logs.watch,
         )
         now_ms, observe, started = self._store.clock.now(), queue.lateness.observe, time.monotonic()
         attempts = [Attempt(delivery, lease, started) for delivery in deliveries]
@@ -151,9 +152,8 @@ class RunningJobs:
 
 
 def _log_failure(attempt: Attempt, outcome: dict[str, object]) -> None:
-    delivery, details = attempt.delivery, outcome["details"]
+    about, details = attempt.about, outcome["details"]
     assert isinstance(details, dict)
-    about = {"job_id": delivery.id, "type": delivery.body["type"], "attempt": delivery.attempt}
     if isinstance(retry_ms := outcome.get("retry_ms"), int):
         log.warning("failed, and will be retried in %.1f s: %s", retry_ms / 1000, details["error"], extra=about)
     else:

@@ -13,7 +13,7 @@ from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import LogEntry, State
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
-from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats
+from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobProgress, JobStats
 
 _ATTEMPT_ENDINGS = ("failed", "lease_lost", "released", "postponed", "suspended")
 _WITH_REASON = ("deadlettered", "cancelled", "skipped", "missed", "cancel_requested")
@@ -132,6 +132,7 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         name=body.get("member"),
         parent_job_id=rules.parent_id or body.get("called_by"),
         moved=job.is_moved,
+        progress=JobProgress(**job.progress._asdict()) if job.progress else None,
     )
 
 

@@ -15,6 +15,7 @@ from tickwheel.client.operations import (
     dead_letters,
     insights,
     jobs,
+    logs,
     matching_jobs,
     queues,
     schedules,
@@ -76,6 +77,7 @@ class AsyncClient(BaseClient):
     job_stats = _awaiting(jobs.job_stats)
     job_history = _awaiting(jobs.job_history)
     job_attempts = _awaiting(jobs.job_attempts)
+    job_logs = _awaiting(logs.job_logs)
 
     submit_workflow = _awaiting(workflows.submit_workflow)
     get_workflow = _awaiting(workflows.get_workflow)
@@ -130,6 +132,8 @@ class AsyncClient(BaseClient):
     deregister_worker = _awaiting(workers.deregister_worker)
     claim = _awaiting(workers.claim)
     heartbeat = _awaiting(workers.heartbeat)
+    send_logs = _awaiting(logs.send_logs)
+    send_progress = _awaiting(logs.send_progress)
     complete = _awaiting(workers.complete)
     fail = _awaiting(workers.fail)
 

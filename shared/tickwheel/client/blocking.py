@@ -15,6 +15,7 @@ from tickwheel.client.operations import (
     dead_letters,
     insights,
     jobs,
+    logs,
     matching_jobs,
     queues,
     schedules,
@@ -69,6 +70,7 @@ class Client(BaseClient):
     job_stats = _blocking(jobs.job_stats)
     job_history = _blocking(jobs.job_history)
     job_attempts = _blocking(jobs.job_attempts)
+    job_logs = _blocking(logs.job_logs)
 
     submit_workflow = _blocking(workflows.submit_workflow)
     get_workflow = _blocking(workflows.get_workflow)
@@ -123,6 +125,8 @@ class Client(BaseClient):
     deregister_worker = _blocking(workers.deregister_worker)
     claim = _blocking(workers.claim)
     heartbeat = _blocking(workers.heartbeat)
+    send_logs = _blocking(logs.send_logs)
+    send_progress = _blocking(logs.send_progress)
     complete = _blocking(workers.complete)
     fail = _blocking(workers.fail)
 

@@ -16,6 +16,7 @@ from tickwheel.client.typed import HandlerOf, Payload, fields_of_handler
 from tickwheel.errors import Abort, ChildFailed, InvalidInput
 from tickwheel.internal.handlers.event_loops import loop_in_thread, running_loop
 from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blocking
+from tickwheel.internal.handlers.log_capture import LogWriter
 from tickwheel.internal.handlers.waits import Suspended, Wait, child_failed, read_children
 from tickwheel.internal.model.failures import describe_failure, failed_waits, is_postponement
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
@@ -26,6 +27,8 @@ from tickwheel.internal.model.step_names import check_step_names
 from tickwheel.internal.model.values import encode_python, encode_result, encode_value, steps_are_full, too_many_waits
 from tickwheel.internal.runtime.discovery import keeping_away_from_up
 from tickwheel.job import Job
+from tickwheel.replies import JobProgress, LogLine
+from tickwheel.testing.local_log import LocalLog
 
 _FROM_LIFESPAN: Any = object()
 _MOST_POSTPONEMENTS = 1000
@@ -72,6 +75,7 @@ class LocalJob:
         self.skipped: dict[str, float] = {}
         # These are the jobs that each `job.call` or `job.map` ran, by name.
         self.children: dict[str, list[LocalJob]] = {}
+        self._log = LocalLog()
         self._failed_waits: dict[str, ChildFailed] = {}
         # These are those of them that the latest attempt died of.
         self._fatal_waits: list[str] = []
@@ -104,6 +108,16 @@ class LocalJob:
     @property
     def payload(self) -> Any:
         return orjson.loads(self._payload)
+
+    @property
+    def logs(self) -> list[LogLine]:
+        """What its attempts have logged, as `Client.job_logs` would return it."""
+        return self._log.lines()
+
+    @property
+    def progress(self) -> JobProgress | None:
+        """What its handler last reported."""
+        return self._log.progress()
 
     def signal(self, name: str, value: Any = None) -> None:
         self._signals.setdefault(name, _as_stored(True if value is None else value))
@@ -208,7 +222,8 @@ class LocalJob:
         with loop_in_thread() as loop, enter_lifespan_blocking(self._lifespan, self._app, loop) as state:
             job = self._next_job(state, loop)
             try:
-                return _as_stored(contextvars.copy_context().run(self._handler.call_blocking, job, self._app._arounds))
+                with self._log.keeping(job):
+                    return _as_stored(contextvars.copy_context().run(self._handler.call_blocking, job, self._app._arounds))
             except Suspended as error:
                 suspension = error
         raise suspension
@@ -217,9 +232,10 @@ class LocalJob:
         async with enter_lifespan(self._lifespan, self._app) as state:
             job, arounds = self._next_job(state, asyncio.get_running_loop()), self._app._arounds
             try:
-                if self._handler.kind == "async":
-                    return _as_stored(await self._handler.call_async(job, arounds))
-                return _as_stored(await asyncio.to_thread(self._handler.call_blocking, job, arounds))
+                with self._log.keeping(job):
+                    if self._handler.kind == "async":
+                        return _as_stored(await self._handler.call_async(job, arounds))
+                    return _as_stored(await asyncio.to_thread(self._handler.call_blocking, job, arounds))
             except BaseException as error:
                 # In an executor, a job's failure is never raised inside the lifespan.
                 failure = error
@@ -247,6 +263,9 @@ class _Supervisor:
     @property
     def stopping(self) -> bool:
         return self._job.stopping
+
+    def log_of(self, job: object) -> LogWriter | None:
+        return self._job._log.of(job)
 
     async def read_step(self, name: str) -> tuple[bool, Any]:
         if name not in self._job.steps and self._steps_bytes >= Settings.max_steps_bytes:

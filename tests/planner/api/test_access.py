@@ -72,6 +72,8 @@ def body_for(operation, document, things):
         "job_ids": [things["dead"]],
         "depends_on": [things["dead"]],
         "error": "it broke",
+        "lines": [{"message": "forged"}],
+        "fraction": 0.5,
         "confirm": True,
         "enabled": False,
         "priority": 1,
@@ -90,6 +92,7 @@ def body_for(operation, document, things):
 def snapshot(owner, things):
     paths = ("/jobs", "/schedules", "/queues", "/keys", f"/workers/{things['worker']}")
     paths += (f"/schedules/{things['schedule']}/history", "/workflows", f"/jobs/{things['job']}/steps")
+    paths += (f"/jobs/{things['job']}/logs",)
     return {path: owner.read(path) for path in paths}
 
 

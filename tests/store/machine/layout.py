@@ -11,7 +11,7 @@ from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.search.terms import term
 
 ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-HOLDS_KEY, IN_LINE, HAS_EXTRAS, TIMED_OUT = 1, 2, 8, 512
+HOLDS_KEY, IN_LINE, HAS_EXTRAS, TIMED_OUT, HAS_LINES = 1, 2, 8, 512, 32768
 INDEXES = {
     states.BLOCKED: "blocked",
     states.WAITING: "waiting",
@@ -110,6 +110,7 @@ class Shard:
         for steps in self.named("steps").values():
             size = sum(64 + len(name.encode()) + len(result) for name, result in steps.items() if name)
             assert size and int(steps.get("", size)) == size, "the empty name holds the size of the other steps"
+        assert self.named("lines").keys() <= self["log-heads"].keys() == self._flagged(HAS_LINES)
         assert self["plans"].keys() == self["specs"].keys() >= self.named("history").keys()
         for history in self.named("history").values():
             assert {row for row in history if len(row) == 36 and row.isascii()} <= self.jobs.keys()

@@ -8,6 +8,7 @@ from tickwheel.errors import SetupError
 from tickwheel.internal.config_file import CommandHandler, Config, WebhookHandler
 from tickwheel.internal.handlers.handler import Handler
 from tickwheel.internal.handlers.hooks import enter_lifespan
+from tickwheel.internal.handlers.log_capture import capture_logs
 from tickwheel_executor.options import Options
 from tickwheel_executor.runners.base import Runner
 from tickwheel_executor.runners.command import CommandRunner, inherited_environment
@@ -22,6 +23,7 @@ from tickwheel_executor.runners.thread import ThreadRunner, Threads
 async def open_runners(options: Options, guard: Guard) -> AsyncIterator[dict[str, Runner]]:
     """A runner for each type, within the app's lifespan. No command or worker outlasts the block."""
     _check_types(options)
+    capture_logs()
     threads = Threads()
     leftovers = Leftovers({handler.package for handler in options.app._handlers.values()}, options.concurrency)
     async with AsyncExitStack() as stack:

@@ -16,6 +16,7 @@ from tickwheel.internal.config_file import CommandHandler
 from tickwheel.internal.model.fields import format_utc
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.runners.base import Failure
+from tickwheel_executor.runners.command_output import CommandOutput
 from tickwheel_executor.runners.guard import Guard
 from tickwheel_executor.runners.process_group import ProcessGroup
 from tickwheel_executor.runners.tether import Tether
@@ -63,7 +64,7 @@ class CommandRunner:
 
     def _run_with(self, attempt: Attempt, variables: dict[str, str]) -> dict[str, Any]:
         group = self._spawn(attempt, variables)
-        pipes = _Pipes(group, self._input(attempt))
+        pipes = _Pipes(group, self._input(attempt), CommandOutput(attempt))
         try:
             with Tether(attempt, group, _GRACE_SECONDS):
                 group.begin()
@@ -127,18 +128,19 @@ def _clear_leftovers(attempt: Attempt, group: ProcessGroup, pipes: "_Pipes") -> 
     """End what the program left running, which could otherwise overlap the next job of its key."""
     if not group.wait_until_gone(_LINGER_SECONDS, pipes.pump):
         if not attempt.stopping:
-            log.warning("stopping processes that the command left running", extra={"job_id": attempt.delivery.id})
+            log.warning("stopping processes that the command left running", extra=attempt.about)
             group.terminate(_LEFTOVER_GRACE_SECONDS)
         group.wait_until_gone(pause=pipes.pump)
 
 
 class _Pipes:
-    """Feeds a program its input, and keeps the tail of its output."""
+    """Feeds a program its input, passes on its output, and keeps the tail of that."""
 
-    def __init__(self, group: ProcessGroup, input: bytes) -> None:
+    def __init__(self, group: ProcessGroup, input: bytes, output: CommandOutput) -> None:
         assert group.leader.stdout is not None
         self._stdin, self._stdout = group.stdin, group.leader.stdout
         self._unsent = memoryview(input)
+        self._output = output
         self._tail = b""
         self._selector = selectors.PollSelector()
         for pipe, event in ((self._stdin, selectors.EVENT_WRITE), (self._stdout, selectors.EVENT_READ)):
@@ -159,6 +161,7 @@ class _Pipes:
         """Return the tail. The end of the pipe is not awaited, since a daemon that left the group may hold it open."""
         if self._stdout in [key.fileobj for key in self._selector.get_map().values()]:
             self._read(most_bytes=16 * _CHUNK_BYTES)
+        self._output.end_line()
         self._selector.close()
         self._stdout.close()
         return self._tail.decode(errors="replace")
@@ -175,5 +178,6 @@ class _Pipes:
     def _read(self, most_bytes: int = _CHUNK_BYTES) -> None:
         if chunk := self._stdout.read(most_bytes):
             self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
+            self._output.write(chunk)
         elif chunk is not None:
             self._selector.unregister(self._stdout)

@@ -21,6 +21,7 @@ from typing import Any
 import psutil
 
 from tickwheel.internal.handlers.event_loops import wrap_thread_call
+from tickwheel.internal.handlers.log_capture import call_as_part_of, current_job
 from tickwheel_executor.attempt import Attempt
 
 _LEAST_THREADS = 32
@@ -100,6 +101,8 @@ class Leftovers:
     ) -> Any:
         if (attempt := _running_attempt()) is None:
             return run_as_usual(pool, function, *args)
+        if pool is None or isinstance(pool, ThreadPoolExecutor):
+            function = partial(call_as_part_of, current_job.get(), function)
         call, calls = (pool or self._threads).submit(function, *args), self._of_attempt[attempt].calls
         calls[call] = asyncio.current_task()
         call.add_done_callback(calls.pop)

@@ -115,7 +115,10 @@ class _Worker:
         try:
             self.connection.send(_job_fields(attempt))
             while (message := self._receive())[0] not in ("completed", "suspended", "failed", "unfit"):
-                self.connection.send(_answer(attempt, *message))
+                if message[0] in ("lines", "progress"):
+                    _keep(attempt, *message)
+                else:
+                    self.connection.send(_answer(attempt, *message))
         except (EOFError, OSError):
             # The connection closes a moment before the exit status is known.
             with suppress(subprocess.TimeoutExpired):
@@ -149,6 +152,11 @@ def _job_fields(attempt: Attempt) -> dict[str, Any]:
     names = ("id", "type", "tenant", "queue_name", "payload", "attempt", "key", "schedule", "idempotency_key")
     body = {name: getattr(job, name) for name in ("results", "tags", "max_retries")}
     return {name: getattr(job, name) for name in names} | {"scheduled_ms": attempt.delivery.scheduled_ms, "body": body}
+
+
+def _keep(attempt: Attempt, what: str, *details: Any) -> None:
+    if log := attempt.log_of():
+        log.add(*details) if what == "lines" else log.set_progress(*details)
 
 
 def _answer(attempt: Attempt, question: str, about: Any = None, result: bytes = b"null") -> Any:

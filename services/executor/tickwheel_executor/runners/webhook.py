@@ -4,6 +4,7 @@ import asyncio
 import base64
 import os
 import string
+import time
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -17,6 +18,8 @@ from standardwebhooks import Webhook as Signer
 from tickwheel import __version__
 from tickwheel.errors import SetupError
 from tickwheel.internal.config_file import WebhookHandler
+from tickwheel.internal.handlers.log_capture import current_job
+from tickwheel.internal.model.attempt_log import Level, as_utf8
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.model.proxies import http_options, proxy_for
 from tickwheel.job import Job
@@ -69,6 +72,21 @@ class Webhook:
         self._secrets = sorted((part for part in parts if len(part) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     async def send(self, job: Job) -> dict[str, Any]:
+        # The HTTP library's own records have the whole URL, so none is kept, whatever level an app has given it.
+        current_job.set(None)
+        _log(job, "info", f"sending the request to {self._host}")
+        try:
+            result = await self._send(job)
+        except Failure as failure:
+            _log(job, "error", str(failure))
+            raise
+        except asyncio.CancelledError:
+            _log(job, "warning", "the request was dropped, because the attempt was told to stop")
+            raise
+        _log(job, "info", self._answered(result["status_code"]))
+        return result
+
+    async def _send(self, job: Job) -> dict[str, Any]:
         try:
             response = await self._client.send(self._request(job), stream=True, follow_redirects=False)
         except httpx.HTTPError as error:
@@ -77,12 +95,15 @@ class Webhook:
         reply, status = self._redact(await _read_start(response)), response.status_code
         if response.is_success:
             return {"status_code": status, "body": reply}
-        error_text = f"the webhook at {self._host} answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
+        error_text = self._answered(status)
         if status in (408, 429) or status >= 500:
             wait = retry_after_seconds(response.headers.get("Retry-After", ""), datetime.now(UTC))
             raise Failure(error_text, output=reply, retry_after=wait)
         hint = "; redirects are not followed, so give the final url" if response.is_redirect else ""
         raise Failure(error_text + hint, output=reply, give_up=True)
+
+    def _answered(self, status: int) -> str:
+        return f"the webhook at {self._host} answered {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
 
     def _request(self, job: Job) -> httpx.Request:
         """Built apart from the client, so that one job's cookies never go with another's request."""
@@ -111,6 +132,11 @@ class Webhook:
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return text
+
+
+def _log(job: Job, level: Level, message: str) -> None:
+    if log := job._supervisor.log_of(job):
+        log.add(int(time.time() * 1000), level, [as_utf8(message)])
 
 
 def retry_after_seconds(header: str, now: datetime) -> float | None:

@@ -1,9 +1,10 @@
 """A worker process: it imports the app, and runs the attempts that its executor sends, one at a time.
 
 For each it receives the job's fields. It may then ask ("stopping",), ("read_step", name), ("record_step", name,
-JSON) or ("look_at_wait", wait), and before its first job it says ("ready",). Each of those has one answer. It ends with
-("completed", JSON), ("suspended", waits), ("failed", error, details), or ("unfit", error, details) if it could not
-start. It leaves its lifespan and exits when the connection closes.
+JSON) or ("look_at_wait", wait), and before its first job it says ("ready",). Each of those has one answer, while
+("lines", time, level, lines) and ("progress", progress) have none. It ends with ("completed", JSON), ("suspended",
+waits), ("failed", error, details), or ("unfit", error, details) if it could not start. It leaves its lifespan and exits
+when the connection closes.
 """
 
 import asyncio
@@ -12,7 +13,8 @@ import os
 import signal
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -21,13 +23,43 @@ from tickwheel.errors import InvalidInput, TickwheelError
 from tickwheel.internal.handlers.event_loops import loop_in_thread
 from tickwheel.internal.handlers.forks import reset_signals_in_forks
 from tickwheel.internal.handlers.hooks import enter_lifespan_blocking
+from tickwheel.internal.handlers.log_capture import capture_logs
 from tickwheel.internal.handlers.waits import Suspended, Wait
+from tickwheel.internal.model.attempt_log import Level, Progress
 from tickwheel.internal.model.failures import describe_failure
 from tickwheel.internal.model.outcomes import unrecordable_result
 from tickwheel.internal.model.values import encode_result
 from tickwheel.internal.runtime.logs import set_up_logs
 from tickwheel.job import Job
 from tickwheel_executor.options import import_app
+
+
+class _Log:
+    """One attempt's lines and progress. Each is sent at once, so that a crash loses none."""
+
+    def __init__(self, job: Job, connection: Connection, sending: "threading.RLock") -> None:
+        self.job = job
+        self._connection = connection
+        self._sending = sending
+        # The bytes of a child that the handler has forked would get mixed up with this process's.
+        self._writer_pid: int | None = os.getpid()
+
+    def add(self, at_ms: int, level: Level, lines: list[bytes]) -> None:
+        self._send("lines", at_ms, level, lines)
+
+    def set_progress(self, progress: Progress) -> None:
+        self._send("progress", progress)
+
+    def close(self) -> None:
+        """What a leftover thread said after this would be taken for the next attempt's."""
+        with self._sending:
+            self._writer_pid = None
+
+    def _send(self, *message: Any) -> None:
+        if self._writer_pid == os.getpid():
+            with self._sending, suppress(OSError):
+                if self._writer_pid:
+                    self._connection.send(message)
 
 
 class _Executor:
@@ -37,6 +69,9 @@ class _Executor:
         self.loop = loop
         self._connection = connection
         self._lock = threading.Lock()
+        # Lines are sent even while another thread waits for an answer.
+        self._sending = threading.RLock()
+        self._log: _Log | None = None
         self._is_signalled = self._is_stopping = False
         signal.signal(signal.SIGTERM, self._on_term)
         reset_signals_in_forks()
@@ -59,9 +94,21 @@ class _Executor:
         is_over, result = self._ask("look_at_wait", wait)
         return is_over, result
 
+    def log_of(self, job: object) -> _Log | None:
+        log = self._log
+        return log if log and log.job is job else None
+
+    @contextmanager
+    def keeping_log(self, job: Job) -> Iterator[None]:
+        self._log = log = _Log(job, self._connection, self._sending)
+        yield
+        self._log = None
+        log.close()
+
     def exchange(self, message: tuple[Any, ...]) -> Any:
         with self._lock:
-            self._connection.send(message)
+            with self._sending:
+                self._connection.send(message)
             return self._connection.recv()
 
     def _ask(self, *question: Any) -> Any:
@@ -87,7 +134,9 @@ def serve(app_path: str, connection: Connection) -> None:
             executor.exchange(("ready",))
             while True:
                 job = Job(**fields, state=state, supervisor=executor)
-                fields = executor.exchange(contextvars.copy_context().run(_run, app, job))
+                with executor.keeping_log(job):
+                    ending = contextvars.copy_context().run(_run, app, job)
+                fields = executor.exchange(ending)
 
 
 def _run(app: App, job: Job) -> tuple[Any, ...]:
@@ -107,5 +156,6 @@ def _run(app: App, job: Job) -> tuple[Any, ...]:
 
 if __name__ == "__main__":
     set_up_logs("executor")
+    capture_logs()
     os.set_inheritable(descriptor := int(sys.argv[2]), False)
     serve(sys.argv[1], Connection(descriptor))

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from tickwheel.errors import Abort, InvalidInput
 from tickwheel.internal.handlers.event_loops import await_from_thread
 from tickwheel.internal.handlers.hooks import Hook, enter_arounds, enter_arounds_blocking
+from tickwheel.internal.handlers.log_capture import current_job
 from tickwheel.internal.handlers.steps import Entry
 from tickwheel.internal.model.problems import invalid_input
 from tickwheel.job import Job
@@ -61,6 +62,7 @@ class Handler:
         return str(self._globals.get("__name__", "")).partition(".")[0]
 
     async def call_async(self, job: Job, arounds: Sequence[Hook]) -> Any:
+        current_job.set(job)
         if self.payload_type is not None:
             _check_payload(job, self.payload_type)
         if not arounds:
@@ -71,6 +73,7 @@ class Handler:
         _raise_if_suspended(job)
 
     def call_blocking(self, job: Job, arounds: Sequence[Hook], await_on_loop: AwaitOnLoop = await_from_thread) -> Any:
+        current_job.set(job)
         if self.payload_type is not None:
             _check_payload(job, self.payload_type)
         if not arounds:

@@ -12,7 +12,9 @@ MAX_SHARDS = 1024
 # A member's place is four hexadecimal digits of its id, and the last place stands for the workflow itself.
 MOST_WORKFLOW_JOBS = 0xFFFF
 _DAY = 86_400
-_MAY_BE_ZERO = {"replication"}
+# One script reads a job's whole log, which may be four times this.
+_LARGEST_LOG_BYTES = 4 * 1024 * 1024
+_MAY_BE_ZERO = {"replication", "max_log_bytes"}
 
 WaitReplicas = int | Literal["auto"]
 
@@ -35,6 +37,8 @@ class Settings:
 
     max_payload_bytes: int = 256 * 1024
     max_steps_bytes: int = 16 * 1024 * 1024
+    # This is for one attempt. 0 keeps no lines.
+    max_log_bytes: int = 256 * 1024
     max_waits: int = 1000
     max_workflow_jobs: int = 10_000
     max_results_bytes: int = 16 * 1024 * 1024
@@ -64,6 +68,8 @@ class Settings:
             raise SetupError("TICKWHEEL_METRICS_KEY may hold only printable ASCII characters, with no spaces")
         if self.max_workflow_jobs > MOST_WORKFLOW_JOBS:
             raise SetupError(f"TICKWHEEL_MAX_WORKFLOW_JOBS must be at most {MOST_WORKFLOW_JOBS}")
+        if self.max_log_bytes > _LARGEST_LOG_BYTES:
+            raise SetupError(f"TICKWHEEL_MAX_LOG_BYTES must be at most {_LARGEST_LOG_BYTES}")
         if self.shards > MAX_SHARDS:
             raise SetupError(f"TICKWHEEL_SHARDS must be at most {MAX_SHARDS}")
 

@@ -20,6 +20,7 @@ from tickwheel.internal.store.jobs.reordering import Reordering
 from tickwheel.internal.store.jobs.stored_jobs import Jobs
 from tickwheel.internal.store.jobs.submission import Submission
 from tickwheel.internal.store.jobs.wheel import Wheel
+from tickwheel.internal.store.logs.logs import Logs
 from tickwheel.internal.store.queries.job_keys import JobKeys
 from tickwheel.internal.store.queries.listing import Listing
 from tickwheel.internal.store.redis.shards import Shards
@@ -52,6 +53,7 @@ class Store:
         self.wheel = Wheel(shards)
         self.attempts = Attempts(shards, self.queues)
         self.jobs = Jobs(shards)
+        self.logs = Logs(shards)
         self.reordering = Reordering(shards, self.format)
         self.moved = MovedDeadLetters(shards)
         self.listing = Listing(shards)

@@ -13,7 +13,8 @@ local MOST_SAMPLED = 32
 local function size_of(id)
   local log = redis.call("MEMORY", "USAGE", redis_keys.log(id)) or 0
   local steps = redis.call("MEMORY", "USAGE", redis_keys.steps(id)) or 0
-  return BYTES_BESIDE + redis.call("HSTRLEN", redis_keys.BODIES, id) + log + steps
+  local lines = redis.call("MEMORY", "USAGE", redis_keys.log_lines(id)) or 0
+  return BYTES_BESIDE + redis.call("HSTRLEN", redis_keys.BODIES, id) + log + steps + lines
 end
 
 local function weigh(key, count)

@@ -1,8 +1,8 @@
 #!lua flags=no-writes
 -- Read jobs by id.
 -- args: ids; entries, how many of the newest entries of each log to read; brief, to leave out bodies and results.
--- Returns for each job { state, body, result, log entries, its queue's mode }, or false. It stops after about a
--- megabyte, and the caller asks again for the rest.
+-- Returns for each job { state, body, result, log entries, its queue's mode, progress }, or false. It stops after
+-- about a megabyte, and the caller asks again for the rest.
 local bodies = require("bodies")
 local flags = require("flags")
 local jobs = require("jobs")
@@ -19,6 +19,7 @@ local function read(job)
     not args.brief and redis.call("HGET", redis_keys.RESULTS, job.id),
     has_log and redis.call("LRANGE", redis_keys.log(job.id), -args.entries, -1) or {},
     redis.call("HGET", redis_keys.QUEUE_MODES, job.queue_id),
+    flags.has(job, flags.HAS_LINES) and require("log_heads").read(job.id).progress,
   }
 end
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import orjson
 
 from tickwheel.errors import Conflict, NotFound
+from tickwheel.internal.model.attempt_log import Progress
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.step_names import StepsToClear
 from tickwheel.internal.store.ids import is_id, shard_of
@@ -35,6 +36,7 @@ class StoredJob(NamedTuple):
     queue_mode: str
     # This is true of a dead letter that was read from Kafka.
     is_moved: bool = False
+    progress: Progress | None = None
 
 
 def no_such_job(id: str) -> NotFound:
@@ -61,8 +63,9 @@ class Jobs:
             for id, row in zip(batch, rows, strict=True):
                 if row and tenant in (split_queue_id((state := unpack_state(row[0])).queue_id)[0], None):
                     body, result, log = orjson.loads(row[1] or b"{}"), orjson.loads(row[2] or b"null"), row[3]
+                    mode, progress = (row[4] or b"").decode(), Progress(*orjson.loads(row[5])) if row[5] else None
                     found[id] = StoredJob(
-                        id, state, body, result, list(map(unpack_log_entry, log)), (row[4] or b"").decode()
+                        id, state, body, result, list(map(unpack_log_entry, log)), mode, progress=progress
                     )
         return found
 

@@ -14,6 +14,10 @@ function deletion.delete_own_keys(job)
   if flags.has(job, flags.HAS_LOG_OR_STEPS) then
     redis.call("UNLINK", redis_keys.log(job.id), redis_keys.steps(job.id))
   end
+  if flags.has(job, flags.HAS_LINES) then
+    redis.call("UNLINK", redis_keys.log_lines(job.id))
+    redis.call("HDEL", redis_keys.LOG_HEADS, job.id)
+  end
   if flags.has(job, flags.HAS_WAITS) then require("announcements").announce_deletion(job) end
 end
 

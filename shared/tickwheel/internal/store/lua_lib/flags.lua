@@ -27,6 +27,8 @@ local flags = {
   HELD_BY_WORKFLOW = 8192,
   -- It has dependencies of its own that have yet to let it start.
   HAS_DEPENDENCIES = 16384,
+  -- An attempt has logged a line or reported its progress.
+  HAS_LINES = 32768,
 }
 flags.HELD = flags.HELD_BY_WORKFLOW + flags.HAS_DEPENDENCIES
 

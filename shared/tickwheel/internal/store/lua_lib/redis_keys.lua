@@ -22,6 +22,8 @@ return {
   STATES = moved .. "states",
   RESULTS = prefix .. "results",
   TIMEOUTS = prefix .. "timeouts",
+  LOG_HEADS = prefix .. "log-heads",
+  log_lines = function(job_id) return prefix .. "lines:" .. job_id end,
   log = function(job_id) return prefix .. "log:" .. job_id end,
   steps = function(job_id) return prefix .. "steps:" .. job_id end,
   waits = function(job_id) return prefix .. "waits:" .. job_id end,

@@ -33,6 +33,10 @@ _LISTEN_PING_SECONDS = 5
 _SWEEP_BYTES = 32 * 1024
 
 
+class RedisFull(Unavailable):
+    """Redis is at its maxmemory, and has run none of the script."""
+
+
 class _ScriptFailed(exceptions.ResponseError):
     """Its message names the Lua file and line."""
 
@@ -155,7 +159,7 @@ class Shards:
     def explain(self, error: BaseException) -> TickwheelError:
         where = f"Redis at {address(self.settings.redis_url)}"
         if isinstance(error, exceptions.OutOfMemoryError):
-            return Unavailable(f"{where} is full (maxmemory); new jobs are refused while accepted ones drain")
+            return RedisFull(f"{where} is full (maxmemory); new jobs are refused while accepted ones drain")
         if isinstance(error.__cause__ or error, exceptions.AuthenticationError):
             return SetupError(f"{where} refused the user name or password in TICKWHEEL_REDIS_URL")
         if isinstance(error, exceptions.NoPermissionError) or "ACL failure" in str(error):

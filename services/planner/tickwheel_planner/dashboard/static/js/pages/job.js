@@ -8,6 +8,7 @@ import { explanationCard } from "../ui/explanation.js";
 import { field, input } from "../ui/fields.js";
 import { freeKeyButton, freeKeyField } from "../ui/idempotency-keys.js";
 import { dependencyCards } from "../ui/job-dependencies.js";
+import { loadLog, logCard, progressCard } from "../ui/job-log.js";
 import { ruleFacts, STARTER_TYPE } from "../ui/job-rules.js";
 import { clearStepsButton, signal, stepsCard } from "../ui/job-steps.js";
 import { priorityField } from "../ui/matching-jobs.js";
@@ -18,7 +19,7 @@ const PARENT = { name: "Jobs", href: "#/jobs" };
 const EVENTS_AT_ONCE = 500;
 const MANY_LINKS = 500;
 
-async function load({ parts: [, id] }) {
+async function load({ parts: [, id], query }) {
   const history = getRows(v1`jobs/${id}/history`, {}, { size: EVENTS_AT_ONCE });
   const requests = [get(v1`jobs/${id}`), history, get(v1`jobs/${id}/attempts`), get(v1`jobs/${id}/explain`)];
   const waits = [get(v1`jobs/${id}/steps`), get(v1`jobs/${id}/dependencies`)];
@@ -26,7 +27,8 @@ async function load({ parts: [, id] }) {
   if (job.status === 404 && !(explanation instanceof Error)) return { id, explanation };
   const failure = [job, events, attempts].find((reply) => reply instanceof Error);
   if (failure) throw failure;
-  return { job, events, attempts, explanation, steps, links };
+  // The log is read after the job, so that one that has ended is shown with all its lines.
+  return { job, events, attempts, explanation, steps, links, log: await loadLog(id, query) };
 }
 
 async function cancel(job) {
@@ -120,7 +122,7 @@ const details = (job) =>
     ...ruleFacts(job),
   });
 
-function render({ id, job, events, attempts, explanation, steps, links }) {
+function render({ id, job, events, attempts, explanation, steps, links, log }) {
   if (!job) {
     return [
       heading("Job", { parent: PARENT, lead: code(id) }),
@@ -131,7 +133,7 @@ function render({ id, job, events, attempts, explanation, steps, links }) {
   return [
     heading(job.type, { parent: PARENT, badge: statusPill(job.status), lead: code(job.id), actions: canWrite() && actions(job, attempts, steps) }),
     columns(
-      [explanationCard(explanation), stepsCard(job, steps), timeline(events), attemptList(attempts)],
+      [explanationCard(explanation), progressCard(job), logCard(log), stepsCard(job, steps), timeline(events), attemptList(attempts)],
       [
         card("Details", details(job)),
         dependencyCards(links),

@@ -1,0 +1,1 @@
+"""The lines that attempts log, and their progress."""
