@@ -118,7 +118,11 @@ def test_a_submit_says_when_it_made_no_job_and_a_cancel_frees_the_key(cli, name)
     cli("jobs", "cancel", id)
 
     again = cli.run(*submit)
-    assert (again.stdout, "No job was made" in again.stderr, "nothing will run" in again.stderr) == (f"{id}\n", True, True)
+    assert (again.stdout, "No job was made" in again.stderr, "nothing will run" in again.stderr) == (
+        f"{id}\n",
+        True,
+        True,
+    )
     assert cli.json(*submit) == {"id": id, "created": False, "status": "cancelled"}
 
     for which in ([id], ["--key", name]):

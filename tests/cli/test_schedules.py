@@ -75,7 +75,9 @@ def test_a_change_names_the_runs_that_it_drops(cli, name, change):
 
 
 def test_a_monthly_schedule_of_a_file_and_changes_to_it_by_hand(cli, name):
-    file = f'owner: {name}\nschedules: [{{name: {name}, type: noop, cron_expression: "0 9 30 2 *", on_short_month: last}}]'
+    file = (
+        f'owner: {name}\nschedules: [{{name: {name}, type: noop, cron_expression: "0 9 30 2 *", on_short_month: last}}]'
+    )
     assert "warning" not in cli("apply", "-", stdin=file)
     assert cli.json("schedules", "get", name)["next_run_at"][5:10] in ("02-28", "02-29")
 

@@ -41,7 +41,9 @@ def test_every_month_is_billed_in_order_through_failures_and_charged_once(tenant
     executor = cluster.executor("--threads", 4, app="tickwheel.django:app", env=env)
     executor.start()
     manage(folder, "migrate")
-    relay = Child("relay", [sys.executable, "manage.py", "tickwheel_relay"], env=env, cwd=folder, log_path=folder / "log")
+    relay = Child(
+        "relay", [sys.executable, "manage.py", "tickwheel_relay"], env=env, cwd=folder, log_path=folder / "log"
+    )
     relay.start()
     try:
         manage(folder, "subscribe", "--count", str(ACCOUNTS), "--month", MONTHS[0])

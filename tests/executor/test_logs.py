@@ -74,7 +74,9 @@ def test_lines_and_progress_show_while_the_job_runs_and_outlast_a_failure_a_wait
     assert cluster.wait(id)["status"] == "cancelled"
     said = [(line["attempt"], line["level"]) for line in lines(cluster, id)]
     assert said == [(1, "info"), (2, "info"), (3, "info"), (3, "warning")]
-    [failure] = [json.loads(line) for line in cluster.named("executor")[0].log.splitlines() if id in line and "not yet" in line]
+    [failure] = [
+        json.loads(line) for line in cluster.named("executor")[0].log.splitlines() if id in line and "not yet" in line
+    ]
     assert (failure["job_id"], failure["type"], failure["attempt"]) == (id, f"stages.{kind}", 1)
 
 

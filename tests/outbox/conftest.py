@@ -97,7 +97,9 @@ def start_relay(tmp_path):
     def start(database, url, api_key):
         env = os.environ | {"TICKWHEEL_URL": url, "TICKWHEEL_API_KEY": api_key}
         log_path = tmp_path / f"relay-{len(started)}.log"
-        started.append(RelayProcess("relay", database.relay_command(tmp_path), env=env, cwd=tmp_path, log_path=log_path))
+        started.append(
+            RelayProcess("relay", database.relay_command(tmp_path), env=env, cwd=tmp_path, log_path=log_path)
+        )
         started[-1].start()
         return started[-1]
 

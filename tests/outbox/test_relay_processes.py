@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-import sqlalchemy as sql
 
 from tests.harness import ADMIN_KEY, PATIENCE, wait_for
 from tests.harness.postgres import PASSWORD

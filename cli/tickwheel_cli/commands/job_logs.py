@@ -15,7 +15,9 @@ _POLL_SECONDS = 0.5
 
 @click.command()
 @click.argument("job_id", metavar="ID")
-@click.option("--follow", "-f", is_flag=True, help="Go on printing, through retries and waits, until the job has ended.")
+@click.option(
+    "--follow", "-f", is_flag=True, help="Go on printing, through retries and waits, until the job has ended."
+)
 @click.option("--tail", type=click.IntRange(1), metavar="N", help="Begin with the last N lines.")
 @json_option
 def logs(job_id: str, follow: bool, tail: int | None, as_json: bool) -> None:

@@ -23,7 +23,9 @@ import click
     help="Where Redis's and Kafka's data and the API key are kept.",
 )
 @click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True, help="The HTTP API's port.")
-def up(demo: bool, app: str | None, config: Path | None, reload: bool, queues: tuple[str, ...], data_dir: Path, port: int) -> None:
+def up(
+    demo: bool, app: str | None, config: Path | None, reload: bool, queues: tuple[str, ...], data_dir: Path, port: int
+) -> None:
     """Run all of Tickwheel on this machine, Redis and Kafka included."""
     if demo and app:
         raise click.UsageError("--demo runs an app of its own, so it cannot be combined with --app")
@@ -36,4 +38,6 @@ def up(demo: bool, app: str | None, config: Path | None, reload: bool, queues: t
     from tickwheel_cli.local.up.options import UpOptions
     from tickwheel_cli.local.up.stack import Stack
 
-    Stack(UpOptions(demo=demo, app=app, config=config, queues=queues, data_dir=data_dir, port=port, reload=reload)).run()
+    Stack(
+        UpOptions(demo=demo, app=app, config=config, queues=queues, data_dir=data_dir, port=port, reload=reload)
+    ).run()

@@ -51,7 +51,9 @@ async def _declared_without_owner(store: Store, tenant: str) -> set[str]:
     """Only its running executors know the schedules of an app that has no name."""
     with suppress(Unavailable):  # the change has been made, and must not fail for want of a warning
         executors = await store.members.alive("executor")
-        return {name for info in executors.values() if tenant in info.get("declares_in", ()) for name in info["declares"]}
+        return {
+            name for info in executors.values() if tenant in info.get("declares_in", ()) for name in info["declares"]
+        }
     return set()
 
 

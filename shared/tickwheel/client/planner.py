@@ -7,8 +7,8 @@ import math
 import random
 import secrets
 import time
-from contextlib import suppress
 from collections.abc import Generator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import quote, urlencode
 

@@ -61,7 +61,9 @@ class TickwheelBackend(BaseTaskBackend):
         except NotFound as error:
             raise TaskResultDoesNotExist(error.message) from None
         if (task := find_task(job.type)) is None:
-            raise TaskResultDoesNotExist(f"the job {job.id} has the type {job.type!r}, which is no task of this project")
+            raise TaskResultDoesNotExist(
+                f"the job {job.id} has the type {job.type!r}, which is no task of this project"
+            )
         # Another attempt may have started between the two requests.
         return result_of_job(task, self.alias, job, [each for each in attempts if each.attempt <= job.attempt])
 

@@ -42,9 +42,7 @@ class _Recorder:
         route = f"{request.method} {request.url.path.removeprefix('/api/v1')}"
         routes = {"POST /jobs": self._job, "POST /jobs/bulk": self._bulk, "POST /workflows": self._workflow}
         if route not in routes:
-            raise SetupError(
-                f"a fake client only records submits and cannot {route}; mock that, or use LocalCluster"
-            )
+            raise SetupError(f"a fake client only records submits and cannot {route}; mock that, or use LocalCluster")
         return httpx.Response(200, content=orjson.dumps(routes[route](orjson.loads(request.content))))
 
     def _job(self, fields: dict[str, Any]) -> dict[str, Any]:

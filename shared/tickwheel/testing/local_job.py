@@ -223,7 +223,9 @@ class LocalJob:
             job = self._next_job(state, loop)
             try:
                 with self._log.keeping(job):
-                    return _as_stored(contextvars.copy_context().run(self._handler.call_blocking, job, self._app._arounds))
+                    return _as_stored(
+                        contextvars.copy_context().run(self._handler.call_blocking, job, self._app._arounds)
+                    )
             except Suspended as error:
                 suspension = error
         raise suspension

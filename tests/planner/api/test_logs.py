@@ -12,7 +12,9 @@ async def test_a_worker_sends_lines_and_progress_and_either_client_reads_them(cl
         client.send_logs(id, "w", job.lease_id, "one")
         client.send_progress(id, "w", job.lease_id, 0.4, "rendering")
     async with AsyncClient(cluster.url, team.key) as client:
-        await client.send_logs(id, "w", job.lease_id, ["one", {"message": "two", "level": "error", "at": job.scheduled_at}])
+        await client.send_logs(
+            id, "w", job.lease_id, ["one", {"message": "two", "level": "error", "at": job.scheduled_at}]
+        )
         await client.complete(id, "w", job.lease_id)
 
         assert [line.message for line in await client.job_logs(id)] == ["one", "one", "two"]

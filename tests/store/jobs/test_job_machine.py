@@ -44,7 +44,9 @@ queue_ids = one_of(*QUEUE_IDS[:2], *QUEUE_IDS)
 claimers = one_of(ANY_TYPE, ANY_TYPE, PICKY)
 # Counts back from the newest, which is the likeliest to be live.
 picks = one_of(0, 0, 1, 1, 2, 3, 4, 6, 9, 14)
-endings = one_of(True, RETRY_NOW, LOST, RELEASED, GIVE_UP, RETRY_LATER, LOST, STOPPED, outcomes.completed(b"7"), POSTPONE)
+endings = one_of(
+    True, RETRY_NOW, LOST, RELEASED, GIVE_UP, RETRY_LATER, LOST, STOPPED, outcomes.completed(b"7"), POSTPONE
+)
 clearings = one_of([], ["a"], ["b", "a", "b"], "all")
 # Each example keeps to one mix, or the long lines of `wait` would hide what the other rules do.
 mixes = one_of(
@@ -244,7 +246,12 @@ class JobMachine(StoreMachine):
         self.run(self.store.attempts.time_out(0, *pick(self.attempts, back), failure))
         self.model.time_out(*pick(self.attempts, back), failure)
 
-    @rule(back=picks, among=one_of("unfinished", "running", "all"), force=one_of(True, True, False), frees_key=st.booleans())
+    @rule(
+        back=picks,
+        among=one_of("unfinished", "running", "all"),
+        force=one_of(True, True, False),
+        frees_key=st.booleans(),
+    )
     def cancel(self, back, among, force, frees_key):
         unfinished = [job.id for job in self.model.jobs.values() if job.status not in ENDED]
         ids = {"unfinished": unfinished, "running": [id for id, _ in self._running()]}.get(among) or self.ids
@@ -282,7 +289,9 @@ class JobMachine(StoreMachine):
     def end_with_steps(self, back, ending, clear_steps):
         id, lease = pick(self._running(), back)
         for name in "ab":
-            assert self.run(self.store.attempts.step(0, id, lease, name, b"3")) == self.model.step(id, lease, name, b"3")
+            assert self.run(self.store.attempts.step(0, id, lease, name, b"3")) == self.model.step(
+                id, lease, name, b"3"
+            )
         self._finish([(id, lease, ending)])
         self._act_on_dead_letters([id], "retry", clear_steps)
 

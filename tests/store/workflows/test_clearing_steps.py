@@ -71,14 +71,18 @@ async def test_clearing_gives_back_the_room_that_steps_waits_and_signals_took(ne
     sent = await started(flows)
     for _ in range(12):
         await flows.signal(sent.id, "paid", "x" * 200)
-        assert (await flows.look(sent, "signal", "paid"))[0] == (await flows.look(sent, "sleep", "nap", ms=0))[0] == "over"
+        assert (
+            (await flows.look(sent, "signal", "paid"))[0] == (await flows.look(sent, "sleep", "nap", ms=0))[0] == "over"
+        )
         assert await flows.look(sent, "sleep", "long", ms=10**6) == ("waiting", None)
         await record(flows, sent, "work", b'"%b"' % (b"x" * 100))
         names = chance.sample(["paid", "nap", "long", "work"], chance.randint(0, 4))
 
         sent = await die_and_retry(flows, sent, names or "all")
 
-        assert (await shown(flows, sent.id)).keys() == ({"paid", "nap", "long", "work"} - set(names) if names else set())
+        assert (await shown(flows, sent.id)).keys() == (
+            {"paid", "nap", "long", "work"} - set(names) if names else set()
+        )
         for shard in await read_shards(flows.store):
             shard.check()
 
@@ -139,8 +143,12 @@ async def test_a_completed_job_keeps_the_names_of_its_steps_and_no_copy_of_any_r
     await flows.complete(sent)
     await flows.carry()
 
-    assert {key.partition("}:")[2] for key, _, value in await read_data(flows.store) if "marker" in repr(value)} == {"results"}
-    assert await shown(flows, id) == dict.fromkeys(("work", "read", "kids"), ("done", None)) | {"unread": ("sent", None)}
+    assert {key.partition("}:")[2] for key, _, value in await read_data(flows.store) if "marker" in repr(value)} == {
+        "results"
+    }
+    assert await shown(flows, id) == dict.fromkeys(("work", "read", "kids"), ("done", None)) | {
+        "unread": ("sent", None)
+    }
     assert not await flows.signal(id, "read")
     assert await flows.keys_left() == set()
 

@@ -14,7 +14,9 @@ from tickwheel_cli.local.up.options import UpOptions
 EXECUTOR_STOP_SECONDS = 60
 
 
-def service_child(name: str, up: RunningUp, options: UpOptions, variables: dict[str, str] | None = None, pass_fds: Sequence[int] = ()) -> Child:
+def service_child(
+    name: str, up: RunningUp, options: UpOptions, variables: dict[str, str] | None = None, pass_fds: Sequence[int] = ()
+) -> Child:
     arguments = options.executor_arguments if name == "executor" else []
     command = [sys.executable, "-m", "tickwheel_cli", name, *arguments, "--port", str(up.ports[name])]
     return Child(name, command, env=_environment(up) | (variables or {}), pass_fds=pass_fds)

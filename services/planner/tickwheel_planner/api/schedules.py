@@ -87,7 +87,9 @@ async def edit_schedule(call: Call, id: str, if_updated_at: _SeenAt = None) -> S
     edit, before, spec = await _edit(call, id, patch)
     warnings = [] if edit.action == "unchanged" else await edit_warnings(call.store, before, spec)
     if spec.name != before.spec.name == spec.key:
-        warnings.append(f"{spec.name!r} keeps the key {spec.key!r}, which a new schedule named {spec.key!r} would share")
+        warnings.append(
+            f"{spec.name!r} keeps the key {spec.key!r}, which a new schedule named {spec.key!r} would share"
+        )
     return await _edited_info(call, edit, warnings + await warnings_for(call, [spec]))
 
 

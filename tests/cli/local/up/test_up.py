@@ -194,6 +194,8 @@ def test_taken_port_is_named(project: Project) -> None:
     assert run.log_tail() == f"port {port} is in use: choose another with --port"
 
 
-@pytest.mark.parametrize("arguments", [["--demo", "--app", "mine:app"], ["--queue", "mail"], ["--reload"], ["--demo", "--reload"]])
+@pytest.mark.parametrize(
+    "arguments", [["--demo", "--app", "mine:app"], ["--queue", "mail"], ["--reload"], ["--demo", "--reload"]]
+)
 def test_options_that_make_no_sense_together_are_misuse(arguments: list[str]) -> None:
     assert CliRunner().invoke(up, arguments).exit_code == 2
