@@ -9,6 +9,7 @@ import pytest
 from tests.harness import Cluster, heavy, new_namespace, parallel, programs
 from tests.harness.bench import Bench, Clock
 from tests.harness.cluster import TenantCluster
+from tests.harness.postgres import Postgres
 from tests.harness.steady import STEADY_KAFKA
 from tests.planner.api.team import Team
 from tickwheel.internal.model.settings import Settings
@@ -112,6 +113,12 @@ def new_cluster(redis_server, kafka, tmp_path_factory):
 def program():
     """Finds an outside program by its name, as in `program("curl")`."""
     return programs.program
+
+
+@pytest.fixture(scope="session")
+def postgres(program):
+    with Postgres(program("postgres")) as server:
+        yield server
 
 
 @pytest.fixture

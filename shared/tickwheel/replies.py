@@ -152,6 +152,7 @@ class AttemptInfo(Reply):
     started_at: datetime
     finished_at: datetime | None
     error: str | None
+    error_class: str | None = Field(None, description="What the handler raised, as in builtins.ValueError.")
     traceback: str | None
     output: str | None = Field(description="The end of a failed command's output, or of a webhook's reply.")
 

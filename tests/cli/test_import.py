@@ -125,7 +125,7 @@ def test_a_command_in_the_background_is_imported_with_a_warning(command):
 )
 def test_other_ampersands_get_no_warning(command):
     result = run(f"@daily {command}\n")
-    assert "line" not in result.stderr
+    assert result.exit_code == 0 and "&" not in result.stderr
 
 
 def test_a_day_that_some_months_lack_is_warned_of():

@@ -67,7 +67,7 @@ def test_a_projects_own_app_has_the_tasks_beside_its_handlers(tasks):
 )
 def test_an_executor_says_what_is_wrong_with_the_project(settings, words):
     command = [sys.executable, "-m", "tickwheel_cli", "executor", "--app", "tickwheel.django:app"]
-    env = os.environ | {"DJANGO_SETTINGS_MODULE": settings}
+    env = os.environ | {"DJANGO_SETTINGS_MODULE": settings, "TICKWHEEL_KAFKA_BOOTSTRAP": "127.0.0.1:1"}
 
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
 

@@ -8,19 +8,12 @@ from django.db import connections
 from django.test import override_settings
 
 from tests.harness import PATIENCE, wait_for
-from tests.harness.postgres import Postgres
 from tests.outbox.databases import WithDjango, WithSqlAlchemy
 from tests.planner.api.team import Team
 from tickwheel import Client
 from tickwheel_cli.local import Child
 
 EVERY_KIND = ["sqlalchemy-postgresql", "sqlalchemy-sqlite", "django-postgresql", "django-sqlite"]
-
-
-@pytest.fixture(scope="session")
-def postgres(program):
-    with Postgres(program("postgres")) as server:
-        yield server
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def size_of(lines):
 
 
 def kept_of(lines, said, after=0):
-    """Check that each line above `after` is there in its place, or is counted by a note. Returns those that are there."""
+    """Check that each line above `after` is there in its place, or is counted by a note. Returns those kept."""
     kept = []
     for line in lines:
         if note := NOTE.match(line.message):

@@ -68,7 +68,11 @@ def test_what_a_filter_drops_or_masks_is_not_kept(monkeypatch):
     monkeypatch.setattr(log, "handlers", [masking])
     monkeypatch.setattr(log, "filters", [lambda record: "noise" not in record.msg])
 
-    assert kept(lambda job: (log.warning("noise"), log.warning("password hunter2")) and None) == ["password ***"]
+    def handler(job):
+        log.warning("noise")
+        log.warning("password hunter2")
+
+    assert kept(handler) == ["password ***"]
 
 
 def test_a_traceback_is_kept_and_no_odd_record_fails_the_job():

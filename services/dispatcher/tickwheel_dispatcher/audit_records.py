@@ -15,7 +15,7 @@ from tickwheel.internal.store.ids import created_ms
 
 _TIMES = ("scheduled_at", "next_attempt_at")
 # These details are left out of the audit log. They are kept with the job, and expire with it.
-_LEFT_OUT = ("traceback", "output", "failed_waits")
+_LEFT_OUT = ("traceback", "error_class", "output", "failed_waits")
 _ABOUT_NO_JOB = dict.fromkeys(
     ("tenant", "job_id", "type", "queue_name", "key", "schedule", "schedule_id", "attempt", "worker")
 ) | dict.fromkeys(("created_at", "scheduled_at", "started_at"))

@@ -11,15 +11,20 @@ from typing import Any, Literal
 import orjson
 
 from tickwheel.errors import InvalidInput
+from tickwheel.internal.handlers.record import JobRecord
 from tickwheel.internal.handlers.waits import Suspended, Wait
 from tickwheel.internal.model import outcomes
 from tickwheel.internal.model.attempt_log import AttemptLog
 from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.model.failures import describe_failure
+from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.model.outcomes import Outcome
 from tickwheel.internal.model.values import encode_result
 from tickwheel.internal.runtime.loops import persist
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.ids import created_ms
+from tickwheel.internal.store.jobs.attempt_history import attempts_of
+from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG
 from tickwheel.job import Job
 from tickwheel_executor import waiting
 from tickwheel_executor.lease_terms import LeaseTerms
@@ -184,6 +189,11 @@ class Attempt:
 
     async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
         return await persist("beginning a wait", lambda: waiting.look_at_wait(self, wait))
+
+    async def read_record(self) -> JobRecord:
+        lease, id = self.lease, self.delivery.id
+        job = await persist("reading a job", lambda: lease.store.jobs.get(lease.queue.tenant, id, entries=WHOLE_LOG))
+        return JobRecord(as_datetime(created_ms(id)), job.state.rules.priority, attempts_of(job))
 
     async def _step(self, name: str, result: bytes | None) -> bytes | None:
         lease, id = self.lease, self.delivery.id

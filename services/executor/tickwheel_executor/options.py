@@ -2,6 +2,8 @@
 
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -47,7 +49,7 @@ class Options:
         named = [handler.queue_name for handler in self.app._handlers.values()]
         named += [handler.queue_name for handler in self.config.handlers.values()] if self.config else []
         named += [schedule.queue_name for schedule in self.schedules]
-        return sorted({DEFAULT_QUEUE, *filter(None, named)})
+        return sorted({DEFAULT_QUEUE, *self.app._queues, *filter(None, named)})
 
 
 def import_app(path: str) -> App:
@@ -57,14 +59,8 @@ def import_app(path: str) -> App:
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     log_imports()
-    try:
+    with _naming_the_failure(path, module_name):
         module = import_module(module_name)
-    except TickwheelError as error:
-        raise SetupError(f"--app {path}: {error}") from None
-    except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
-            raise SetupError(f"--app {path}: there is no module {module_name!r} in {Path.cwd()} or installed") from None
-        raise SetupError(f"--app {path}: importing it failed:\n{traceback.format_exc().rstrip()}") from None
     app: object = module
     for name in attribute.split("."):
         app = getattr(app, name, None)
@@ -72,4 +68,18 @@ def import_app(path: str) -> App:
         found = [name for name, value in vars(module).items() if isinstance(value, App)]
         hint = f"; did you mean {module_name}:{found[0]}?" if found else ""
         raise SetupError(f"--app {path}: {module_name} has no App named {attribute!r}{hint}")
+    with _naming_the_failure(path, module_name):
+        app._load()
     return app
+
+
+@contextmanager
+def _naming_the_failure(path: str, module_name: str) -> Iterator[None]:
+    try:
+        yield
+    except TickwheelError as error:
+        raise SetupError(f"--app {path}: {error}") from None
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
+            raise SetupError(f"--app {path}: there is no module {module_name!r} in {Path.cwd()} or installed") from None
+        raise SetupError(f"--app {path}: importing it failed:\n{traceback.format_exc().rstrip()}") from None

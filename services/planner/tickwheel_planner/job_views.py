@@ -10,12 +10,12 @@ from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.workflow_spec import STARTER_TYPE
 from tickwheel.internal.store.ids import created_ms
 from tickwheel.internal.store.jobs import state as states
+from tickwheel.internal.store.jobs.attempt_history import ATTEMPT_ENDINGS
 from tickwheel.internal.store.jobs.state import LogEntry, State
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Counts
-from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobProgress, JobStats
+from tickwheel.replies import JobEvent, JobInfo, JobProgress, JobStats
 
-_ATTEMPT_ENDINGS = ("failed", "lease_lost", "released", "postponed", "suspended")
 _WITH_REASON = ("deadlettered", "cancelled", "skipped", "missed", "cancel_requested")
 
 
@@ -79,7 +79,7 @@ def _blocked_reason(job: StoredJob) -> str | None:
 
 
 def last_error_of(job: StoredJob) -> str | None:
-    return _latest(job, _ATTEMPT_ENDINGS, "error")
+    return _latest(job, ATTEMPT_ENDINGS, "error")
 
 
 def backoff_view(backoff: Backoff | dict[str, Any] | None) -> dict[str, Any]:
@@ -141,29 +141,6 @@ def job_stats(counts: Counts) -> JobStats:
     return JobStats(**by_status, failed=0, total=sum(by_status.values()), moved_dead_letters=counts.moved)
 
 
-def attempts_of(job: StoredJob) -> list[AttemptInfo]:
-    """Return a job's attempts, oldest first. The log has those that went wrong, and the state has the latest."""
-    state = job.state
-    endings = {entry.attempt: entry for entry in job.log if entry.event in _ATTEMPT_ENDINGS}
-    if state.attempt and state.attempt not in endings:
-        ended_ms = state.at_ms if state.status in states.ENDED else 0
-        status = states.STATUS_NAMES[state.status]
-        endings[state.attempt] = LogEntry(status, ended_ms, state.attempt, state.worker, state.started_ms, {})
-    return [
-        AttemptInfo(
-            attempt=entry.attempt,
-            worker=entry.worker,
-            status=entry.event,
-            started_at=as_datetime(entry.started_ms),
-            finished_at=when(entry.at_ms),
-            error=entry.details.get("error") or entry.details.get("reason"),
-            traceback=entry.details.get("traceback"),
-            output=entry.details.get("output"),
-        )
-        for entry in endings.values()
-    ]
-
-
 def history_of(job: StoredJob) -> list[JobEvent]:
     """Return a job's events, oldest first."""
     state, entries, started = job.state, [LogEntry("created", created_ms(job.id), 0, "", 0, {})], 0
@@ -193,7 +170,7 @@ def _shown(details: dict[str, Any]) -> dict[str, Any]:
     return {
         name: as_datetime(value) if name.endswith("_at") else value
         for name, value in details.items()
-        if name not in ("traceback", "output", "failed_waits")
+        if name not in ("traceback", "error_class", "output", "failed_waits")
     }
 
 

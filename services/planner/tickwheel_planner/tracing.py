@@ -49,10 +49,12 @@ class _TracedApp:
 
 
 class _TracedSubmission(Submission):
-    async def submit(self, jobs: Sequence[NewJob], request: Request | None = None) -> list[Verdict]:
+    async def submit(
+        self, jobs: Sequence[NewJob], request: Request | None = None, holds_keys: bool = False
+    ) -> list[Verdict]:
         # An unsampled trace is passed on too, so that the executor does not sample the job afresh.
         if trace := current_trace():
             get_current_span().set_attribute("messaging.batch.message_count", len(jobs))
             ending = b"," + orjson.dumps(trace)[1:]
             jobs = [job._replace(body=job.body[:-1] + ending) for job in jobs]
-        return await super().submit(jobs, request)
+        return await super().submit(jobs, request, holds_keys)

@@ -25,6 +25,7 @@ from tickwheel.client.operations import (
 from tickwheel.client.per_loop import PerLoop
 from tickwheel.client.planner import Planner, Result, Steps
 from tickwheel.client.typed import HandlerOf, Payload
+from tickwheel.job_id import JobId
 
 Arguments = ParamSpec("Arguments")
 
@@ -52,17 +53,17 @@ class AsyncClient(BaseClient):
     @overload
     async def submit(
         self, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
-    ) -> str: ...
+    ) -> JobId: ...
     @overload
     async def submit(
         self, type: HandlerOf[Payload], payload: Payload, *, delay: Delay | None = None, **fields: Unpack[JobFields]
-    ) -> str: ...
+    ) -> JobId: ...
     @overload
     async def submit(
         self, type: HandlerOf[None], *, delay: Delay | None = None, **fields: Unpack[JobFields]
-    ) -> str: ...
+    ) -> JobId: ...
     @wraps(jobs.submit)
-    async def submit(self, *args: Any, **kwargs: Any) -> str:
+    async def submit(self, *args: Any, **kwargs: Any) -> JobId:
         return await self._run(jobs.submit(self._planner, *args, **kwargs))
 
     submit_many = _awaiting(jobs.submit_many)

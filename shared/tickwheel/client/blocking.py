@@ -24,6 +24,7 @@ from tickwheel.client.operations import (
 )
 from tickwheel.client.planner import Planner, Result, Steps
 from tickwheel.client.typed import HandlerOf, Payload
+from tickwheel.job_id import JobId
 
 Arguments = ParamSpec("Arguments")
 
@@ -47,15 +48,15 @@ class Client(BaseClient):
     @overload
     def submit(
         self, type: str, payload: Any = None, *, delay: Delay | None = None, **fields: Unpack[JobFields]
-    ) -> str: ...
+    ) -> JobId: ...
     @overload
     def submit(
         self, type: HandlerOf[Payload], payload: Payload, *, delay: Delay | None = None, **fields: Unpack[JobFields]
-    ) -> str: ...
+    ) -> JobId: ...
     @overload
-    def submit(self, type: HandlerOf[None], *, delay: Delay | None = None, **fields: Unpack[JobFields]) -> str: ...
+    def submit(self, type: HandlerOf[None], *, delay: Delay | None = None, **fields: Unpack[JobFields]) -> JobId: ...
     @wraps(jobs.submit)
-    def submit(self, *args: Any, **kwargs: Any) -> str:
+    def submit(self, *args: Any, **kwargs: Any) -> JobId:
         return self._run(jobs.submit(self._planner, *args, **kwargs))
 
     submit_many = _blocking(jobs.submit_many)

@@ -6,7 +6,7 @@ import math
 import time
 import uuid
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import orjson
@@ -17,6 +17,7 @@ from tickwheel.errors import Abort, ChildFailed, InvalidInput
 from tickwheel.internal.handlers.event_loops import loop_in_thread, running_loop
 from tickwheel.internal.handlers.hooks import enter_lifespan, enter_lifespan_blocking
 from tickwheel.internal.handlers.log_capture import LogWriter
+from tickwheel.internal.handlers.record import JobRecord
 from tickwheel.internal.handlers.waits import Suspended, Wait, child_failed, read_children
 from tickwheel.internal.model.failures import describe_failure, failed_waits, is_postponement
 from tickwheel.internal.model.fields import DEFAULT_QUEUE, DEFAULT_TENANT, due_ms
@@ -27,7 +28,7 @@ from tickwheel.internal.model.step_names import check_step_names
 from tickwheel.internal.model.values import encode_python, encode_result, encode_value, steps_are_full, too_many_waits
 from tickwheel.internal.runtime.discovery import keeping_away_from_up
 from tickwheel.job import Job
-from tickwheel.replies import JobProgress, LogLine
+from tickwheel.replies import AttemptInfo, JobProgress, LogLine
 from tickwheel.testing.local_log import LocalLog
 
 _FROM_LIFESPAN: Any = object()
@@ -64,6 +65,9 @@ class LocalJob:
         if not isinstance(type, str):
             defaults = fields_of_handler(type)
             type, key = str(defaults["type"]), key or defaults.get("key")
+            tags = defaults.get("tags") if tags is None else tags
+            max_retries = defaults.get("max_retries") if max_retries is None else max_retries
+        app._load()
         if type not in app._handlers:
             known = ", ".join(map(repr, sorted(app._handlers))) or "none"
             raise InvalidInput(f"the app has no handler for {type!r}; it has {known}")
@@ -79,6 +83,7 @@ class LocalJob:
         self._failed_waits: dict[str, ChildFailed] = {}
         # These are those of them that the latest attempt died of.
         self._fatal_waits: list[str] = []
+        self._failures: dict[int, tuple[str, dict[str, Any]]] = {}
         self._child_results: dict[LocalJob, Any] = {}
         self._signals: dict[str, Any] = {}
         self._signals_read: set[str] = set()
@@ -161,7 +166,7 @@ class LocalJob:
             except Suspended as suspension:
                 wait, children = self._next_wait(suspension)
             except Exception as error:
-                self._fatal_waits = failed_waits(error)
+                self._note_failure(error)
                 raise
             self._end_wait(wait, {child: outcome_of(child) for child in children})
 
@@ -174,9 +179,13 @@ class LocalJob:
             except Suspended as suspension:
                 wait, children = self._next_wait(suspension)
             except Exception as error:
-                self._fatal_waits = failed_waits(error)
+                self._note_failure(error)
                 raise
             self._end_wait(wait, {child: await outcome_of_async(child) for child in children})
+
+    def _note_failure(self, error: Exception) -> None:
+        self._fatal_waits = failed_waits(error)
+        self._failures[self._next_attempt - 1] = describe_failure(error)
 
     def _next_wait(self, suspension: Suspended) -> tuple[Wait, list["LocalJob"]]:
         """Choose the wait that would end first, and return it with those of its children that are to run."""
@@ -268,6 +277,25 @@ class _Supervisor:
 
     def log_of(self, job: object) -> LogWriter | None:
         return self._job._log.of(job)
+
+    async def read_record(self) -> JobRecord:
+        now = datetime.now(UTC)
+        return JobRecord(now, 0, [self._attempt_info(number, now) for number in range(1, self._job._next_attempt)])
+
+    def _attempt_info(self, number: int, at: datetime) -> AttemptInfo:
+        error, details = self._job._failures.get(number, (None, {}))
+        is_running = number == self._job._next_attempt - 1
+        return AttemptInfo(
+            attempt=number,
+            worker="local",
+            status="processing" if is_running else "failed" if error else "suspended",
+            started_at=at,
+            finished_at=None if is_running else at,
+            error=error,
+            error_class=details.get("error_class"),
+            traceback=details.get("traceback"),
+            output=None,
+        )
 
     async def read_step(self, name: str) -> tuple[bool, Any]:
         if name not in self._job.steps and self._steps_bytes >= Settings.max_steps_bytes:

@@ -41,7 +41,8 @@ def test_an_idempotency_key_is_freed_at_a_cancel_or_after_it(tab, team):
     tab.button("Free the key").press("Enter")
     tab.expect_toast("no longer has the key")
 
-    assert (second := submit(MARKUP))["created"]
+    second = submit(MARKUP)
+    assert second["created"]
     tab.visit(f"jobs/{second['id']}", "mail")
     tab.button("Cancel").press("Enter")
     tick(tab, "Free its idempotency key")

@@ -25,16 +25,16 @@ async def release(bench, key=None, tenant=TENANT):
 
 @pytest.mark.parametrize("key", [None, "account"])
 async def test_a_held_key_outlasts_its_job_until_a_day_after_its_release(bench, key):
-    id, _ = await submit_held(bench, key=key)
+    id = (await submit_held(bench, key=key)).id
     await bench.run_all()
     bench.clock.advance(YEARS)
     await bench.purge()
-    assert await submit_held(bench, key=key) == (id, False)
+    assert (await submit_held(bench, key=key))[:2] == (id, False)
 
     assert [await release(bench, key, "another"), await release(bench, key)] == [0, 1]
     bench.clock.advance(DAY, ms=-1)
     # Neither a late repeat nor a second release makes it last longer.
-    assert await submit_held(bench, key=key) == (id, False)
+    assert (await submit_held(bench, key=key))[:2] == (id, False)
     assert await release(bench, key) == 0
     bench.clock.advance(ms=1)
     assert (await submit_held(bench, key=key)).created

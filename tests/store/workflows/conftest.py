@@ -5,6 +5,7 @@ import pytest
 
 from tests.harness.bench import TENANT, Bench
 from tickwheel.internal.model import outcomes
+from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.workflow_spec import Member, validate_workflow
 from tickwheel.internal.store.ids import shard_for, shard_of
 from tickwheel_planner.workflow_views import add_members, workflow_infos
@@ -74,7 +75,7 @@ class FlowBench(Bench):
         return await self.store.waits.signal(TENANT, id, name, orjson.dumps(value), "tester")
 
     async def call(self, parent, *jobs, name="kids"):
-        members = [Member(str(index), {"type": "job", **job}) for index, job in enumerate(jobs)]
+        members = [Member(str(index), validate_job({"type": "job", **job})) for index, job in enumerate(jobs)]
         await self.store.workflow_submission.start_children(
             TENANT, parent.id, parent.lease, f"children:{name}", members
         )

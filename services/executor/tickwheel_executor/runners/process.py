@@ -166,6 +166,8 @@ def _answer(attempt: Attempt, question: str, about: Any = None, result: bytes = 
     if question == "stopping":
         return attempt.stopping
     try:
+        if question == "read_record":
+            return _while_leased(attempt, attempt.read_record())
         if question == "record_step":
             return _while_leased(attempt, attempt.record_step(about, orjson.loads(result)))
         return _while_leased(

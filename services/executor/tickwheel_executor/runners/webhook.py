@@ -107,7 +107,7 @@ class Webhook:
 
     def _request(self, job: Job) -> httpx.Request:
         """Built apart from the client, so that one job's cookies never go with another's request."""
-        content = job.payload if job._results is None else {"payload": job.payload, "results": job.results}
+        content = {"payload": job.payload, "results": job.results} if "results" in job._body else job.payload
         body, now = orjson.dumps(content), datetime.now(UTC)
         headers = {
             "Content-Type": "application/json",

@@ -1,10 +1,10 @@
 """A worker process: it imports the app, and runs the attempts that its executor sends, one at a time.
 
-For each it receives the job's fields. It may then ask ("stopping",), ("read_step", name), ("record_step", name,
-JSON) or ("look_at_wait", wait), and before its first job it says ("ready",). Each of those has one answer, while
-("lines", time, level, lines) and ("progress", progress) have none. It ends with ("completed", JSON), ("suspended",
-waits), ("failed", error, details), or ("unfit", error, details) if it could not start. It leaves its lifespan and exits
-when the connection closes.
+For each it receives the job's fields. It may then ask ("stopping",), ("read_record",), ("read_step", name),
+("record_step", name, JSON) or ("look_at_wait", wait), and before its first job it says ("ready",). Each of those has
+one answer, while ("lines", time, level, lines) and ("progress", progress) have none. It ends with ("completed", JSON),
+("suspended", waits), ("failed", error, details), or ("unfit", error, details) if it could not start. It leaves its
+lifespan and exits when the connection closes.
 """
 
 import asyncio
@@ -24,6 +24,7 @@ from tickwheel.internal.handlers.event_loops import loop_in_thread
 from tickwheel.internal.handlers.forks import reset_signals_in_forks
 from tickwheel.internal.handlers.hooks import enter_lifespan_blocking
 from tickwheel.internal.handlers.log_capture import capture_logs
+from tickwheel.internal.handlers.record import JobRecord
 from tickwheel.internal.handlers.waits import Suspended, Wait
 from tickwheel.internal.model.attempt_log import Level, Progress
 from tickwheel.internal.model.failures import describe_failure
@@ -93,6 +94,10 @@ class _Executor:
     async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
         is_over, result = self._ask("look_at_wait", wait)
         return is_over, result
+
+    async def read_record(self) -> JobRecord:
+        record: JobRecord = self._ask("read_record")
+        return record
 
     def log_of(self, job: object) -> _Log | None:
         log = self._log

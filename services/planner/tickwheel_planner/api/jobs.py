@@ -7,6 +7,7 @@ from fastapi import Query, Response
 
 from tickwheel.errors import Conflict, InvalidInput, NotFound
 from tickwheel.internal.model.fields import Priority, QueueName, TimeMs
+from tickwheel.internal.store.jobs.attempt_history import attempts_of
 from tickwheel.internal.store.jobs.stored_jobs import WHOLE_LOG
 from tickwheel.internal.store.queries.listing import add_counts
 from tickwheel.replies import AttemptInfo, JobEvent, JobInfo, JobStats, PriorityChanged
@@ -14,7 +15,7 @@ from tickwheel_planner import moved_dead_letters as anywhere
 from tickwheel_planner.api.job_filters import Filtering, Filters
 from tickwheel_planner.api.paging import CursorText, Offset, Page, requested_page
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
-from tickwheel_planner.job_views import attempts_of, history_of, job_info, job_stats
+from tickwheel_planner.job_views import history_of, job_info, job_stats
 
 route = Routes("Jobs")
 Result = TypeVar("Result")

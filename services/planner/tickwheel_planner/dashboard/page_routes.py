@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import Query, Response
+from pydantic import Field
 
 from tickwheel.internal.model.fields import Name, QueueName
 from tickwheel.internal.store.queries.listing import Position
@@ -28,7 +29,7 @@ class ScheduleView(Reply):
     schedule: ScheduleInfo
     preview: Preview | None
     runs: list[ScheduleRun]
-    deletion_warnings: list[str] = []
+    deletion_warnings: list[str] = Field(default_factory=list)
 
 
 class QueueView(Reply):

@@ -22,6 +22,7 @@ from typing import Any, NamedTuple, Protocol
 from tickwheel.errors import Abort, ChildFailed, InvalidInput, Retry
 from tickwheel.internal.handlers.event_loops import CancellationWatch, await_from_thread, awaits_a_thread, running_loop
 from tickwheel.internal.handlers.log_capture import LogWriter
+from tickwheel.internal.handlers.record import JobRecord
 from tickwheel.internal.handlers.waits import Suspended, Wait
 
 log = logging.getLogger("tickwheel.steps")
@@ -50,6 +51,8 @@ class Supervisor(Protocol):
 
     async def look_at_wait(self, wait: Wait) -> tuple[bool, Any]:
         """Begin a wait if it is new. Returns whether it is over, and its result."""
+
+    async def read_record(self) -> JobRecord: ...
 
     def log_of(self, job: object) -> LogWriter | None:
         """Where this `Job`'s lines and progress go; or None once its attempt has ended. Any thread may ask."""

@@ -38,7 +38,7 @@ class Line(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Chunk:
-    """`count` lines that follow the first `start`. A chunk with no `runs` stands for lines that a full Redis refused."""
+    """`count` lines that follow the first `start`. One with no `runs` stands for lines that a full Redis refused."""
 
     start: int
     at_ms: int
@@ -133,7 +133,7 @@ def as_utf8(text: str) -> bytes:
 
 
 def read_lines(chunks: Iterable[tuple[int, Chunk]], after: int = 0) -> Iterator[Line]:
-    """Yield the lines whose numbers are above `after`, given each chunk with its attempt. A note stands for each gap."""
+    """Yield the lines numbered above `after`, given each chunk with its attempt. A note stands for each gap."""
     refused: Line | None = None
     refused_count = 0
     for attempt, chunk in chunks:

@@ -13,7 +13,7 @@ _CUT = " [...] "
 
 def describe_failure(error: BaseException) -> tuple[str, dict[str, Any]]:
     """The error, and the keyword arguments of `outcomes.failed`. It works whatever the exception's own methods do."""
-    details: dict[str, Any] = {"traceback": _traceback_of(error)}
+    details: dict[str, Any] = {"traceback": _traceback_of(error), "error_class": class_path(error)}
     causes = _leaves(error)
     if waits := failed_waits(error):
         details["failed_waits"] = waits
@@ -26,6 +26,10 @@ def describe_failure(error: BaseException) -> tuple[str, dict[str, Any]]:
         return shortened(_text_of(cause), ERROR_CHARACTERS) or type(cause).__name__, details | wish
     summary = _summary(error) if causes[0] is error else f"{_summary(error)}: {_summary(causes[0])}"
     return shortened(summary, ERROR_CHARACTERS), details
+
+
+def class_path(error: BaseException) -> str:
+    return f"{type(error).__module__}.{type(error).__qualname__}"
 
 
 def is_postponement(error: BaseException) -> bool:

@@ -24,6 +24,7 @@ def failed(
     error: str,
     *,
     traceback: str | None = None,
+    error_class: str | None = None,
     output: str | None = None,
     retry_after: float | None = None,
     give_up: bool = False,
@@ -42,6 +43,8 @@ def failed(
         details["failed_waits"] = failed_waits
     if traceback:
         details["traceback"] = shortened(_storable(traceback), TRACE_CHARACTERS)
+    if error_class:
+        details["error_class"] = shortened(_storable(error_class), ERROR_CHARACTERS)
     if output:
         details["output"] = _storable(output)[-TRACE_CHARACTERS:]
     outcome: dict[str, Any] = {"kind": "failed", "details": details}

@@ -47,7 +47,7 @@ class Logs:
         return verdict == b"stored"
 
     async def read(self, id: str, after: int = 0, tail: int | None = None) -> list[Line]:
-        """Return the lines whose numbers are above `after`, or the last `tail` of those. The caller checks the tenant."""
+        """Return the lines numbered above `after`, or the last `tail` of those. The caller checks the tenant."""
         after, chunks = await self._shards.run("logs/read", shard_of(id), id=id, after=after, tail=tail)
         return list(read_lines(map(_unpack_chunk, chunks), after))
 

@@ -23,7 +23,8 @@ function log_heads.read(job_id)
 end
 
 function log_heads.write(job_id, head)
-  local packed = struct.pack(LAYOUT, head.count, head.earlier, head.attempt, head.size, head.attempt_size, head.droppable)
+  local packed =
+    struct.pack(LAYOUT, head.count, head.earlier, head.attempt, head.size, head.attempt_size, head.droppable)
   redis.call("HSET", redis_keys.LOG_HEADS, job_id, packed .. head.progress)
 end
 
