@@ -1,4 +1,4 @@
-"""The six promises of docs/architecture.md, each at its boundary."""
+"""The promises of docs/architecture.md about single jobs and schedules, each at its boundary."""
 
 import pytest
 
