@@ -37,6 +37,20 @@ def test_the_caller_sees_that_nothing_will_run_and_can_free_the_key(client, subm
     assert said(submit()) == (second, False, "scheduled")
 
 
+def test_a_repeat_of_a_job_that_was_told_to_stop_is_warned_of(client, name, caplog):
+    def submit():
+        return client.submit("by-hand", queue_name=name, idempotency_key=name)
+
+    first = submit()
+    client.claim(name, "worker", wait_seconds=60)
+    assert said(submit()) == (first, False, "processing") and "nothing will run" not in caplog.text
+    client.cancel(first, force=True)
+
+    assert said(submit()) == (first, False, "processing")
+    assert f"belongs to job {first}, which is being cancelled; use another key, or free this one" in caplog.text
+    assert f"jobs cancel {first} --force --free-idempotency-key" in caplog.text
+
+
 @pytest.mark.parametrize(("type", "status", "is_warned"), [("noop", "completed", False), ("abort", "deadletter", True)])
 def test_a_job_that_ended_in_another_way_keeps_its_key(client, submit, caplog, type, status, is_warned):
     id = client.wait(submit(type, delay=0), PATIENCE).id

@@ -5,6 +5,7 @@ from redis import Redis
 
 from tests.harness.bench import TENANT
 from tests.store.backup.test_backup import load, save
+from tickwheel.errors import Conflict
 from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.store.jobs.new_job import new_job
 
@@ -67,3 +68,20 @@ async def test_a_key_is_still_held_after_a_restore(new_bench, tmp_path):
     target.clock.advance(YEARS)
     assert not (await submit_held(target)).created
     assert await release(target) == 1
+
+
+async def test_a_cancel_frees_no_key_while_its_producer_may_send_the_job_again(bench):
+    jobs = bench.store.jobs
+    one, of_many = [(await submit_held(bench, key=key)).id for key in (None, "account")]
+
+    with pytest.raises(Conflict, match="is cancelled, but its idempotency key is still held"):
+        await jobs.cancel(TENANT, one, "tester", free_idempotency_key=True)
+    assert await jobs.cancel_many(TENANT, [of_many], "tester", free_idempotency_key=True) == 1
+
+    assert await bench.statuses(one, of_many) == ["cancelled"] * 2
+    assert [(await submit_held(bench, key=key))[:2] for key in (None, "account")] == [(one, False), (of_many, False)]
+    await release(bench)
+    await jobs.cancel(TENANT, one, "tester", free_idempotency_key=True)
+    assert (await submit_held(bench)).created
+    # The key that is held now is a newer job's.
+    await jobs.cancel(TENANT, one, "tester", free_idempotency_key=True)

@@ -83,6 +83,11 @@ class Jobs:
         verdict = await self._shards.run_durably("jobs/cancel", shard_of(id), id=id, force=force, **args)
         if verdict == b"missing":
             raise no_such_job(id)
+        if verdict == b"held":
+            raise Conflict(
+                f"job {id} is cancelled, but its idempotency key is still held, because its producer may send the job "
+                "again; free the key once the outbox's relay has finished with the job's row"
+            )
         if verdict == PROCESSING:
             raise Conflict(f"job {id} has started; cancel it with force to stop it")
         if verdict in STATUS_NAMES:

@@ -72,10 +72,12 @@ function endings.cancel(job, details)
 end
 
 -- This makes only an event, since the last entry in the log of a job that is stopping must stay the one that says why.
+-- Returns false for a held key, which stays: a relay's repeat would otherwise bring the cancelled job back.
 function endings.free_idempotency_key(job, actor)
-  if idempotency.free(job_rules.of(job).idempotency, job) then
-    events.add(job, "idempotency_key_freed", { actor = actor })
-  end
+  local digest = job_rules.of(job).idempotency
+  if idempotency.is_held(digest, job) then return false end
+  if idempotency.free(digest, job) then events.add(job, "idempotency_key_freed", { actor = actor }) end
+  return true
 end
 
 return endings

@@ -28,6 +28,12 @@ function idempotency.let_expire(digest, job)
   end
 end
 
+-- Whether a job's producer has yet to release its key, and so may still send the job again.
+function idempotency.is_held(digest, job)
+  local record = idempotency.read(digest)
+  return record and record.id == job.id and record.keep_until == idempotency.HELD
+end
+
 -- Let a job's key make another job, unless it has already. Returns whether the key was still this job's.
 function idempotency.free(digest, job)
   local record = idempotency.read(digest)
