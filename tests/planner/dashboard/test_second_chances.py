@@ -16,14 +16,13 @@ def test_a_step_that_recorded_a_bad_value_is_cleared(admin, site):
         admin.visit(f"jobs/{id}", "convert")
         admin.button("Clear steps and retry").press("Enter")
         expect(admin.page.get_by_role("dialog")).to_contain_text(MARKUP)
+        expect(admin.page.get_by_role("dialog")).to_contain_text("Step · recorded 0")
         tick(admin, choice)
-        admin.page.screenshot(path="/tmp/steps_shot1.png")  # SHOT
         admin.button("Clear and retry").press("Enter")
 
         expect(admin.card("Steps")).to_contain_text("Results are not kept")
         assert site.job(id)["result"] == result
-        expect(admin.card("Timeline")).to_contain_text(f"cleared steps {'rate' if id == first else 'all'}")
-        admin.page.screenshot(path="/tmp/steps_shot2.png", full_page=True)  # SHOT
+        expect(admin.card("Timeline")).to_contain_text(f"cleared {'rate' if id == first else 'all steps'} ·")
         admin.visit("queues", "Queues")
 
 
@@ -37,7 +36,6 @@ def test_an_idempotency_key_is_freed_at_a_cancel_or_after_it(tab, team):
     tab.button("Cancel the job").press("Enter")
     tab.button("Free its idempotency key").press("Enter")
     assert submit(MARKUP)["status"] == "cancelled"
-    tab.page.screenshot(path="/tmp/steps_shot3.png")  # SHOT
     tab.button("Free the key").press("Enter")
     tab.expect_toast("no longer has the key")
 
@@ -46,7 +44,6 @@ def test_an_idempotency_key_is_freed_at_a_cancel_or_after_it(tab, team):
     tab.visit(f"jobs/{second['id']}", "mail")
     tab.button("Cancel").press("Enter")
     tick(tab, "Free its idempotency key")
-    tab.page.screenshot(path="/tmp/steps_shot4.png")  # SHOT
     tab.button("Cancel the job").press("Enter")
     expect(tab.card("Timeline")).to_contain_text("Cancelled")
 
@@ -66,5 +63,4 @@ def test_a_postponed_job_shows_no_failure(admin, site):
     expect(admin.card("Attempts")).to_contain_text("Postponed")
     expect(admin.card("Timeline")).to_contain_text("the export is not ready")
     expect(admin.main.locator(".bad")).to_have_count(0)
-    admin.page.screenshot(path="/tmp/steps_shot5.png")  # SHOT
     site.api.delete(f"/jobs/{id}").raise_for_status()

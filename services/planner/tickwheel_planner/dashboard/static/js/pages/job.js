@@ -79,9 +79,10 @@ function actions(job, attempts, steps) {
 
 function timeline(events) {
   function entry({ id, event_type: type, created_at: at, worker_id: worker, details }, place) {
-    const { attempt, error, reason, ...others } = details;
+    const { attempt, error, reason, cleared_steps: steps, ...others } = details;
+    const cleared = steps && `cleared ${steps === "all" ? "all steps" : steps.join(", ")}`;
     const rest = Object.entries(others).map(([name, value]) => `${name.replaceAll("_", " ")} ${name.endsWith("_at") ? dateTime(value) : value}`);
-    const notes = type === "started" ? [`Attempt ${attempt} on ${worker}`] : [error, reason, ...rest].filter(Boolean);
+    const notes = type === "started" ? [`Attempt ${attempt} on ${worker}`] : [error, reason, cleared, ...rest].filter(Boolean);
     return h("li", { key: id, class: toneOf(type) },
       h("strong", null, nameOf(type)),
       muted(place > 0 && `+${between(events[place - 1].created_at, at)} · `, time(at)),

@@ -51,7 +51,7 @@ export function stepsCard(job, steps) {
 }
 
 async function clearAndRetry(job, steps) {
-  const hint = (step) => `${KINDS[step.kind]}${step.result === null ? "" : ` · ${JSON.stringify(step.result).slice(0, LONGEST_INLINE)}`}`;
+  const hint = (step) => `${KINDS[step.kind]}${step.result === null ? "" : ` · ${step.status === "done" ? "recorded " : ""}${JSON.stringify(step.result).slice(0, LONGEST_INLINE)}`}`;
   const answers = await confirmed({
     title: "Which steps should run again?",
     text: "Their results are deleted for good, and their work is done again. The other steps keep theirs.",

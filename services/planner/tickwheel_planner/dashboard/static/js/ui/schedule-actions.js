@@ -28,7 +28,7 @@ export function backfillButton({ id, name, created_at: createdAt }) {
   async function backfill() {
     // The reply warns too, but by then the runs have been made.
     const caution = h("div", { role: "alert", hidden: true },
-      notice("warn", `That is before this schedule was created, on ${dateTime(createdAt)}. Work that was done some other way would be done again.`));
+      notice("warn", `The range begins before this schedule was created, on ${dateTime(createdAt)}. Work that was done some other way would be done again.`));
     const instant = (name, value, oninput) => input(name, value, { type: "datetime-local", step: 1, required: true, oninput });
     const checkStart = ({ target }) => (caution.hidden = !(target.value && target.value < asLocalField(createdAt)));
     const fields = [field("From", instant("from", null, checkStart)), field("To", instant("to", asLocalField(new Date().toISOString()))), caution];
