@@ -75,6 +75,16 @@ def test_what_a_filter_drops_or_masks_is_not_kept(monkeypatch):
     assert kept(handler) == ["password ***"]
 
 
+def test_a_record_factory_masks_even_what_is_not_printed(monkeypatch):
+    def masked(*args, **kwargs):
+        record = logging.LogRecord(*args, **kwargs)
+        record.msg, record.args = record.getMessage().replace("hunter2", "***"), ()
+        return record
+
+    monkeypatch.setattr(logging, "_logRecordFactory", masked)
+    assert kept(lambda job: log.info("password %s", "hunter2")) == ["password ***"]
+
+
 def test_a_traceback_is_kept_and_no_odd_record_fails_the_job():
     def handler(job):
         log.info("%d", "not a number")

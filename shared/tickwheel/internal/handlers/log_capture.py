@@ -49,7 +49,8 @@ def capture_logs() -> None:
                 vars(record).setdefault(name, value)
         if is_enabled(self, record.levelno) or not _only_root_refuses(self, record.levelno):
             call_handlers(self, record)
-        # This comes last, so that what the filter of a log handler has masked is masked here too.
+        # This comes last, so that what the filter of a log handler has masked is masked here too. No such filter is
+        # shown a record that its handler would not get, since one that counts records would then drop the wrong ones.
         if log and not self.name.startswith(_OPERATORS_LOGGERS):
             log.add(int(record.created * 1000), _LEVELS[min(record.levelno // 10, 5)], [as_utf8(_text_of(record))])
 
