@@ -50,8 +50,9 @@ class Drain:
     async def let_jobs_finish(self) -> None:
         """Give running jobs their time, and then tell the rest to stop."""
         running_jobs = self._running_jobs
-        if running_jobs.slots.used:
-            log.info("waiting up to %g s for %d running jobs", self._seconds, running_jobs.slots.used)
+        # The slots in use would overstate this, since a claim that is under way has reserved all that are free.
+        if count := sum(not attempt.is_finished for attempt in running_jobs.attempts):
+            log.info("waiting up to %g s for %d running jobs", self._seconds, count)
 
         def only_stuck_left() -> bool:
             return running_jobs.slots.used <= len(running_jobs.attempts & self._stuck)
