@@ -111,6 +111,8 @@ def test_a_function_that_names_no_single_type_is_refused():
     ("fields", "message"),
     [
         ({"max_retrys": 1}, "the handler for 'x': max_retrys"),
+        ({"time_limit": 60}, "did you mean 'timeout_seconds'"),
+        ({"default_retry_delay": 60}, "did you mean 'backoff'"),
         ({"priority": 101}, "the handler for 'x': priority"),
         ({"delay": "soon"}, "the handler for 'x': delay"),
         ({"aliases": [""]}, "type"),

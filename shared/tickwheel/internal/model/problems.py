@@ -36,6 +36,13 @@ _SYNONYMS = {
     "data": "payload",
     "payload": "payload_template",
     "task": "type",
+    "task_id": "idempotency_key",
+    "kwargs": "payload",
+    "headers": "tags",
+    "time_limit": "timeout_seconds",
+    "soft_time_limit": "timeout_seconds",
+    "retry_backoff": "backoff",
+    "default_retry_delay": "backoff",
 }
 
 
