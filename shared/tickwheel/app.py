@@ -59,8 +59,9 @@ class App:
         def register(function: Function) -> Function:
             if taken := names.keys() & self._handlers:
                 raise InvalidInput(f"two handlers are registered for the type {min(taken)!r}")
-            self._handlers |= dict.fromkeys(names, Handler(type, function, defaults.get("queue_name"), process))
-            remember_handler(function, type, fields)
+            handler = Handler(type, function, defaults.get("queue_name"), process)
+            self._handlers |= dict.fromkeys(names, handler)
+            remember_handler(function, type, fields, handler.check_submitted)
             return function
 
         return register

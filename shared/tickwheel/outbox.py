@@ -14,7 +14,9 @@ from tickwheel.internal.outbox.rows import RowMaker
 try:
     from tickwheel.internal.outbox.sql_table import table as outbox_table
 except ModuleNotFoundError as error:
-    error.add_note("This needs the 'sql' extra: pip install 'tickwheel[sql]'. Django has tickwheel.django.Outbox.")
+    error.add_note(
+        "This needs Tickwheel's 'sql' extra: pip install '.[sql]' in a clone. Django has tickwheel.django.Outbox."
+    )
     raise
 
 if TYPE_CHECKING:

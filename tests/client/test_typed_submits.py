@@ -44,6 +44,21 @@ def test_a_typed_submit_takes_the_queue_and_defaults_of_its_handler(client):
     assert (job.max_retries, job.priority) == (8, 0)
 
 
+@pytest.mark.parametrize(("payload", "cause"), [({"too": "a"}, "to: Field required"), (None, "must be a JSON object")])
+def test_a_payload_that_the_handler_would_refuse_is_refused_at_the_submit(payload, cause):
+    with pytest.raises(InvalidInput, match=f"invalid payload for the handler 'mail': {cause}"):
+        submitted(mail, payload)
+    with pytest.raises(InvalidInput, match=cause):
+        Workflow("w").add("first", mail, payload)
+    assert submitted("mail", payload).payload == payload
+
+
+@pytest.mark.parametrize(("field", "wanted"), [("expires_at", "a time"), ("timeout_seconds", "a number")])
+def test_a_timedelta_in_the_wrong_field_is_named(field, wanted):
+    with pytest.raises(InvalidInput, match=f"{field}: give {wanted}, not a timedelta"):
+        submitted("mail", **{field: timedelta(seconds=60)})
+
+
 def test_a_submit_by_name_takes_none():
     job = submitted("mail", Mail(to="a"))
 

@@ -27,7 +27,7 @@ def relay_once(client, monkeypatch):
     return run
 
 
-def test_urls_work_as_people_write_them(new_database, client, relay_once):
+def test_urls_work_as_people_write_them(new_database, client, relay_once, caplog):
     on_server, in_file = new_database("sqlalchemy-postgresql"), new_database("sqlalchemy-sqlite")
     rest = on_server.url.removeprefix("postgresql")
     urls = [(on_server, scheme + rest) for scheme in ("postgres", "postgresql", "postgresql+psycopg")]
@@ -38,6 +38,7 @@ def test_urls_work_as_people_write_them(new_database, client, relay_once):
         database.commit(number)
         relay_once(url, exits=0)
     assert payloads(client) == list(range(len(urls)))
+    assert caplog.text.count("had no table") == 2
 
 
 def test_a_url_that_does_not_work_is_explained_without_its_password(postgres, relay_once):

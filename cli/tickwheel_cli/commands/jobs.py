@@ -119,7 +119,9 @@ def cancel(
         return
     client.cancel(job_id, force, free_idempotency_key=frees_key)
     job = client.get(job_id)
-    print_outcome(as_json, job, f"Told {job_id} to stop." if job.status == "processing" else f"Cancelled {job_id}.")
+    outcome = f"Told {job_id} to stop." if job.status == "processing" else f"Cancelled {job_id}."
+    freed = " Its idempotency key can make a new job." if frees_key and job.idempotency_key else ""
+    print_outcome(as_json, job, outcome + freed)
 
 
 def clearing_options(command: Command) -> Command:

@@ -24,7 +24,7 @@ def relay(database_url: str, once: bool) -> None:
     """
     if find_spec("sqlalchemy") is None:
         raise SetupError(
-            "the relay needs the 'sql' extra: pip install 'tickwheel[sql]'. "
+            "the relay needs the 'sql' extra: pip install '.[sql]' in a clone. "
             "A Django project can run `manage.py tickwheel_relay` instead"
         )
     from tickwheel.internal.outbox.database_url import describe, open_database

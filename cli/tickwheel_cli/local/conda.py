@@ -19,7 +19,7 @@ def conda_prefix(package: str, version: str, *, instead: str, with_dependencies:
         if find_spec("rattler") is None:
             raise SetupError(
                 f"{package} is needed, and installing it takes the 'local' extra: "
-                f"pip install 'tickwheel[local]', or {instead}"
+                f"pip install '.[local]' in a clone, or {instead}"
             )
         command: list[str | Path] = [sys.executable, "-P", _INSTALLER, package, version]
         command += [staging, cache_dir() / staging.name]

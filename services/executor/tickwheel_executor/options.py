@@ -82,4 +82,12 @@ def _naming_the_failure(path: str, module_name: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
             raise SetupError(f"--app {path}: there is no module {module_name!r} in {Path.cwd()} or installed") from None
-        raise SetupError(f"--app {path}: importing it failed:\n{traceback.format_exc().rstrip()}") from None
+        raise SetupError(f"--app {path}: importing it failed:\n{_apps_traceback(error)}") from None
+
+
+def _apps_traceback(error: Exception) -> str:
+    """Leave out the frames that only lead to the app's module."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith((__name__, "contextlib", "importlib")):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
 from tickwheel.client.typed import HandlerOf as HandlerOf
-from tickwheel.client.typed import fields_of_handler
+from tickwheel.client.typed import check_payload_for, fields_of_handler
 from tickwheel.errors import InvalidInput
 from tickwheel.internal.model.values import encode_python
 
@@ -106,6 +106,8 @@ def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:
     """Return a job as JSON. Its own `delay` or `scheduled_at` comes before the `delay` that is given here."""
     fields = _copy(job, "job")
     if callable(fields.get("type")):
+        if "payload" in fields:
+            check_payload_for(fields["type"], fields["payload"])
         fields = _with_handler_defaults(fields, has_time=delay is not None)
     if (own_delay := fields.pop("delay", None)) is not None:
         if fields.get("scheduled_at") is not None:
@@ -113,7 +115,18 @@ def encode_job(job: Mapping[str, Any], delay: Delay | None = None) -> bytes:
         fields["scheduled_at"] = time_after(own_delay)
     elif delay is not None and fields.get("scheduled_at") is None:
         fields["scheduled_at"] = time_after(delay)
-    return encode_python(fields, "the job")
+    return _encode_fields(fields, "the job")
+
+
+def _encode_fields(fields: dict[str, Any], what: str) -> bytes:
+    try:
+        return encode_python(fields, what)
+    except InvalidInput:
+        for name, value in fields.items():
+            if isinstance(value, timedelta) and not name.startswith("payload"):
+                wanted = "a time" if name.endswith("_at") else "a number"
+                raise InvalidInput(f"{name}: give {wanted}, not a timedelta") from None
+        raise
 
 
 def _with_handler_defaults(job: Mapping[str, Any], has_time: bool) -> dict[str, Any]:
@@ -145,7 +158,7 @@ def encode_filters(filters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def encode_schedule(schedule: Mapping[str, Any]) -> bytes:
-    return encode_python(plain_schedule(schedule), "the schedule")
+    return _encode_fields(plain_schedule(schedule), "the schedule")
 
 
 def plain_schedule(schedule: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from tickwheel.internal.handlers.hooks import Hook, enter_arounds, enter_arounds
 from tickwheel.internal.handlers.log_capture import current_job
 from tickwheel.internal.handlers.steps import Entry
 from tickwheel.internal.model.problems import invalid_input
+from tickwheel.internal.model.values import encode_python
 from tickwheel.job import Job
 
 # Blocks a handler's thread while the job's event loop awaits what the handler returned.
@@ -60,6 +61,15 @@ class Handler:
     def package(self) -> str:
         """The top-level package of the function at the heart of any decorators."""
         return str(self._globals.get("__name__", "")).partition(".")[0]
+
+    def check_submitted(self, payload: Any) -> None:
+        """Refuse now a payload that would make the job a dead letter when it ran."""
+        if self.payload_type is None:
+            return
+        try:
+            self.payload_type.validate_json(encode_python(payload, "the payload"))
+        except ValidationError as error:
+            raise InvalidInput(f"invalid payload for the handler {self.type!r}: {invalid_input(error)}") from None
 
     async def call_async(self, job: Job, arounds: Sequence[Hook]) -> Any:
         current_job.set(job)

@@ -31,6 +31,7 @@ _SYNONYMS = {
     "runAt": "scheduled_at",
     "eta": "scheduled_at",
     "at": "scheduled_at",
+    "countdown": "scheduled_at",
     "delay": "scheduled_at",
     "args": "payload",
     "data": "payload",

@@ -1,12 +1,16 @@
 """The outbox's table in SQLAlchemy. `tickwheel.django.models` describes the same one."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sql
 
 from tickwheel.errors import Unavailable
+from tickwheel.internal.outbox.database_url import describe
 from tickwheel.internal.outbox.rows import INDEX, TABLE, Row
+
+log = logging.getLogger("tickwheel.relay")
 
 table = sql.Table(
     TABLE,
@@ -75,7 +79,10 @@ class SqlRows:
 
     def _make_table(self) -> None:
         try:
-            table.create(self._engine, checkfirst=True)
+            if not sql.inspect(self._engine).has_table(TABLE):
+                table.create(self._engine)
+                # A mistyped URL would otherwise look like an empty outbox.
+                log.warning("%s had no table %s, so it has been made", describe(self._engine), TABLE)
         except sql.exc.DBAPIError:
             # Another relay, or a migration, may have made it since the check.
             if not sql.inspect(self._engine).has_table(TABLE):

@@ -20,7 +20,7 @@ def is_tracing_on() -> bool:
         return False
     if not _is_installed("opentelemetry.sdk.trace") or not _is_installed("opentelemetry.exporter.otlp.proto.http"):
         # A platform may set the variable for every process, so this is no reason to refuse to start.
-        log.warning("an OpenTelemetry collector is named, but tracing takes an extra: pip install 'tickwheel[otel]'")
+        log.warning("an OpenTelemetry collector is named, but tracing takes Tickwheel's 'otel' extra")
         return False
     return True
 
