@@ -142,15 +142,19 @@ def test_a_row_with_no_room_for_its_queue_is_tried_later_and_only_its_ordered_ke
     client, now = new_client(max_queues=1), time.time()
     client.submit("echo", "first", queue_name="manual")
     database.commit("new queue", queue_name="new", key="account", overlap="ordered")
+    database.commit("in its bulk", key="account", overlap="ordered")
     drain(database, client, clock=lambda: now)
     database.commit("behind it", key="account", overlap="ordered")
     database.commit("another key", key="other", overlap="ordered")
     database.commit("no key")
+    # A retry that is refused again lets none of them past either.
+    now += RETRY_SECONDS
+    drain(database, client, clock=lambda: now)
     client.team.cluster.api.put(f"/tenants/{client.team.name}", json={"max_queues": 2}).raise_for_status()
 
     drain(database, client, clock=lambda: now + RETRY_SECONDS - 1)
     assert payloads(client) == ["another key", "first", "no key"]
-    assert "max_queues" in database.left()[0].error
+    assert ["max_queues" in row.error for row in database.left()] == [True] * 3
 
     drain(database, client, clock=lambda: now + RETRY_SECONDS)
     assert database.left() == []

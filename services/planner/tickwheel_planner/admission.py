@@ -8,9 +8,10 @@ from typing import Any
 
 from tickwheel.errors import Conflict, InvalidInput, RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.fields import DEFAULT_QUEUE
-from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.job_spec import ordered_key_of, validate_job
 from tickwheel.internal.model.problems import without_frames
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
+from tickwheel.internal.model.temporary import TEMPORARY
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.tables import Row
@@ -34,12 +35,15 @@ class Admission:
         self._served = TtlCache(self._served_queues, _FRESH_SECONDS)
 
     async def prepare(
-        self, tenant: str, jobs: Iterable[Any], defaults: Mapping[str, Any] | None = None
+        self, tenant: str, jobs: Iterable[Any], defaults: Mapping[str, Any] | None = None, keeps_order: bool = False
     ) -> list[NewJob | TickwheelError]:
-        """Validate each job and make it ready to store, or say why it cannot be. New queues are made."""
+        """Validate each job and make it ready to store, or say why it cannot be. New queues are made.
+
+        With `keeps_order`, a temporary refusal also refuses the later jobs of its key, which would overtake it.
+        """
         prepared: list[NewJob | TickwheelError] = []
         settings, queues, pace = self._store.settings, dict[str, Row](), Pace()
-        known_parents = set[str]()
+        known_parents, waiting_keys = set[str](), dict[str, TickwheelError]()
         for fields in jobs:
             if pace.is_due():
                 await pace.rest()  # other requests, and the schedules, get a turn
@@ -48,6 +52,9 @@ class Admission:
                 for name, value in defaults.items() if defaults else ():
                     if spec.get(name) is None:
                         spec[name] = value  # type: ignore[literal-required]
+                if waiting_keys and (earlier := waiting_keys.get(ordered_key_of(spec) or "")):
+                    prepared.append(type(earlier)(f"it waits for an earlier job of its key: {earlier.message}"))
+                    continue
                 if parent_id := spec.get("parent_job_id"):
                     await self._check_parent(tenant, parent_id, known_parents)
                 queue_name = spec.get("queue_name") or DEFAULT_QUEUE
@@ -62,6 +69,8 @@ class Admission:
                 prepared.append(job)
             except (InvalidInput, Conflict) as error:
                 prepared.append(without_frames(error))
+                if keeps_order and isinstance(error, TEMPORARY) and (key := ordered_key_of(spec)):
+                    waiting_keys[key] = error
         return prepared
 
     async def check_quotas(self, tenant: str, jobs: int) -> None:

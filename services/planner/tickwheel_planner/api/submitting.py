@@ -124,7 +124,7 @@ async def submit(
 ) -> tuple[list[Verdict], list[str]]:
     """Store the valid jobs. Returns what became of each, and any warnings."""
     admission, name = call.context.admission, call.request_name()
-    prepared = await admission.prepare(call.tenant, jobs, defaults)
+    prepared = await admission.prepare(call.tenant, jobs, defaults, keeps_order=holds_keys)
     valid = [job for job in prepared if isinstance(job, NewJob)]
     stored: list[Verdict] = []
     warnings: list[str] = []

@@ -66,6 +66,11 @@ def validate_job(fields: object) -> JobSpec:
     return job
 
 
+def ordered_key_of(job: JobSpec) -> str | None:
+    """Return a job's key if, under its overlap rule, it matters which of that key's jobs comes first."""
+    return job.get("key") if job.get("overlap") in ("ordered", "replace", "debounce") else None
+
+
 def default_type(payload: Any, queue_name: str) -> str:
     """Return the type of a job that names none, as Spooled's producers expect it."""
     named = payload.get("job_type") if isinstance(payload, dict) else None

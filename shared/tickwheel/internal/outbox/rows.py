@@ -10,15 +10,13 @@ import orjson
 from tickwheel.client.fields import encode_job
 from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.model.job_body import encode_body
-from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.job_spec import ordered_key_of, validate_job
 from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.topic_names import jobs_topic
 
 TABLE = "tickwheel_outbox"
 INDEX = "tickwheel_outbox_order"
-# Under these overlap rules, it matters which of a key's jobs comes first.
-_ORDER_MATTERS = ("ordered", "replace", "debounce")
 
 
 class NewRow(TypedDict):
@@ -54,6 +52,10 @@ class Rows(Protocol):
         """Count the rows that have an error."""
 
 
+def new_idempotency_key() -> str:
+    return f"outbox-{uuid4().hex}"
+
+
 class RowMaker:
     """Checks jobs as the planner would, so that bad input raises in the caller rather than in the relay."""
 
@@ -65,9 +67,8 @@ class RowMaker:
         # What is checked is the JSON that the planner will read, not the Python that it was made from.
         fields = orjson.loads(encode_job(job))
         if fields.get("idempotency_key") is None:
-            fields["idempotency_key"] = f"outbox-{uuid4().hex}"
+            fields["idempotency_key"] = new_idempotency_key()
         spec = validate_job(fields)
         queue_name, _, _ = encode_body(spec, self._settings)
         jobs_topic(self._settings.namespace, queue_id_of(DEFAULT_TENANT, queue_name))
-        ordered_key = spec.get("key") if spec.get("overlap") in _ORDER_MATTERS else None
-        return NewRow(job=orjson.dumps(fields).decode(), ordered_key=ordered_key), fields["idempotency_key"]
+        return NewRow(job=orjson.dumps(fields).decode(), ordered_key=ordered_key_of(spec)), fields["idempotency_key"]
