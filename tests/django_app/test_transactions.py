@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 from django.core.management import call_command
@@ -46,6 +47,34 @@ def test_only_on_commit_and_the_outbox_follow_the_transaction(shop, tasks, datab
     shop.client.cancel_many(type=task.module_path)
 
 
-def test_the_outbox_refuses_a_task_of_another_backend(tasks):
-    with pytest.raises(InvalidInput, match="belongs to the backend 'dummy'"):
-        Outbox().enqueue(tasks.of_another_backend)
+def test_a_backend_for_tests_gets_its_task_at_the_commit(tasks, database):
+    task = tasks.of_another_backend
+
+    for ending in ("rollback", "commit"):
+        with suppress(ZeroDivisionError), transaction.atomic():
+            assert Outbox().enqueue(task, [ending], {"a": 1}).startswith("outbox-")
+            assert task.get_backend().results == []
+            if ending == "rollback":
+                raise ZeroDivisionError
+
+    assert [(result.args, result.kwargs) for result in task.get_backend().results] == [(["commit"], {"a": 1})]
+
+
+def test_the_outbox_refuses_a_task_of_any_other_backend(tasks):
+    from tickwheel.django.tasks_api import BaseTaskBackend
+
+    class Other(BaseTaskBackend):
+        def enqueue(self, task, args, kwargs): ...
+
+    elsewhere = patch.object(type(tasks.echo), "get_backend", return_value=Other("default", {}))
+    with elsewhere, pytest.raises(InvalidInput, match="belongs to the backend 'default'"):
+        Outbox().enqueue(tasks.echo)
+    with pytest.raises(InvalidInput, match="give a function that has @task"):
+        Outbox().enqueue(tasks.not_a_task)
+
+
+@pytest.mark.parametrize("name", ["echo", "of_another_backend"])
+@pytest.mark.parametrize("arguments", [(17,), ("text",), ({"id": 17},), ([], [17])])
+def test_the_outbox_refuses_arguments_that_the_task_could_not_be_called_with(tasks, name, arguments):
+    with pytest.raises(InvalidInput, match="as a list and a dict"):
+        Outbox().enqueue(getattr(tasks, name), *arguments)

@@ -11,6 +11,10 @@ PACKAGE = "django_tasks" if _is_backport else "django.tasks"
 
 task_backends = import_module(PACKAGE).task_backends
 BaseTaskBackend = import_module(f"{PACKAGE}.backends.base").BaseTaskBackend
+BACKENDS_FOR_TESTS = (
+    import_module(f"{PACKAGE}.backends.dummy").DummyBackend,
+    import_module(f"{PACKAGE}.backends.immediate").ImmediateBackend,
+)
 signals = import_module(f"{PACKAGE}.signals")
 
 _base = import_module(f"{PACKAGE}.base")
