@@ -23,6 +23,8 @@ def tasks():
         # This connects the receiver that makes the API forget its backends when the setting changes.
         import_module("tickwheel.django.tasks_api")
         with override_settings(TASKS=shop_settings.TASKS):
+            # A task is checked as it is declared, which must not first happen under some test's own settings.
+            import_module(shop_settings.ROOT_URLCONF)
             yield import_module("tests.django_app.shop.tasks")
 
 

@@ -37,6 +37,8 @@ def test_sound_settings_pass_the_checks(tasks):
         ({"OPTIONS": {"job_fields": {"max_retry": 1}}}, "E002", "did you mean 'max_retries'"),
         ({"OPTIONS": {"job_fields": {"idempotency_key": "a"}}}, "E002", "idempotency_key cannot be given"),
         ({"OPTIONS": {"job_fields_by_task": {f"{PATH}.echo": {"max_retries": -1}}}}, "E002", "echo: max_retries"),
+        ({"OPTIONS": {"job_fields": {"overlap": "skip"}}}, "E002", "job_fields: overlap: has no effect without a key"),
+        ({"OPTIONS": {"job_fields_by_task": {f"{PATH}.echo": {"key_rate": 1}}}}, "E002", "echo: key_rate: has no"),
         ({"OPTIONS": {"job_fields_by_task": {f"{PATH}.not_a_task": {}}}}, "W001", "not_a_task"),
     ],
 )

@@ -1,5 +1,6 @@
 """The `OPTIONS` of a `TickwheelBackend`."""
 
+import os
 from typing import Any
 
 import orjson
@@ -7,8 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, 
 
 from tickwheel.client.fields import encode_job
 from tickwheel.errors import InvalidInput
+from tickwheel.internal.model.job_body import encode_body
 from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.problems import invalid_input
+from tickwheel.internal.model.settings import Settings
 
 # The Tasks API sets the first five itself, and the others would be wrong for all of a task's jobs but one.
 _NOT_FOR_SETTINGS = {
@@ -42,6 +45,16 @@ class BackendOptions(BaseModel):
     retry_seconds: float = Field(60, ge=0)
     job_fields: _TaskFields = _TaskFields()
     job_fields_by_task: dict[str, _TaskFields] = {}
+
+    @model_validator(mode="after")
+    def _check_fields_together(self) -> "BackendOptions":
+        """Some fields need others, as `overlap` needs a `key`, and a task may get them from either option."""
+        for path in ("", *self.job_fields_by_task):
+            try:
+                encode_body(validate_job(orjson.loads(encode_job(self.fields_of(path)))), Settings.from_env(os.environ))
+            except InvalidInput as error:
+                raise InvalidInput(f"{f'job_fields_by_task.{path}' if path else 'job_fields'}: {error}") from None
+        return self
 
     def fields_of(self, path: str) -> dict[str, Any]:
         """Return a task's job fields. The Tasks API has no retries, so there are none unless the settings ask."""
