@@ -2,11 +2,12 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from uuid import uuid4
 
 import pytest
 
 from tests.harness import ADMIN_KEY
-from tickwheel import App, AsyncClient, BulkError, Client, InvalidInput, KafkaPublisher, SetupError
+from tickwheel import App, AsyncClient, BulkError, Client, Conflict, InvalidInput, KafkaPublisher, SetupError, TooLarge
 from tickwheel.internal.runtime.discovery import RunningUp, announce
 from tickwheel.testing import FakeAsyncClient, FakeClient, LocalJob, SubmittedJob
 
@@ -52,6 +53,32 @@ def test_it_refuses_what_a_planner_would():
     with pytest.raises(SetupError, match="cannot GET /jobs/x"):
         client.get("x")
     assert ([job.type for job in client.submitted], client.workflows) == (["a"], [])
+
+
+@pytest.fixture(params=["fake", "real"])
+def client(request, cluster):
+    with FakeClient() if request.param == "fake" else Client(cluster.url, ADMIN_KEY) as client:
+        yield client
+
+
+def test_it_answers_as_a_real_client_does(client):
+    name = str(uuid4())
+    first, repeat = (client.submit("echo", idempotency_key=name, delay=3600) for _ in range(2))
+    assert (repeat, repeat.created, repeat.status) == (first, False, "scheduled")
+
+    with pytest.raises(Conflict, match="already used by a job of another type or queue"):
+        client.submit("fail", idempotency_key=name)
+    with pytest.raises(BulkError, match="already used"):
+        client.submit_many([{"type": "fail", "idempotency_key": name}])
+    with pytest.raises(InvalidInput, match="Kafka topic"):
+        client.submit("echo", queue_name="é" * 100)
+
+
+def test_it_keeps_to_the_limits_in_the_environment(monkeypatch):
+    monkeypatch.setenv("TICKWHEEL_MAX_PAYLOAD_BYTES", "2000")
+
+    with pytest.raises(TooLarge):
+        FakeClient().submit("pay", "x" * 3000)
 
 
 def test_a_handler_under_test_cannot_reach_the_running_up(up):

@@ -1,5 +1,6 @@
 """Clients that record what is submitted, and send nothing."""
 
+import os
 import uuid
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,13 @@ import orjson
 
 from tickwheel.client.awaiting import AsyncClient
 from tickwheel.client.blocking import Client
-from tickwheel.errors import InvalidInput, SetupError
+from tickwheel.errors import Conflict, InvalidInput, SetupError
+from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.model.job_body import encode_body
-from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.job_spec import JobSpec, validate_job
+from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.model.workflow_spec import read_members, validate_workflow
 
 _URL = "http://fake.invalid"
@@ -37,6 +41,8 @@ class _Recorder:
         # Each is the body of POST /workflows, which `LocalWorkflow` can run.
         self.workflows: list[dict[str, Any]] = []
         self._ids_by_key: dict[tuple[str, str], str] = {}
+        self._work_by_id: dict[str, tuple[str, str]] = {}
+        self._settings = Settings.from_env(os.environ)
 
     def _answer(self, request: httpx.Request) -> httpx.Response:
         route = f"{request.method} {request.url.path.removeprefix('/api/v1')}"
@@ -46,30 +52,38 @@ class _Recorder:
         return httpx.Response(200, content=orjson.dumps(routes[route](orjson.loads(request.content))))
 
     def _job(self, fields: dict[str, Any]) -> dict[str, Any]:
-        queue_name, type, _ = encode_body(validate_job(fields), Settings())
+        queue_name, type = work = self._check(validate_job(fields))
         id, is_new = self._id_for(f"job {fields.get('key')}", fields.get("idempotency_key"))
+        if self._work_by_id.setdefault(id, work) != work:
+            raise Conflict("idempotency_key: already used by a job of another type or queue")
         if is_new:
             rest = {name: value for name, value in fields.items() if value is not None}
             for name in ("type", "queue_name", "payload"):
                 rest.pop(name, None)
             self.submitted.append(SubmittedJob(id, type, queue_name, fields.get("payload"), rest))
-        return {"id": id, "created": is_new}
+        return {"id": id, "created": is_new, "status": "scheduled"}
+
+    def _check(self, job: JobSpec) -> tuple[str, str]:
+        """Return a job's queue name and type, unless a planner would refuse it."""
+        queue_name, type, _ = encode_body(job, self._settings)
+        jobs_topic(self._settings.namespace, queue_id_of(DEFAULT_TENANT, queue_name))
+        return queue_name, type
 
     def _bulk(self, bulk: dict[str, Any]) -> dict[str, Any]:
         succeeded, failed = [], []
         for index, fields in enumerate(bulk["jobs"]):
             try:
                 reply = self._job(fields)
-            except InvalidInput as error:
+            except (InvalidInput, Conflict) as error:
                 failed.append({"index": index, "error": error.message, "code": error.code})
             else:
-                succeeded.append({"index": index, "job_id": reply["id"], "created": reply["created"]})
+                succeeded.append({"index": index, "job_id": reply.pop("id"), **reply})
         return {"succeeded": succeeded, "failed": failed}
 
     def _workflow(self, fields: dict[str, Any]) -> dict[str, Any]:
         spec = validate_workflow(fields)
-        for member in read_members(spec.jobs, Settings.max_workflow_jobs):
-            encode_body(member.job, Settings())
+        for member in read_members(spec.jobs, self._settings.max_workflow_jobs):
+            self._check(member.job)
         id, is_new = self._id_for("workflow", spec.idempotency_key)
         if is_new:
             self.workflows.append(fields)
