@@ -85,6 +85,12 @@ def test_a_schedule_takes_the_defaults_that_schedules_have(client, name):
         assert (spec.type, spec.queue_name, spec.max_retries, spec.priority) == ("later", "post", 1, 3)
 
 
+def test_a_schedule_leaves_out_a_debounce_which_only_a_job_can_have():
+    (other := App()).schedule("s", type=digest, every_seconds=60)
+
+    assert (other._schedules["s"].type, other._schedules["s"].overlap) == ("digest", "skip")
+
+
 def test_a_method_and_a_handler_under_a_later_decorator_are_known():
     class Reports:
         def run(self, job): ...

@@ -155,7 +155,8 @@ def plain_schedule(schedule: Mapping[str, Any]) -> dict[str, Any]:
         fields["workflow"] = workflow
     if callable(fields.get("type")):
         for name, default in fields_of_handler(fields.pop("type")).items():
-            if name in ScheduleFields.__annotations__ and fields.get(name) is None:
+            is_for_schedules = name in ScheduleFields.__annotations__ and (name, default) != ("overlap", "debounce")
+            if is_for_schedules and fields.get(name) is None:
                 fields[name] = default
     return fields
 
