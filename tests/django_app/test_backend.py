@@ -54,10 +54,12 @@ async def test_the_async_methods(shop, tasks, api):
 
 
 def test_higher_priorities_start_first(shop, tasks, finished):
-    shop.client.pause_queue("ranked")
+    # The executor's one thread is held, so that all four are waiting when it comes free.
+    holder = shop.client.submit("hold_thread", queue_name="ranked")
+    wait_for(lambda: shop.client.get(holder).status == "processing")
     results = [tasks.echo.using(queue_name="ranked", priority=each).enqueue() for each in (-100, 100.0, -1, 30)]
     wait_for(lambda: shop.client.queue_stats("ranked").pending_jobs == 4)
-    shop.client.resume_queue("ranked")
+    shop.client.cancel(holder, force=True)
 
     started = sorted(map(finished, results), key=lambda result: result.started_at)
 

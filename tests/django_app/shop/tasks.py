@@ -156,6 +156,12 @@ def leave_transaction_open(job):
     return backend_pid("kept")
 
 
+@app.handler("hold_thread")
+def hold_thread(job):
+    while not job.stopping:
+        time.sleep(0.01)
+
+
 @app.handler("count_queries")
 def count_queries(job):
     backend_pid("kept")
