@@ -132,7 +132,7 @@ def test_one_job_is_reprioritised_and_rescheduled(team, client):
     [
         ({}, ["at least one filter"]),
         ({"dry_run": True, "tag": [], "status": "", "key": None}, ["at least one filter"]),
-        ({"tag": ""}, ["tag"]),
+        ({"tag": ""}, ["tag: must be a text of 1 to"]),
         ({"tags": "a"}, ["tags", "tag"]),
         ({"status": "waiting"}, ["status"]),
         ({"tag": "a", "dry_run": "yes"}, ["dry_run"]),
@@ -144,3 +144,20 @@ def test_a_bad_filter_is_refused_by_name_and_cancels_nothing(team, body, words):
     id = team.submit(tags=["a"], scheduled_at=FAR_OFF)
     refused(team.post("/jobs/cancel", json=body), 422, *words)
     assert team.read(f"/jobs/{id}")["status"] == "scheduled"
+
+
+def test_a_repeated_filter_is_refused_and_not_cut_to_its_last_value(team):
+    refused(team.get("/jobs?status=scheduled&status=pending"), 422, "status: is given more than once")
+    refused(team.get("/jobs?key=a&key=b"), 422, "key: is given more than once")
+
+
+def test_a_field_with_several_forms_is_refused_in_one_sentence(team):
+    error = refused(team.post("/jobs", json={"tags": "customer:4711"}), 422)
+    assert error["message"] == "tags: must be a JSON object or a list"
+    workflow = {"name": "nightly", "jobs": [{"name": "load", "depends_on": 7}]}
+    refused(team.post("/workflows", json=workflow), 422, "depends_on: must be a job's name, or a list of names")
+
+
+def test_another_scheduler_s_word_for_debounce_or_a_rate_leads_to_ours(team):
+    refused(team.post("/jobs", json={"debounce": 30}), 422, "did you mean 'overlap'")
+    refused(team.post("/jobs", json={"rate_limit": 2}), 422, "did you mean 'key_rate'")

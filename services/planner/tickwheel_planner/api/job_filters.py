@@ -6,7 +6,7 @@ from fastapi import Depends, Query
 from pydantic import BeforeValidator, Field
 
 from tickwheel.errors import InvalidInput
-from tickwheel.internal.model.fields import Name, QueueName, SearchText, TimeMs
+from tickwheel.internal.model.fields import Name, QueueName, SearchText, TimeMs, must_be
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS
 from tickwheel_planner.api.routing import Body, Call
 from tickwheel_planner.api.times import QueryTime, query_time_ms
@@ -16,6 +16,10 @@ _MOST_TAGS = 20
 _TAG = "A list's member, an object's name, or name:value. A job must have all that are given."
 _SCHEDULE = "A name or an id."
 _TEXT = "Text in the id, type, key, idempotency key or last error, in any case."
+_WantedTags = Annotated[
+    SearchText | Annotated[list[SearchText], Field(max_length=_MOST_TAGS)],
+    must_be(f"a text of 1 to 1,000 characters, or a list of up to {_MOST_TAGS} of them"),
+]
 
 
 def _listed(value: Any) -> Any:
@@ -33,7 +37,7 @@ class Filters(Body):
     status: Annotated[str | None, BeforeValidator(_joined)] = Field(None, description="Several are joined by commas.")
     job_type: Name | None = None
     key: Name | None = None
-    tag: SearchText | Annotated[list[SearchText], Field(max_length=_MOST_TAGS)] | None = Field(None, description=_TAG)
+    tag: _WantedTags | None = Field(None, description=_TAG)
     schedule: Name | None = Field(None, description=_SCHEDULE)
     q: SearchText | None = Field(None, description=_TEXT)
     created_after: TimeMs | None = None

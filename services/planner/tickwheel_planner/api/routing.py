@@ -41,6 +41,8 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
         503: "Redis is away or full; the request may be repeated.",
     }.items()
 }
+# Of any other parameter that is repeated, FastAPI would keep only the last value.
+_REPEATABLE_PARAMETERS = {"tag"}
 _IDEMPOTENCY_HEADER = {
     "name": "Idempotency-Key",
     "in": "header",
@@ -175,6 +177,8 @@ class _GuardedRoute(APIRoute):
             for name in call.query_params if request.scope["query_string"] else ():
                 if name not in known:
                     raise InvalidInput(f"{name[:80]}: {unknown_name('parameter', name, known)}")
+                if name not in _REPEATABLE_PARAMETERS and len(call.query_params.getlist(name)) > 1:
+                    raise InvalidInput(f"{name}: is given more than once; give it once")
             response = await handle(call)
             # The reply to a change must go out whatever it costs, since the change has been made.
             if request.scope["method"] == "GET":

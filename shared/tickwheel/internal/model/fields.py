@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator, StringConstraints, WithJsonSchema
+from pydantic import AfterValidator, Field, GetPydanticSchema, PlainValidator, StringConstraints, WithJsonSchema
+from pydantic_core.core_schema import custom_error_schema
 
 from tickwheel.errors import InvalidInput
 
@@ -19,6 +20,15 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_MS = 253_402_214_400_000  # the last day of year 9999, where Python's datetime ends
 _FINER_THAN_MICROSECONDS = re.compile(r"\.\d{6}0*[1-9]")
 _TEN_YEARS = 3660 * 86_400
+
+
+def must_be(forms: str) -> GetPydanticSchema:
+    """Give a union one error. Pydantic would give one for each member, under names such as `tags.list[any]`."""
+    return GetPydanticSchema(
+        lambda source, handler: custom_error_schema(
+            handler(source), "wrong_form", custom_error_message=f"must be {forms}"
+        )
+    )
 
 
 def due_ms(value: object) -> int:
@@ -83,7 +93,7 @@ Seconds = Annotated[
     float, Field(strict=True, ge=0, le=_TEN_YEARS, allow_inf_nan=False), AfterValidator(_whole_if_possible)
 ]
 TimeMs = Annotated[int, PlainValidator(due_ms), WithJsonSchema({"type": "string", "format": "date-time"})]
-Tags = dict[str, Any] | list[Any]
+Tags = Annotated[dict[str, Any] | list[Any], must_be("a JSON object or a list")]
 SearchText = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 
 DependencyMode = Literal["all", "any", "ended"]

@@ -36,6 +36,8 @@ _SYNONYMS = {
     "data": "payload",
     "payload": "payload_template",
     "task": "type",
+    "debounce": "overlap",
+    "rate_limit": "key_rate",
 }
 
 

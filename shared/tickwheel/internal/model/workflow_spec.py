@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from tickwheel.errors import InvalidInput, TickwheelError
-from tickwheel.internal.model.fields import DependencyMode, Name
+from tickwheel.internal.model.fields import DependencyMode, Name, must_be
 from tickwheel.internal.model.job_spec import JobSpec
 from tickwheel.internal.model.problems import invalid_input, unknown_name
 
@@ -31,7 +31,7 @@ class MemberSpec(JobSpec, total=False):
     """A job of a workflow. With no `name` it is named by its `key`, as Spooled's clients do, and takes no key."""
 
     name: Name | None
-    depends_on: list[Name] | Name | None
+    depends_on: Annotated[list[Name] | Name, must_be("a job's name, or a list of names")] | None
     dependency_mode: DependencyMode | None
 
 
