@@ -94,6 +94,7 @@ def test_jobs_are_found_moved_and_changed_by_filter(cli, name):
     assert cli("jobs", "cancel", *by_tag) == "Cancelled 2 jobs.\n"
     assert [(job["status"], job["priority"]) for job in cli.json("jobs", *by_tag)] == [("cancelled", 9)] * 2
     wait_for(lambda: cli("audit", *by_tag, "--since", "7d").count("cancelled  ") == 2)
+    assert cli("audit", *by_tag).count("  to 9") == 2
 
     assert "say which" in cli("jobs", "cancel", exits=2)
     assert "takes no filter" in cli("jobs", "cancel", first, *by_tag, exits=2)

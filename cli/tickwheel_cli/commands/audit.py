@@ -43,6 +43,8 @@ def _note(event: dict[str, Any]) -> str | None:
     if event["event"] == "missed" and not event.get("job_id"):
         more = f" and {event['count'] - 1:,} more" if event.get("count", 1) > 1 else ""
         return shorten(f"{event['scheduled_at']}{more}: {event['reason']}")
+    if event["event"] == "priority_changed":
+        return f"to {event['priority']}"
     if next_attempt := event.get("next_attempt_at"):
         return f"next attempt at {next_attempt}"
     subject = None if event.get("job_id") else event.get("queue_name") or event.get("api_key_id")
