@@ -44,6 +44,8 @@ _SYNONYMS = {
     "soft_time_limit": "timeout_seconds",
     "retry_backoff": "backoff",
     "default_retry_delay": "backoff",
+    "debounce": "overlap",
+    "rate_limit": "key_rate",
 }
 
 
