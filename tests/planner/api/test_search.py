@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import wait_for
 from tests.planner.api.team import FAR_OFF, QUEUE, YEARLY, Team, in_seconds, ok, refused
-from tickwheel import Client
+from tickwheel import Client, InvalidInput
 
 
 @pytest.fixture
@@ -79,6 +79,8 @@ def test_a_customer_is_deleted_in_two_calls_and_the_audit_log_remembers(team, cl
     assert retried in team.ids("/jobs", schedule="billing") and team.ids("/jobs", schedule="other") == []
 
     client.delete_schedule("billing")
+    with pytest.raises(InvalidInput, match="tag is None"):
+        client.cancel_many(tag=None, queue_name=QUEUE)
     assert client.cancel_many(tag="customer:4711", dry_run=True).cancelled_count == 2
     assert client.get(retried).status == "scheduled"
     assert client.cancel_many(tag="customer:4711").cancelled_count == 2

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from tickwheel.client.fields import JobFilters, encode_filters
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Model, Planner, Repeat, Steps
+from tickwheel.errors import InvalidInput
 
 OnProgress = Callable[[int], object] | None
 
@@ -21,7 +22,7 @@ def cancel_many(
     **filters: Unpack[JobFilters],
 ) -> Steps[replies.JobsCancelled]:
     """Cancel every waiting job that matches, retries included. Running jobs are left alone. `dry_run` only counts."""
-    body = encode_filters(filters) | {"dry_run": dry_run}
+    body = _choice_of(filters) | {"dry_run": dry_run}
     if free_idempotency_key:
         body["free_idempotency_key"] = True
     return _to_the_end(planner, replies.JobsCancelled, "cancel", "cancelled_count", body, "harmless", on_progress)
@@ -36,7 +37,7 @@ def set_priority_many(
     **filters: Unpack[JobFilters],
 ) -> Steps[replies.JobsReprioritized]:
     """Give a priority to every waiting job that matches. `dry_run` only counts."""
-    body, model = encode_filters(filters) | {"dry_run": dry_run, "priority": priority}, replies.JobsReprioritized
+    body, model = _choice_of(filters) | {"dry_run": dry_run, "priority": priority}, replies.JobsReprioritized
     return _to_the_end(planner, model, "priority", "reprioritized_count", body, "harmless", on_progress)
 
 
@@ -44,9 +45,16 @@ def retry_many(
     planner: Planner, *, dry_run: bool = False, on_progress: OnProgress = None, **filters: Unpack[JobFilters]
 ) -> Steps[replies.JobsRetried]:
     """Run again every dead letter in Redis that matches. `dry_run` only counts."""
-    body = encode_filters(filters) | {"dry_run": dry_run}
+    body = _choice_of(filters) | {"dry_run": dry_run}
     repeat: Repeat = "harmless" if dry_run else "never"
     return _to_the_end(planner, replies.JobsRetried, "retry", "retried_count", body, repeat, on_progress)
+
+
+def _choice_of(filters: JobFilters) -> dict[str, Any]:
+    # Leaving such a filter out, as a list does, would change more jobs than were meant.
+    if unset := [name for name, value in filters.items() if value is None]:
+        raise InvalidInput(f"{unset[0]} is None; give it a value, or leave it out")
+    return encode_filters(filters)
 
 
 def _to_the_end(
