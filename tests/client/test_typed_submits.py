@@ -146,9 +146,11 @@ def test_a_bad_default_or_alias_is_refused_as_it_is_declared(fields, message):
     assert "x" not in app._handlers
 
 
-def test_a_handler_runs_the_jobs_of_its_earlier_names(client):
+def test_a_handler_runs_the_jobs_of_its_earlier_names(tenant_cluster):
     assert LocalJob(app, "email", {"to": "a"}).run() == "email to a"
-    assert client.result(client.submit("echo-as-it-was-called", 7), timeout=60) == 7
+    tenant_cluster.start(tenant_cluster.executor(app="tests.client.test_typed_submits:app"))
+    job_id = tenant_cluster.submit("email", {"to": "b"}, queue_name="post")
+    assert tenant_cluster.wait(job_id)["result"] == "email to b"
 
 
 def test_result_raises_with_the_cause_unless_the_job_completed(client):

@@ -38,7 +38,7 @@ async def noop(job: Job):
     note(job)
 
 
-@app.handler("echo", aliases=["echo-as-it-was-called"])
+@app.handler("echo")
 async def echo(job: Job):
     note(job)
     return job.payload

@@ -68,7 +68,7 @@ def test_failed_download_names_the_ways_out(cache: Path) -> None:
 
 def test_missing_extra_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setitem(sys.modules, "rattler", None)
-    with pytest.raises(SetupError, match=r"pip install 'tickwheel\[local\]'"):
+    with pytest.raises(SetupError, match=r"pip install '\.\[local\]'"):
         redis_program()
 
 

@@ -37,7 +37,7 @@ async def test_a_refusal_reaches_all_who_asked_and_is_not_remembered(new_bench):
     await store.queues.ensure(QUEUE_ID)
 
     refusals = await asyncio.gather(*(store.queues.ensure("default/more") for _ in range(3)), return_exceptions=True)
-    assert [type(refusal) for refusal in refusals] == [InvalidInput] * 3
+    assert [isinstance(refusal, InvalidInput) for refusal in refusals] == [True] * 3
 
     await store.queues._table.update(QUEUE_ID, lambda _: None)
     assert await store.queues.ensure("default/more") == await store.queues.get("default/more")

@@ -483,7 +483,7 @@ class Model:
             self._note(job, "cancel_requested")
 
     def _free_idempotency_key(self, job):
-        if self.idempotency_records.get(job.idempotency, [None])[0] == job.id:
+        if (self._first_of(job.idempotency) or [None])[0] == job.id:
             del self.idempotency_records[job.idempotency]
             self._note(job, "idempotency_key_freed")
 

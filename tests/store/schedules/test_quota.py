@@ -26,7 +26,7 @@ async def test_creations_at_once_stop_at_the_quota_and_the_refused_make_no_queue
 
 async def test_over_the_quota_an_executor_may_edit_but_not_create(bench):
     class Options:
-        tenants, served_queues = (TENANT,), ()
+        tenants, named_tenants, served_queues = (TENANT,), [TENANT], ()
         schedules = (validate_schedule({"name": "a", "every_seconds": 5}),)
 
     for name in "ab":
