@@ -1,6 +1,5 @@
 """Tickwheel under test, and the broker that it uses."""
 
-import asyncio
 import secrets
 import sys
 import tempfile
@@ -12,21 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import uvloop
 
 from loadtest.harness.checks import BrokenRun
 from loadtest.harness.flows import Flows
 from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import sleep_until, wait_for
 from loadtest.harness.system import Load, System
-from tickwheel import AsyncClient, Client, Workflow
+from tickwheel import Client, Workflow
 from tickwheel.internal.model.fields import format_utc
 from tickwheel_cli.local import KafkaCluster, free_port
 
 TICKWHEEL = "Tickwheel"
 SERVICES = ("planner", "dispatcher", "executor")
-
-_WORKFLOWS_IN_FLIGHT = 32
 
 _format_utc = lru_cache(maxsize=1)(format_utc)
 
@@ -104,7 +100,7 @@ class Tickwheel(System):
         if flows.count == 1:
             self.client.submit_workflow(next(workflows))
         else:
-            uvloop.run(self._submit_concurrently(workflows))
+            self.client.submit_workflows(workflows)
 
     def submit_sleepers(self, load: Load, numbers: range, wake_at: float) -> None:
         """The jobs are due at once, so only their sleep can make them count as scheduled."""
@@ -128,14 +124,6 @@ class Tickwheel(System):
     def add_executor(self, name: str, concurrency: int) -> None:
         arguments = ["--app", "loadtest.harness.handlers:app", "--concurrency", str(concurrency), "--tenant", "*"]
         self._wait_until_ready(name, self._launch(name, "executor", *arguments))
-
-    async def _submit_concurrently(self, workflows: Iterator[Workflow]) -> None:
-        async def submit_in_turn() -> None:
-            for flow in workflows:
-                await client.submit_workflow(flow)
-
-        async with AsyncClient(url=self.url, api_key=self.api_key) as client:
-            await asyncio.gather(*(submit_in_turn() for _ in range(_WORKFLOWS_IN_FLIGHT)))
 
     def _start(self) -> None:
         self.api_key = secrets.token_hex(16)

@@ -541,6 +541,21 @@ class WorkflowSubmitted(Reply):
     warnings: list[str] = []
 
 
+class WorkflowBulkSuccess(Reply):
+    index: int
+    workflow_id: str
+    created: bool
+
+
+class WorkflowBulkReply(Reply):
+    succeeded: list[WorkflowBulkSuccess]
+    failed: list[BulkFailure]
+    total: int
+    success_count: int
+    failure_count: int
+    warnings: list[str] = []
+
+
 class WorkflowMember(Reply):
     id: str
     name: str

@@ -15,10 +15,13 @@ __all__ = ["Workflow"]
 class Workflow:
     """Jobs that depend on each other. Give it to `Client.submit_workflow`, or to a schedule as its `workflow`."""
 
-    def __init__(self, name: str, *, description: str | None = None, metadata: Any = None) -> None:
+    def __init__(
+        self, name: str, *, description: str | None = None, metadata: Any = None, idempotency_key: str | None = None
+    ) -> None:
         self.name = name
         self.description = description
         self.metadata = metadata
+        self.idempotency_key = idempotency_key
         self._jobs: dict[str, bytes] = {}
 
     def __repr__(self) -> str:
@@ -51,6 +54,6 @@ class Workflow:
 
     @property
     def _fields(self) -> dict[str, Any]:
-        about = {"name": self.name, "description": self.description, "metadata": self.metadata}
+        about = {name: getattr(self, name) for name in ("name", "description", "metadata", "idempotency_key")}
         jobs = list(map(orjson.Fragment, self._jobs.values()))
         return {name: value for name, value in about.items() if value is not None} | {"jobs": jobs}

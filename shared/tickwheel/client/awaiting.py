@@ -81,6 +81,7 @@ class AsyncClient(BaseClient):
     job_logs = _awaiting(logs.job_logs)
 
     submit_workflow = _awaiting(workflows.submit_workflow)
+    submit_workflows = _awaiting(workflows.submit_workflows)
     get_workflow = _awaiting(workflows.get_workflow)
     wait_workflow = _awaiting(workflows.wait_workflow)
     list_workflows = _awaiting(workflows.list_workflows)

@@ -74,6 +74,7 @@ class Client(BaseClient):
     job_logs = _blocking(logs.job_logs)
 
     submit_workflow = _blocking(workflows.submit_workflow)
+    submit_workflows = _blocking(workflows.submit_workflows)
     get_workflow = _blocking(workflows.get_workflow)
     wait_workflow = _blocking(workflows.wait_workflow)
     list_workflows = _blocking(workflows.list_workflows)

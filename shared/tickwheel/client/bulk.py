@@ -1,11 +1,11 @@
-"""Sending any number of jobs or schedules in batches, and keeping account of each one."""
+"""Sending any number of jobs, workflows or schedules in batches, and keeping account of each one."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from tickwheel.client.planner import Planner, Repeat, Steps
 from tickwheel.client.refusals import error_of_item
-from tickwheel.errors import BulkError, InvalidInput, TickwheelError, TooLarge
+from tickwheel.errors import BulkError, Conflict, InvalidInput, TickwheelError, TooLarge
 from tickwheel.job_id import job_id_in
 
 # Both are well under the planner's limits, so that one request never holds it up for long.
@@ -13,23 +13,22 @@ _MOST_ITEMS = 5000
 _MOST_BYTES = 4 * 1024 * 1024
 _ERRORS_QUOTED = 3
 
+Item = TypeVar("Item")
 # A batch holds each item's index among all the items, and its JSON.
 _Batch = list[tuple[int, bytes]]
 
 
 class Bulk:
-    """One call of `submit_many` or `put_schedules`."""
+    """One call of `submit_many`, `submit_workflows` or `put_schedules`."""
 
-    def __init__(self, planner: Planner, noun: Literal["jobs", "schedules"], repeat: Repeat) -> None:
+    def __init__(self, planner: Planner, noun: Literal["jobs", "workflows", "schedules"], repeat: Repeat) -> None:
         self._planner = planner
         self._noun = noun
         self._repeat: Repeat = repeat
         self._ids: list[Any] = []
         self._errors: dict[int, TickwheelError] = {}
 
-    def send(
-        self, items: Iterable[Mapping[str, Any]], encode: Callable[[Mapping[str, Any]], bytes]
-    ) -> Steps[list[Any]]:
+    def send(self, items: Iterable[Item], encode: Callable[[Item], bytes]) -> Steps[list[Any]]:
         if isinstance(items, Mapping):
             raise InvalidInput(f"give a list of {self._noun}, not a single dict")
         try:
@@ -47,9 +46,7 @@ class Bulk:
             raise self._refusal()
         return self._ids
 
-    def _batches(
-        self, items: Iterable[Mapping[str, Any]], encode: Callable[[Mapping[str, Any]], bytes]
-    ) -> Iterator[_Batch]:
+    def _batches(self, items: Iterable[Item], encode: Callable[[Item], bytes]) -> Iterator[_Batch]:
         batch: _Batch = []
         size = 0
         for index, item in enumerate(items):
@@ -73,7 +70,9 @@ class Bulk:
             reply = yield from self._planner.call("POST", f"/{self._noun}/bulk", body, repeat=self._repeat)
         except TooLarge as error:
             # The planner, or a proxy before it, takes less than we thought, or one item is huge.
-            if len(batch) == 1:
+            if len(batch) == 1 and self._noun == "workflows":
+                yield from self._send_alone(*batch[0])
+            elif len(batch) == 1:
                 self._errors[batch[0][0]] = error
             else:
                 yield from self._send_batch(batch[: len(batch) // 2])
@@ -81,10 +80,24 @@ class Bulk:
             return
         self._planner.warn(reply)
         for success in reply["succeeded"]:
-            id = job_id_in(success, "job_id") if self._noun == "jobs" else success["job_id"]
-            self._ids[batch[success["index"]][0]] = id
+            self._ids[batch[success["index"]][0]] = self._id_in(success)
         for failure in reply["failed"]:
             self._errors[batch[failure["index"]][0]] = error_of_item(failure)
+
+    def _send_alone(self, index: int, workflow: bytes) -> Steps[None]:
+        """A workflow may be far larger than an entry of a bulk."""
+        try:
+            reply = yield from self._planner.call("POST", "/workflows", workflow, repeat=self._repeat)
+        except (InvalidInput, Conflict) as error:
+            self._errors[index] = error
+        else:
+            self._planner.warn(reply)
+            self._ids[index] = reply["workflow_id"]
+
+    def _id_in(self, success: Mapping[str, Any]) -> Any:
+        if self._noun == "jobs":
+            return job_id_in(success, "job_id")
+        return success["workflow_id" if self._noun == "workflows" else "job_id"]
 
     def _refusal(self) -> BulkError:
         errors = dict(sorted(self._errors.items()))

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +47,12 @@ class _Recorder:
 
     def _answer(self, request: httpx.Request) -> httpx.Response:
         route = f"{request.method} {request.url.path.removeprefix('/api/v1')}"
-        routes = {"POST /jobs": self._job, "POST /jobs/bulk": self._bulk, "POST /workflows": self._workflow}
+        routes: dict[str, Callable[[Any], Any]] = {
+            "POST /jobs": self._job,
+            "POST /jobs/bulk": lambda bulk: _in_bulk(bulk["jobs"], self._job),
+            "POST /workflows": self._workflow,
+            "POST /workflows/bulk": lambda bulk: _in_bulk(bulk["workflows"], self._workflow),
+        }
         if route not in routes:
             raise SetupError(f"a fake client only records submits and cannot {route}; mock that, or use LocalCluster")
         return httpx.Response(200, content=orjson.dumps(routes[route](orjson.loads(request.content))))
@@ -61,24 +67,13 @@ class _Recorder:
             for name in ("type", "queue_name", "payload"):
                 rest.pop(name, None)
             self.submitted.append(SubmittedJob(id, type, queue_name, fields.get("payload"), rest))
-        return {"id": id, "created": is_new, "status": "scheduled"}
+        return {"id": id, "job_id": id, "created": is_new, "status": "scheduled"}
 
     def _check(self, job: JobSpec) -> tuple[str, str]:
         """Return a job's queue name and type, unless a planner would refuse it."""
         queue_name, type, _ = encode_body(job, self._settings)
         jobs_topic(self._settings.namespace, queue_id_of(DEFAULT_TENANT, queue_name))
         return queue_name, type
-
-    def _bulk(self, bulk: dict[str, Any]) -> dict[str, Any]:
-        succeeded, failed = [], []
-        for index, fields in enumerate(bulk["jobs"]):
-            try:
-                reply = self._job(fields)
-            except (InvalidInput, Conflict) as error:
-                failed.append({"index": index, "error": error.message, "code": error.code})
-            else:
-                succeeded.append({"index": index, "job_id": reply.pop("id"), **reply})
-        return {"succeeded": succeeded, "failed": failed}
 
     def _workflow(self, fields: dict[str, Any]) -> dict[str, Any]:
         spec = validate_workflow(fields)
@@ -93,6 +88,16 @@ class _Recorder:
         new_id = str(uuid.uuid4())
         id = self._ids_by_key.setdefault((scope, idempotency_key), new_id) if idempotency_key else new_id
         return id, id == new_id
+
+
+def _in_bulk(items: list[Any], submit: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    succeeded, failed = [], []
+    for index, fields in enumerate(items):
+        try:
+            succeeded.append({"index": index, **submit(fields)})
+        except (InvalidInput, Conflict) as error:
+            failed.append({"index": index, "error": error.message, "code": error.code})
+    return {"succeeded": succeeded, "failed": failed}
 
 
 class FakeClient(Client, _Recorder):

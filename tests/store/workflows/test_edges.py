@@ -13,7 +13,7 @@ async def test_a_part_that_arrives_again_leaves_a_started_workflow_alone(flows, 
     run_durably = shards.run_durably
 
     async def noting(script, shard, /, **args):
-        if script == "workflows/put" and "id" in args:
+        if script == "workflows/put" and "id" in args["parts"][0]:
             calls.append((shard, args))
         return await run_durably(script, shard, **args)
 

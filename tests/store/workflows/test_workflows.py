@@ -205,7 +205,7 @@ async def test_a_submit_that_is_cut_off_starts_nothing_and_leaves_only_what_expi
     run = Shards.run_durably
 
     async def cut_off(shards, script, shard, /, **args):
-        if args.get("is_last"):
+        if script == "workflows/put" and args["parts"][0]["is_last"]:
             raise Unavailable("cut off")
         return await run(shards, script, shard, **args)
 

@@ -29,6 +29,7 @@ from tickwheel_planner.api import (
     tenants,
     waits,
     workers,
+    workflow_submitting,
     workflows,
 )
 from tickwheel_planner.api.context import Context
@@ -49,6 +50,7 @@ _GROUPS = [
         jobs,
         logs,
         waits,
+        workflow_submitting,
         workflows,
         list_schedules,
         schedule_sets,

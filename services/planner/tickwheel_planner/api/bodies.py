@@ -19,7 +19,7 @@ from tickwheel_planner.api.in_flight import MEDIUM_BYTES, SMALL_BYTES, share_of
 from tickwheel_planner.pace import Pace
 
 MOST_IN_BULK = 10_000
-_BULK_FIELDS = ("jobs", "schedules")
+_BULK_FIELDS = ("jobs", "workflows", "schedules")
 _MOST_VALUES = 500_000
 _MOST_FIELDS = 100
 # One entry has at most three values of the largest size, and escapes and spaces can make their text longer.

@@ -1,22 +1,14 @@
 """Workflows, and dependencies between jobs."""
 
-import hashlib
 from typing import Annotated, Literal
 
-from fastapi import Query, Response
+from fastapi import Query
 from pydantic import Field
 
-from tickwheel.errors import RateLimited
 from tickwheel.internal.model.fields import DependencyMode, Name
-from tickwheel.internal.model.workflow_spec import WorkflowSpec, validate_workflow
-from tickwheel.internal.store.ids import shard_of
-from tickwheel.internal.store.jobs.submission import Request
-from tickwheel.internal.store.workflows.stored_workflow import member_id
 from tickwheel.internal.store.workflows.workflows import STORED_STATUSES, no_such_workflow
-from tickwheel.replies import DependenciesAdded, JobDependencies, WorkflowInfo, WorkflowSubmitted
-from tickwheel_planner import metrics
+from tickwheel.replies import DependenciesAdded, JobDependencies, WorkflowInfo
 from tickwheel_planner import moved_dead_letters as anywhere
-from tickwheel_planner.api.errors import json_response
 from tickwheel_planner.api.routing import Body, Call, Paging, Routes
 from tickwheel_planner.workflow_views import add_members, dependencies_of, workflow_infos
 
@@ -28,48 +20,6 @@ Status = Literal["pending", "running", "completed", "failed", "cancelled"]
 class NewDependencies(Body):
     depends_on: Annotated[list[Name], Field(min_length=1, description="The ids of jobs.")]
     dependency_mode: DependencyMode | None = None
-
-
-@route(
-    "POST",
-    "/workflows",
-    "write",
-    body=WorkflowSpec,
-    repeatable=True,
-    status_code=201,
-    responses={201: {"model": WorkflowSubmitted}, 200: {"model": WorkflowSubmitted, "description": "A repeat."}},
-)
-async def submit_workflow(call: Call) -> Response:
-    """A workflow is stored whole or not at all."""
-    raw, store, admission = await call.read_bytes(), call.store, call.context.admission
-    spec = validate_workflow(await call.parse(raw))
-    workflow = await store.workflow_submission.prepare(call.tenant, spec)
-    request = Request(name, hashlib.sha256(raw).hexdigest()) if (name := call.request_name()) else None
-    try:
-        await admission.check_quotas(call.tenant, len(workflow.jobs))
-    except RateLimited:
-        if not (request and await store.workflow_submission.has_seen(call.tenant, spec.idempotency_key, request)):
-            raise
-    warnings = await admission.warnings(call.tenant, {job[:2] for job in workflow.jobs})
-    id, created = await store.workflow_submission.submit(workflow, spec.idempotency_key, request)
-    reply = {"workflow_id": id, "job_ids": [], "status": "pending", "created": created, "warnings": warnings}
-    if created:
-        metrics.SUBMITTED_VIA_HTTP.inc(len(workflow.jobs))
-        reply["job_ids"] = [
-            {"key": member.name, "job_id": member_id(id, workflow.shard_of(place, shard_of(id)), place)}
-            for place, member in enumerate(workflow.members)
-        ]
-    elif info := (await workflow_infos(store, await store.workflows.headers([id]))).get(id):
-        members = await store.workflows.members(id, range(info.total_jobs))
-        reply |= {"status": info.status, "job_ids": [{"key": each.name, "job_id": each.id} for each in members]}
-        if spec.idempotency_key and info.status in ("failed", "cancelled"):
-            warnings.append(
-                f"nothing will run, because the idempotency_key belongs to workflow {id}, which has ended as "
-                f"{info.status}; use another key, or retry it: `tickwheel workflows retry {id}`"
-            )
-    else:
-        reply["status"] = "unknown"
-    return json_response(reply, 201 if created else 200)
 
 
 @route("GET", "/workflows", "read")

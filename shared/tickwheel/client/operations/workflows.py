@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
+from tickwheel.client.bulk import Bulk
 from tickwheel.client.lazy import replies
 from tickwheel.client.planner import Planner, Steps, segment
 from tickwheel.client.polling import poll
+from tickwheel.internal.model.values import encode_python
 
 if TYPE_CHECKING:
     from tickwheel.workflow import Workflow
@@ -23,6 +25,18 @@ def submit_workflow(
     reply = yield from planner.call("POST", "/workflows", fields, repeat="keyed")
     planner.warn(reply)
     return str(reply["workflow_id"])
+
+
+def submit_workflows(planner: Planner, workflows: Iterable[Workflow | Mapping[str, Any]]) -> Steps[list[str]]:
+    """Store any number of workflows, and return their ids in order.
+
+    If some are refused the rest are still stored, and `BulkError` tells which.
+    """
+    return Bulk(planner, "workflows", "keyed").send(workflows, _encode)
+
+
+def _encode(workflow: Workflow | Mapping[str, Any]) -> bytes:
+    return encode_python(getattr(workflow, "_fields", workflow), "the workflow")
 
 
 def get_workflow(planner: Planner, workflow_id: str) -> Steps[replies.WorkflowInfo]:

@@ -66,6 +66,16 @@ def in_parts(about: bytes, members: Iterable[dict[str, bytes]]) -> Iterator[list
     yield part
 
 
+def parts_in_a_script(parts: Sequence[list[Any]]) -> int:
+    """Return how many of these parts, from the first, are together no larger than one full part."""
+    fields = size = 0
+    for count, part in enumerate(parts):
+        fields, size = fields + len(part), size + sum(map(len, part))
+        if count and (size > _BYTES_IN_A_PART or fields > 4 * _MEMBERS_IN_A_PART):
+            return count
+    return len(parts)
+
+
 async def prepare_jobs(
     queues: Queues, settings: Settings, tenant: str, members: Sequence[Member], is_idempotent: bool, **marks: Any
 ) -> list[NewJob]:

@@ -1,14 +1,16 @@
 """Storing a workflow and starting it: for a producer, for a job that calls children, or for a schedule."""
 
+import asyncio
 import itertools
 import random
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
 
-from tickwheel.errors import Conflict, LeaseLost, TickwheelError, Unavailable
+from tickwheel.errors import Conflict, LeaseLost, RateLimited, TickwheelError, Unavailable
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.values import encode_value, too_many_waits
 from tickwheel.internal.model.workflow_spec import Member, WorkflowSpec, read_members, validate_workflow
@@ -18,8 +20,9 @@ from tickwheel.internal.store.ids import digest, id_tail, shard_for, shard_of
 from tickwheel.internal.store.jobs.limits import limit_arguments, over_limit
 from tickwheel.internal.store.jobs.submission import Request
 from tickwheel.internal.store.redis.shards import Shards
+from tickwheel.internal.store.workflows.batched_calls import BatchedCalls
 from tickwheel.internal.store.workflows.courier import Courier
-from tickwheel.internal.store.workflows.new_workflow import NewWorkflow, prepare_jobs
+from tickwheel.internal.store.workflows.new_workflow import NewWorkflow, parts_in_a_script, prepare_jobs
 
 _STARTER_WAIT = "children:workflow"
 _MEMBERS_IN_A_ROUND = 250
@@ -36,6 +39,7 @@ class WorkflowSubmission:
         self._format = stored_format
         self._queues = queues
         self._courier = courier
+        self._parts = BatchedCalls(self._put_parts)
         self._turns = itertools.count(random.randrange(shards.count))
 
     async def prepare(
@@ -55,23 +59,49 @@ class WorkflowSubmission:
     async def submit(
         self, workflow: NewWorkflow, idempotency_key: str | None = None, request: Request | None = None
     ) -> Started:
-        header, args = {}, {}
-        if request:
-            args = {"request": f"{request.name}:0", "request_digest": request.digest}
-        if idempotency_key:
+        [verdict] = await self.submit_many([(workflow, idempotency_key)], request)
+        if isinstance(verdict, TickwheelError):
+            raise verdict
+        return verdict
+
+    async def submit_many(
+        self, workflows: Sequence[tuple[NewWorkflow, str | None]], request: Request | None = None
+    ) -> list[Started | TickwheelError]:
+        """Store workflows, each given with its idempotency key. After `Unavailable`, any of them may be stored."""
+        members_to_carry: Counter[int] = Counter()
+
+        async def submit_one(place: int, workflow: NewWorkflow, key: str | None) -> Started | TickwheelError:
+            part = {"request": f"{request.name}:{place}", "request_digest": request.digest} if request else {}
             # A job's key cannot hold a line break, so no job has this digest.
-            header["digest"] = digest(workflow.tenant, "\n", idempotency_key)
-        home = self._home_of(workflow.tenant, idempotency_key, request)
-        id, verdict, has_messages = await self._put(workflow, home, header, args)
-        if has_messages:
+            header = {"digest": digest(workflow.tenant, "\n", key)} if key else {}
+            home = self._home_of(workflow.tenant, key, request, place)
+            try:
+                id, verdict, has_messages = await self._put(workflow, home, header, part)
+            except TickwheelError as error:
+                return error
+            if has_messages:
+                members_to_carry[home] += len(workflow.jobs)
+            return Started(id.decode(), verdict == b"created")
+
+        verdicts = await asyncio.gather(*(submit_one(place, *each) for place, each in enumerate(workflows)))
+        for verdict in verdicts:
+            if isinstance(verdict, TickwheelError) and not isinstance(verdict, Conflict | RateLimited):
+                raise verdict
+        for home, members in members_to_carry.items():
             # A dispatcher would carry them, but the caller may ask for a member's job at once.
             with suppress(Unavailable):
-                await self._courier.carry(home, rounds=2 + len(workflow.jobs) // _MEMBERS_IN_A_ROUND)
-        return Started(id.decode(), verdict == b"created")
+                await self._courier.carry(home, rounds=2 + members // _MEMBERS_IN_A_ROUND)
+        return verdicts
 
-    async def has_seen(self, tenant: str, idempotency_key: str | None, request: Request) -> bool:
-        home = self._home_of(tenant, idempotency_key, request)
-        return bool(await self._shards.run("jobs/has_request", home, request=f"{request.name}:0"))
+    async def has_seen(self, tenant: str, idempotency_keys: Sequence[str | None], request: Request) -> bool:
+        """Return whether some shard has stored its first workflow of a request, given the workflows' keys."""
+        first_places: dict[int, int] = {}
+        for place, key in enumerate(idempotency_keys):
+            first_places.setdefault(self._home_of(tenant, key, request, place), place)
+        for home, place in first_places.items():
+            if await self._shards.run("jobs/has_request", home, request=f"{request.name}:{place}"):
+                return True
+        return False
 
     async def start_children(
         self, tenant: str, parent_id: str, lease_id: str, wait: str, members: Sequence[Member], **marks: Any
@@ -102,33 +132,41 @@ class WorkflowSubmission:
         if refused:
             await self._shards.run_durably("workflows/take_starters", shard, refused=refused)
 
-    def _home_of(self, tenant: str, idempotency_key: str | None, request: Request | None) -> int:
+    def _home_of(self, tenant: str, idempotency_key: str | None, request: Request | None, place: int) -> int:
         """A repeat must find the first try, so either kind of key decides the shard."""
         if idempotency_key:
             return shard_for(tenant, idempotency_key, self._shards.count)
         if request:
-            return int(request.name[:8], 16) % self._shards.count
+            return (int(request.name[:8], 16) + place) % self._shards.count
         return self._shards.next_writable(next(self._turns))
 
-    async def _put(self, workflow: NewWorkflow, home: int, header: dict[str, Any], args: dict[str, Any]) -> Any:
-        settings, parts = self._shards.settings, list(workflow.parts(home))
-        args |= limit_arguments(settings) | {
-            "shard": home,
-            "header": header | {"tenant": workflow.tenant, "name": workflow.name, "size": len(workflow.jobs)},
-            "id_tail": id_tail(home),
-            "keep_key_ms": settings.keep_idempotency_keys_seconds * 1000,
-            "most_waits": settings.max_waits,
-        }
+    async def _put(self, workflow: NewWorkflow, home: int, header: dict[str, Any], part: dict[str, Any]) -> Any:
+        header = header | {"tenant": workflow.tenant, "name": workflow.name, "size": len(workflow.jobs)}
+        parts = list(workflow.parts(home))
         for fields in parts:
-            reply = await self._shards.run_durably(
-                "workflows/put", home, fields=fields, is_last=fields is parts[-1], **args
+            answer, has_messages = await self._parts.ask(
+                home, part | {"header": header, "fields": fields, "is_last": fields is parts[-1]}
             )
-            if isinstance(reply, bytes):
-                raise self._refusal(reply)
-            if reply[1] != b"stored":
+            if isinstance(answer, bytes):
+                raise self._refusal(answer)
+            if answer[1] != b"stored":
                 break
-            args["id"] = reply[0]
-        return reply
+            part = part | {"id": answer[0]}
+        return *answer, has_messages
+
+    async def _put_parts(self, shard: int, parts: list[dict[str, Any]]) -> list[Any]:
+        settings = self._shards.settings
+        answers, has_messages = await self._shards.run_durably(
+            "workflows/put",
+            shard,
+            shard=shard,
+            parts=parts[: parts_in_a_script([each["fields"] for each in parts])],
+            id_tail=id_tail(shard),
+            keep_key_ms=settings.keep_idempotency_keys_seconds * 1000,
+            most_waits=settings.max_waits,
+            **limit_arguments(settings),
+        )
+        return [(answer, has_messages) for answer in answers]
 
     def _refusal(self, word: bytes) -> TickwheelError:
         return {
