@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from typing import Any
 
-from tickwheel.errors import Conflict, NotFound
+from tickwheel.errors import Conflict, NotFound, Unavailable
 from tickwheel.internal.model.fields import DEFAULT_TENANT
 from tickwheel.internal.store.cluster.tables import Action, Row, Table
 from tickwheel.internal.store.redis.shards import Shards
@@ -49,9 +49,13 @@ class Tenants:
         return await self._tenants.read()
 
     async def get(self, name: str) -> Row:
-        if (row := await self._tenants.get(name)) is None:
-            raise NotFound(f"there is no tenant named {name!r}")
-        return row
+        if (row := await self._tenants.get(name)) is not None:
+            return row
+        # The default tenant is never deleted. A refusal would make the intake reject good records, when this may be
+        # only a replaced primary that has restarted without its data.
+        if name == DEFAULT_TENANT or await self._tenants.get(DEFAULT_TENANT) is None:
+            raise Unavailable("Redis has no tenants, so it has lost its data; to go on without that, restart a planner")
+        raise NotFound(f"there is no tenant named {name!r}")
 
     async def get_open(self, name: str) -> Row:
         """Return the row of a tenant that may be given new work."""
