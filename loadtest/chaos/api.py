@@ -43,8 +43,13 @@ class Api:
                 if reply.status_code < 500:
                     return reply
                 failure = reply.text
-                if reply.status_code != 503:
+                if reply.status_code != 503 and not _is_from_outdated_planner(failure):
                     self._ledger.note(Trouble(f"{method} {path} answered {reply.status_code}: {failure}", now()))
             self._turn += 1
             time.sleep(0.1)
         raise GaveUp(f"no planner answered {method} {path} in {REQUEST_PATIENCE_SECONDS:g} s: {failure}")
+
+
+def _is_from_outdated_planner(failure: str) -> bool:
+    """Format 2 refuses the last release's scripts so. This release names the Lua file instead of `user_script`."""
+    return "WRONGTYPE" in failure and "@user_script" in failure
