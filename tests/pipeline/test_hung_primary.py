@@ -76,6 +76,7 @@ async def test_a_primary_is_doubted_while_most_of_the_others_are_silent(new_benc
             server.child.signal(signal.SIGCONT)
 
 
+@pytest.mark.heavy
 def test_doctor_judges_the_url_and_the_coverage(redis):
     def findings(url):
         return [each for each in asyncio.run(examine_redis(Settings(redis_url=url))) if each.check == "redis cluster"]
