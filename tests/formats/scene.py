@@ -154,7 +154,8 @@ class Scene:
         workflow = await self.store.workflow_submission.prepare(
             TENANT, validate_workflow({"name": "far", "jobs": jobs})
         )
-        await self.store.workflow_submission.submit(workflow)
+        [started] = await self.store.workflow_submission.submit_many([(workflow, None)])
+        assert started.created
 
     async def _unstarted_jobs(self):
         await self._submit("parked")

@@ -9,13 +9,12 @@ import orjson
 from tickwheel.internal.kafka.producer import Record
 from tickwheel.internal.model.delivery import FORMAT_VERSION
 from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.model.outcomes import DETAILS_NOT_FOR_EVENTS
 from tickwheel.internal.model.values import trimmed
 from tickwheel.internal.store.events.outbox import Event
 from tickwheel.internal.store.ids import created_ms
 
 _TIMES = ("scheduled_at", "next_attempt_at")
-# These details are left out of the audit log. They are kept with the job, and expire with it.
-_LEFT_OUT = ("traceback", "error_class", "output", "failed_waits")
 _ABOUT_NO_JOB = dict.fromkeys(
     ("tenant", "job_id", "type", "queue_name", "key", "schedule", "schedule_id", "attempt", "worker")
 ) | dict.fromkeys(("created_at", "scheduled_at", "started_at"))
@@ -64,7 +63,7 @@ def _shared_fields(event: Event) -> dict[str, Any]:
     for name, value in event.details.items():
         if name == "tags_json":
             record["tags"] = orjson.Fragment(value)
-        elif name not in _LEFT_OUT:
+        elif name not in DETAILS_NOT_FOR_EVENTS:
             record[name] = _time(value) if name in _TIMES else value
     return record
 

@@ -6,6 +6,7 @@ from typing import Any
 from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from tickwheel.internal.model.outcomes import DETAILS_NOT_FOR_EVENTS
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.workflow_spec import STARTER_TYPE
 from tickwheel.internal.store.ids import created_ms
@@ -170,7 +171,7 @@ def _shown(details: dict[str, Any]) -> dict[str, Any]:
     return {
         name: as_datetime(value) if name.endswith("_at") else value
         for name, value in details.items()
-        if name not in ("traceback", "error_class", "output", "failed_waits")
+        if name not in DETAILS_NOT_FOR_EVENTS
     }
 
 

@@ -39,7 +39,8 @@ async def test_everything_goes_and_a_new_tenant_of_the_name_starts_clean(bench):
     await bench.declare(tenant=NAME, every_seconds=60)
     await store.queues.configure(f"{NAME}/default", {"paused_ms": 1})
     spec = validate_workflow({"name": "flow", "jobs": [{"name": "a"}, {"name": "b", "depends_on": "a", "key": "k"}]})
-    flow = await store.workflow_submission.submit(await store.workflow_submission.prepare(NAME, spec), "once")
+    workflow = await store.workflow_submission.prepare(NAME, spec)
+    [flow] = await store.workflow_submission.submit_many([(workflow, "once")])
     others = await bench.submit(delay=3600, idempotency_key="once")
 
     await delete(bench, delete_jobs=True)

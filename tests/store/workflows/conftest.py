@@ -15,7 +15,10 @@ class FlowBench(Bench):
     async def submit_workflow(self, *jobs, idempotency_key=None, name="flow"):
         spec = validate_workflow({"name": name, "jobs": [{"type": "job", **job} for job in jobs]})
         submission = self.store.workflow_submission
-        return (await submission.submit(await submission.prepare(TENANT, spec), idempotency_key)).id
+        [verdict] = await submission.submit_many([(await submission.prepare(TENANT, spec), idempotency_key)])
+        if isinstance(verdict, Exception):
+            raise verdict
+        return verdict.id
 
     async def carry(self):
         """Do what the dispatchers' messengers would."""

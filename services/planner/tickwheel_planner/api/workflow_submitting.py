@@ -1,6 +1,5 @@
 """Submitting workflows, singly or in bulk."""
 
-import asyncio
 import hashlib
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
@@ -22,6 +21,7 @@ from tickwheel_planner.api.bodies import MOST_IN_BULK, each_parsed
 from tickwheel_planner.api.errors import json_response
 from tickwheel_planner.api.routing import Body, Call, Routes, validate
 from tickwheel_planner.api.submitting import bulk_response
+from tickwheel_planner.pace import Pace
 from tickwheel_planner.workflow_views import workflow_infos
 
 route = Routes("Workflows")
@@ -80,13 +80,14 @@ async def submit_workflows(call: Call) -> Response:
     raw = await call.read_bytes()
     valid: dict[int, _Prepared] = {}
     verdicts: dict[int, Started | TickwheelError] = {}
+    pace = Pace()
     for index, fields in enumerate(each_parsed(validate(WorkflowBulk, await call.parse(raw)).workflows)):
         try:
             valid[index] = await _prepare(call, fields)
         except InvalidInput as error:
             verdicts[index] = without_frames(error)
-        if index % 50 == 49:
-            await asyncio.sleep(0)  # other work gets a turn
+        if pace.is_due():
+            await pace.rest()
     stored, warnings = await _submit(call, list(valid.values()), raw) if valid else ([], [])
     verdicts.update(zip(valid, stored, strict=True))
     started = {index: each for index in valid if isinstance(each := verdicts[index], Started)}

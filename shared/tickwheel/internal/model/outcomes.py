@@ -11,6 +11,9 @@ from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES
 
 Outcome = Literal[True] | dict[str, Any]
 
+# These details of a failure are kept with the job and expire with it. Its history and the audit log leave them out.
+DETAILS_NOT_FOR_EVENTS = ("traceback", "error_class", "output", "failed_waits")
+
 _DEFAULT_BACKOFF = Backoff()
 
 

@@ -56,14 +56,6 @@ class WorkflowSubmission:
         jobs = await prepare_jobs(self._queues, settings, tenant, members, is_idempotent or bool(spec.idempotency_key))
         return NewWorkflow(tenant, spec.name, members, jobs, about)
 
-    async def submit(
-        self, workflow: NewWorkflow, idempotency_key: str | None = None, request: Request | None = None
-    ) -> Started:
-        [verdict] = await self.submit_many([(workflow, idempotency_key)], request)
-        if isinstance(verdict, TickwheelError):
-            raise verdict
-        return verdict
-
     async def submit_many(
         self, workflows: Sequence[tuple[NewWorkflow, str | None]], request: Request | None = None
     ) -> list[Started | TickwheelError]:
