@@ -41,7 +41,7 @@ def _switched_shards(deployment: Deployment) -> int:
     """Count the shards in format 2. Redis is asked, because a planner may be the frozen one."""
     deployment.sleep(0.5)
     return sum(
-        server.command("BITFIELD_RO", header, "GET", "u8", 0) == [2]
+        server.command("BITFIELD_RO", header, "GET", "u4", 4) == [2]
         for server in deployment.servers.redis_primaries()
         for header in server.command("KEYS", f"{deployment.services.namespace}:*:header")
     )

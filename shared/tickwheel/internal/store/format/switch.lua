@@ -70,5 +70,5 @@ for _, queue_id in ipairs(args.queues) do
 end
 commands.write_many("HSET", move("meta"), meta)
 
-redis.call("BITFIELD", shard.header, "SET", "u8", 0, 2)
+redis.call("BITFIELD", shard.header, "SET", "u4", 4, 2)
 return shard.reply(true)

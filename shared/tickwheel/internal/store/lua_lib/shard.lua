@@ -10,7 +10,7 @@ end
 -- Times are whole milliseconds since 1970.
 shard.now = math.floor(shard.clock)
 
--- The header is a string whose first byte is the format. A shard that has none is in format 1.
+-- The header is a string whose first byte is four switches and the format. A shard that has none is in format 1.
 shard.header = shard.prefix .. "header"
 function shard.counter_at(place) return 72 + 48 * place end
 
@@ -30,7 +30,11 @@ if known then
 else
   header = redis.call("BITFIELD_RO", shard.header, "GET", "u8", "0")
 end
-shard.format = math.max(1, header[1])
+shard.format = math.max(1, header[1] % 16)
+
+-- Each switch is a bit of the header, so a feature that is off costs no command.
+shard.switches = { JOURNAL = 0, LISTENERS = 1 }
+function shard.is_on(switch) return bit.band(header[1], bit.rshift(128, switch)) ~= 0 end
 
 -- Every reply carries the clock, from which services keep their estimate of it.
 function shard.reply(value) return cmsgpack.pack({ shard.clock, known and { header[2], header[3], value } or value }) end
