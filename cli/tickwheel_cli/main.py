@@ -20,6 +20,7 @@ _COMMANDS = {
     "doctor": "doctor:doctor",
     "backup": "backup:backup",
     "restore": "backup:restore",
+    "rebuild": "rebuild:rebuild",
     "submit": "submit:submit",
     "jobs": "jobs:jobs",
     "workflows": "workflows:workflows",
@@ -37,7 +38,7 @@ _COMMANDS = {
     "next": "next_times:next_times",
     "import": "import_crontab:import_crontab",
 }
-_NOT_ON_WINDOWS = ("up", "planner", "dispatcher", "executor", "doctor", "backup", "restore")
+_NOT_ON_WINDOWS = ("up", "planner", "dispatcher", "executor", "doctor", "backup", "restore", "rebuild")
 
 
 class _Commands(SuggestingGroup):

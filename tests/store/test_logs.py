@@ -12,7 +12,7 @@ from tests.store.machine.layout import read_shards
 from tickwheel.errors import SetupError
 from tickwheel.internal.model.attempt_log import BYTES_BESIDE, AttemptLog
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.store.backup.export import _records
+from tickwheel.internal.store.backup.export import read_records
 
 AT_ONCE = {"kind": "fixed", "delay_seconds": 0}
 NOTE = re.compile(r"\[([\d,]+) lines? (?:was|were) dropped here, ")
@@ -149,7 +149,7 @@ async def test_a_backup_leaves_them_out(bench):
     await writer.send("a private line", progress=0.123)
     await bench.fail(sent)
 
-    [saved] = [record async for record in _records(bench.store, []) if record["kind"] == "job"]
+    [saved] = [record async for record in read_records(bench.store, bench.shards, []) if record["kind"] == "job"]
 
     assert saved["id"] == id and "private" not in str(saved) and "marks" not in saved
 

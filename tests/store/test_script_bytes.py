@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness.bench import TENANT
 from tickwheel.internal.model import outcomes
-from tickwheel.internal.store.backup.export import _records
+from tickwheel.internal.store.backup.export import read_records
 
 MIB = 1024 * 1024
 LARGE = "x" * 250_000
@@ -66,7 +66,7 @@ async def test_many_large_catch_ups_are_made_and_backed_up_in_parts(bench):
 
     history = await bench.history()
     assert [run.status for run in history] == ["missed"] * 10 + ["scheduled"] * 40
-    saved = [record["id"] async for record in _records(bench.store, []) if record["kind"] == "job"]
+    saved = [record["id"] async for record in read_records(bench.store, bench.shards, []) if record["kind"] == "job"]
     assert {run.job_id for run in history[10:]} <= set(saved) and len(saved) == len(set(saved))
     assert max(bench.largest.values()) < 4.5 * MIB, bench.largest
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from tickwheel import InvalidInput, TickwheelError
+from tickwheel import Conflict, InvalidInput, TickwheelError
 from tickwheel_cli.output import counted, say, warn
+
+if TYPE_CHECKING:
+    from tickwheel.internal.model.settings import Settings
 
 _NOUNS = {
     "schedule": "schedule",
@@ -35,28 +39,34 @@ def backup(file: Path) -> None:
         raise click.UsageError("FILE must be a file, not standard output.")
     summary = asyncio.run(back_up(load_settings(), file))
     warn(summary.warnings)
-    say(f"Saved {_describe(summary.counts)} from {counted(summary.shards, 'shard')} to {file}.")
+    say(f"Saved {describe_counts(summary.counts)} from {counted(summary.shards, 'shard')} to {file}.")
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--replace", is_flag=True, help="First delete all that the namespace holds in Redis.")
-def restore(file: Path, replace: bool) -> None:
+@click.option(
+    "--data-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Restore into the `tickwheel up` that has this folder.  [default: a running one's, or .tickwheel]",
+)
+def restore(file: Path, replace: bool, data_dir: Path | None) -> None:
     """Load a backup into Redis, with as many shards as TICKWHEEL_SHARDS says.
 
-    Stop every service first. If another shard count changes any ids, they are listed in FILE.ids.csv.
+    Stop every service first, unless `tickwheel up` runs them. If another shard count changes any ids, they are
+    listed in FILE.ids.csv.
     """
     import asyncio
     from collections import Counter
     from contextlib import ExitStack
 
-    from tickwheel.internal.runtime.environment import load_settings
     from tickwheel.internal.store import Store
     from tickwheel.internal.store.backup.file import Reader, replacing
     from tickwheel.internal.store.backup.restore import check_backup
     from tickwheel.internal.store.backup.restore import restore as write_backup
+    from tickwheel_cli.local.up.restoring import RestoreTarget
 
-    settings, id_map, changed = load_settings(), file.with_name(f"{file.name}.ids.csv"), 0
+    id_map, changed = file.with_name(f"{file.name}.ids.csv"), 0
 
     async def load(reader: Reader) -> Counter[str]:
         store = Store(settings)
@@ -74,14 +84,20 @@ def restore(file: Path, replace: bool) -> None:
             reader = Reader(stack.enter_context(file.open("rb")), str(file))
         except OSError as error:
             raise InvalidInput(f"cannot read {file}: {error.strerror}") from None
+        target = RestoreTarget(data_dir)
+        settings = target.settings
         for row in check_backup(reader, settings.namespace, settings.shards):
             if not changed:
                 ids = stack.enter_context(replacing(id_map))
                 ids.write(b"kind,old_id,new_id\n")
             ids.write(",".join(row).encode() + b"\n")
             changed += 1
+        if settings.journal and settings.kafka_bootstrap and not replace:
+            _refuse_if_journalled(settings)
+        stack.enter_context(target.without_services())
         counts = asyncio.run(load(reader))
-    say(f"Restored {_describe(counts)} as of {reader.header['created_at']}, into {counted(settings.shards, 'shard')}.")
+    shards = counted(settings.shards, "shard")
+    say(f"Restored {describe_counts(counts)} as of {reader.header['created_at']}, into {shards}.")
     if left_out := counts["moved_left_out"]:
         namespace = reader.header["namespace"]
         warning = (
@@ -95,7 +111,17 @@ def restore(file: Path, replace: bool) -> None:
         )
 
 
-def _describe(counts: Mapping[str, int]) -> str:
+def _refuse_if_journalled(settings: "Settings") -> None:
+    from tickwheel.internal.kafka.journal_topic import JournalTopic
+
+    if JournalTopic(settings).last_frames():
+        raise Conflict(
+            f"the namespace {settings.namespace!r} has a journal, which a restore would replace; "
+            "run `tickwheel rebuild` to get back what that has, or give --replace"
+        )
+
+
+def describe_counts(counts: Mapping[str, int]) -> str:
     kinds = [kind for kind in _NOUNS if kind != "workflow" or counts.get(kind)]
     *most, last = (counted(counts.get(kind, 0), _NOUNS[kind]) for kind in kinds)
     return f"{', '.join(most)} and {last}"

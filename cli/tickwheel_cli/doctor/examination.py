@@ -15,9 +15,11 @@ from tickwheel.internal.model.proxies import http_options
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.runtime.discovery import running_up
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.journal.gate import BehindJournal
 from tickwheel.internal.store.redis.shards import REDIS_ERRORS, Shards
 from tickwheel_cli.doctor.cluster_checks import examine_cluster
 from tickwheel_cli.doctor.findings import Finding, listed
+from tickwheel_cli.doctor.journal_checks import check_journal
 from tickwheel_cli.doctor.kafka_checks import examine_kafka
 from tickwheel_cli.doctor.redis_checks import Primary, judge_cluster_node, judge_primary
 from tickwheel_cli.doctor.secrets import redact
@@ -52,8 +54,10 @@ async def examine_redis(settings: Settings) -> list[Finding]:
                     findings.append(judge_cluster_node(primary, store.shards.is_cluster))
                     if not store.shards.is_cluster:
                         return findings  # the data cannot be read through this URL
-            async for finding in examine_cluster(store):
-                findings.append(finding)
+            findings.append(await check_journal(store))
+            with suppress(BehindJournal):  # that has just been reported
+                async for finding in examine_cluster(store):
+                    findings.append(finding)
     except (TickwheelError, TimeoutError) as error:
         found = str(error) or f"the checks did not finish within {_REDIS_SECONDS} s"
         findings.append(Finding("redis", "danger", found, _NO_REDIS))

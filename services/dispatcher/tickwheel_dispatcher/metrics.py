@@ -7,3 +7,4 @@ DISPATCH_FAILURES = Counter("tickwheel_dispatch_failures", "Batches that Kafka d
 LEASES_RECLAIMED = Counter("tickwheel_leases_reclaimed", "Leases that ran out.")
 PURGED = Counter("tickwheel_purged", "Ended jobs that passed retention.")
 EVENTS_RELAYED = Counter("tickwheel_events_relayed", "Events that Kafka has confirmed.")
+JOURNAL_BYTES = Counter("tickwheel_journal_written_bytes", "Bytes written to the journal, before compression.")

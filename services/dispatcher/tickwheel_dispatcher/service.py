@@ -4,7 +4,9 @@ import asyncio
 import logging
 import socket
 from contextlib import closing
+from functools import partial
 
+from tickwheel.internal.kafka.journal_topic import JournalTopic
 from tickwheel.internal.kafka.lag import LagWatch
 from tickwheel.internal.kafka.producer import ConfirmingProducer
 from tickwheel.internal.model.settings import Settings
@@ -19,6 +21,7 @@ from tickwheel_dispatcher.dead_letter_mover import DeadLetterMover
 from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.indexer import Indexer
 from tickwheel_dispatcher.janitor import Janitor
+from tickwheel_dispatcher.journal_writer import JournalWriter
 from tickwheel_dispatcher.messenger import Messenger
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
@@ -35,6 +38,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
         closing(ConfirmingProducer(settings)) as job_producer,
         # Events have a producer of their own, so that no job queues behind events.
         closing(ConfirmingProducer(settings, linger_ms=20, compression="lz4")) as event_producer,
+        closing(JournalTopic(settings)) as journal_topic,
     ):
         async with lifecycle.opened(Store(settings)) as store:
 
@@ -68,6 +72,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             mover = DeadLetterMover(store, lambda: ownership.shards, event_producer)
             lifecycle.spawn("dead letters", repeat("moving dead letters", mover.run_once))
             lifecycle.spawn("indexing", repeat("indexing", Indexer(store, lambda: ownership.shards).run_once))
+            _write_journal(lifecycle, store, JournalWriter(store, journal_topic, lambda: ownership.journalled))
             log.info("dispatcher %s started", ownership.id)
 
             with export_cluster_gauges(store, lag := LagWatch(settings), read_sla_gauge):
@@ -75,3 +80,12 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             await lifecycle.cancel_tasks()
             await ownership.leave()
             await lag.close()
+
+
+def _write_journal(lifecycle: Lifecycle, store: Store, writer: JournalWriter) -> None:
+    """The journal is not a condition of readiness, because accepted jobs go on without it."""
+    lifecycle.spawn("journal", repeat("journal", writer.run_once))
+    lifecycle.spawn("journal hints", store.shards.listen("journal", writer.wake))
+    lifecycle.spawn("journal check", repeat("checking the journal", writer.check_topic))
+    for shard, alarm in enumerate(writer.alarms):
+        lifecycle.spawn("journal", repeat(f"journal {shard}", partial(writer.write_shard, shard), alarm=alarm))

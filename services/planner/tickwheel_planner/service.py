@@ -44,6 +44,10 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
     serving = lifecycle.spawn("http", server.serve([listener]))
     async with lifecycle.opened(store):
         with tracing, closing(ConfirmingProducer(settings)) as producer, export_cluster_gauges(store, context.lag):
+            if settings.journal:
+                gate = store.shards.journal
+                gate.holds_acknowledgements = True
+                lifecycle.spawn("journal hints", store.shards.listen("journalled", gate.note_confirmation))
             context.is_open, alarm = True, Alarm()
             ownership = Ownership(store, "planner", on_gain=alarm.ring, on_work=alarm.ring)
             planning, intake = (

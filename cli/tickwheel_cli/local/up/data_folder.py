@@ -4,14 +4,14 @@ import fcntl
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from tickwheel.errors import SetupError
 from tickwheel_cli.local.ports import remembered_port
 
 # This lists names rather than "*", in case the user points --data-dir at a folder with files of their own.
-_GITIGNORE = "/.gitignore\n/admin-key\n/import-log\n/kafka/\n/lock\n/ports/\n/redis/\n"
+_GITIGNORE = "/.gitignore\n/admin-key\n/import-log\n/kafka/\n/lock\n/ports/\n/redis/\n/restore\n/services\n"
 
 
 class DataFolder:
@@ -44,6 +44,30 @@ class DataFolder:
             print(os.getpid(), file=lock, flush=True)
             if not (gitignore := self.path / ".gitignore").exists():
                 gitignore.write_text(_GITIGNORE)
+            yield
+
+    @contextmanager
+    def services_held(self) -> Iterator[None]:
+        """For a restore: have the running `up` stop its services until the block, or the process, ends."""
+        with self._lock("restore"), self._lock("services"):
+            yield
+
+    def services_running(self) -> AbstractContextManager[None]:
+        """For `up`: wait until no restore is under way, and let none begin until the block ends."""
+        return self._lock("services")
+
+    def is_restore_waiting(self) -> bool:
+        with (self.path / "restore").open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    @contextmanager
+    def _lock(self, name: str) -> Iterator[None]:
+        with (self.path / name).open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
     def admin_key(self) -> str:

@@ -26,6 +26,10 @@ def demo_child(up: RunningUp) -> Child:
     return Child("demo", [sys.executable, "-m", "tickwheel_cli.demo"], env=_environment(up))
 
 
+def rebuilder_child(up: RunningUp) -> Child:
+    return Child("rebuilder", [sys.executable, "-m", "tickwheel_cli.local.up.rebuilder"], env=_environment(up))
+
+
 def is_ready(http: httpx.Client, port: int) -> bool:
     try:
         return http.get(f"http://{LOOPBACK}:{port}/health/ready").status_code == httpx.codes.OK

@@ -1,5 +1,6 @@
 """Starting, running and stopping everything that `tickwheel up` is made of."""
 
+import itertools
 import os
 import signal
 import time
@@ -20,7 +21,7 @@ from tickwheel_cli.local.up.console import banner, say
 from tickwheel_cli.local.up.data_folder import DataFolder
 from tickwheel_cli.local.up.options import UpOptions
 from tickwheel_cli.local.up.reloader import Reloader
-from tickwheel_cli.local.up.services import EXECUTOR_STOP_SECONDS, demo_child, is_ready, service_child
+from tickwheel_cli.local.up.services import EXECUTOR_STOP_SECONDS, demo_child, is_ready, rebuilder_child, service_child
 from tickwheel_cli.processes.stop_signals import StopRequested, StopSignals
 from tickwheel_cli.processes.supervisor import Supervisor
 
@@ -29,7 +30,7 @@ _REMINDER_SECONDS = 15
 
 # The services stop in these stages, each within its seconds. The planner stops after the executor, because draining
 # jobs may still call it.
-_STOP_STAGES = [(("demo",), 5), (("executor",), EXECUTOR_STOP_SECONDS), (("planner", "dispatcher"), 15)]
+_STOP_STAGES = [(("demo", "rebuilder"), 5), (("executor",), EXECUTOR_STOP_SECONDS), (("planner", "dispatcher"), 15)]
 
 
 class Stack:
@@ -51,7 +52,6 @@ class Stack:
             try:
                 with suppress(StopRequested):
                     up = self._describe(*self._start_servers())
-                    self._start_services(up)
                     self._serve(up)
             finally:
                 self._stop()
@@ -82,8 +82,6 @@ class Stack:
                 server.launch()
             for server in self._servers:
                 server.wait_until_ready()
-        for child in self._server_children():
-            self._supervisor.watch(child, time.monotonic())
         return redis_url, kafka_bootstrap
 
     def _describe(self, redis_url: str, kafka_bootstrap: str) -> RunningUp:
@@ -103,13 +101,18 @@ class Stack:
 
     def _start_services(self, up: RunningUp) -> None:
         """Start the services and wait for them. One that ends before it was ever ready would only fail again."""
+        self._supervisor = Supervisor(say)
+        for child in self._server_children():
+            self._supervisor.watch(child, time.monotonic())
+        if Settings.from_env(os.environ).journal:
+            self._start_helper(rebuilder_child(up))
         for name in up.ports:
             if name == "executor" and self._options.reload:
                 self._reloader = Reloader(up, self._options, self._folder)
             else:
                 self._services[name] = service_child(name, up, self._options)
                 self._services[name].start()
-        waiting = dict(self._services)
+        waiting = {name: child for name, child in self._services.items() if name in up.ports}
         remind_at = time.monotonic() + _REMINDER_SECONDS
         with httpx.Client(timeout=1, trust_env=False) as http:
             while waiting or (self._reloader and self._reloader.is_starting):
@@ -123,23 +126,39 @@ class Stack:
                     say(f"not ready yet: {', '.join(waiting) or 'executor'}")
                     remind_at += _REMINDER_SECONDS
 
+    def _start_helper(self, child: Child) -> None:
+        self._services[child.name] = child
+        child.start()
+        self._supervisor.watch(child, time.monotonic())
+
     def _serve(self, up: RunningUp) -> None:
         with ExitStack() as announced:
-            try:
-                announced.enter_context(announce(up))
-            except OSError as error:
-                say(f"clients need TICKWHEEL_URL and TICKWHEEL_API_KEY to find this run: {error}")
-            key_is_given = bool(os.environ.get("TICKWHEEL_ADMIN_KEY"))
-            key_place = "in TICKWHEEL_ADMIN_KEY" if key_is_given else f"in {self._folder.admin_key_file}"
-            print(banner(up, self._options, key_place), flush=True)
-            if self._reloader and self._reloader.has_failed:
-                say("no executor is running, because of the error above; save a fix to start one")
-            if self._options.demo:
-                demo = self._services["demo"] = demo_child(up)
-                demo.start()
-                self._supervisor.watch(demo, time.monotonic())
-            while True:
-                self._tick()
+            for run in itertools.count():
+                with self._folder.services_running():
+                    self._start_services(up)
+                    if run == 0:
+                        self._announce(up, announced)
+                    if self._reloader and self._reloader.has_failed:
+                        say("no executor is running, because of the error above; save a fix to start one")
+                    if self._options.demo:
+                        self._start_helper(demo_child(up))
+                    while not self._folder.is_restore_waiting():
+                        self._tick()
+                    say("stopping the services for a restore")
+                    self._stop_services()
+                while self._folder.is_restore_waiting():
+                    time.sleep(_TICK_SECONDS)
+                    self._signals.check()
+                say("starting the services again")
+
+    def _announce(self, up: RunningUp, announced: ExitStack) -> None:
+        try:
+            announced.enter_context(announce(up))
+        except OSError as error:
+            say(f"clients need TICKWHEEL_URL and TICKWHEEL_API_KEY to find this run: {error}")
+        key_is_given = bool(os.environ.get("TICKWHEEL_ADMIN_KEY"))
+        key_place = "in TICKWHEEL_ADMIN_KEY" if key_is_given else f"in {self._folder.admin_key_file}"
+        print(banner(up, self._options, key_place), flush=True)
 
     def _tick(self) -> None:
         if self._reloader:
@@ -152,11 +171,15 @@ class Stack:
     def _stop(self) -> None:
         if any(child.name == "executor" and child.running for child in self._service_children()):
             say("stopping once running jobs have ended; Ctrl-C again stops at once")
+        self._stop_services()
+        stop_together(self._server_children(), timeout=30)
+
+    def _stop_services(self) -> None:
         for names, seconds in _STOP_STAGES:
             stop_together([child for child in self._service_children() if child.name in names], seconds)
         if self._reloader:
             self._reloader.close()
-        stop_together(self._server_children(), timeout=30)
+        self._services, self._reloader = {}, None
 
     def _kill_services(self) -> None:
         """Cut the services' stop short. The servers still stop cleanly, which keeps the next start quick."""

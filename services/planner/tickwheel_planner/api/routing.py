@@ -170,6 +170,9 @@ class _GuardedRoute(APIRoute):
             call.context = context = request.app.state.context
             call.caller = await context.auth.from_request(call)
             call.caller.require(role)
+            # A repeat may find nothing left to do, and must not pass for a change that the journal has.
+            if not context.is_open or (role in ("write", "admin") and request.scope["method"] != "GET"):
+                context.store.shards.journal.check_writable()
             if not context.is_open:
                 raise Unavailable("the planner has not reached Redis yet")
             call.store, call.tenant = context.store, call.caller.tenant

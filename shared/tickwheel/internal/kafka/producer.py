@@ -44,8 +44,16 @@ class _Receipt:
 class ConfirmingProducer:
     """An idempotent producer with `acks=all`. It creates each topic on first use."""
 
-    def __init__(self, settings: Settings, *, linger_ms: float = 1, compression: str = "none") -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        linger_ms: float = 1,
+        compression: str = "none",
+        poll_seconds: float = _POLL_SECONDS,
+    ) -> None:
         self._settings = settings
+        self._poll_seconds = poll_seconds
         self._tuning = {
             "linger.ms": linger_ms,
             "compression.type": compression,
@@ -186,7 +194,7 @@ class ConfirmingProducer:
 
     def _poll_soon(self) -> None:
         if self._next_poll is None:
-            self._next_poll = asyncio.get_running_loop().call_later(_POLL_SECONDS, self._poll)
+            self._next_poll = asyncio.get_running_loop().call_later(self._poll_seconds, self._poll)
 
     def _poll(self) -> None:
         """Collect reports on the event loop. A thread would compete with the loop for the GIL at every record."""

@@ -19,6 +19,14 @@ _DAY_MS = 86_400_000
 JOBS_RETENTION_MS = _DAY_MS
 INTAKE_RETENTION_MS = 7 * _DAY_MS
 EVENTS_RETENTION_MS = 30 * _DAY_MS
+# Such a topic's writer deletes its old records. Kafka frees only whole segments, so those are small.
+FOR_EVER = -1
+_KEPT_FOR_EVER = {
+    "cleanup.policy": "delete",
+    "retention.bytes": "-1",
+    "segment.bytes": str(16 * 1024 * 1024),
+    "segment.ms": str(3_600_000),
+}
 
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
@@ -118,6 +126,7 @@ class Topics:
             "min.insync.replicas": str(replicas // 2 + 1 if replicas > 2 else 1),
             # Records are stamped by the broker's clock, so that a service with a skewed clock can still produce.
             "message.timestamp.type": "LogAppendTime",
+            **(_KEPT_FOR_EVER if retention_ms == FOR_EVER else {}),
         }
         topic = NewTopic(name, settings.partitions, replicas, config=config)
         try:

@@ -15,6 +15,7 @@ _DAY = 86_400
 # One script reads a job's whole log, which may be four times this.
 _LARGEST_LOG_BYTES = 4 * 1024 * 1024
 _MAY_BE_ZERO = {"replication", "max_log_bytes"}
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 WaitReplicas = int | Literal["auto"]
 
@@ -24,6 +25,8 @@ class Settings:
     redis_url: str = field(default="", repr=False)
     # An acknowledgement waits until this many replicas have the write. `auto` is one, where there is one.
     redis_wait_replicas: WaitReplicas = "auto"
+    # A caller's write is acknowledged only once Kafka has it too.
+    journal: bool = False
     kafka_bootstrap: str = ""
     kafka_config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     namespace: str = "tickwheel"
@@ -84,6 +87,8 @@ class Settings:
                 values[setting.name] = _json_object(variable, text)
             elif setting.name == "redis_wait_replicas":
                 values[setting.name] = _wait_replicas(variable, text)
+            elif setting.type is bool:
+                values[setting.name] = _on_or_off(variable, text)
             elif setting.type is int:
                 values[setting.name] = _whole_number(variable, text, least=int(setting.name not in _MAY_BE_ZERO))
             else:
@@ -95,6 +100,12 @@ def _whole_number(variable: str, text: str, least: int) -> int:
     if not re.fullmatch(r"[0-9]+(_[0-9]+)*", text) or int(text) < least:
         raise SetupError(f"{variable} must be a whole number of at least {least}, not {text!r}")
     return int(text)
+
+
+def _on_or_off(variable: str, text: str) -> bool:
+    if text.lower() not in (*_ON, *_OFF):
+        raise SetupError(f"{variable} must be 1 or 0, not {text!r}")
+    return text.lower() in _ON
 
 
 def _wait_replicas(variable: str, text: str) -> WaitReplicas:

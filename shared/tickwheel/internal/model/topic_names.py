@@ -29,6 +29,10 @@ def checkpoints_topic(namespace: str) -> str:
     return f"{namespace}.checkpoints"
 
 
+def journal_topic(namespace: str) -> str:
+    return f"{namespace}.journal"
+
+
 def events_topic(namespace: str) -> str:
     return f"{namespace}.events"
 

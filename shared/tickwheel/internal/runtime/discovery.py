@@ -37,11 +37,16 @@ class RunningUp:
     shards: int
 
 
-def running_up() -> RunningUp | None:
-    """Return this user's running `up`: the newest with its data under the working directory, else the newest."""
+def running_up(data_dir: Path | None = None) -> RunningUp | None:
+    """Return this user's running `up` that has `data_dir`.
+
+    Without that, it is the newest with its data under the working directory, else the newest.
+    """
     if sys.platform == "win32":
         return None
     newest_first = [up for _, up in sorted(_live_records(), key=lambda record: record[0], reverse=True)]
+    if data_dir:
+        return next((up for up in newest_first if up.data_dir.resolve() == data_dir.resolve()), None)
     here = Path.cwd().resolve()
     nearby = [up for up in newest_first if up.data_dir.resolve().is_relative_to(here)]
     return next(iter(nearby or newest_first), None)

@@ -12,11 +12,13 @@ import uvloop
 
 from tickwheel.errors import TickwheelError
 from tickwheel.internal.handlers.event_loops import run_despite_exits
+from tickwheel.internal.kafka.journal_topic import JournalTopic
 from tickwheel.internal.runtime import metrics
 from tickwheel.internal.runtime.data_watch import DataWatch
 from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.runtime.health_server import serve_health
 from tickwheel.internal.runtime.joint_health import JointHealth
+from tickwheel.internal.runtime.journal.watch import JournalWatch
 from tickwheel.internal.runtime.loops import persist, repeat
 from tickwheel.internal.runtime.redis_watch import RedisWatch
 from tickwheel.internal.runtime.siblings import Siblings
@@ -67,7 +69,10 @@ class Lifecycle:
     async def opened(self, store: Store) -> AsyncIterator[Store]:
         """Yield the store once Redis answers. The service's tasks end before it closes."""
         try:
-            await self.unless_stopped(persist("connecting", store.open))
+            if store.settings.journal:
+                await self._open_with_journal(store)
+            else:
+                await self.unless_stopped(persist("connecting", store.open))
             metrics.CLOCK_SKEW.labels(self.health.service).set_function(lambda: store.clock.skew_ms() / 1000)
             watch = RedisWatch(store.shards)
             self.health.redis_warnings = watch.warnings
@@ -77,6 +82,11 @@ class Lifecycle:
         finally:
             await self.cancel_tasks()
             await store.close()
+
+    async def _open_with_journal(self, store: Store) -> None:
+        watch = JournalWatch(store, JournalTopic(store.settings), self.health)
+        await self.unless_stopped(persist("connecting", watch.open_store))
+        self.spawn("journal watch", repeat("watching the journal", watch.run_once))
 
     async def cancel_tasks(self) -> None:
         await cancel_all(self._tasks)

@@ -17,6 +17,7 @@ from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.internal.runtime.loops import on_beat
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.members import new_member_id
+from tickwheel.internal.store.journal.gate import BehindJournal
 
 LEASE_MS = 3000
 _PASS_SECONDS = 0.75
@@ -30,6 +31,7 @@ class Ownership:
         self.id = new_member_id()
         self.shards: set[int] = set()
         self.unrelayed_events: dict[int, int] = {}
+        self.journalled: set[int] = set()
         self._store = store
         self._role = role
         self._on_gain = on_gain
@@ -41,9 +43,9 @@ class Ownership:
         try:
             alive = sorted(await members.announce(self._role, self.id, {}, LEASE_MS, list=True))
             self._wanted = set(self._store.shards.all[alive.index(self.id) :: len(alive)])
-        except Unavailable:
+        except Unavailable as error:
             # The service keeps its share and stays ready, since it can still serve a Cluster's other primaries.
-            if not self._store.shards.is_cluster or not self._wanted:
+            if not self._store.shards.is_cluster or not self._wanted or isinstance(error, BehindJournal):
                 raise
         finally:
             # Leases are renewed even if the list of members cannot be reached, because in a Cluster the other shards
@@ -65,6 +67,7 @@ class Ownership:
         held = {shard for shard, lease in leases.items() if lease.owner == self.id}
         gained, self.shards = held - self.shards, held
         self.unrelayed_events = {shard: leases[shard].unrelayed_events for shard in held}
+        self.journalled = {shard for shard in held if leases[shard].is_journalled}
         SHARDS_OWNED.labels(self._role).set(len(held))
         for shard in held:
             if shard in gained:

@@ -20,6 +20,7 @@ from tickwheel.internal.store.jobs.reordering import Reordering
 from tickwheel.internal.store.jobs.stored_jobs import Jobs
 from tickwheel.internal.store.jobs.submission import Submission
 from tickwheel.internal.store.jobs.wheel import Wheel
+from tickwheel.internal.store.journal.journal import Journal
 from tickwheel.internal.store.logs.logs import Logs
 from tickwheel.internal.store.queries.job_keys import JobKeys
 from tickwheel.internal.store.queries.listing import Listing
@@ -60,6 +61,7 @@ class Store:
         self.search_index = SearchIndex(shards, self.jobs)
         self.keys = JobKeys(shards)
         self.outbox = Outbox(shards)
+        self.journal = Journal(shards)
         self.schedules = Schedules(shards)
         self.unstarted_runs = UnstartedRuns(shards)
         self.schedule_edits = ScheduleEdits(shards, self.schedules, self.queues, self.unstarted_runs, self.format)

@@ -6,7 +6,7 @@ import msgpack
 import orjson
 
 from tickwheel.internal.model.queue_ids import queue_id_of, split_queue_id
-from tickwheel.internal.store.backup.records import Event, FlagName, Job, Run, Schedule
+from tickwheel.internal.store.backup.records import Event, FlagName, IdempotencyRecord, Job, Run, Schedule
 from tickwheel.internal.store.backup.waits import NewId, waits_arguments, waits_record
 from tickwheel.internal.store.ids import shard_for, shard_of
 from tickwheel.internal.store.jobs import state as states
@@ -67,7 +67,7 @@ def schedule_record(stored: StoredSchedule, outcomes: list[list[bytes]]) -> Sche
         "created_ms": plan.created_ms,
         "updated_ms": plan.updated_ms,
         "jitter_ms": plan.jitter_ms,
-        "history": [_run_record(*outcome) for outcome in outcomes],
+        "history": [run_record(*outcome) for outcome in outcomes],
     }
 
 
@@ -105,8 +105,10 @@ def job_record(row: list[Any]) -> Job:
     }
     if state.attempt:
         job["started_ms"], job["worker"] = state.started_ms, state.worker
-    if state.status == states.DEAD:
+    if state.status in states.ENDED:
         job["ended_ms"] = state.at_ms
+    if state.status == states.BLOCKED:
+        job["is_blocked"] = True
     if rules.priority:
         job["priority"] = rules.priority
     if rules.expires_ms:
@@ -177,12 +179,30 @@ def job_arguments(saved: Job, shard: int, new_id: NewId = str) -> dict[str, Any]
         "worker": saved.get("worker", ""),
         "running": saved["status"] == "processing",
         "ended": saved.get("ended_ms"),
+        "ending": _ENDING_CODES.get(saved["status"]),
+        "result": orjson.dumps(saved["result"]) if "result" in saved else None,
         "sla_open": saved.get("sla_open"),
         "turn": saved["key"]["turn"] if "key" in saved else None,
         "keep_until": saved["idempotency"]["keep_until_ms"] if "idempotency" in saved else None,
         "steps": [part for name, result in saved.get("steps", {}).items() for part in (name, orjson.dumps(result))],
         "waits": waits_arguments(saved["waits"], new_id) if "waits" in saved else [],
         "log": [_log_entry(event) for event in saved.get("events", ())],
+    }
+
+
+def idempotency_record(shard: int, row: list[Any]) -> IdempotencyRecord:
+    """Return the record of a row from lua_lib/exports.lua."""
+    digest, id, queue_id, kind, keep_until = row
+    tenant, queue_name = split_queue_id(queue_id.decode())
+    return {
+        "kind": "idempotency_key",
+        "digest": digest.decode(),
+        "shard": shard,
+        "job_id": id.decode(),
+        "tenant": tenant,
+        "queue_name": queue_name,
+        "type": kind.decode(),
+        "keep_until_ms": keep_until,
     }
 
 
@@ -217,7 +237,7 @@ def _log_entry(event: Event) -> bytes:
     return msgpack.packb([*values, event["details"] or False], use_bin_type=False)
 
 
-def _run_record(scheduled_ms: bytes, row: bytes) -> Run:
+def run_record(scheduled_ms: bytes | int, row: bytes) -> Run:
     id, status, reason, started_ms, ended_ms = msgpack.unpackb(row)
     return {
         "scheduled_ms": int(float(scheduled_ms)),

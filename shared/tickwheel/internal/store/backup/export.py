@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
@@ -10,10 +10,9 @@ from typing import Any, cast
 from tickwheel import __version__
 from tickwheel.errors import SetupError
 from tickwheel.internal.model.fields import format_utc
-from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.backup.conversions import TABLES, job_record, schedule_record
+from tickwheel.internal.store.backup.conversions import TABLES, idempotency_record, job_record, schedule_record
 from tickwheel.internal.store.backup.file import writing
 from tickwheel.internal.store.backup.keyspace import scan_keys
 from tickwheel.internal.store.backup.moved import hold_and_read_links, hold_moves
@@ -60,7 +59,7 @@ async def back_up(settings: Settings, path: Path, test_clock: Callable[[], float
             "shards": store.shards.count,
         }
         with writing(path, header) as write:
-            async for record in _records(store, summary.warnings):
+            async for record in read_records(store, store.shards.all, summary.warnings):
                 write(record)
                 kind = "dead_letter" if record.get("status") == "deadletter" else record["kind"]
                 summary.counts[kind] += not record.get("is_hidden")
@@ -85,19 +84,18 @@ async def _stored_shards(settings: Settings) -> int:
     return int(stored["shards"])
 
 
-async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
-    """Yield every record of the backup.
+async def read_records(store: Store, shards: Collection[int], warnings: list[str]) -> AsyncIterator[Record]:
+    """Yield every record of these shards.
 
     Intake offsets come first, so that none covers a job that the file lacks. Workflows come before jobs, so that
     none counts on a job that had ended unseen. Tables come last, so that they have the tenant and queue of every job.
     """
-    async for names in _scan(store, 0, "intake_offsets"):
-        for partition in (name.decode().removesuffix(":all") for name in names if name.endswith(b":all")):
-            offset = await store.submission.intake_offset(partition)
-            yield {"kind": "intake_mark", "partition": partition, "offset": offset}
-    async for workflow in export_workflows(store):
+    if 0 in shards:
+        async for mark in _intake_marks(store):
+            yield mark
+    async for workflow in export_workflows(store, shards):
         yield workflow
-    for shard in store.shards.all:
+    for shard in shards:
         if links := await hold_and_read_links(store, shard):
             yield links
         async for (id, plan, spec), outcomes, jobs, left_ids in _export(store, shard, "schedules"):
@@ -112,14 +110,21 @@ async def _records(store: Store, warnings: list[str]) -> AsyncIterator[Record]:
         async for job in _export(store, shard, "jobs"):
             yield job_record(job)
         await hold_moves(store, shard, 0)
-    async for record in _idempotency_records(store):
+    async for record in _idempotency_records(store, shards):
         yield record
-    for kind, table in TABLES.items():
+    for kind, table in TABLES.items() if 0 in shards else ():
         for name, fields in (await Table(store.shards, table).read()).items():
             yield {"kind": cast(Any, kind), "name": name, "fields": fields}
 
 
-async def _scan(store: Store, shard: int, of: str) -> AsyncIterator[list[bytes]]:
+async def _intake_marks(store: Store) -> AsyncIterator[Record]:
+    async for names in scan_names(store, 0, "intake_offsets"):
+        for partition in (name.decode().removesuffix(":all") for name in names if name.endswith(b":all")):
+            offset = await store.submission.intake_offset(partition)
+            yield {"kind": "intake_mark", "partition": partition, "offset": offset}
+
+
+async def scan_names(store: Store, shard: int, of: str) -> AsyncIterator[list[bytes]]:
     cursor = None
     while cursor != b"0":
         cursor, names = await store.shards.run("backup/scan_fields", shard, of=of, cursor=cursor or b"0")
@@ -127,7 +132,7 @@ async def _scan(store: Store, shard: int, of: str) -> AsyncIterator[list[bytes]]
 
 
 async def _export(store: Store, shard: int, of: str) -> AsyncIterator[Any]:
-    async for ids in _scan(store, shard, of):
+    async for ids in scan_names(store, shard, of):
         async for row in _read(store, shard, of, ids):
             yield row
 
@@ -141,7 +146,7 @@ async def _read(store: Store, shard: int, of: str, ids: list[bytes], **args: Any
             yield row
 
 
-async def _idempotency_records(store: Store) -> AsyncIterator[Record]:
+async def _idempotency_records(store: Store, wanted: Collection[int]) -> AsyncIterator[Record]:
     shards, start = store.shards, b"idempotency:"
     shard_at = {shard_prefix(store.settings.namespace, shard, shards.count).encode(): shard for shard in shards.all}
     async for page in scan_keys(shards, "idempotency:*"):
@@ -149,18 +154,6 @@ async def _idempotency_records(store: Store) -> AsyncIterator[Record]:
         for prefix, name in page:
             if name.startswith(start):
                 digests[shard_at[prefix]].append(name.removeprefix(start))
-        for shard, batch in digests.items():
-            for digest, id, queue_id, kind, keep_until in await shards.run(
-                "backup/export_idempotency_records", shard, digests=batch
-            ):
-                tenant, queue_name = split_queue_id(queue_id.decode())
-                yield {
-                    "kind": "idempotency_key",
-                    "digest": digest.decode(),
-                    "shard": shard,
-                    "job_id": id.decode(),
-                    "tenant": tenant,
-                    "queue_name": queue_name,
-                    "type": kind.decode(),
-                    "keep_until_ms": keep_until,
-                }
+        for shard in digests.keys() & set(wanted):
+            for row in await shards.run("backup/export_idempotency_records", shard, digests=digests[shard]):
+                yield idempotency_record(shard, row)

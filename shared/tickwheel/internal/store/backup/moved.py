@@ -1,7 +1,7 @@
 """A backup's part for the dead letters that have moved to Kafka. It has the links to them, and they stay there."""
 
 import base64
-from typing import Any
+from typing import Any, Literal
 
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.records import MovedLinks
@@ -15,7 +15,10 @@ async def hold_moves(store: Store, shard: int, hold_ms: int = _HOLD_MS, *, read:
 
 
 async def hold_and_read_links(store: Store, shard: int) -> MovedLinks | None:
-    links, counts = await hold_moves(store, shard, read=True)
+    return moved_record(shard, *await hold_moves(store, shard, read=True))
+
+
+def moved_record(shard: int, links: bytes | Literal[False], counts: list[list[Any]]) -> MovedLinks | None:
     if not links:
         return None
     return {

@@ -1,4 +1,4 @@
-"""The records of a backup file. They are independent of how Redis holds things. Times are epoch ms."""
+"""The records of a backup and of the journal, independent of how Redis holds things. Times are epoch ms."""
 
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -55,6 +55,8 @@ class IntakeOffset(TypedDict):
     kind: Literal["intake_mark"]
     partition: str
     offset: int
+    # With this, `partition` is a field of that one shard's offsets. Only the journal has such records.
+    shard: NotRequired[Count]
 
 
 class Run(TypedDict):
@@ -150,7 +152,8 @@ class Job(TypedDict):
     tenant: TenantName
     queue_name: QueueName
     type: Name
-    status: Literal["scheduled", "pending", "processing", "deadletter"]
+    # Only the journal has finished jobs, and only those whose endings others may ask for.
+    status: Literal["scheduled", "pending", "processing"] | Ending
     job: dict[str, Any]
     scheduled_ms: int
     due_ms: int
@@ -175,6 +178,9 @@ class Job(TypedDict):
     workflow_id: NotRequired[Id]
     parent_job_id: NotRequired[Id]
     waits: NotRequired[Waits]
+    # It has no time, since it waits for other jobs or a signal.
+    is_blocked: NotRequired[bool]
+    result: NotRequired[Any]
 
 
 class Member(TypedDict):
@@ -203,6 +209,7 @@ class Workflow(TypedDict):
     is_hidden: bool
     cancel: dict[str, str] | None
     idempotency_digest: str | None
+    retried_ms: NotRequired[int]
     members: Annotated[list[Member], Field(min_length=1)]
 
 
@@ -228,7 +235,17 @@ class MovedLinks(TypedDict):
     counts: dict[str, dict[str, int]]
 
 
-Record = TableRow | IntakeOffset | Schedule | Job | Workflow | IdempotencyRecord | MovedLinks
+class Request(TypedDict):
+    """The reply to a request with an Idempotency-Key, in base64. Only the journal has these."""
+
+    kind: Literal["request"]
+    name: str
+    shard: Count
+    reply: str
+    keep_until_ms: int
+
+
+Record = TableRow | IntakeOffset | Schedule | Job | Workflow | IdempotencyRecord | MovedLinks | Request
 
 
 def needs_format_2(record: Record) -> bool:

@@ -1,7 +1,9 @@
 #!lua
--- Write part of a backup, while no service runs. Whatever is already here is left as it is.
--- args: schedules, jobs and idempotency_records, as conversions.py makes them.
+-- Write part of a backup or of the journal, while no service uses the shard. Whatever is already here is left as it is.
+-- args: schedules, jobs, idempotency_records, requests and intake_offsets, as loader.py makes them;
+--       interruption, the reason to give for a job that was running.
 -- Returns how many it wrote of { schedules, unfinished jobs, dead letters }.
+local announcements = require("announcements")
 local attempts = require("attempts")
 local changes = require("changes")
 local commands = require("commands")
@@ -14,15 +16,16 @@ local flags = require("flags")
 local history = require("history")
 local holders = require("holders")
 local idempotency = require("idempotency")
+local intake_offsets = require("intake_offsets")
 local job_ids = require("job_ids")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
 local key_lines = require("key_lines")
-local messages = require("messages")
 local plans = require("plans")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
+local workflows = require("workflows")
 
 local schedules, unfinished, dead = 0, 0, 0
 
@@ -60,9 +63,25 @@ end
 
 -- End the attempt as a draining executor would.
 local function interrupt(job)
-  local reason = "it was running when the backup was made"
-  if attempts.close(job, "released", { reason = reason }) and job_rules.of(job).max_lost == 0 then
+  local reason = shard.args.interruption
+  if attempts.close(job, job.attempt > 0 and "released", { reason = reason }) and job_rules.of(job).max_lost == 0 then
     endings.end_as(job, statuses.DEAD, { reason = reason .. ", and max_lost_leases 0 forbids a rerun" })
+  end
+end
+
+-- A workflow may have been retried since its member failed, so it is told only of a completion, and asks after the rest.
+local function restore_ending(job, saved)
+  if saved.result then redis.call("HSET", redis_keys.RESULTS, job.id, saved.result) end
+  endings.withdraw(job, saved.ending, saved.result, saved.ending ~= statuses.COMPLETED)
+  changes.move(job, saved.ending, saved.ended)
+end
+
+-- The message that cancels a job's children, or resumes them, may not have been acted on.
+local function remind_children(job)
+  if job.status == statuses.CANCELLED or flags.has(job, flags.STOP) then
+    announcements.cancel_children(job)
+  elseif not statuses.has_ended(job.status) then
+    announcements.resume_children(job)
   end
 end
 
@@ -84,18 +103,25 @@ local function restore_job(saved)
   end
   if saved.keep_until then idempotency.write(rules.idempotency, job, saved.keep_until) end
   if saved.turn then restore_turn(job, saved.turn) end
-  if flags.has(job, flags.HAS_DEPENDENCIES) then dependencies.watch(job, dependencies.read(job)) end
-  if flags.has(job, flags.HELD_BY_WORKFLOW) then
-    messages.send({ kind = "check_member", to = rules.workflow, id = id })
-  end
-  if saved.running then interrupt(job) end
   if saved.ended then
-    endings.withdraw(job, statuses.DEAD)
-    changes.move(job, statuses.DEAD, saved.ended)
+    restore_ending(job, saved)
+  else
+    dependencies.ask_again(job)
+    if saved.running then interrupt(job) end
   end
+  if flags.has(job, flags.HAS_WAITS) then remind_children(job) end
 
   if job.status == statuses.DEAD then dead = dead + 1 end
   if not statuses.has_ended(job.status) then unfinished = unfinished + 1 end
+end
+
+local function restore_idempotency_record(saved)
+  local left_ms, workflow = saved.keep_until - shard.now, workflows.load(saved.id)
+  if workflow and workflow.status == workflows.RUNNING then
+    idempotency.write(saved.digest, saved, saved.keep_until, "NX")
+  elseif left_ms > 0 then
+    idempotency.write(saved.digest, saved, saved.keep_until, "NX", "PX", left_ms)
+  end
 end
 
 for _, saved in ipairs(shard.args.schedules) do
@@ -105,7 +131,13 @@ for _, saved in ipairs(shard.args.jobs) do
   restore_job(saved)
 end
 for _, saved in ipairs(shard.args.idempotency_records) do
+  restore_idempotency_record(saved)
+end
+for _, saved in ipairs(shard.args.requests) do
   local left_ms = saved.keep_until - shard.now
-  if left_ms > 0 then idempotency.write(saved.digest, saved, saved.keep_until, "NX", "PX", left_ms) end
+  if left_ms > 0 then redis.call("SET", redis_keys.request(saved.name), saved.reply, "PX", left_ms) end
+end
+for _, position in ipairs(shard.args.intake_offsets) do
+  intake_offsets.advance(position)
 end
 return changes.commit({ schedules, unfinished, dead })

@@ -13,5 +13,5 @@ local args = shard.args
 
 if workflows.load(args.id) then return shard.reply(false) end
 commands.write_many("HSET", redis_keys.workflow(args.id), args.fields)
-if args.header then workflow_runs.start(workflows.remember(args.id, args.header)) end
+if args.header then workflow_runs.start_over(workflows.remember(args.id, args.header)) end
 return changes.commit(true)

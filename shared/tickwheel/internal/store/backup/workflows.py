@@ -1,6 +1,6 @@
 """Workflows in a backup."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from typing import Any, cast
 
 import msgpack
@@ -11,20 +11,26 @@ from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.conversions import job_arguments, job_record, job_shard, on_shard
 from tickwheel.internal.store.backup.file import Reader
 from tickwheel.internal.store.backup.keyspace import scan_keys
-from tickwheel.internal.store.backup.records import Job, Member, Workflow
+from tickwheel.internal.store.backup.records import Ending, Job, Member, Workflow
 from tickwheel.internal.store.backup.waits import NewId
 from tickwheel.internal.store.ids import shard_of
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.new_job import NewJob
 from tickwheel.internal.store.workflows.new_workflow import dependants_of, in_parts, pack_job, pack_member
-from tickwheel.internal.store.workflows.stored_workflow import UNMADE, Header
+from tickwheel.internal.store.workflows.stored_workflow import UNMADE, Header, StoredMember
 
 _LETTERS = {states.STATUS_NAMES[code]: code for code in states.ENDED}
+_ENDINGS = {code[0]: cast(Ending, name) for name, code in _LETTERS.items()}
 
 
-async def export_workflows(store: Store) -> AsyncIterator[Workflow]:
+async def scan_workflow_ids(store: Store, shards: Collection[int]) -> AsyncIterator[list[str]]:
     async for page in scan_keys(store.shards, "workflow:*"):
-        ids = [name.decode().removeprefix("workflow:") for _, name in page if name.startswith(b"workflow:")]
+        ids = (name.decode().removeprefix("workflow:") for _, name in page if name.startswith(b"workflow:"))
+        yield [id for id in ids if shard_of(id) in shards]
+
+
+async def export_workflows(store: Store, shards: Collection[int]) -> AsyncIterator[Workflow]:
+    async for ids in scan_workflow_ids(store, shards):
         headers = await store.workflows.headers(ids)
         parents = await store.jobs.read_states(header.parent_id or "" for header in headers.values())
         for header in headers.values():
@@ -65,6 +71,7 @@ async def restore_workflow(store: Store, saved: Workflow, new_id: NewId) -> None
         "ended": saved["ended_ms"],
         "parent": saved["parent_job_id"] and new_id(saved["parent_job_id"]),
         "digest": saved["idempotency_digest"],
+        "retried": saved.get("retried_ms"),
     }
     parts = list(in_parts(orjson.dumps(saved["about"]), _fields_of_members(members, store.shards.count)))
     for fields in parts:
@@ -95,33 +102,44 @@ def _fields_of_members(members: list[Member], shards: int) -> Iterator[dict[str,
 
 
 async def _record(store: Store, header: Header) -> Workflow:
-    id, places, members = header.id, range(len(header.statuses)), []
-    jobs, results, reasons = [
-        await store.workflows.read_places(id, what, places) for what in ("job", "result", "reason")
-    ]
-    for place, stored in enumerate(await store.workflows.members(id, places)):
+    id, places = header.id, range(len(header.statuses))
+    fields = [await store.workflows.read_places(id, what, places) for what in ("job", "result", "reason")]
+    members = list(map(member_record, await store.workflows.members(id, places), *fields))
+    for member, ending in zip(members, endings_of(header), strict=True):
         # A member's job goes when it completes, which may have been since the header was read.
-        status = header.status_of(place) if jobs[place] else states.COMPLETED
-        member: Member = {
-            "id": stored.id,
-            "name": stored.name,
-            "mode": cast(Any, stored.mode),
-            "needs": list(stored.needs),
-            "ending": cast(Any, states.STATUS_NAMES[status]) if status in states.ENDED else None,
-        }
-        if jobs[place]:
-            member["job"] = _job_as_submitted(stored.id, jobs[place])
-        if results[place]:
-            member["result"] = orjson.Fragment(results[place])
-        if reasons[place]:
-            member["reason"] = reasons[place].decode()
-        members.append(member)
-    return {
+        member["ending"] = ending if "job" in member else "completed"
+    return workflow_record(header, (await store.workflows.field_of_each([id], "about")).get(id, b"{}"), members)
+
+
+def endings_of(header: Header) -> list[Ending | None]:
+    return [_ENDINGS.get(letter) for letter in header.statuses]
+
+
+def member_record(stored: StoredMember, job: bytes, result: bytes, reason: bytes) -> Member:
+    """Return a member's record, without its ending. Each of its fields is empty where it has none."""
+    member: Member = {
+        "id": stored.id,
+        "name": stored.name,
+        "mode": cast(Any, stored.mode),
+        "needs": list(stored.needs),
+        "ending": None,
+    }
+    if job:
+        member["job"] = _job_as_submitted(stored.id, job)
+    if result:
+        member["result"] = orjson.Fragment(result)
+    if reason:
+        member["reason"] = reason.decode()
+    return member
+
+
+def workflow_record(header: Header, about: bytes, members: list[Member]) -> Workflow:
+    workflow: Workflow = {
         "kind": "workflow",
-        "id": id,
+        "id": header.id,
         "tenant": header.tenant,
         "name": header.name,
-        "about": orjson.loads((await store.workflows.field_of_each([id], "about")).get(id, b"{}")),
+        "about": orjson.loads(about),
         "status": cast(Any, header.status),
         "ended_ms": header.ended_ms,
         "parent_job_id": header.parent_id,
@@ -131,6 +149,9 @@ async def _record(store: Store, header: Header) -> Workflow:
         "idempotency_digest": header.digest,
         "members": members,
     }
+    if header.retried_ms:
+        workflow["retried_ms"] = header.retried_ms
+    return workflow
 
 
 def _job_as_submitted(id: str, packed: bytes) -> Job:

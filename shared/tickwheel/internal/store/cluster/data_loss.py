@@ -1,6 +1,6 @@
 """The notice that Redis has lost writes, which stands until an operator clears it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from tickwheel.internal.model.fields import DEFAULT_TENANT
@@ -36,6 +36,17 @@ class DataLoss:
 
         reason = f"Redis has lost writes that it acknowledged (shards: {', '.join(map(str, sorted(written_ms)))})"
         await self._table.update("notice", change, _event("data_loss", actor, reason=reason))
+
+    async def record_rebuild(self, shards: Collection[int]) -> None:
+        """Record that shards have been rebuilt, which answers any loss that they have had until now."""
+
+        def change(row: Row | None) -> Row:
+            row, now = row or {"noticed": {}, "standing": []}, int(self._shards.clock.now())
+            standing = [shard for shard in row["standing"] if shard not in shards]
+            return {"noticed": row["noticed"] | {str(shard): now for shard in shards}, "standing": standing}
+
+        reason = f"Redis lost data, and was rebuilt from the journal (shards: {', '.join(map(str, sorted(shards)))})"
+        await self._table.update("notice", change, _event("data_loss", "rebuild", reason=reason))
 
     async def clear(self, actor: str) -> None:
         await self._table.update(

@@ -19,6 +19,7 @@ class ShardLease(NamedTuple):
     owner: str | None
     unrelayed_events: int
     has_work: bool
+    is_journalled: bool
 
 
 def new_member_id() -> str:
@@ -44,6 +45,7 @@ class Members:
             "version": __version__,
             "format": NEWEST_FORMAT,
             "clock_skew_ms": clock.skew_ms(),
+            **({"journal": True} if self._shards.settings.journal else {}),
             **info,
             "seen_ms": int(clock.now()),
         }

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- Take, keep or give up this shard in a role.
 -- args: role, id; lease_ms?, which is 0 to give the shard up, and absent only to look.
--- Returns { the owner or false, how many events await the relay, whether the role has work here within the lease }.
+-- Returns { the owner or false, how many events await the relay, whether the role has work here within the lease,
+-- whether the journal is on }.
 local commands = require("commands")
 local ownership = require("ownership")
 local redis_keys = require("redis_keys")
@@ -26,4 +27,4 @@ local function has_work()
   return has_any_due(redis_keys.NEXT_DUE) or redis.call("XLEN", redis_keys.UNSENT) > 0
 end
 
-return shard.reply({ owner, commands.read_number(redis_keys.META, "outbox") or 0, has_work() })
+return shard.reply({ owner, commands.read_number(redis_keys.META, "outbox") or 0, has_work(), shard.is_journalled })

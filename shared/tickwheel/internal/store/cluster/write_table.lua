@@ -29,6 +29,7 @@ else
   redis.call("HDEL", key, args.field)
   if args.table == "queues" then redis.call("HINCRBY", redis_keys.META, "deleted:queues", 1) end
 end
+shard.note_change("row", args.table .. "\t" .. args.field)
 if args.event then
   events.add(false, unpack(args.event))
   events.write()

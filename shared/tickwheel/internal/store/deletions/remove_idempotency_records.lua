@@ -5,7 +5,6 @@ local idempotency = require("idempotency")
 local jobs = require("jobs")
 local marks = require("marks")
 local queue_ids = require("queue_ids")
-local redis_keys = require("redis_keys")
 local shard = require("shard")
 
 local args = shard.args
@@ -14,7 +13,7 @@ for _, digest in ipairs(args.digests) do
   local record = idempotency.read(digest)
   local belongs = record and (record.queue_id == args.of or queue_ids.tenant_of(record.queue_id) == args.of)
   if belongs and marks.is_earlier(record.id, args.mark) and not jobs.load(record.id) then
-    redis.call("DEL", redis_keys.idempotency_record(digest))
+    idempotency.free(digest, record)
   end
 end
 return shard.reply(true)

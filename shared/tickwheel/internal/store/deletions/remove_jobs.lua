@@ -101,6 +101,7 @@ else
   cursor = walk(unpack(args.cursor))
   if not cursor then
     redis.call("UNLINK", redis_keys.moved_counts(queue_id), redis_keys.tokens("start:" .. queue_id))
+    shard.note_change("moved_dead_letters", "")
   end
 end
 if changes.write() then shard.wake("due") end

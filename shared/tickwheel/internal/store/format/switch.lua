@@ -34,7 +34,9 @@ local function fence(names)
   end
 end
 
-if args.is_restore then redis.call("BITFIELD", shard.header, "SET", "u48", 8, shard.now) end
+if args.is_restore then
+  redis.call("BITFIELD", shard.header, "SET", "u48", 8, shard.now, "SET", "u1", shard.switches.BEHIND_JOURNAL, 0)
+end
 if shard.format == 2 then return shard.reply(true) end
 
 if args.is_first then

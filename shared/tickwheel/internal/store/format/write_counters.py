@@ -28,7 +28,7 @@ class WriteCounters:
         self.known = [Acknowledged()] * shards
         # This has each shard that has lost a write, with that write, until the loss has been reported.
         self.lost: dict[int, Acknowledged] = {}
-        self._losses = [0] * shards
+        self.losses = [0] * shards
 
     async def count(
         self, script: str, shard: int, args: dict[str, Any], run: Callable[[], Awaitable[tuple[Any, int]]]
@@ -37,10 +37,10 @@ class WriteCounters:
         if not _is_counted(script):
             return (await run())[0]
         # A reply is compared with what was known when its call was sent, so the order of replies does not matter.
-        known, losses = self.known[shard], self._losses[shard]
+        known, losses = self.known[shard], self.losses[shard]
         args["write_counter"] = self.place, known.restored_at, known.writes
         (restored_at, writes, value), at_ms = await run()
-        if losses == self._losses[shard]:
+        if losses == self.losses[shard]:
             found = Acknowledged(restored_at, writes, at_ms)
             if found[:2] <= known[:2]:
                 self.note_loss(shard, found)
@@ -51,7 +51,7 @@ class WriteCounters:
     def note_loss(self, shard: int, found: Acknowledged) -> None:
         """Go on from what the shard has. The replies of calls that are under way will be passed over."""
         self.lost[shard], self.known[shard] = self.known[shard], found
-        self._losses[shard] += 1
+        self.losses[shard] += 1
 
 
 @cache

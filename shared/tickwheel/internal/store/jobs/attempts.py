@@ -151,10 +151,10 @@ class Attempts:
         self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int, short_lease_ms: int | None = None
     ) -> dict[int, Literal["lost", "stop"]]:
         """Extend leases. Returns, by index, those that are lost and those whose job has been cancelled."""
-        # A renewal waits for no replica, so that losing one stops no job.
-        reply = await self._shards.run(
-            "jobs/renew", shard, ids=ids, leases=lease_ids, lease_ms=lease_ms, short_lease_ms=short_lease_ms
-        )
+        # A renewal waits for no replica, so that losing one stops no job. A shard that awaits its rebuild answers it
+        # too, so that an attempt whose lease is gone stops before its job runs again.
+        lengths = {"lease_ms": lease_ms, "short_lease_ms": short_lease_ms}
+        reply = await self._shards.run("jobs/renew", shard, ids=ids, leases=lease_ids, even_if_behind=True, **lengths)
         return {place: word.decode() for place, word in _pairs(reply).items()}
 
     async def finish(

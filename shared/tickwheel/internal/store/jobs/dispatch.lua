@@ -52,6 +52,7 @@ local function move_due_jobs()
     -- An earlier job of this batch may have replaced it.
     if job.status == statuses.SCHEDULED then overlap.fall_due(job) end
   end
+  changes.are_towards_a_start = true
   changes.write()
 end
 

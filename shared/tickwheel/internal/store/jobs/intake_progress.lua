@@ -14,7 +14,7 @@ local base = args.topic_id .. ":" .. args.partition
 
 local function read(name) return intake_offsets.read(name .. ":all") end
 
-local function write(name, number) redis.call("HSET", redis_keys.INTAKE_OFFSETS, name .. ":all", number) end
+local function write(name, number) intake_offsets.write(name .. ":all", number) end
 
 local function name_of(generation) return generation > 0 and base .. ":" .. generation or base end
 

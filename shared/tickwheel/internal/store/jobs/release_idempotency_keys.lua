@@ -16,6 +16,7 @@ for _, digest in ipairs(shard.args.digests) do
     else
       idempotency.write(digest, record, shard.now + keep_ms, "PX", keep_ms)
     end
+    idempotency.note_change(digest, record)
     released = released + 1
   end
 end

@@ -11,7 +11,8 @@ local shard = require("shard")
 local statuses = require("statuses")
 local unsent = require("unsent")
 
-local changes = {}
+-- The scripts that dispatch and claim set `are_towards_a_start`.
+local changes = { are_towards_a_start = false }
 
 local SAVED, MOVED = 1, 2
 local changed, change_of, written_states, other_writes = {}, {}, {}, {}
@@ -81,12 +82,26 @@ local function write_jobs()
   commands.write_many("HDEL", redis_keys.RESULTS, deleted)
 end
 
+-- A rebuild puts every unfinished job back in the wheel, so the journal need not follow a plain one towards its start.
+local function is_only_on_its_way(job)
+  if job.status == statuses.SCHEDULED then return true end
+  return job.rules == "" and job.flags == 0 and (job.status == statuses.PENDING or job.status == statuses.PROCESSING)
+end
+
+local function note_for_journal()
+  local ids = shard.changes_of_kind("job")
+  for _, job in ipairs(changed) do
+    if not (changes.are_towards_a_start and is_only_on_its_way(job)) then job_groups.append_ids(ids, job) end
+  end
+end
+
 -- Store every change, once in a script. Returns whether the dispatcher has new work.
 function changes.write()
   for _, write in ipairs(other_writes) do
     write()
   end
   write_jobs()
+  if shard.is_journalled then note_for_journal() end
   search_index.write()
   local is_any_pending, is_any_sooner = unsent.write(), indexes.write()
   events.write(function(job) return written_states[job] or jobs.encode(job) end)

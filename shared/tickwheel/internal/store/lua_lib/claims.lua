@@ -21,6 +21,7 @@ local claims = { GRANTED = false, DROPPED = 0, PAUSED = -1, THROTTLED = -2 }
 local args, now = shard.args, shard.now
 local queue_mode = redis.call("HGET", redis_keys.QUEUE_MODES, args.queue_id)
 local allowance = args.allowance or 0
+changes.are_towards_a_start = true
 
 local function knows_type(job) return not args.types or args.types[job.type] end
 

@@ -6,6 +6,7 @@ local dependency_modes = require("dependency_modes")
 local endings = require("endings")
 local flags = require("flags")
 local holds = require("holds")
+local job_rules = require("job_rules")
 local messages = require("messages")
 local queue_ids = require("queue_ids")
 local redis_keys = require("redis_keys")
@@ -41,6 +42,14 @@ function dependencies.watch(job, own)
   flags.set(job, flags.HAS_WAITS)
   changes.save(job)
   store_and_judge(job, own)
+end
+
+-- Ask again for whatever a job waits to hear from other jobs, since their messages may have been lost.
+function dependencies.ask_again(job)
+  if flags.has(job, flags.HAS_DEPENDENCIES) then dependencies.watch(job, dependencies.read(job)) end
+  if flags.has(job, flags.HELD_BY_WORKFLOW) then
+    messages.send({ kind = "check_member", to = job_rules.of(job).workflow, id = job.id })
+  end
 end
 
 -- `job` is the dependency, or false.

@@ -19,13 +19,15 @@ local endings = {}
 local EVENTS = { [statuses.DEAD] = "deadlettered", [statuses.CANCELLED] = "cancelled", [statuses.SKIPPED] = "skipped" }
 
 -- Give a job its last status, take it out of everything that could still start it, and hand on its key.
--- `text` is its result, or the reason why it did not complete.
-function endings.withdraw(job, status, text)
+-- `text` is its result, or the reason why it did not complete. With `is_untold`, those who wait for it must ask.
+function endings.withdraw(job, status, text, is_untold)
   local rules = job_rules.of(job)
   if job.status == statuses.PARKED then parking.remove(job) end
   if job.status == statuses.RETURNED then redis.call("SREM", redis_keys.returned(rules.schedule), job.id) end
   changes.move(job, status, shard.now)
-  if rules.workflow or flags.has(job, flags.HAS_WAITS) then require("announcements").announce_ending(job, text) end
+  if (rules.workflow or flags.has(job, flags.HAS_WAITS)) and not is_untold then
+    require("announcements").announce_ending(job, text)
+  end
   if job.rules == "" then return end
 
   debounced.forget(job)

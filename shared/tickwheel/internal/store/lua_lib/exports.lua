@@ -5,6 +5,7 @@ local job_rules = require("job_rules")
 local jobs = require("jobs")
 local queue_ids = require("queue_ids")
 local redis_keys = require("redis_keys")
+local shard = require("shard")
 local statuses = require("statuses")
 
 local exports = {}
@@ -43,6 +44,19 @@ function exports.read_job(job)
     record and record.id == job.id and record.keep_until or false,
     flags.has(job, flags.HAS_WAITS) and exports.counted(redis.call("HGETALL", redis_keys.waits(job.id))) or {},
   }
+end
+
+-- The record of a job that a backup has is read with that job.
+-- Returns { digest, job id, queue id, type, until when it lasts }, or false.
+function exports.read_idempotency_record(digest)
+  local record = idempotency.read(digest)
+  local job = record and jobs.load(record.id)
+  if not record or (exports.is_backed_up(job) and job_rules.of(job).idempotency == digest) then return false end
+  -- A running workflow's record has no expiry, and lasts beyond its time.
+  if record.keep_until <= shard.now and redis.call("PTTL", redis_keys.idempotency_record(digest)) >= 0 then
+    return false
+  end
+  return { digest, record.id, record.queue_id, record.type, record.keep_until }
 end
 
 return exports

@@ -59,6 +59,7 @@ end
 -- Record due times that get no job. `about` names the schedule and the reason. `earlier` counts those too old to list.
 function history.record_missed(schedule_id, times, about, earlier)
   if earlier then events.add(false, "missed", earlier) end
+  if #times > 0 then shard.note_change("history", schedule_id) end
   for _, at in ipairs(times) do
     redis.call("ZADD", redis_keys.history(schedule_id), at, history.outcome_row("", "missed", about.reason, 0, at))
     local details = { scheduled_at = at }

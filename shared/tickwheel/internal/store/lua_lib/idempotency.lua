@@ -20,11 +20,18 @@ function idempotency.write(digest, job, keep_until, ...)
   redis.call("SET", redis_keys.idempotency_record(digest), cmsgpack.pack(stored), ...)
 end
 
+-- The journal has the record of an unfinished job with that job.
+function idempotency.note_change(digest, record)
+  shard.note_change("idempotency_key", digest)
+  shard.note_change("job", record.id)
+end
+
 -- Let the record of a job that has ended expire in its time.
 function idempotency.let_expire(digest, job)
   local record = idempotency.read(digest)
   if record and record.id == job.id then
     redis.call("PEXPIRE", redis_keys.idempotency_record(digest), record.keep_until - shard.now)
+    shard.note_change("idempotency_key", digest)
   end
 end
 
@@ -37,7 +44,10 @@ end
 -- Let a job's key make another job, unless it has already. Returns whether the key was still this job's.
 function idempotency.free(digest, job)
   local record = idempotency.read(digest)
-  return record and record.id == job.id and redis.call("DEL", redis_keys.idempotency_record(digest)) == 1
+  if not record or record.id ~= job.id then return false end
+  redis.call("DEL", redis_keys.idempotency_record(digest))
+  idempotency.note_change(digest, record)
+  return true
 end
 
 -- Keep or restore the record of a job that will run again, unless its key has made another job since.

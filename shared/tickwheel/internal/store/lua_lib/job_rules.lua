@@ -1,6 +1,8 @@
 -- The options of a job that scripts act on. They are packed at the end of its state, as jobs/state.py lays them out.
 -- A job with only defaults, which scripts call plain, has the empty string for its rules.
 -- After the fixed fields come the extras that the job uses, each a zero byte, a letter and a value. Tags come last.
+local shard = require("shard")
+
 local job_rules = {
   -- These are the values of `overlap`.
   SKIP = "s",
@@ -36,6 +38,8 @@ local function decode(packed)
     -- Nothing is stored under such a job's id that a job group could not write for it.
     can_group = key == "" and schedule == "" and idempotency == "" and expires == 0 and sla < 0,
   }
+  -- The journal holds back the start of each of these by its id.
+  if max_lost == 0 and shard.is_journalled then rules.can_group = false end
   local extras = string.find(packed, "\0", rest, true)
   while extras do
     local letter, next_extra = string.sub(packed, extras + 1, extras + 1), string.find(packed, "\0", extras + 1, true)

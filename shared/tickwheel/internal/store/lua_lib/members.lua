@@ -7,6 +7,7 @@ local dependencies = require("dependencies")
 local endings = require("endings")
 local flags = require("flags")
 local holds = require("holds")
+local job_log = require("job_log")
 local job_rules = require("job_rules")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
@@ -37,6 +38,8 @@ function members.make(job, message)
     create(message)
   elseif job.status == statuses.COMPLETED then
     announcements.announce_ending(job, redis.call("HGET", redis_keys.RESULTS, job.id))
+  elseif statuses.has_ended(job.status) and math.abs(job.at) > (message.endings_stand_after or math.huge) then
+    announcements.announce_ending(job, job_log.last_details(job).reason)
   elseif statuses.has_ended(job.status) then
     revive(job, message)
   elseif message.is_free then

@@ -45,6 +45,17 @@ function moved.relink(chain, link, job, change)
   redis.call("SETRANGE", key, chain * LINK_BYTES, link)
   redis.call("PEXPIRE", key, shard.args.keep_ms)
   add_to_count(job, change)
+  shard.note_change("moved_dead_letters", "")
+end
+
+-- Returns { the links or false, a list of { queue id, its counts } }.
+function moved.read_all()
+  local counts = {}
+  for _, queue_id in ipairs(redis.call("SMEMBERS", redis_keys.QUEUE_IDS)) do
+    local periods = redis.call("HGETALL", redis_keys.moved_counts(queue_id))
+    if #periods > 0 then counts[#counts + 1] = { queue_id, periods } end
+  end
+  return { redis.call("GET", redis_keys.MOVED_LINKS), counts }
 end
 
 -- A backup holds moves back, so that it has each dead letter either in Redis or on a chain. A service of

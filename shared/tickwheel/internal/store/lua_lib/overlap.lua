@@ -96,9 +96,17 @@ local function wait_alone(key, job, schedule_id)
   if job.status == statuses.WAITING then redis.call("HSET", redis_keys.WAITING_RUNS, schedule_id, job.id) end
 end
 
+-- The job keeps its due time, and is looked at less often the longer it has waited.
+local function wait_for_journal(job)
+  changes.move(job, statuses.SCHEDULED, shard.now + math.min(math.max(shard.now - job.due, 10), 1000))
+end
+
 function overlap.fall_due(job)
   if obstacles.stop(job) then return end
   local rules = job_rules.of(job)
+  if shard.is_journalled and rules.max_lost == 0 and require("journal").is_start_held(job) then
+    return wait_for_journal(job)
+  end
   if rules.overlap == job_rules.ALLOW or flags.has(job, flags.HOLDS_KEY) then return pending.add(job) end
 
   local key = holders.key_of(job)

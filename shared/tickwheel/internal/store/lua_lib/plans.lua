@@ -8,6 +8,7 @@
 --   made     how many jobs the schedule has made
 local queue_ids = require("queue_ids")
 local redis_keys = require("redis_keys")
+local shard = require("shard")
 
 local plans = {}
 
@@ -45,6 +46,7 @@ function plans.store(id, plan)
   local packed = struct.pack(LAYOUT, plan.epoch, plan.version, plan.paused and 1 or 0, plan.cursor, plan.floor,
     plan.judged, plan.trimmed, plan.made, plan.created, plan.updated, plan.jitter, plan.queue_id, plan.owner, plan.name)
   redis.call("HSET", redis_keys.PLANS, id, packed)
+  shard.note_change("schedule", id)
 end
 
 local function index_of(plan) return redis_keys.index(plan.paused and "paused" or "active", plan.queue_id) end

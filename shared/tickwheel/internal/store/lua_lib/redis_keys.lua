@@ -82,6 +82,11 @@ return {
   OUTBOX = moved .. "outbox",
   counters = function(name) return prefix .. "tally:" .. name end,
 
+  -- These are for the journal. journal_gate.lua names the first too.
+  JOURNAL = prefix .. "journal",
+  UNJOURNALLED = prefix .. "unjournalled",
+  UNJOURNALLED_STARTS = prefix .. "unjournalled-starts",
+
   -- These hold schedules.
   SPECS = moved .. "specs",
   PLANS = moved .. "plans",

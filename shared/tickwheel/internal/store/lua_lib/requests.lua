@@ -39,6 +39,7 @@ end
 function requests.remember(name, tenant, reply)
   local packed = cmsgpack.pack(reply)
   redis.call("SET", redis_keys.request(name), packed, "PX", shard.args.keep_request_ms)
+  shard.note_change("request", name)
   added[tenant] = (added[tenant] or 0) + BYTES_BESIDE + #packed
 end
 

@@ -33,11 +33,31 @@ end
 shard.format = math.max(1, header[1] % 16)
 
 -- Each switch is a bit of the header, so a feature that is off costs no command.
-shard.switches = { JOURNAL = 0, LISTENERS = 1 }
+shard.switches = { JOURNAL = 0, LISTENERS = 1, BEHIND_JOURNAL = 2 }
 function shard.is_on(switch) return bit.band(header[1], bit.rshift(128, switch)) ~= 0 end
 
+shard.is_journalled = shard.is_on(shard.switches.JOURNAL)
+if shard.args.journal or shard.args.rebuilder or shard.is_on(shard.switches.BEHIND_JOURNAL) then
+  require("journal_gate").check(shard)
+end
+
+local unjournalled
+
+function shard.changes_of_kind(kind)
+  unjournalled = unjournalled or require("unjournalled")
+  return unjournalled.of_kind(kind)
+end
+
+-- Have the journal, if it is on, take a new copy of something. unjournalled.lua lists the kinds.
+function shard.note_change(kind, name)
+  if shard.is_journalled then table.insert(shard.changes_of_kind(kind), name) end
+end
+
 -- Every reply carries the clock, from which services keep their estimate of it.
-function shard.reply(value) return cmsgpack.pack({ shard.clock, known and { header[2], header[3], value } or value }) end
+function shard.reply(value)
+  if unjournalled then unjournalled.write() end
+  return cmsgpack.pack({ shard.clock, known and { header[2], header[3], value } or value })
+end
 
 -- Tell services that this shard has work, or that a queue has. The hint may be lost, since they also ask now and then.
 function shard.wake(channel, queue_id)

@@ -30,6 +30,7 @@ function wheel.add(job, due)
   if rules.rate then key_rates.leave(job) end
   job.due = due
   if flags.has(job, flags.HELD) then return changes.move(job, statuses.BLOCKED, shard.now) end
+  if shard.is_journalled and rules.max_lost == 0 then require("journal").hold_start(job) end
   if overlap == job_rules.ALLOW then return changes.move(job, statuses.SCHEDULED, leaves_at(job, rules.priority)) end
   -- The rules `skip` and `replace` judge first attempts only, and never a catch-up. Any other job waits its turn.
   local always_waits = overlap ~= job_rules.SKIP and overlap ~= job_rules.REPLACE

@@ -58,7 +58,10 @@ local function make(workflow, place)
   local verdict, details = judge(workflow, member)
   local is_free = verdict == "start" and not workflow.cancel
   local weight = messages.weigh(job)
-  messages.send({ kind = "make", to = member.id, workflow = workflow.id, job = job, is_free = is_free, weight = weight })
+  local message =
+    { kind = "make", to = member.id, workflow = workflow.id, job = job, is_free = is_free, weight = weight }
+  message.endings_stand_after = workflow.endings_stand_after
+  messages.send(message)
   workflows.set_status(workflow, place, is_free and workflows.DECIDED or workflows.HELD)
   if verdict == "skip" and not workflow.cancel then decide(workflow, place, verdict, details) end
   return weight
@@ -112,12 +115,13 @@ function workflow_runs.note_ending(workflow, message)
   local is_completed = message.status == statuses.COMPLETED
   if is_completed then redis.call("HDEL", key, "job:" .. place, "reason:" .. place) end
   if message.text then redis.call("HSET", key, (is_completed and "result:" or "reason:") .. place, message.text) end
+  shard.note_change("member", workflow.id .. ":" .. place)
   endings_heard = endings_heard + 1
   if workflow.open == 0 then return finish(workflow) end
   review_from(workflow, place, 1)
 end
 
--- Start a workflow, or after a restore go on with it. A member whose job is there already keeps it.
+-- Start a workflow. A member whose job is there already keeps it.
 function workflow_runs.start(workflow)
   workflows.save(workflow)
   workflow_lists.add(workflow)
@@ -126,12 +130,21 @@ function workflow_runs.start(workflow)
   sweep_from(workflow, 0)
 end
 
+-- Go on with a workflow whose messages may have been lost, by asking after each member that has not ended. One that has
+-- ended unheard is not run again, unless that was before the latest retry.
+function workflow_runs.start_over(workflow)
+  workflow.statuses =
+    string.gsub(workflow.statuses, "[" .. workflows.HELD .. workflows.DECIDED .. "]", workflows.UNMADE)
+  workflow.endings_stand_after = workflow.retried or 0
+  workflow_runs.start(workflow)
+end
+
 -- Run again the members of an ended workflow that did not complete.
 function workflow_runs.retry(workflow)
   workflows.merge_statuses(workflow)
   workflow.statuses = string.gsub(workflow.statuses, "[^" .. statuses.COMPLETED .. "]", workflows.UNMADE)
   workflow.open, workflow.failures, workflow.cancel, workflow.is_retry_due = workflow.failures, 0, nil, nil
-  workflow.is_resumed = nil
+  workflow.is_resumed, workflow.retried, workflow.endings_stand_after = nil, shard.now, nil
   set_status(workflow, workflows.RUNNING)
   sweep_from(workflow, 0)
 end
@@ -175,7 +188,7 @@ end
 -- A backup of a running cluster can hold a member that its workflow will never release.
 function workflow_runs.check_member(workflow, message)
   if workflow and not statuses.has_ended(workflows.status_of(workflow, job_ids.place_of(message.id))) then return end
-  local reason = "its workflow began or was retried while the backup was being made"
+  local reason = "its workflow began or was retried while the backup was being made, or as Redis lost its data"
   messages.send({ kind = "skip", to = message.id, details = { reason = reason } })
 end
 

@@ -3,6 +3,7 @@
 local changes = require("changes")
 local job_ids = require("job_ids")
 local redis_keys = require("redis_keys")
+local shard = require("shard")
 local statuses = require("statuses")
 
 -- A member has one of these statuses until it has ended, and then its job's. A decided one has been released, or told
@@ -30,6 +31,16 @@ function workflows.save(workflow) new_statuses[workflow.id] = new_statuses[workf
 function workflows.forget(workflow)
   loaded[workflow.id], new_statuses[workflow.id] = false, nil
   redis.call("UNLINK", redis_keys.workflow(workflow.id))
+  shard.note_change("workflow", workflow.id)
+end
+
+-- Have the journal take a workflow whole.
+function workflows.note_whole(workflow)
+  if not shard.is_journalled then return end
+  shard.note_change("workflow", workflow.id)
+  for place = 0, #workflow.statuses - 1 do
+    shard.note_change("member", workflow.id .. ":" .. place)
+  end
 end
 
 function workflows.read(workflow, field, place)
@@ -40,8 +51,8 @@ end
 function workflows.member(workflow, place)
   local known = members[workflow.id]
   if not known[place] then
-    local name, shard, mode, needs, needed_by = unpack(cmsgpack.unpack(workflows.read(workflow, "member", place)))
-    local id = job_ids.of_member(workflow.id, shard, place)
+    local name, its_shard, mode, needs, needed_by = unpack(cmsgpack.unpack(workflows.read(workflow, "member", place)))
+    local id = job_ids.of_member(workflow.id, its_shard, place)
     known[place] = { id = id, name = name, mode = mode, needs = needs, needed_by = needed_by }
   end
   return known[place]
@@ -90,6 +101,7 @@ changes.also_write(function()
   for id in pairs(new_statuses) do
     workflows.merge_statuses(loaded[id])
     redis.call("HSET", redis_keys.workflow(id), "header", cmsgpack.pack(loaded[id]))
+    shard.note_change("workflow", id)
   end
 end)
 

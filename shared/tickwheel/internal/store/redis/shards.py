@@ -12,10 +12,11 @@ from redis import exceptions
 from redis.asyncio.cluster import RedisCluster
 from redis.asyncio.sentinel import MasterNotFoundError, SentinelConnectionPool
 
-from tickwheel.errors import SetupError, TickwheelError, Unavailable
+from tickwheel.errors import Conflict, SetupError, TickwheelError, Unavailable
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.store.format.write_counters import WriteCounters
 from tickwheel.internal.store.ids import shard_prefix
+from tickwheel.internal.store.journal.gate import BehindJournal, JournalGate
 from tickwheel.internal.store.redis.clock import RedisClock
 from tickwheel.internal.store.redis.cluster_nodes import ClusterNodes
 from tickwheel.internal.store.redis.connection import REDIS_ERRORS as REDIS_ERRORS
@@ -50,6 +51,7 @@ class Shards:
         self.all = range(self.count)
         self.clock = RedisClock()
         self.writes = WriteCounters(self.count)
+        self.journal = JournalGate(self.count, self.writes, self.run)
         # This client is for commands that belong to no one shard, such as SCAN.
         self.redis = connect(settings.redis_url)
         # Only in a Cluster can some shards be away while others answer.
@@ -80,8 +82,13 @@ class Shards:
         return (await self.run_timed(script, shard, args))[0]
 
     async def run_durably(self, script: str, shard: int, /, **args: Any) -> Any:
-        """Run a script whose write will be acknowledged to someone, waiting for a replica if there is one."""
-        return await self.writes.count(script, shard, args, lambda: self.run_timed(script, shard, args, True))
+        """Run a script whose write will be acknowledged to someone, waiting for a replica and for the journal."""
+        if awaits_journal := self.journal.holds(script, args):
+            self.journal.check_writable(shard)
+        value = await self.writes.count(script, shard, args, lambda: self.run_timed(script, shard, args, True))
+        if awaits_journal:
+            await self.journal.wait(shard)
+        return value
 
     async def run_timed(
         self, script: str, shard: int, args: Mapping[str, Any], durably: bool = False
@@ -160,6 +167,10 @@ class Shards:
         where = f"Redis at {address(self.settings.redis_url)}"
         if isinstance(error, exceptions.OutOfMemoryError):
             return RedisFull(f"{where} is full (maxmemory); new jobs are refused while accepted ones drain")
+        if "BEHIND_JOURNAL" in str(error):
+            return BehindJournal(where)
+        if "REBUILD_LOST" in str(error):
+            return Conflict("another rebuild has begun in this namespace, or Redis has lost this one's writes")
         if isinstance(error.__cause__ or error, exceptions.AuthenticationError):
             return SetupError(f"{where} refused the user name or password in TICKWHEEL_REDIS_URL")
         if isinstance(error, exceptions.NoPermissionError) or "ACL failure" in str(error):
@@ -188,8 +199,10 @@ class Shards:
             return Sentinels(pool.sentinel_manager.sentinels, pool.service_name, self.count)
         return None
 
-    def _arguments(self, shard: int, args: Mapping[str, Any]) -> tuple[Any, ...]:
-        arguments = (1, self._prefixes[shard], self._pack(args))
+    def _arguments(self, shard: int | None, args: Mapping[str, Any]) -> tuple[Any, ...]:
+        if of_journal := self.journal.arguments(shard):
+            args = {**args, **of_journal}
+        arguments = (1, self._prefixes[shard or 0], self._pack(args))
         return arguments if self._test_clock is None else (*arguments, self._test_clock())
 
     async def _evaluate(
@@ -229,7 +242,7 @@ class Shards:
 
         A command costs the client more than a light script costs Redis.
         """
-        _, _, *values = self._arguments(0, args)
+        _, _, *values = self._arguments(None, args)
         at_once, replies = max(1, _SWEEP_BYTES // len(values[0])), {}
         for first in range(0, len(shards), at_once):
             some = shards[first : first + at_once]

@@ -38,6 +38,7 @@ local function delete_records()
   end
   redis.call("ZREM", redis_keys.PLANNING, id)
   redis.call("UNLINK", redis_keys.history(id))
+  shard.note_change("schedule", id)
 end
 
 local exists = redis.call("HEXISTS", redis_keys.PLANS, id) == 1

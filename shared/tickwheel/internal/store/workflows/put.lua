@@ -67,6 +67,7 @@ local function start(id, part, parent)
   if header.digest then
     local stand_in = { id = id, queue_id = header.tenant .. "/workflows", type = header.name }
     idempotency.write(header.digest, stand_in, shard.now + args.keep_key_ms)
+    shard.note_change("idempotency_key", header.digest)
   end
   if parent then
     redis.call("HSET", redis_keys.waits(parent.id), header.wait, id)
@@ -75,6 +76,7 @@ local function start(id, part, parent)
   header.statuses, header.open, header.size = string.rep(workflows.UNMADE, header.size), header.size, nil
   header.status, header.failures = workflows.RUNNING, 0
   workflow_runs.start(workflows.remember(id, header))
+  workflows.note_whole(header)
 end
 
 local function as_repeat(id, verdict)

@@ -26,6 +26,7 @@ class Header(NamedTuple):
     # These are the details of a cancel, if there was one.
     cancel: dict[str, Any] | None
     digest: str | None
+    retried_ms: int | None
 
     def status_of(self, place: int) -> bytes:
         return self.statuses[place : place + 1]
@@ -62,6 +63,7 @@ def unpack_header(id: str, packed: bytes) -> Header:
         fields.get("is_retry_due", False),
         fields.get("cancel"),
         fields.get("digest"),
+        fields.get("retried"),
     )
 
 

@@ -1,0 +1,1 @@
+"""The journal's part in Redis. README.md explains it."""
