@@ -10,14 +10,14 @@ from pathlib import Path
 
 import click
 
-from loadtest.chaos.faults import FAULTS, OUTAGES
+from loadtest.chaos.faults import FAULTS, KINDS, LOSSES, OUTAGES, WITH_LOSSES
 from loadtest.chaos.parts import OUTCOME_JSON, PART_JSON, Part
 from loadtest.chaos.report import report
 from loadtest.chaos.run import Size
 from loadtest.chaos.topologies import TOPOLOGIES
 from tickwheel_cli.local.child import Child
 
-_PURPOSES = ("faults", "loss", "targets")
+_PURPOSES = ("faults", "loss", "rebuild", "targets")
 _POSITIVE = click.FloatRange(min=0, min_open=True)
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
@@ -68,6 +68,10 @@ def main(
             if part.topology != "single"
             for replicas in (None, 0)
         ],
+        "rebuild": [
+            _once_each(replace(part, purpose="rebuild"), _fitting((*LOSSES, *LOSSES, *WITH_LOSSES), part.topology))
+            for part in parts
+        ],
         "targets": [Part("targets", "single", seed, False, size)],
     }
     folder, is_well = results or Path(tempfile.mkdtemp(prefix="tickwheel-chaos-")), False
@@ -88,7 +92,7 @@ def main(
 
 
 def _fitting(kinds: Sequence[str], topology: str) -> tuple[str, ...]:
-    return tuple(kind for kind in kinds or FAULTS if topology in FAULTS[kind].topologies)
+    return tuple(kind for kind in kinds or FAULTS if topology in KINDS[kind].topologies)
 
 
 def _once_each(part: Part, kinds: tuple[str, ...]) -> Part:

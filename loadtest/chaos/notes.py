@@ -198,6 +198,14 @@ class Fault(NamedTuple):
         return self.kind.startswith("redis-") or self.kind == "rolling-restart"
 
 
+class DataLost(NamedTuple):
+    """Redis lost data between `since` and `until`, on purpose."""
+
+    since: float
+    until: float
+    rebuilt_at: float
+
+
 class LossAlarm(NamedTuple):
     """A service's metrics said that Redis had lost data."""
 
@@ -233,6 +241,7 @@ Note = (
     | Recorded
     | Leasing
     | Fault
+    | DataLost
     | LossAlarm
     | Trouble
 )

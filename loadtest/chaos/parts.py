@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
+from loadtest.chaos.checker import CHECKS, JOURNAL_CHECKS
 from loadtest.chaos.deployment import deployed
 from loadtest.chaos.faults import UPGRADE
 from loadtest.chaos.ledger import Notes
@@ -24,7 +25,7 @@ from loadtest.harness import last_release
 
 log = logging.getLogger("loadtest.chaos")
 
-Purpose = Literal["faults", "loss", "targets"]
+Purpose = Literal["faults", "loss", "rebuild", "targets"]
 _SHOWN_VIOLATIONS = 5
 
 
@@ -68,11 +69,13 @@ def run_part(part: Part, directory: Path) -> Outcome:
             folders = last_release.PACKAGE_FOLDERS if UPGRADE in part.kinds else ()
             old_code = [last_release.checkout() / folder for folder in folders]
             setup = Setup(timers=timers, http_workers=1, last_release=old_code)
+        elif part.purpose == "rebuild":
+            setup = Setup(timers=timers, http_workers=1, has_journal=True)
         else:
             setup = Setup(
                 (1, 2, 2) if part.purpose == "targets" else (1, 1, 1), timers, wait_replicas=part.wait_replicas
             )
-        brokers = 3 if (part.purpose, part.topology) == ("faults", "cluster") else 1
+        brokers = 3 if part.purpose in ("faults", "rebuild") and part.topology == "cluster" else 1
         servers = stack.enter_context(running(part.topology, timers, directory, brokers))
         deployment = stack.enter_context(deployed(servers, setup, directory, part.seed))
         if part.purpose == "targets":
@@ -80,7 +83,7 @@ def run_part(part: Part, directory: Path) -> Outcome:
             return Outcome(part, time.monotonic() - began, timings=timings)
         run_faults(deployment, part.kinds, part.size)
     log.info("checking the ledgers")
-    result = judge(Notes.read(directory / "ledgers"))
+    result = judge(Notes.read(directory / "ledgers"), JOURNAL_CHECKS if part.purpose == "rebuild" else CHECKS)
     for name, violations in result.violations.items():
         (directory / f"{name.lower().replace(' ', '-')}.txt").write_text("".join(f"{each}\n" for each in violations))
         if part.wait_replicas != 0:

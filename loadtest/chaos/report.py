@@ -2,10 +2,11 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 
-from loadtest.chaos.checker import CHECKS
-from loadtest.chaos.faults import FAULTS, OUTAGES
+from loadtest.chaos.checker import CHECKS, JOURNAL_CHECKS
+from loadtest.chaos.faults import FAULTS, LOSSES, OUTAGES
 from loadtest.chaos.long_jobs import GROUPS, LongJobs
 from loadtest.chaos.parts import Outcome, Part
 from loadtest.chaos.recovery_times import Timing
@@ -23,6 +24,10 @@ def report(outcomes: Sequence[Outcome]) -> str:
         sections += _promises(results), _long_jobs(results), _recoveries(results)
     if failovers:
         sections.append(_losses(failovers))
+    if rebuilds := {
+        each.part.topology: each.result for each in outcomes if each.part.purpose == "rebuild" and each.result
+    }:
+        sections.append(_rebuilds(rebuilds))
     if timings:
         sections.append(_targets(timings))
     return "\n\n".join(filter(None, sections))
@@ -34,14 +39,29 @@ def _method(outcome: Outcome) -> str:
     return f"- {part.topology.capitalize()}: seed {part.seed}, {load}, {timers}."
 
 
+def _counts(results: Mapping[str, Result], name: str, count: Callable[[Result], int]) -> list[str]:
+    values = list(map(count, results.values()))
+    return [name, *(f"{value:,}" for value in [*values, sum(values)])]
+
+
+def _broken(results: Mapping[str, Result], name: str) -> list[str]:
+    return _counts(results, f"Violations: {name.lower()}", lambda each: len(each.violations.get(name, ())))
+
+
+def _rebuilds(results: Mapping[str, Result]) -> str:
+    counts = partial(_counts, results)
+    rows = [
+        counts("Jobs accepted", lambda each: each.jobs),
+        counts("Losses of data", lambda each: sum(fault.kind in LOSSES for fault in each.faults)),
+        counts("Other faults", lambda each: sum(fault.kind not in LOSSES for fault in each.faults)),
+        *(_broken(results, name) for name in JOURNAL_CHECKS),
+        counts("Jobs whose work was done again", lambda each: each.repeats),
+    ]
+    return _table("Losing Redis, with the journal on", ["", *map(str.capitalize, results), "All"], rows)
+
+
 def _promises(results: Mapping[str, Result]) -> str:
-    def counts(name: str, count: Callable[[Result], int]) -> list[str]:
-        values = list(map(count, results.values()))
-        return [name, *(f"{value:,}" for value in [*values, sum(values)])]
-
-    def broken(name: str) -> list[str]:
-        return counts(f"Violations: {name.lower()}", lambda each: len(each.violations.get(name, ())))
-
+    counts, broken = partial(_counts, results), partial(_broken, results)
     samples = [each.lateness for each in results.values()]
     samples.append(sorted(seconds for sample in samples for seconds in sample))
     rows = [

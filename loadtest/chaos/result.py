@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loadtest.chaos.checker import check
+from loadtest.chaos.checker import CHECKS, Checks, check
 from loadtest.chaos.checker.history import History
 from loadtest.chaos.checker.occurrences import dropped_by_edits, due_times
 from loadtest.chaos.checker.services import loss_alarms
@@ -31,7 +31,7 @@ class Result:
     dropped_by_last_release: int
 
 
-def judge(notes: Notes) -> Result:
+def judge(notes: Notes, checks: Checks = CHECKS) -> Result:
     history, reruns, repeats = History(notes), 0, 0
     for id, runs in history.runs_of.items():
         for run in runs[:-1]:
@@ -44,7 +44,7 @@ def judge(notes: Notes) -> Result:
     ]
     occurrences = sum(is_certain for *_, is_certain in due_times(history))
     return Result(
-        check(history),
+        check(history, checks),
         len(history.accepted),
         occurrences,
         notes.of(Fault),

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from loadtest.chaos.deployment import Deployment
-from loadtest.chaos.faults import FAULTS, UPGRADE
+from loadtest.chaos.faults import KINDS, UPGRADE
 from loadtest.chaos.ledger import now
 from loadtest.chaos.notes import Fault
 
@@ -59,7 +59,7 @@ def inject(deployment: Deployment, kind: str, number: int) -> None:
     """Do one fault, and wait for the recovery. The run goes on after a fault that went wrong, if new jobs still run."""
     deployment.begin_fault()
     with deployment.recording_trouble():
-        FAULTS[kind].inject(deployment)
+        KINDS[kind].inject(deployment)
     began, undone = deployment.fault_began_at, now()
     try:
         deployment.probe()
@@ -76,6 +76,6 @@ def _shuffled_rounds(kinds: Sequence[str], rng: random.Random) -> Iterator[str]:
     The upgrade comes first, so that the last release meets no other fault.
     """
     rounds = 0
-    while eligible := [kind for kind in kinds if rounds < (FAULTS[kind].most or math.inf)]:
+    while eligible := [kind for kind in kinds if rounds < (KINDS[kind].most or math.inf)]:
         yield from sorted(rng.sample(eligible, len(eligible)), key=lambda kind: kind != UPGRADE)
         rounds += 1

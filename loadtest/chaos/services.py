@@ -36,6 +36,7 @@ class Setup:
     http_workers: int = 0
     shards: int | None = None
     wait_replicas: int | None = None
+    has_journal: bool = False
     code: Sequence[Path] = ()
     last_release: Sequence[Path] = ()
 
@@ -124,6 +125,7 @@ class Services(ExitStack):
             "NAMESPACE": self.namespace,
             "ADMIN_KEY": self.admin_key,
             "REDIS_WAIT_REPLICAS": self.setup.wait_replicas,
+            "JOURNAL": 1 if self.setup.has_journal else None,
             "SHARDS": self.setup.shards,
             "PARTITIONS": self.setup.shards,
         }

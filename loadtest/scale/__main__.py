@@ -7,13 +7,27 @@ from loadtest.harness.output import new_folder
 from loadtest.scale.crowds import idle, million, neighbours, rescue
 from loadtest.scale.growth import growth
 from loadtest.scale.herd import herd
+from loadtest.scale.journal import journal, rebuild
 from loadtest.scale.memory import memory
 from loadtest.scale.order import key_rates, priorities
 from loadtest.scale.search import search
 
 _BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in (herd, idle, million, search, priorities, key_rates, neighbours, rescue, memory, growth)
+    for benchmark in (
+        herd,
+        idle,
+        million,
+        search,
+        priorities,
+        key_rates,
+        neighbours,
+        rescue,
+        memory,
+        growth,
+        journal,
+        rebuild,
+    )
 }
 
 

@@ -347,3 +347,17 @@ async def test_a_cancel_that_its_workflow_had_not_heard_of_stands_and_so_does_a_
 
     assert await bench.run_out() == [away.name]
     assert (await bench.workflow(id)).status == "completed"
+
+
+async def test_a_dependant_of_a_job_that_had_completed_still_gets_its_result(new_journalled):
+    bench = await new_journalled(journal=True)
+    parent = await bench.submit(key=key_on(0))
+    await bench.complete((await bench.running())[parent], 900)
+    await bench.store.dependencies.mark_awaited([parent])
+    dependant = await bench.submit(key=key_on(1), parent_job_id=parent)
+    await bench.write()
+
+    await bench.erase()
+    await bench.rebuild()
+
+    assert await bench.results((await bench.running())[dependant]) == {parent: 900}

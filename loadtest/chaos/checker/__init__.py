@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from loadtest.chaos.checker import dependants, jobs, keys, occurrences, services, waits
+from loadtest.chaos.checker import dependants, jobs, journal, keys, occurrences, services, waits
 from loadtest.chaos.checker.history import History
 
-CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
+Checks = dict[str, Callable[[History], Iterator[str]]]
+
+CHECKS: Checks = {
     "Nothing accepted is lost": jobs.nothing_accepted_is_lost,
     "Never early": jobs.never_early,
     "Done is done": jobs.done_is_done,
@@ -20,8 +22,18 @@ CHECKS: dict[str, Callable[[History], Iterator[str]]] = {
     "A dependant starts only after its dependencies, and is released once": dependants.dependants_start_after_and_once,
     "No wait is left hanging": waits.no_wait_is_left_hanging,
 }
+# These hold although Redis loses its data, if it is then rebuilt.
+JOURNAL_CHECKS: Checks = {
+    "No acknowledged job is lost": journal.no_job_is_lost,
+    "No acknowledged change is lost": journal.no_change_is_lost,
+    "No due time is lost": journal.no_due_time_is_lost,
+    "Only the last two seconds run again": journal.only_recent_work_runs_again,
+    "A job with max_lost_leases 0 starts once": jobs.jobs_that_run_once_do,
+    "Never early": jobs.never_early,
+    "No manual restart": services.no_manual_restart,
+}
 
 
-def check(history: History) -> dict[str, list[str]]:
+def check(history: History, checks: Checks = CHECKS) -> dict[str, list[str]]:
     """Return the violations of each promise that was broken."""
-    return {name: found for name, violations in CHECKS.items() if (found := list(violations(history)))}
+    return {name: found for name, violations in checks.items() if (found := list(violations(history)))}

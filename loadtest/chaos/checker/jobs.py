@@ -15,7 +15,7 @@ def nothing_accepted_is_lost(history: History) -> Iterator[str]:
         name, endings = f"job {job.job_id or job.number}", history.recorded(job.job_id, *ENDINGS)
         if not endings:
             yield f"{name} {'ran, but never ended' if history.runs(job.job_id) else 'never ran'}"
-        elif (ending := endings[0]).event not in job.may_end_as.split() and not _may_not_rerun(job, ending):
+        elif (ending := endings[0]).event not in job.may_end_as.split() and not may_not_rerun(job, ending):
             yield f"{name} was {ending.event} ({ending.reason}), for which the workload gave no cause"
         elif ending.event == "completed" and not history.runs(job.job_id):
             yield f"{name} is recorded as completed, but never ran"
@@ -23,7 +23,7 @@ def nothing_accepted_is_lost(history: History) -> Iterator[str]:
             yield f"{name} was {ending.event} with no reason"
 
 
-def _may_not_rerun(job: Accepted, ending: Recorded) -> bool:
+def may_not_rerun(job: Accepted, ending: Recorded) -> bool:
     return job.runs_once and ending.event == "deadlettered" and "max_lost_leases" in (ending.reason or "")
 
 
@@ -70,7 +70,7 @@ def done_is_done(history: History) -> Iterator[str]:
 def one_owner(history: History) -> Iterator[str]:
     yield from _attempts_take_turns(history)
     yield from _leases_outlast_their_work(history)
-    yield from _jobs_that_run_once_do(history)
+    yield from jobs_that_run_once_do(history)
     yield from _only_the_holder_records(history)
 
 
@@ -91,7 +91,7 @@ def _leases_outlast_their_work(history: History) -> Iterator[str]:
                 yield f"{run} lost its lease {run.ended_at - run.handed_on_at:.3f} s before its work stopped"
 
 
-def _jobs_that_run_once_do(history: History) -> Iterator[str]:
+def jobs_that_run_once_do(history: History) -> Iterator[str]:
     for job in history.accepted:
         if job.runs_once and len(history.runs(job.job_id)) > 1:
             yield f"job {job.job_id} started twice, although its max_lost_leases is 0"

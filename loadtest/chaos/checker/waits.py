@@ -22,7 +22,7 @@ def no_wait_is_left_hanging(history: History) -> Iterator[str]:
             # A job whose submit was never acknowledged has no note of its children.
             yield from _gives_the_childrens_results(history, calls[end.job_id], end) if end.job_id in calls else ()
         else:
-            yield from _ends_by_its_time_or_signal(wait, signals.get(end.job_id), end)
+            yield from ends_by_its_time_or_signal(wait, signals.get(end.job_id), end)
 
 
 def _all_come_to_an_end(history: History, waits: dict[str, WaitBegan]) -> Iterator[str]:
@@ -36,7 +36,7 @@ def _all_come_to_an_end(history: History, waits: dict[str, WaitBegan]) -> Iterat
         yield f"the workflow {each.workflow_id} never ended"
 
 
-def _ends_by_its_time_or_signal(wait: WaitBegan, signal: Signalled | None, end: WaitEnded) -> Iterator[str]:
+def ends_by_its_time_or_signal(wait: WaitBegan, signal: Signalled | None, end: WaitEnded) -> Iterator[str]:
     name = f"the wait of job {wait.job_id} for its {wait.kind}"
     if end.value is not None:
         if signal and end.value != signal.value:

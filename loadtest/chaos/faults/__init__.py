@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from loadtest.chaos.deployment import Deployment
-from loadtest.chaos.faults import kafka, network, processes, redis, redis_replicas, upgrade
+from loadtest.chaos.faults import data_loss, kafka, network, processes, redis, redis_replicas, upgrade
 from loadtest.chaos.services import ROLES
 from loadtest.chaos.topologies import TOPOLOGIES
 
@@ -64,6 +64,16 @@ FAULTS = {
         )
     },
 }
+
+# These need the journal, and so have a part of the run to themselves.
+LOSSES = {
+    "redis-erased": Kind(data_loss.erase),
+    "redis-primary-erased": Kind(data_loss.erase_one_primary, ("cluster",)),
+    "redis-rolled-back": Kind(data_loss.put_back_older_copy),
+}
+# They are mixed with these, which meet the journal's writers, and which must call for no rebuild.
+WITH_LOSSES = ("dispatcher-sigkill", "dispatcher-sigstop", "planner-sigkill", "broker-sigkill", "redis-primary-sigkill")
+KINDS = FAULTS | LOSSES
 
 # `--outages` deals the slow faults out among the topologies, so that each is done once.
 OUTAGES = {

@@ -131,8 +131,11 @@ class Admission:
         self._served.forget(tenant)
 
     async def _check_parent(self, tenant: str, id: str, known: set[str]) -> None:
-        if id not in known and not await self._store.dependencies.states_of(tenant, [id]):
+        if id in known:
+            return
+        if not await self._store.dependencies.states_of(tenant, [id]):
             raise InvalidInput(f"parent_job_id: {no_such_job(id)}")
+        await self._store.dependencies.mark_awaited([id])
         known.add(id)
 
     async def _check_format(self, job: NewJob) -> None:

@@ -1,15 +1,19 @@
 """The checker can fail: each test breaks one safeguard in a copy of the code, and sees the promise named."""
 
+import asyncio
 import shutil
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
+import httpx
 import pytest
+from click.testing import CliRunner
 
 import tickwheel
 import tickwheel_executor
+from loadtest.chaos.checker import JOURNAL_CHECKS
 from loadtest.chaos.deployment import deployed
 from loadtest.chaos.faults.kafka import replay
 from loadtest.chaos.notes import Ended, Started
@@ -19,7 +23,11 @@ from loadtest.chaos.timers import QUICK
 from loadtest.chaos.topologies import Servers
 from loadtest.chaos.waiting import wait_for
 from tests.harness import SHORT_LEASE
+from tickwheel.internal.kafka.journal_topic import JournalTopic
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store.ids import shard_of
 from tickwheel_cli.local import free_port
+from tickwheel_cli.main import tickwheel as command_line
 
 TIMERS = replace(QUICK, lease_seconds=SHORT_LEASE)
 NO_FENCE = "tickwheel/internal/store/lua_lib/jobs.lua", " and job.lease == lease", ""
@@ -126,3 +134,35 @@ def test_the_resend_alone_loses_none(mutant):
     kill_a_dispatcher_before_it_has_sent(deployment)
     deployment.settle()
     assert judge(deployment.notes()).violations == {}
+
+
+def test_a_journal_with_one_record_removed_loses_that_job_and_no_other(own_redis, kafka, tmp_path):
+    setup = Setup((1, 1, 1), TIMERS, shards=2, has_journal=True)
+    with deployed(Servers(own_redis, kafka), setup, tmp_path) as deployment:
+        [dispatcher] = deployment.services.of("dispatcher")
+        deployment.api.call("POST", "/queues/default/pause").raise_for_status()
+        removed, *_ = [id for _ in range(2) for id in deployment.submit_to_each_shard(max_lost_leases=9)]
+        dispatcher.terminate()
+        asyncio.run(remove_from_journal(Settings.from_env(dispatcher.env), removed))
+
+        own_redis.command("FLUSHALL")
+        dispatcher.start()
+        wait_for(lambda: "tickwheel rebuild" in dispatcher.child.log_tail(5), "the dispatcher to name the command")
+        assert "tickwheel rebuild" in httpx.get(f"http://127.0.0.1:{dispatcher.port}/health/ready").text
+        rebuilt = CliRunner().invoke(command_line, ["rebuild"], env=dispatcher.env)
+        assert "Rebuilt 2 of 2 shards" in rebuilt.stdout and "3 unfinished jobs" in rebuilt.stdout, rebuilt.output
+        deployment.api.call("POST", "/queues/default/resume").raise_for_status()
+
+        deployment.settle()
+        found = judge(deployment.notes(), JOURNAL_CHECKS).violations
+    assert found == {"No acknowledged job is lost": [f"job {removed} never ran"]}
+
+
+async def remove_from_journal(settings, id):
+    """Writes the job's shard afresh, with every other record."""
+    with closing(JournalTopic(settings)) as topic:
+        frames, end = list(topic.frames(shard := shard_of(id))), topic.offsets()[shard].stop
+        for frame, lines in frames:
+            kept = [line for line in lines.splitlines(keepends=True) if id.encode() not in line]
+            await topic.append(shard, frame, b"".join(kept))
+        topic.delete_before({shard: end})

@@ -1,5 +1,6 @@
 """Backing up and restoring, into the same number of shards and another."""
 
+import asyncio
 import csv
 import gzip
 import io
@@ -24,7 +25,7 @@ from tickwheel.internal.store.cluster.tables import Table
 from tickwheel.internal.store.cluster.tenants import hash_key
 from tickwheel.internal.store.ids import created_ms, shard_of
 from tickwheel.internal.store.redis.shards import Shards
-from tickwheel_cli.local import RedisCluster
+from tickwheel_cli.local import RedisCluster, RedisServer
 from tickwheel_cli.main import tickwheel
 
 SAMPLE = (Path(__file__).parents[2] / "formats" / "format-1" / "backup.jsonl").read_bytes()
@@ -342,3 +343,15 @@ async def test_priorities_rates_debounces_and_tags_come_back_in_format_2(bench, 
     assert [sent.id for sent in await restored.run_all()] == [ids[2]]
     for shard in await read_shards(restored.store):
         shard.check()
+
+
+async def test_restore_starts_the_redis_of_an_up_that_is_not_running(bench, file, tmp_path):
+    id = await bench.submit(delay=86_400)
+    await save(bench, file)
+    (folder := tmp_path / "data").mkdir()
+
+    result = await asyncio.to_thread(CliRunner().invoke, tickwheel, ["restore", str(file), "--data-dir", str(folder)])
+
+    assert "1 unfinished job" in result.stdout, result.output
+    with RedisServer(folder / "redis") as redis:
+        assert [key for key in redis.command("KEYS", "*:bodies") if redis.command("HEXISTS", key, id)]

@@ -6,11 +6,14 @@ import sys
 
 import psutil
 import pytest
+from click.testing import CliRunner
+from redis import Redis
 
 from tests.harness import PATIENCE, wait_for
-from tickwheel import Client
+from tickwheel import Client, NotFound
 from tickwheel.internal.runtime.discovery import running_up
 from tickwheel_cli.local import Child, free_port
+from tickwheel_cli.main import tickwheel
 
 MY_APP = """
 from tickwheel import App
@@ -25,9 +28,14 @@ def greet(job):
 """
 
 
+def run(*arguments):
+    return CliRunner().invoke(tickwheel, arguments)
+
+
 @pytest.mark.heavy
-def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_its_data(tmp_path, monkeypatch):
+def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_rebuilds_and_restores_its_data(tmp_path, monkeypatch):
     monkeypatch.setenv("TICKWHEEL_STATE_DIR", str(tmp_path / "state"))
+    backup = str(tmp_path / "backup.jsonl")
     (tmp_path / "myapp.py").write_text(MY_APP)
     command = [sys.executable, "-m", "tickwheel_cli", "up", "--app", "myapp:app", "--port", str(free_port())]
     up = Child("up", command, env=os.environ, cwd=tmp_path, log_path=tmp_path / "up.log")
@@ -49,10 +57,24 @@ def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_its_data(tmp_pa
         assert up.wait(PATIENCE) == 0
         assert psutil.wait_procs(children, timeout=PATIENCE)[1] == []
 
+        up.env = {**os.environ, "TICKWHEEL_JOURNAL": "1"}
         up.start()
         up.wait_until(running_up, 120)
         with Client() as client:
             assert client.get(tomorrow).status == "scheduled"
+            wait_for(lambda: "it is complete" in run("doctor").stdout)
+            assert run("backup", backup).exit_code == 0
+            after_backup = client.submit("greet", "after the backup", delay=86_400)
+
+            Redis.from_url(running_up().redis_url).flushall()
+            wait_for(lambda: "Rebuilt 16 of 16 shards" in up.log_tail(200))
+            assert [client.get(id).status for id in (tomorrow, after_backup)] == ["scheduled"] * 2
+
+            assert "Restored" in run("restore", backup, "--replace").stdout
+            assert client.wait(client.submit("greet", "restored"), timeout=PATIENCE).status == "completed"
+            assert client.get(tomorrow).status == "scheduled"
+            with pytest.raises(NotFound):
+                client.get(after_backup)
     finally:
         up.kill()
         print(up.log_tail(50))

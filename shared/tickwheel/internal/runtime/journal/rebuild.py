@@ -112,7 +112,7 @@ class Rebuild:
             if held[shard] or await self._has_jobs(shard):
                 journal = await asyncio.to_thread(replay, self._topic, shard, last)
                 entries = await find_newer(self._store, shard, held.pop(shard), last, journal)
-            frame = last._replace(position=last.position + 1, after=0, is_whole=True, is_rebuild=True)
+            frame = last._replace(position=last.position + 1, is_whole=True, is_rebuild=True)
             await self._topic.append(shard, frame, as_lines(entries))
             self._last[shard] = frame
 

@@ -34,7 +34,7 @@ class WriteCounters:
         self, script: str, shard: int, args: dict[str, Any], run: Callable[[], Awaitable[tuple[Any, int]]]
     ) -> Any:
         """Return the value of `run`, which must send `args` and return only once the write is acknowledged."""
-        if not _is_counted(script):
+        if not is_counted(script):
             return (await run())[0]
         # A reply is compared with what was known when its call was sent, so the order of replies does not matter.
         known, losses = self.known[shard], self.losses[shard]
@@ -55,5 +55,5 @@ class WriteCounters:
 
 
 @cache
-def _is_counted(script: str) -> bool:
+def is_counted(script: str) -> bool:
     return not script.startswith("format/") and "no-writes" not in load_script(script).source.partition("\n")[0]

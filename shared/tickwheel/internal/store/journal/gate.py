@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from tickwheel.errors import Unavailable
-from tickwheel.internal.store.format.write_counters import WriteCounters
+from tickwheel.internal.store.format.write_counters import WriteCounters, is_counted
 
 WAIT_SECONDS = 5.0
 # The writer's hint may be lost.
@@ -35,6 +35,7 @@ CALLERS_SCRIPTS = frozenset(
         "workflows/add_dependencies",
         "workflows/apply_retention",
         "workflows/change",
+        "workflows/mark_awaited",
         "workflows/put",
     )
 )
@@ -87,14 +88,15 @@ class JournalGate:
         if confirmation := self._confirmations.pop(shard, None):
             confirmation.set()
 
-    async def wait(self, shard: int) -> None:
-        """Return once Kafka has every change that this process has made to a shard."""
+    async def wait(self, script: str, shard: int) -> None:
+        """Return once Kafka has every change that a shard had when this script ran on it."""
         written, losses = self._writes.known[shard], self._writes.losses[shard]
         by, give_up_at = None, time.monotonic() + WAIT_SECONDS
         while time.monotonic() < give_up_at:
             confirmation = self._confirmations.setdefault(shard, asyncio.Event())
             has_all, by, restored_at, writes = await self._run("journal/ask", shard, by=by, place=self._writes.place)
-            if restored_at != written.restored_at or writes < written.writes or losses != self._writes.losses[shard]:
+            is_lost = restored_at != written.restored_at or writes < written.writes
+            if is_counted(script) and (is_lost or losses != self._writes.losses[shard]):
                 raise Unavailable("Redis lost this write before the journal had it")
             if has_all:
                 return

@@ -87,7 +87,7 @@ class Shards:
             self.journal.check_writable(shard)
         value = await self.writes.count(script, shard, args, lambda: self.run_timed(script, shard, args, True))
         if awaits_journal:
-            await self.journal.wait(shard)
+            await self.journal.wait(script, shard)
         return value
 
     async def run_timed(

@@ -12,7 +12,7 @@ from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.ids import is_id, shard_of
 from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.state import State, unpack_state
-from tickwheel.internal.store.jobs.stored_jobs import Jobs, no_such_job
+from tickwheel.internal.store.jobs.stored_jobs import Jobs, batches_by_shard, no_such_job
 from tickwheel.internal.store.redis.shards import Shards
 from tickwheel.internal.store.waits.waits import Waits
 from tickwheel.internal.store.workflows.batched_calls import BatchedCalls
@@ -97,6 +97,7 @@ class Dependencies:
         for other in set(others) - found.keys():
             raise InvalidInput(f"depends_on: {no_such_job(other)}")
         await self._refuse_cycle(tenant, id, others)
+        await self.mark_awaited(others)
         verdict = await self._shards.run_durably(
             "workflows/add_dependencies", shard_of(id), tenant=tenant, id=id, ids=others, mode=mode, most=most
         )
@@ -108,6 +109,12 @@ class Dependencies:
             b"unfit": Conflict(f"job {id} is debounced or a schedule's run, so it cannot wait for others"),
             b"too_many": too_many,
         }[verdict]
+
+    async def mark_awaited(self, ids: Sequence[str]) -> None:
+        """Without this, a rebuilt dependant could find that a job which had completed is no longer kept."""
+        if self._shards.settings.journal:
+            for shard, some in batches_by_shard(ids, self._shards.count):
+                await self._shards.run_durably("workflows/mark_awaited", shard, ids=some)
 
     async def states_of(self, tenant: str, ids: Sequence[str]) -> dict[str, State]:
         found = {id: unpack_state(packed) for id, packed in (await self._jobs.read_states(ids)).items()}
