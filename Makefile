@@ -7,12 +7,13 @@ TEST_WORKERS ?= 4
 CHECK_WORKERS ?= 3
 LOWEST_TESTS := tests/timing tests/model tests/config_file tests/handlers tests/client tests/runtime tests/cli/test_usage.py \
 	tests/cli/test_jobs.py tests/executor/test_webhooks.py tests/pipeline/test_basics.py tests/planner/api \
+	tests/planner/grpc_api/test_streams.py \
 	--ignore tests/planner/api/test_document.py --ignore tests/planner/api/test_spooled_sdk.py
 # Modules are compiled as they are first imported, and kept: the tests start hundreds of processes.
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser servers lint chaos bench bench-scale bench-versions loadtest soak clean
+.PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser servers lint chaos bench bench-scale bench-versions bench-workers proto loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -39,7 +40,7 @@ lowest: servers
 	$(PYTHON) -m venv --clear $(LOWEST_VENV)
 	$(BIN)/python tests/harness/lowest.py > $(LOWEST_VENV)/constraints.txt
 	$(LOWEST_VENV)/bin/pip install --quiet --disable-pip-version-check --constraint $(LOWEST_VENV)/constraints.txt \
-		--editable '.[local,otel]' hypothesis pytest pytest-asyncio pytest-timeout pytest-xdist time-machine trustme
+		--editable '.[grpc,local,otel]' hypothesis pytest pytest-asyncio pytest-timeout pytest-xdist time-machine trustme
 	$(LOWEST_VENV)/bin/pytest --quiet --numprocesses $(CHECK_WORKERS) --dist loadfile $(or $(ARGS),$(LOWEST_TESTS))
 
 # The same for only the two that decide due times, which takes seconds.
@@ -66,6 +67,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy examples/shared_key examples/download examples/payments examples/etl examples/dunning
 	$(BIN)/lint-imports
 
+# Run this after changing tickwheel.proto.
+proto: $(VENV)/.dev
+	$(BIN)/python -m tests.harness.compile_proto
+
 # These take options, as in `make bench ARGS=--help`. Given none, bench and soak redraw the docs' charts.
 chaos: $(VENV)/.local
 	$(BIN)/python -m loadtest.chaos $(ARGS)
@@ -79,6 +84,10 @@ bench-scale: $(VENV)/.local
 bench-versions: $(VENV)/.local
 	$(BIN)/python -m loadtest.versions $(ARGS)
 
+bench-workers: $(VENV)/.bench
+	cd examples/workers/grpc && npm install --no-package-lock --no-audit --no-fund
+	$(BIN)/python -m loadtest.workers $(ARGS)
+
 loadtest: $(VENV)/.bench
 	$(BIN)/python -m loadtest.producers $(ARGS)
 
@@ -86,7 +95,7 @@ soak: $(VENV)/.bench
 	$(BIN)/python -m loadtest.soak $(or $(ARGS),--charts docs/images)
 
 clean:
-	rm -rf $(VENV) $(LOWEST_VENV) $(PEERS_VENV) loadtest/peers/node_modules
+	rm -rf $(VENV) $(LOWEST_VENV) $(PEERS_VENV) loadtest/peers/node_modules examples/workers/grpc/node_modules
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Tickwheel needs Python 3.11 or later; try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

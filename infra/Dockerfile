@@ -6,7 +6,7 @@ COPY shared shared
 COPY services services
 COPY cli cli
 RUN python -m venv /opt/tickwheel \
-    && /opt/tickwheel/bin/pip install --no-cache-dir --constraint constraints.txt '.[otel]'
+    && /opt/tickwheel/bin/pip install --no-cache-dir --constraint constraints.txt '.[grpc,otel]'
 
 FROM python:3.12-slim
 # tini reaps the processes that a job's command leaves behind.

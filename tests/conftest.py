@@ -24,6 +24,8 @@ def pytest_configure(config):
     os.environ.setdefault(
         "JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
     )
+    # Tests start processes while gRPC's threads run, and never use gRPC in a fork of their own.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     config.pluginmanager.register(parallel)
     config.pluginmanager.register(heavy)
 
@@ -71,7 +73,7 @@ def cluster(redis_server, kafka, tmp_path_factory):
     It is shared, so leave its services alone, and use names or a tenant of your own.
     """
     with Cluster(redis_server.url, kafka.bootstrap, tmp_path_factory.mktemp("cluster")) as running:
-        running.start(running.planner(), running.dispatcher(), running.executor("--tenant", "*"))
+        running.start(running.grpc_planner(), running.dispatcher(), running.executor("--tenant", "*"))
         yield running
 
 

@@ -14,7 +14,7 @@ from tickwheel_cli.local import Child
 EXAMPLES = Path(__file__).parents[2] / "examples" / "workers"
 
 
-@pytest.fixture(params=["worker.sh", "worker.mjs"])
+@pytest.fixture(params=["worker.sh", "worker.mjs", "grpc/worker.mjs"])
 def worker(request, program, team, tmp_path):
     is_shell = request.param.endswith(".sh")
     directories = [str(program(name).parent) for name in ("curl", "jq") if is_shell]
@@ -22,6 +22,7 @@ def worker(request, program, team, tmp_path):
         "PATH": os.pathsep.join([*directories, os.environ["PATH"]]),
         "TMPDIR": str(tmp_path),
         "TICKWHEEL_URL": team.cluster.url,
+        "TICKWHEEL_GRPC_ADDRESS": team.cluster.grpc_address,
         "TICKWHEEL_API_KEY": team.new_key("worker")["key"],
         "LEASE_SECONDS": str(SHORT_LEASE),
         "CONCURRENCY": "1",

@@ -131,6 +131,12 @@ class Cluster:
             self.env |= {"TICKWHEEL_URL": self.url, "TICKWHEEL_API_KEY": ADMIN_KEY}
         return planner
 
+    def grpc_planner(self, *arguments, **options):
+        """A planner that also listens on `grpc_address`."""
+        port = free_port()
+        self.grpc_address = f"127.0.0.1:{port}"
+        return self.planner("--grpc-port", port, *arguments, **options)
+
     def dispatcher(self, *arguments, **options):
         return self._service("dispatcher", arguments, **options)
 

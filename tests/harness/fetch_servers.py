@@ -11,10 +11,10 @@ from tickwheel_cli.local.kafka_jars import kafka_classpath
 from tickwheel_cli.local.redis_server import redis_program
 
 
-def install_or_warn(name):
+def install_or_warn(install, *arguments):
     """Only a few tests need each of these. They will fail, and the rest can still run."""
     try:
-        programs.install(name)
+        install(*arguments)
     except SetupError as error:
         print(f"warning: {error}", file=sys.stderr)
 
@@ -23,7 +23,11 @@ def fetch_all():
     missing = programs.agree_on_missing()
     with ThreadPoolExecutor() as pool:
         fetches = [pool.submit(each) for each in (java_program, kafka_classpath, redis_program)]
-        for fetch in fetches + [pool.submit(install_or_warn, name) for name in missing]:
+        installs = {name: pool.submit(install_or_warn, programs.install, name) for name in missing}
+        if "node" in installs:
+            installs["node"].result()
+        install_or_warn(programs.install_node_packages)
+        for fetch in [*fetches, *installs.values()]:
             fetch.result()
 
 

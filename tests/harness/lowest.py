@@ -7,8 +7,8 @@ from pathlib import Path
 
 def lower_bounds():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    bounds = {}
-    for requirement in project["dependencies"] + project["optional-dependencies"]["otel"]:
+    bounds, extras = {}, project["optional-dependencies"]
+    for requirement in project["dependencies"] + extras["grpc"] + extras["otel"]:
         if not (match := re.fullmatch(r"([\w-]+)(?:\[\w+\])?>=([\d.]+)(?:; .*)?", requirement)):
             raise SystemExit(f"pyproject.toml: give {requirement!r} a lower bound, as in name>=1.2")
         bounds[match[1]] = match[2]

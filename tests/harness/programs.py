@@ -1,5 +1,6 @@
 """The outside programs that tests run: from PATH, else from the user's cache. No test installs one unannounced."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -52,6 +53,21 @@ def install(name):
     else:
         package, version, with_dependencies = _ON_CONDA_FORGE[name]
         conda_prefix(package, version, instead=f"put {name} on PATH", with_dependencies=with_dependencies)
+
+
+def install_node_packages():
+    """Those of the example gRPC worker, into its own folder, unless they are newer than its package.json."""
+    folder, node = Path(__file__).parents[2] / "examples/workers/grpc", program("node")
+    installed = folder / "node_modules/.package-lock.json"
+    if installed.exists() and installed.stat().st_mtime >= (folder / "package.json").stat().st_mtime:
+        return
+    path = os.pathsep.join([str(node.parent), os.environ["PATH"]])
+    if not (npm := shutil.which("npm", path=path)):
+        raise SetupError("put npm on PATH, to install the packages of the example gRPC worker")
+    command = [npm, "install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
+    done = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    if done.returncode:
+        raise SetupError(f"could not install the packages of the example gRPC worker. npm said:\n{done.stderr}")
 
 
 def _find(name):

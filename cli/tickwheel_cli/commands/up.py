@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from tickwheel_cli import service_options
+
 
 @click.command()
 @click.option("--demo", is_flag=True, help="Run a sample app, with schedules and a stream of jobs.")
@@ -23,8 +25,16 @@ import click
     help="Where Redis's and Kafka's data and the API key are kept.",
 )
 @click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True, help="The HTTP API's port.")
+@service_options.grpc_port
 def up(
-    demo: bool, app: str | None, config: Path | None, reload: bool, queues: tuple[str, ...], data_dir: Path, port: int
+    demo: bool,
+    app: str | None,
+    config: Path | None,
+    reload: bool,
+    queues: tuple[str, ...],
+    data_dir: Path,
+    port: int,
+    grpc_port: int | None,
 ) -> None:
     """Run all of Tickwheel on this machine, Redis and Kafka included."""
     if demo and app:
@@ -33,11 +43,21 @@ def up(
         raise click.UsageError("--reload watches your own files, so it needs --app or --config")
     if queues and not (demo or app or config):
         raise click.UsageError("--queue is for the executor, which needs --app, --config or --demo")
+    service_options.check_grpc_port(grpc_port, port)
 
     # The import is here so that `tickwheel --help` does not load the Redis and Kafka clients.
     from tickwheel_cli.local.up.options import UpOptions
     from tickwheel_cli.local.up.stack import Stack
 
     Stack(
-        UpOptions(demo=demo, app=app, config=config, queues=queues, data_dir=data_dir, port=port, reload=reload)
+        UpOptions(
+            demo=demo,
+            app=app,
+            config=config,
+            queues=queues,
+            data_dir=data_dir,
+            port=port,
+            reload=reload,
+            grpc_port=grpc_port,
+        )
     ).run()

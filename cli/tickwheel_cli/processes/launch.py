@@ -16,11 +16,20 @@ Serve = Callable[[Lifecycle, Settings, Any], Awaitable[None]]
 
 
 def launch(
-    service: str, load: Callable[[], Serve], host: str, port: int | None, processes: int = 1, drain_seconds: float = 0
+    service: str,
+    load: Callable[[], Serve],
+    host: str,
+    port: int | None,
+    processes: int = 1,
+    drain_seconds: float = 0,
+    grpc_port: int | None = None,
 ) -> None:
     """Run a service. `load` imports it, and is called only in a process that will run it."""
     set_up_logs(service)
     siblings = Siblings.inherit()
+    if grpc_port and siblings is None:
+        # The processes each bind this port themselves, and would silently share it with another service's.
+        listen_on(host, grpc_port, "--grpc-port").close()
 
     def listen() -> socket.socket | None:
         return None if port is None else listen_on(host, port)

@@ -1,4 +1,4 @@
-"""Claiming jobs for HTTP workers, who may wait for one.
+"""Claiming jobs for HTTP and gRPC workers, who may wait for one.
 
 A waiting worker sleeps until a hint names its queue. Hints can be lost, so now and then one call also asks about all
 the queues that have a waiter.
@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from weakref import WeakValueDictionary
 
 from tickwheel.errors import TickwheelError, Unavailable
@@ -25,7 +26,7 @@ _RETRY_SECONDS = 0.05
 _KEEP_LINE_SECONDS = 1
 # Hints come for the jobs of every queue, so a planner stops listening once no worker has waited for this long.
 _LISTEN_SECONDS = 60
-_MOST_BYTES = 4 * 1024 * 1024
+MOST_BYTES = 4 * 1024 * 1024
 
 
 class _Line:
@@ -61,11 +62,13 @@ class LongPoll:
         limit: int,
         wait_seconds: float,
         has_left: Callable[[], Awaitable[bool]],
+        most_bytes: int = MOST_BYTES,
     ) -> list[Delivery]:
         deadline = time.monotonic() + wait_seconds
         # The line exists before the first look, so that a hint which comes during that look is kept.
         line = self._lines.setdefault(queue_id, _Line())
-        jobs = [] if wait_seconds and line.is_idle else await self._claim_due(line, queue_id, claimer, lease_id, limit)
+        claim_due = partial(self._claim_due, line, queue_id, claimer, lease_id, limit, most_bytes)
+        jobs = [] if wait_seconds and line.is_idle else await claim_due()
         if jobs or not wait_seconds:
             return jobs
         self._has_had_waiter.set()
@@ -82,7 +85,7 @@ class LongPoll:
                     break  # a job claimed for it would wait for a whole lease to run out
                 else:
                     line.look_at = math.inf
-                    jobs = await self._claim_due(line, queue_id, claimer, lease_id, limit)
+                    jobs = await claim_due()
             line.is_idle = line.look_at == math.inf
             # The worker will ask again at once. Until then its line still takes hints, which saves that claim a look.
             asyncio.get_running_loop().call_later(_KEEP_LINE_SECONDS, lambda: line)
@@ -141,7 +144,7 @@ class LongPoll:
             line.look_in(self._store.clock.seconds_until(due_ms))
 
     async def _claim_due(
-        self, line: _Line, queue_id: str, claimer: Claimer, lease_id: str, limit: int
+        self, line: _Line, queue_id: str, claimer: Claimer, lease_id: str, limit: int, most_bytes: int
     ) -> list[Delivery]:
         """Claim what is due, highest priority first, and tell the line when there may be more."""
         attempts, clock = self._store.attempts, self._store.clock
@@ -150,7 +153,7 @@ class LongPoll:
             del heads[shard]  # it would refuse the claim, and so hold back the other shards' jobs
         jobs, size, has_quarantined = list[Delivery](), 0, False
         for part in range(limit + self._store.shards.count):
-            if len(jobs) >= limit or size >= _MOST_BYTES or not (chosen := heads.choose(clock.now())):
+            if len(jobs) >= limit or size >= most_bytes or not (chosen := heads.choose(clock.now())):
                 break
             shard, head = chosen
             try:

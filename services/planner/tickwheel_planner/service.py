@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 
 from tickwheel.errors import SetupError
 from tickwheel.internal.kafka.producer import ConfirmingProducer
@@ -17,6 +17,7 @@ from tickwheel.internal.runtime.tracing import is_tracing_on
 from tickwheel.internal.store import Store
 from tickwheel_planner.api import create_app
 from tickwheel_planner.api.context import Context
+from tickwheel_planner.grpc_api import GrpcPort
 from tickwheel_planner.http_server import CLOSING_SECONDS, HttpServer
 from tickwheel_planner.intake import Intake
 from tickwheel_planner.planning import Planning
@@ -26,7 +27,9 @@ log = logging.getLogger(__name__)
 _SHORTEST_KEY = 10
 
 
-async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socket) -> None:
+async def serve(
+    lifecycle: Lifecycle, settings: Settings, listener: socket.socket, grpc_port: GrpcPort | None = None
+) -> None:
     if len(settings.admin_key) < _SHORTEST_KEY:
         raise SetupError(
             f"set TICKWHEEL_ADMIN_KEY to a secret of at least {_SHORTEST_KEY} characters, "
@@ -42,7 +45,7 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
     server, address = HttpServer(app, settings.http_timeout_seconds), listener.getsockname()[:2]
     # It listens before Redis answers, so that producers get a 503 and probes a reason.
     serving = lifecycle.spawn("http", server.serve([listener]))
-    async with lifecycle.opened(store):
+    async with grpc_port.serving(context, lifecycle) if grpc_port else nullcontext() as grpc, lifecycle.opened(store):
         with tracing, closing(ConfirmingProducer(settings)) as producer, export_cluster_gauges(store, context.lag):
             context.is_open, alarm = True, Alarm()
             ownership = Ownership(store, "planner", on_gain=alarm.ring, on_work=alarm.ring)
@@ -68,6 +71,6 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             intake.consumer.stop()
             owning.cancel()
             await ownership.leave()
-            await asyncio.wait([serving], timeout=CLOSING_SECONDS + 1)
+            await asyncio.wait([serving, grpc or serving], timeout=CLOSING_SECONDS + 1)
             await asyncio.to_thread(intake.consumer.join, 2)
             await context.lag.close()

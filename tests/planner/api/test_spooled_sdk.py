@@ -1,19 +1,94 @@
 """Spooled's own SDK, unchanged. Its default address is a public host, so every client here is given ours."""
 
 import asyncio
+import re
 import threading
+from pathlib import Path
 
 import pytest
-from spooled import AsyncSpooledClient, AsyncSpooledWorker, SpooledClient, SpooledWorker, errors
+from spooled import AsyncSpooledClient, AsyncSpooledWorker, SpooledWorker, errors
 
 from tests.harness import PATIENCE, wait_for
+from tests.planner.api.sdk_calls import calls_of, calls_written_in, new_sdk
 from tests.planner.api.team import FAR_OFF, QUEUE, YEARLY
+
+ORGANIZATION = {"name": "Sales", "slug": "sales"}
+# These are the calls that Tickwheel leaves out, each with arguments that the SDK itself accepts.
+LEFT_OUT = {
+    "admin.create_api_key": ("a", {"name": "b"}),
+    "admin.create_organization": (ORGANIZATION,),
+    "admin.delete_organization": ("a",),
+    "admin.get_organization": ("a",),
+    "admin.get_stats": (),
+    "admin.list_organizations": (),
+    "admin.list_plans": (),
+    "admin.reset_usage": ("a",),
+    "admin.update_organization": ("a", {}),
+    "api_keys.create": ({"name": "a"},),
+    "api_keys.delete": ("a",),
+    "api_keys.get": ("a",),
+    "api_keys.list": (),
+    "api_keys.update": ("a", {}),
+    "auth.check_email": ("a@example.com",),
+    "auth.logout": (),
+    "auth.me": (),
+    "auth.start_email_login": ("a@example.com",),
+    "auth.validate": ({"token": "a"},),
+    "billing.create_portal": ({"return_url": "/"},),
+    "billing.get_status": (),
+    "dashboard.get": (),
+    "ingest.custom": ("a", {"queue_name": QUEUE, "payload": {}}, "token"),
+    "organizations.check_slug": ("a",),
+    "organizations.create": (ORGANIZATION,),
+    "organizations.delete": ("a",),
+    "organizations.generate_slug": ("a",),
+    "organizations.get": ("a",),
+    "organizations.get_members": ("a",),
+    "organizations.get_usage": (),
+    "organizations.get_webhook_token": (),
+    "organizations.list": (),
+    "organizations.regenerate_webhook_token": (),
+    "organizations.update": ("a", {}),
+    "webhooks.list_inbound_deliveries": (),
+}
+# The tests of live events and of outgoing webhooks make these calls.
+TESTED_ELSEWHERE = {"auth.login", "auth.refresh", "get_jwt_token", "realtime"} | {
+    f"webhooks.{name}"
+    for name in ("create", "delete", "get", "get_deliveries", "list", "retry_delivery", "test", "update")
+}
+SENDS_NOTHING = {
+    *("close", "get_circuit_breaker_stats", "get_config", "reset_circuit_breaker", "with_options"),
+    *("grpc.close", "grpc.get_state", "organizations.clear_webhook_token"),
+}
 
 
 @pytest.fixture
 def sdk(team):
-    with SpooledClient(api_key=team.key, base_url=team.cluster.url) as client:
+    with new_sdk(team.cluster, team.key) as client:
         yield client
+
+
+async def test_every_call_of_the_sdk_is_tested_or_left_out(sdk, team):
+    here = Path(__file__)
+    tested = calls_written_in(here, here.parents[1] / "grpc_api/test_spooled_grpc.py")
+    calls = calls_of(sdk)
+
+    assert set(calls) == tested | set(LEFT_OUT) | TESTED_ELSEWHERE | SENDS_NOTHING
+    async with new_sdk(team.cluster, team.key, AsyncSpooledClient) as awaiting:
+        assert set(calls_of(awaiting)) <= set(calls)
+
+
+def test_what_is_left_out_is_refused_by_name_and_listed_in_the_docs(sdk):
+    calls, reference = calls_of(sdk), (Path(__file__).parents[3] / "docs/api.md").read_text()
+    listed = set(re.findall(r"`([\w.]+)`", reference.partition("## Spooled's SDK")[2]))
+
+    for name, arguments in LEFT_OUT.items():
+        with pytest.raises(errors.NotFoundError, match="Tickwheel does not have") as refusal:
+            calls[name](*arguments)
+        assert refusal.value.code == "NOT_SUPPORTED"
+        assert listed & {name, name.partition(".")[0]}, name
+    with pytest.raises(errors.ValidationError, match="order_by"):
+        sdk.jobs.list({"order_by": "priority"})
 
 
 def test_jobs(sdk):
@@ -34,7 +109,62 @@ def test_jobs(sdk):
     assert [(each.id, each.status) for each in sdk.jobs.batch_status([first.id, "none"])] == [(first.id, "cancelled")]
     stats = sdk.jobs.get_stats()
     assert (stats.cancelled, stats.total) == (1, 3)
+    assert sdk.jobs.create_and_get({"queue_name": QUEUE, "payload": [1]}).payload == [1]
+
+
+def test_health(sdk):
     assert sdk.health.get().status
+    assert sdk.health.liveness()
+    wait_for(lambda: sdk.health.readiness())
+    assert "tickwheel_ready" in sdk.metrics.get()
+
+
+def run_next(sdk, error=None):
+    claim = {"queue_name": QUEUE, "worker_id": "by-hand"}
+    [job] = wait_for(lambda: sdk.jobs.claim(claim).jobs)
+    lease = {"worker_id": "by-hand", "lease_id": job.lease_id}
+    sdk.jobs.heartbeat(job.id, lease)
+    assert (
+        sdk.jobs.fail(job.id, lease | {"error": error}) if error else sdk.jobs.complete(job.id, lease | {"result": 7})
+    ).success
+    return job.id
+
+
+def test_a_worker_by_hand(sdk, team):
+    id = sdk.workers.register({"queue_name": QUEUE, "hostname": "box", "worker_id": "by-hand"}).id
+    sdk.workers.heartbeat(id, {"current_jobs": 2, "status": "draining"})
+
+    assert (sdk.workers.get(id).current_jobs, sdk.workers.get(id).status) == (2, "draining")
+    assert team.submit() == (job_id := run_next(sdk))
+    assert sdk.jobs.get(job_id).result == 7
+    sdk.workers.deregister(id)
+    with pytest.raises(errors.NotFoundError):
+        sdk.workers.get(id)
+
+
+def test_workflows(sdk, team):
+    job = {"queue_name": QUEUE, "payload": {"a": 1}, "max_retries": 0, "timeout_seconds": 60, "priority": 3}
+    flow = {"name": "nightly", "jobs": [job | {"key": "a"}, job | {"key": "b", "depends_on": ["a"]}], "metadata": [1]}
+    made = sdk.workflows.create(flow)
+    id, (a, b) = made.workflow_id, (each.job_id for each in made.job_ids)
+
+    assert [(each.id, each.depends_on) for each in sdk.workflows.jobs.list(id)] == [(a, None), (b, [a])]
+    assert [each.job_id for each in sdk.workflows.jobs.get_dependencies(b).dependencies] == [a]
+    assert run_next(sdk, "it broke") == a
+    wait_for(lambda: sdk.workflows.get(id).status == "failed")
+    failed = sdk.workflows.jobs.get(id, a)
+    assert (failed.error.message, failed.queue_name, failed.payload) == ("it broke", QUEUE, {"a": 1})
+    assert (failed.timeout_seconds, failed.max_retries, failed.priority, failed.attempt) == (60, 0, 3, 1)
+    assert [each.id for each in sdk.workflows.list({"status": "failed"})] == [id]
+    assert sdk.workflows.retry(id).status == "running"
+    assert [run_next(sdk), run_next(sdk)] == [a, b]
+    done = wait_for(lambda: (found := sdk.workflows.get(id)).status == "completed" and found)
+    assert (done.completed_jobs, done.progress_percent, done.metadata) == (2, 100, [1])
+    assert [each.status for each in sdk.workflows.jobs.get_status(id)] == ["completed"] * 2
+    assert sdk.workflows.cancel(sdk.workflows.create(flow).workflow_id).status == "cancelled"
+    first, second = (team.submit(scheduled_at=FAR_OFF) for _ in "12")
+    added = sdk.workflows.jobs.add_dependencies(second, {"dependency_job_ids": [first]})
+    assert (added.added_count, added.dependencies_met) == (1, False)
 
 
 def test_errors_arrive_as_the_sdks_own(sdk, team):
@@ -45,7 +175,7 @@ def test_errors_arrive_as_the_sdks_own(sdk, team):
     with pytest.raises(errors.ConflictError):
         sdk.jobs.retry(team.submit())
     with (
-        SpooledClient(api_key="tw_not-a-key", base_url=team.cluster.url) as stranger,
+        new_sdk(team.cluster, "tw_not-a-key") as stranger,
         pytest.raises(errors.AuthenticationError),
     ):
         stranger.jobs.list()
@@ -85,6 +215,10 @@ def test_queues(sdk, team):
     assert sdk.queues.resume(QUEUE).resumed
     assert [(each.queue_name, each.enabled) for each in sdk.queues.list()] == [(QUEUE, True)]
     assert sdk.queues.get_stats(QUEUE).pending_jobs == 1
+    with pytest.raises(errors.ConflictError):
+        sdk.queues.delete(QUEUE)
+    sdk.queues.delete(QUEUE, delete_jobs=True)
+    assert sdk.queues.list() == []
 
 
 def check_outcomes(team, good, bad):
@@ -119,7 +253,7 @@ def test_the_sync_worker(sdk, team):
 
 
 async def test_the_async_worker(team):
-    async with AsyncSpooledClient(api_key=team.key, base_url=team.cluster.url) as sdk:
+    async with new_sdk(team.cluster, team.key, AsyncSpooledClient) as sdk:
         good, bad = [
             (await sdk.jobs.create({"queue_name": QUEUE, "payload": {"n": n}, "max_retries": 0})).id for n in (2, 0)
         ]

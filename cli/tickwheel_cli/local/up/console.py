@@ -21,6 +21,8 @@ def say(message: str) -> None:
 
 def banner(up: RunningUp, options: UpOptions, key_place: str) -> str:
     rows = [("Dashboard", _dashboard_link(up)), ("API key", key_place), ("Data", str(up.data_dir))]
+    if options.grpc_port:
+        rows.append(("gRPC", f"{LOOPBACK}:{options.grpc_port}"))
     for index, (service, port) in enumerate(up.ports.items()):
         rows.append(("" if index else "Metrics", f"http://{LOOPBACK}:{port}/metrics ({service})"))
     if options.reload:

@@ -17,6 +17,7 @@ class UpOptions:
     data_dir: Path
     port: int
     reload: bool = False
+    grpc_port: int | None = None
 
     @property
     def url(self) -> str:

@@ -18,6 +18,8 @@ def service_child(
     name: str, up: RunningUp, options: UpOptions, variables: dict[str, str] | None = None, pass_fds: Sequence[int] = ()
 ) -> Child:
     arguments = options.executor_arguments if name == "executor" else []
+    if name == "planner" and options.grpc_port:
+        arguments = ["--grpc-port", str(options.grpc_port)]
     command = [sys.executable, "-m", "tickwheel_cli", name, *arguments, "--port", str(up.ports[name])]
     return Child(name, command, env=_environment(up) | (variables or {}), pass_fds=pass_fds)
 

@@ -47,7 +47,9 @@ class Stack:
     def run(self) -> None:
         """Run until told to stop; raise `SetupError` if something cannot start. Nothing is left running either way."""
         with self._signals.installed(), self._folder.locked():
-            self._claim_port()
+            self._claim_port(self._options.port, "--port")
+            if self._options.grpc_port:
+                self._claim_port(self._options.grpc_port, "--grpc-port")
             try:
                 with suppress(StopRequested):
                     up = self._describe(*self._start_servers())
@@ -56,11 +58,10 @@ class Stack:
             finally:
                 self._stop()
 
-    def _claim_port(self) -> None:
-        port = self._options.port
+    def _claim_port(self, port: int, flag: str) -> None:
         if not is_free(port):
             cause = "is in use" if port >= 1024 else "is in use or needs privileges"
-            raise SetupError(f"port {port} {cause}: choose another with --port")
+            raise SetupError(f"port {port} {cause}: choose another with {flag}")
         reserve(port)
 
     def _start_servers(self) -> tuple[str, str]:

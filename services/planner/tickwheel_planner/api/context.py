@@ -9,6 +9,8 @@ from tickwheel_planner.admission import Admission
 from tickwheel_planner.api.auth import Authenticator
 from tickwheel_planner.long_poll import LongPoll
 from tickwheel_planner.moved_dead_letters import DeadLetterActions
+from tickwheel_planner.remote_jobs import RemoteJobs
+from tickwheel_planner.remote_workers import RemoteWorkers
 
 
 class Context:
@@ -22,3 +24,5 @@ class Context:
         self.dead_letters = DeadLetterActions(store)
         self.lag = LagWatch(store.settings)
         self.long_poll = LongPoll(store, stopping)
+        self.workers = RemoteWorkers(store, self.admission)
+        self.remote_jobs = RemoteJobs(store, self.long_poll, self.workers)

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from tickwheel.errors import Conflict, InvalidInput, RateLimited, TickwheelError, Unauthorized, Unavailable
 from tickwheel.internal.model.problems import explain_details, refusal, without_frames
 from tickwheel.internal.store.schedules.stored_schedule import Damaged
+from tickwheel_planner.api.left_out import refusal_of
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,8 @@ def handle_errors(app: FastAPI) -> None:
 
 
 async def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and (left_out := refusal_of(request.url.path, error.status_code)):
+        error = left_out
     if isinstance(error, HTTPException):
         message = f"{request.method} {request.url.path[:200]}: {error.detail}; the routes are listed at /docs"
         body = {"code": _CODES.get(error.status_code, "BAD_REQUEST"), "message": message, "details": None}

@@ -12,7 +12,7 @@ from tickwheel.internal.store.logs.logs import Report
 from tickwheel.replies import LogLine, Success
 from tickwheel_planner import moved_dead_letters as anywhere
 from tickwheel_planner.api.routing import Body, Call, Routes
-from tickwheel_planner.api.workers import Holder
+from tickwheel_planner.worker_requests import Holder
 
 route = Routes("Logs")
 _HIGHEST_NUMBER = 10**13

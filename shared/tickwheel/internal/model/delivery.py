@@ -24,13 +24,15 @@ class Delivery:
 
     __slots__ = (
         *("attempt", "body", "dispatch", "due_ms", "id", "retry_count", "scheduled_ms"),
-        *("offset", "shard", "unsettled"),
+        *("offset", "shard", "state", "unsettled"),
     )
     # These three are set only on a delivery that came through Kafka. Its offset is removed from `unsettled` once the
     # job is claimed or dropped.
     shard: int
     offset: int
     unsettled: set[int]
+    # This is the job's packed state. It is set only on a delivery that was claimed straight from Redis.
+    state: bytes
 
     def __init__(
         self,

@@ -11,13 +11,13 @@ from tickwheel.errors import SetupError
 from tickwheel.internal.runtime.health import Answer
 
 
-def listen_on(host: str, port: int) -> socket.socket:
+def listen_on(host: str, port: int, flag: str = "--port") -> socket.socket:
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
-        raise SetupError(f"cannot listen on {host}:{port} ({error.strerror}); choose another with --port") from None
+        raise SetupError(f"cannot listen on {host}:{port} ({error.strerror}); choose another with {flag}") from None
 
 
 @contextmanager

@@ -143,6 +143,7 @@ class Attempts:
             _, _, dispatch, attempt, retries, lost, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
             id, times = raw_id.decode(), (int(due_ms), int(first_due_ms))
             claimed.deliveries.append(Delivery(id, dispatch, attempt, retries, *times, orjson.loads(body)))
+            claimed.deliveries[-1].state = state
             if lost >= QUARANTINED_AFTER:
                 claimed.quarantined_ids.add(id)
         return claimed

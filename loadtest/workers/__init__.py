@@ -1,0 +1,1 @@
+"""Workers over gRPC and HTTP, beside each other and beside an executor."""
