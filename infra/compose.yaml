@@ -65,14 +65,14 @@ services:
 
   planner:
     <<: *service
-    command: [planner, --host, 0.0.0.0, --port, "8080"]
+    command: [planner, --host, 0.0.0.0, --port, "8080", --grpc-port, "50051"]
     environment:
       <<: *settings
       # There is no default key: without one the planner says so and exits.
       TICKWHEEL_ADMIN_KEY: ${TICKWHEEL_ADMIN_KEY:-}
       # For `docker compose exec planner tickwheel ...`.
       TICKWHEEL_URL: http://127.0.0.1:8080
-    ports: ["127.0.0.1:8080:8080"]
+    ports: ["127.0.0.1:8080:8080", "127.0.0.1:50051:50051"]
 
   dispatcher:
     <<: *service

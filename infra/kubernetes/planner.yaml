@@ -35,13 +35,14 @@ spec:
       containers:
         - name: planner
           image: tickwheel
-          args: [planner, --host, 0.0.0.0, --port, "8080"]
+          args: [planner, --host, 0.0.0.0, --port, "8080", --grpc-port, "50051"]
           envFrom:
             - configMapRef: {name: tickwheel}
             - secretRef: {name: tickwheel}
             - secretRef: {name: tickwheel-admin}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: grpc, containerPort: 50051}
           startupProbe:
             httpGet: {path: /health/live, port: http}
             periodSeconds: 2
@@ -92,3 +93,4 @@ spec:
     app.kubernetes.io/component: planner
   ports:
     - {name: http, port: 8080, targetPort: http}
+    - {name: grpc, port: 50051, targetPort: grpc}

@@ -70,13 +70,13 @@ def _measure(system: _WithWorkers, scale: float, runs: int) -> Iterator[str]:
     for way, its_rates in rates.items():
         yield f"{way}: {_spread(its_rates, ',.0f')} jobs completed a second"
     ratio = median(rates[_GRPC]) / max(median(rates[way]) for way in _HTTP)
-    yield f"gRPC over the faster HTTP: {ratio:.2f} times; the target is {_TARGET_RATIO}: {verdict(ratio >= _TARGET_RATIO)}"
+    yield f"gRPC over the faster HTTP: {ratio:.2f} times; target {_TARGET_RATIO}: {verdict(ratio >= _TARGET_RATIO)}"
 
     for way in _in_turns(system, (_GRPC, _EXECUTOR), runs):
         waits[way].append(system.run_now(Load(max(50, round(300 * scale)), per_second=100)).percentile(0.5))
-    yield f"From submit to start, in ms: gRPC {_spread(waits[_GRPC], '.1f')}, executor {_spread(waits[_EXECUTOR], '.1f')}"
+    yield f"Submit to start, ms: gRPC {_spread(waits[_GRPC], '.1f')}, executor {_spread(waits[_EXECUTOR], '.1f')}"
     gap = median(waits[_GRPC]) - median(waits[_EXECUTOR])
-    yield f"gRPC less the executor: {gap:+.1f} ms; the target is at most {_TARGET_MS}: {verdict(gap <= _TARGET_MS)}"
+    yield f"gRPC less the executor: {gap:+.1f} ms; target at most {_TARGET_MS}: {verdict(gap <= _TARGET_MS)}"
 
 
 @click.command()

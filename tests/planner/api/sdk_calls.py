@@ -8,7 +8,7 @@ from spooled import SpooledClient
 
 def new_sdk(cluster, key, kind=SpooledClient):
     """Both of its addresses default to public hosts."""
-    return kind(api_key=key, base_url=cluster.url, grpc_address=cluster.grpc_address)
+    return kind(api_key=key, admin_key=key, base_url=cluster.url, grpc_address=cluster.grpc_address)
 
 
 def calls_of(owner, prefix=""):

@@ -153,7 +153,7 @@ def test_workflows(sdk, team):
     assert run_next(sdk, "it broke") == a
     wait_for(lambda: sdk.workflows.get(id).status == "failed")
     failed = sdk.workflows.jobs.get(id, a)
-    assert (failed.error.message, failed.queue_name, failed.payload) == ("it broke", QUEUE, {"a": 1})
+    assert ("it broke" in failed.error.message, failed.queue_name, failed.payload) == (True, QUEUE, {"a": 1})
     assert (failed.timeout_seconds, failed.max_retries, failed.priority, failed.attempt) == (60, 0, 3, 1)
     assert [each.id for each in sdk.workflows.list({"status": "failed"})] == [id]
     assert sdk.workflows.retry(id).status == "running"

@@ -20,7 +20,7 @@ def test_the_flag_needs_the_extra_and_a_port_of_its_own(command, monkeypatch):
     port = free_port()
     assert "a port of its own" in CliRunner().invoke(command, f"--port {port} --grpc-port {port}").output
     monkeypatch.setitem(sys.modules, "grpc", None)
-    assert "tickwheel[grpc]" in str(CliRunner().invoke(command, f"--grpc-port {port}").exception)
+    assert "pip install '.[grpc]'" in str(CliRunner().invoke(command, f"--grpc-port {port}").exception)
 
 
 def test_a_planner_imports_no_grpc_unless_asked():

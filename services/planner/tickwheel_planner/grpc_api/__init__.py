@@ -27,4 +27,4 @@ class GrpcPort(NamedTuple):
 
 def require_extra() -> None:
     if not all(find_spec(name) for name in ("grpc", "grpc_health", "grpc_reflection")):
-        raise SetupError("--grpc-port needs the extra `grpc`; install it with: pip install 'tickwheel[grpc]'")
+        raise SetupError("--grpc-port needs the 'grpc' extra: pip install '.[grpc]' in a clone")
