@@ -16,7 +16,7 @@ from loadtest.harness.system import Load
 from tickwheel_cli.local import free_port
 
 # Each of these serves the queue of its own name.
-_GRPC, _HTTP = "grpc", ("http-batches", "http-loops")
+_GRPC, _HTTP = ("grpc", "grpc-batches"), ("http-batches", "http-loops")
 _EXECUTOR = "default"
 _TARGET_RATIO, _TARGET_MS = 3, 5
 
@@ -42,9 +42,9 @@ class _WithWorkers(Tickwheel):
 
     def _start(self) -> None:
         super()._start()
-        for way in (_GRPC, *_HTTP):
+        for way in (*_GRPC, *_HTTP):
             self.http.put(f"/queues/{way}/config", json={}).raise_for_status()
-            address = f"127.0.0.1:{self._grpc_port}" if way == _GRPC else self.url.removeprefix("http://")
+            address = f"127.0.0.1:{self._grpc_port}" if way in _GRPC else self.url.removeprefix("http://")
             self._spawn(
                 way, ["node", Path(__file__).with_name("worker.mjs"), way, address, way, str(self._concurrency)]
             )
@@ -63,20 +63,27 @@ def _spread(values: list[float], form: str) -> str:
 
 def _measure(system: _WithWorkers, scale: float, runs: int) -> Iterator[str]:
     count, rates, waits = round(20_000 * scale), defaultdict(list), defaultdict(list)
-    for _ in _in_turns(system, (_EXECUTOR, _GRPC, *_HTTP), 1):
+    cpu = defaultdict(list)
+    for _ in _in_turns(system, (_EXECUTOR, *_GRPC, *_HTTP), 1):
         system.warm_up(count // 4)
-    for way in _in_turns(system, (_GRPC, *_HTTP), runs):
-        rates[way].append(system.run(Load(count, type="counted")).timings.starts_per_second)
+    for way in _in_turns(system, (*_GRPC, *_HTTP), runs):
+        run = system.run(Load(count, type="counted"))
+        rates[way].append(run.timings.starts_per_second)
+        cpu[way].append(run.running_us)
     for way, its_rates in rates.items():
         yield f"{way}: {_spread(its_rates, ',.0f')} jobs completed a second"
-    ratio = median(rates[_GRPC]) / max(median(rates[way]) for way in _HTTP)
-    yield f"gRPC over the faster HTTP: {ratio:.2f} times; target {_TARGET_RATIO}: {verdict(ratio >= _TARGET_RATIO)}"
+        costs = (f"{name} {median(each[name] for each in cpu[way]):,.0f}" for name in ("planner", "redis", way))
+        yield f"  CPU for a job, in microseconds: {', '.join(costs)}"
+    for way in _GRPC:
+        ratio = median(rates[way]) / max(median(rates[each]) for each in _HTTP)
+        yield f"{way} over the faster HTTP: {ratio:.2f}; target {_TARGET_RATIO}: {verdict(ratio >= _TARGET_RATIO)}"
 
-    for way in _in_turns(system, (_GRPC, _EXECUTOR), runs):
+    for way in _in_turns(system, (*_GRPC, _EXECUTOR), runs):
         waits[way].append(system.run_now(Load(max(50, round(300 * scale)), per_second=100)).percentile(0.5))
-    yield f"Submit to start, ms: gRPC {_spread(waits[_GRPC], '.1f')}, executor {_spread(waits[_EXECUTOR], '.1f')}"
-    gap = median(waits[_GRPC]) - median(waits[_EXECUTOR])
-    yield f"gRPC less the executor: {gap:+.1f} ms; target at most {_TARGET_MS}: {verdict(gap <= _TARGET_MS)}"
+    yield f"executor: {_spread(waits[_EXECUTOR], '.1f')} ms from submit to start"
+    for way in _GRPC:
+        gap = median(waits[way]) - median(waits[_EXECUTOR])
+        yield f"{way}: {_spread(waits[way], '.1f')} ms, {gap:+.1f}; target +{_TARGET_MS}: {verdict(gap <= _TARGET_MS)}"
 
 
 @click.command()

@@ -1,4 +1,4 @@
-// One worker with three ways to reach the planner: node worker.mjs grpc|http-batches|http-loops ADDRESS QUEUE CONCURRENCY
+// One worker with four ways to reach the planner: node worker.mjs WAY ADDRESS QUEUE CONCURRENCY
 import { appendFileSync } from "node:fs";
 import http from "node:http";
 import { createRequire } from "node:module";
@@ -22,7 +22,7 @@ async function run(job, complete) {
   if (job.type === "counted") note(job);
 }
 
-function overGrpc() {
+function overGrpc(isBatched) {
   const require = createRequire(new URL("../../examples/workers/grpc/", import.meta.url));
   const grpc = require("@grpc/grpc-js");
   const proto = new URL("../../services/planner/tickwheel_planner/grpc_api/tickwheel.proto", import.meta.url);
@@ -31,18 +31,24 @@ function overGrpc() {
   metadata.set("x-api-key", key);
   const stream = new QueueService(address, grpc.credentials.createInsecure()).ProcessJobs(metadata);
   const unanswered = [];
+  const batch = [];
+  function send(request) {
+    if (!isBatched) stream.write(request);
+    else if (batch.push(request) === 1) setImmediate(() => stream.write({ batch: batch.splice(0) }));
+  }
   const complete = (job) =>
     new Promise((resolve) => {
       unanswered.push(resolve);
-      stream.write({ complete: { jobId: job.id, leaseId: job.leaseId } });
+      send({ complete: { jobId: job.id, leaseId: job.leaseId } });
     });
-  stream.on("data", ({ job, error }) => {
+  function receive({ job, error }) {
     if (error) throw new Error(error.message);
     if (!job) return unanswered.shift()();
     const { n, due } = job.payload.fields;
     run({ type: job.type, n: n.numberValue, due: due.numberValue }, () => complete(job));
-  });
-  stream.write({ dequeue: { queueName: queue, workerId: way, maxJobs: concurrency } });
+  }
+  stream.on("data", (response) => (response.batch ?? [response]).forEach(receive));
+  send({ dequeue: { queueName: queue, workerId: way, maxJobs: concurrency } });
 }
 
 // Node's own client on kept connections, which costs less than fetch.
@@ -87,4 +93,6 @@ function inLoops() {
   });
 }
 
-({ grpc: overGrpc, "http-batches": inBatches, "http-loops": inLoops })[way]();
+if (way.startsWith("grpc")) overGrpc(way === "grpc-batches");
+else if (way === "http-batches") inBatches();
+else inLoops();

@@ -55,7 +55,29 @@ def test_a_standing_order_runs_each_job_once_and_never_passes_its_limit(team, wi
     assert (list(stream), team.read("/jobs/stats")["completed"]) == ([], 200)
 
 
-def test_batches_add_up_to_no_more_than_the_registered_concurrency(team, wire):
+def test_a_stream_that_sends_a_batch_is_answered_in_batches(team, wire):
+    def take(count):
+        found = []
+        while len(found) < count:
+            [response] = stream.take(1)
+            assert response.batch
+            found += response.batch
+        return found
+
+    stream, ids = wire.ProcessJobs(), submit_many(team, 30)
+    stream.send(batch=[{"dequeue": LONG | {"max_jobs": 30}}])
+    first, *others = (lease_of(each.job) for each in take(30))
+
+    wrong = [first | {"job_id": "none"}, first | {"lease_id": "another"}, first | {"result_json": "{"}]
+    stream.send(batch=[{"complete": each} for each in (*wrong, first, first, *others)])
+    answers = take(34)
+    assert [each.error.code for each in answers] == ["NOT_FOUND", "LEASE_EXPIRED", "INVALID_JSON"] + [""] * 31
+    assert ({each.job_id for each in answers[3:]}, team.read("/jobs/stats")["completed"]) == (ids, 30)
+    stream.send(batch=[{}] * 1001)
+    assert refusal(iter, stream)[0] == "INVALID_ARGUMENT"
+
+
+def test_requests_for_jobs_add_up_to_no_more_than_the_registered_concurrency(team, wire):
     wire.Register(**ORDER, hostname="box", max_concurrency=3)
     stream = wire.ProcessJobs()
     for _ in "12":

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 
-from tickwheel.errors import InvalidInput, TickwheelError
+from tickwheel.errors import InvalidInput, TickwheelError, Unavailable
 from tickwheel_planner.grpc_api import conversions, messages
 from tickwheel_planner.grpc_api.calls import Call
 from tickwheel_planner.remote_jobs import Report
@@ -17,6 +17,10 @@ def error_response(error: TickwheelError, job_id: str = "") -> messages.ProcessR
 
 async def answer_all(call: Call, requests: Mapping[str, AboutJob]) -> list[messages.ProcessResponse]:
     """Act on one request for each job id, and return the answers in the same order."""
+    try:
+        await call.check_key()
+    except Unavailable as error:
+        return [error_response(error, id) for id in requests]
     jobs, store = call.context.remote_jobs, call.context.store
     answers: dict[str, messages.ProcessResponse] = {}
     reports: dict[str, Report] = {}

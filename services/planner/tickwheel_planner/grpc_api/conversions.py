@@ -24,7 +24,7 @@ from tickwheel_planner.worker_requests import Claim, Completion, Failure, FinalF
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_STATUSES = {
+_STATUSES: dict[str, Any] = {
     value.name.removeprefix("JOB_STATUS_").lower(): value.number
     for value in messages.DESCRIPTOR.enum_types_by_name["JobStatus"].values
 }

@@ -6,8 +6,10 @@ since its jobs would then be leased to nobody. A feed that has ended hands back 
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
 from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.internal.model.delivery import Delivery
@@ -22,18 +24,19 @@ from tickwheel_planner.worker_requests import Claim
 
 MOST_JOBS = 1000
 _MOST_CLAIMED = 500
+_BATCH_BYTES = 64 * 1024
 _WAIT_SECONDS = 20
 _ANNOUNCE_SECONDS = 30
 _FIRST_LOOK_SECONDS = 0.05
 # A worker whose stream has gone may still be alive, so it has this long to report or renew by another call.
 _LAST_CHANCE_MS = 2000
 _NOT_SENT = "its worker's stream ended before it was sent"
+# Jobs that are claimed together mostly have the same state.
+_unpack_state = lru_cache(maxsize=16)(states.unpack_state)
 
 
 class Feed:
-    def __init__(
-        self, call: Call, claim: Claim, most_jobs: int, send: Callable[[messages.ProcessResponse], Awaitable[None]]
-    ) -> None:
+    def __init__(self, call: Call, claim: Claim, most_jobs: int, send: Callable[..., Awaitable[None]]) -> None:
         self._call = call
         self._store, self._jobs = call.context.store, call.context.remote_jobs
         self._send = send
@@ -44,11 +47,17 @@ class Feed:
         self.wanted: int | None = 0
         # This job's lease ran out, so the worker may be frozen. It is sent no more while this is set.
         self.lapsed_id: str | None = None
+        # If this is true, several jobs may share a message.
+        self.is_batched = False
         self.alarm = Alarm()
         self._held: dict[AttemptId, StoredJob] = {}
         self._unsent: set[AttemptId] = set()
         self._announce_at = 0.0
         self._is_stopped = self._has_ended = False
+
+    @property
+    def unreported(self) -> int:
+        return len(self._held)
 
     async def run(self, is_reported_elsewhere: bool) -> None:
         """Send jobs until stopped. If reports may go to another planner, a full feed looks for them in Redis."""
@@ -108,7 +117,7 @@ class Feed:
         self._is_stopped = True
         self.alarm.ring()
 
-    def end(self, has_worker_gone: bool) -> Awaitable[None]:
+    def end(self, has_worker_gone: bool) -> Coroutine[Any, Any, None]:
         """Send nothing more. Await the result to free the jobs."""
         self.stop()
         self._has_ended = True
@@ -141,17 +150,22 @@ class Feed:
         if self.wanted is not None:
             self.wanted = max(0, self.wanted - len(deliveries))
         jobs = [self._hold(each, lease) for each in deliveries]
+        ready: dict[AttemptId, messages.ProcessResponse] = {}
+        size = 0
         for delivery, job in zip(deliveries, jobs, strict=True):
             if (attempt := (job.id, lease.id)) in self._unsent:
-                response = messages.ProcessResponse()
+                response = ready[attempt] = messages.ProcessResponse()
                 conversions.write_claimed(response.job, delivery, job.state, lease)
-                self._unsent.discard(attempt)
-                await self._send(response)
+                size += response.ByteSize() if self.is_batched else _BATCH_BYTES
+            if ready and (size >= _BATCH_BYTES or job is jobs[-1]):
+                self._unsent.difference_update(ready)
+                await self._send(*ready.values())
+                ready, size = {}, 0
 
     def _hold(self, delivery: Delivery, lease: Lease) -> StoredJob:
         attempt = delivery.id, lease.id
         options = {name: value for name, value in delivery.body.items() if name not in ("payload", "results", "tags")}
-        job = self._held[attempt] = StoredJob(delivery.id, states.unpack_state(delivery.state), options, None, [], "")
+        job = self._held[attempt] = StoredJob(delivery.id, _unpack_state(delivery.state), options, None, [], "")
         self._jobs.watched[attempt] = Watched(job, self._forget)
         self._unsent.add(attempt)
         return job

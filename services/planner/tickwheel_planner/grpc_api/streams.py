@@ -19,10 +19,13 @@ from tickwheel_planner.worker_requests import Claim
 _CHECK_SECONDS = 1
 _PARTING_SECONDS = 2
 _MOST_FEEDS = 16
+_MOST_IN_BATCH = 1000
+_GATHER_SECONDS, _MOST_GATHERINGS = 0.001, 10
 # This bounds a worker that asks for batches and has registered no concurrency.
 _DEFAULT_MOST_JOBS = 100
 # Past either of these, the stream is not read until some requests have been answered.
 _MOST_UNANSWERED, _MOST_UNANSWERED_BYTES = 500, 1024 * 1024
+_Work = Coroutine[Any, Any, None]
 
 
 class _Gone(Exception):
@@ -33,7 +36,7 @@ class Streams:
     def __init__(self, stopping: asyncio.Event) -> None:
         self.stopping = stopping
         # These can outlive their streams, to finish a claim or to free jobs.
-        self.tasks: set[asyncio.Future[None]] = set()
+        self.tasks: set[asyncio.Task[None]] = set()
 
     async def stream_jobs(self, call: Call, request: messages.StreamJobsRequest) -> None:
         await _JobStream(self, call).serve(request)
@@ -41,8 +44,8 @@ class Streams:
     async def process_jobs(self, call: Call, _requests: object) -> None:
         await _ProcessStream(self, call).serve()
 
-    def keep(self, work: Awaitable[None]) -> asyncio.Future[None]:
-        self.tasks.add(task := asyncio.ensure_future(work))
+    def keep(self, work: _Work) -> asyncio.Task[None]:
+        self.tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self.tasks.discard)
         return task
 
@@ -57,7 +60,7 @@ class _Stream:
         self._writing = asyncio.Lock()
         self._is_closed = False
 
-    async def _run(self, *duties: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    async def _run(self, *duties: Callable[[], _Work]) -> None:
         """Serve until the stream ends. `duties` are cancelled then, and tasks from `_work` are left to finish."""
         tasks = [self._spawn(duty()) for duty in (self._keep_checking, self._end_on_stop, *duties)]
         has_worker_gone = True
@@ -75,7 +78,7 @@ class _Stream:
             for feed in self._feeds.values():
                 self._streams.keep(feed.end(has_worker_gone))
 
-    def _spawn(self, work: Awaitable[None]) -> asyncio.Future[None]:
+    def _spawn(self, work: _Work) -> asyncio.Future[None]:
         def end_if_failed(task: asyncio.Future[None]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 self._end(error)
@@ -83,7 +86,7 @@ class _Stream:
         (task := self._streams.keep(work)).add_done_callback(end_if_failed)
         return task
 
-    def _work(self, work: Awaitable[None]) -> None:
+    def _work(self, work: _Work) -> None:
         self._working.append(self._spawn(work))
 
     def _end(self, error: BaseException | None = None) -> None:
@@ -123,7 +126,7 @@ class _Stream:
         for feed in self._feeds.values():
             feed.stop()
 
-    async def _open_feed(self, claim: Claim, default_most: int, send: Callable[[Any], Awaitable[None]]) -> Feed:
+    async def _open_feed(self, claim: Claim, default_most: int, send: Callable[..., Awaitable[None]]) -> Feed:
         registered = await self._call.context.workers.registered_concurrency(self._call.tenant, claim.worker_id)
         feed = Feed(self._call, claim, min(registered or default_most, MOST_JOBS), send)
         await feed.check()
@@ -155,6 +158,7 @@ class _ProcessStream(_Stream):
         self._unanswered_bytes = 0
         self._has_requests, self._has_room = asyncio.Event(), asyncio.Event()
         self._is_reading = True
+        self._is_batched = False
 
     async def serve(self) -> None:
         await self._call.rpc.send_initial_metadata(())
@@ -172,7 +176,10 @@ class _ProcessStream(_Stream):
     async def _keep_reading(self) -> None:
         """Requests that arrive while others are being answered are answered together."""
         while (request := await self._call.rpc.read()) is not grpc.aio.EOF and self._is_reading:
-            self._unanswered.append(request)
+            if request.batch and (len(request.batch) > _MOST_IN_BATCH or request.WhichOneof("request")):
+                raise InvalidInput(f"batch: must be alone in its message, with at most {_MOST_IN_BATCH:,} requests")
+            self._is_batched |= bool(request.batch)
+            self._unanswered.extend(request.batch or [request])
             self._unanswered_bytes += request.ByteSize()
             self._has_requests.set()
             if len(self._unanswered) >= _MOST_UNANSWERED or self._unanswered_bytes >= _MOST_UNANSWERED_BYTES:
@@ -184,6 +191,7 @@ class _ProcessStream(_Stream):
     async def _keep_answering(self) -> None:
         while self._is_reading or self._unanswered:
             await self._has_requests.wait()
+            await self._gather()
             requests, self._unanswered, self._unanswered_bytes = self._unanswered, deque(), 0
             if self._is_reading:
                 self._has_requests.clear()
@@ -192,12 +200,25 @@ class _ProcessStream(_Stream):
                 if feed.lapsed_id and self._is_reading:
                     feed.lapsed_id = None
                     feed.alarm.ring()
-            with suppress(Unavailable):  # each request then gets that answer itself
-                await self._call.check_key()
             while requests:
                 await self._answer_some(requests)
         if not self._streams.stopping.is_set():
             self._end()
+
+    async def _gather(self) -> None:
+        """Wait a moment while reports keep coming, since a write to Redis costs as much as several of them."""
+        count = 0
+        for _ in range(_MOST_GATHERINGS):
+            if not count < len(self._unanswered) < sum(feed.unreported for feed in self._feeds.values()) / 2:
+                return
+            count = len(self._unanswered)
+            await asyncio.sleep(_GATHER_SECONDS)
+
+    async def _respond(self, *responses: messages.ProcessResponse) -> None:
+        if self._is_batched and responses:
+            await self._write(messages.ProcessResponse(batch=responses))
+        else:
+            await self._write(*responses)
 
     async def _answer_some(self, requests: deque[messages.ProcessRequest]) -> None:
         """Answer the first requests, as far as each is about another job."""
@@ -218,7 +239,7 @@ class _ProcessStream(_Stream):
                 answers.append(error_response(error))
         # Reports that came before the worker left are still recorded.
         with suppress(_Gone):
-            await self._write(*answers)
+            await self._respond(*answers)
 
     async def _dequeue(self, outer: messages.ProcessRequest) -> None:
         if not outer.HasField("dequeue"):
@@ -231,8 +252,8 @@ class _ProcessStream(_Stream):
         if feed is None:
             if len(self._feeds) >= _MOST_FEEDS:
                 raise InvalidInput(f"a stream serves at most {_MOST_FEEDS} pairs of queue and worker; open another")
-            feed = await self._open_feed(claim, _DEFAULT_MOST_JOBS, self._write)
-        feed.claim = claim
+            feed = await self._open_feed(claim, _DEFAULT_MOST_JOBS, self._respond)
+        feed.claim, feed.is_batched = claim, self._is_batched
         if request.HasField("max_jobs"):
             feed.most_jobs, feed.wanted = most_jobs or feed.most_jobs, None if most_jobs else 0
         else:
