@@ -568,6 +568,11 @@ class WorkflowMember(Reply):
     type: str | None = Field(None, description="This and the next few are missing once the job is no longer kept.")
     queue_name: str = ""
     attempt: int = 0
+    priority: int = 0
+    max_retries: int | None = Field(None, description="This and the next two are left out with the payload.")
+    timeout_ms: int | None = Field(None, description="Null if it has no timeout.")
+    metadata: Any = Field(None, description="Its tags, under Spooled's word.")
+    created_at: datetime | None = None
     started_at: datetime | None = None
     completed_at: datetime | None = None
     payload: Any = None

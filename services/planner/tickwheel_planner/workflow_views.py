@@ -7,6 +7,7 @@ import orjson
 
 from tickwheel.internal.handlers.steps import UNSTORABLE
 from tickwheel.internal.model.fields import as_datetime
+from tickwheel.internal.model.job_spec import DEFAULT_MAX_RETRIES, DEFAULT_TIMEOUT_SECONDS
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import created_ms
@@ -151,6 +152,10 @@ def _fill_from_job(view: WorkflowMember, job: StoredJob, now_ms: float) -> None:
     view.type, view.queue_name, view.payload = state.type, split_queue_id(state.queue_id)[1], job.body.get("payload")
     # The children's workflow gives up its copies of their results when their parent completes.
     view.result = job.result if view.result is None else view.result
+    view.priority, view.created_at = state.rules.priority, as_datetime(created_ms(job.id))
+    if job.body:
+        view.max_retries, view.metadata = job.body.get("max_retries", DEFAULT_MAX_RETRIES), job.body.get("tags")
+        view.timeout_ms = round(job.body.get("timeout_seconds", DEFAULT_TIMEOUT_SECONDS) * 1000) or None
     view.started_at = when(state.started_ms)
     view.completed_at = when(state.at_ms) if state.status in states.ENDED else None
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tests.harness import PATIENCE, wait_for
+from tests.planner.grpc_api.wire import Wire, new_channel
 from tickwheel import Client
 from tickwheel.internal.runtime.discovery import running_up
 from tickwheel_cli.local import Child, free_port
@@ -30,11 +31,15 @@ def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_its_data(tmp_pa
     monkeypatch.setenv("TICKWHEEL_STATE_DIR", str(tmp_path / "state"))
     (tmp_path / "myapp.py").write_text(MY_APP)
     command = [sys.executable, "-m", "tickwheel_cli", "up", "--app", "myapp:app", "--port", str(free_port())]
+    command += ["--grpc-port", str(grpc_port := free_port())]
     up = Child("up", command, env=os.environ, cwd=tmp_path, log_path=tmp_path / "up.log")
     try:
         up.start()
         up.wait_until(running_up, 120)
+        with new_channel(f"127.0.0.1:{grpc_port}") as channel:
+            by_grpc = Wire(channel, running_up().api_key).Enqueue(fields_json='{"type": "greet", "payload": "gRPC"}')
         with Client() as client:
+            assert client.wait(by_grpc.job_id, timeout=PATIENCE).result == "hello, gRPC"
             assert client.wait(client.submit("greet", "later", delay=0.5), timeout=PATIENCE).result == "hello, later"
             for name in ("by-cron", "by-interval"):
                 wait_for(lambda name=name: any(run.status == "completed" for run in client.schedule_history(name)))
