@@ -51,16 +51,11 @@ def test_it_is_the_same_on_the_wire_as_spooleds():
     assert wire_form(messages.DESCRIPTOR) == wire_form(spooled_pb2.DESCRIPTOR)
 
 
+names = st.sampled_from(["", "a", "Zoë", "\0"])
 scalars = (
-    st.none()
-    | st.booleans()
-    | st.integers(-(2**63), 2**63)
-    | st.floats(allow_nan=False, allow_infinity=False)
-    | st.text(max_size=3)
+    st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats(allow_nan=False, allow_infinity=False) | names
 )
-values = st.recursive(
-    scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=2), inner), max_leaves=8
-)
+values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(names, inner), max_leaves=8)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

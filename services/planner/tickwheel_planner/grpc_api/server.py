@@ -16,8 +16,10 @@ from tickwheel.internal.tasks import cancel_all
 from tickwheel_planner.api.auth import Role
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.grpc_api import GrpcPort, messages, unary
-from tickwheel_planner.grpc_api.calls import Endpoint, guarded
+from tickwheel_planner.grpc_api.calls import Call, Endpoint, guarded
+from tickwheel_planner.grpc_api.one_way_stream import OneWayStream
 from tickwheel_planner.grpc_api.streams import Streams
+from tickwheel_planner.grpc_api.two_way_stream import TwoWayStream
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,12 @@ _HANDLER_KINDS: dict[tuple[bool, bool], Any] = {
 
 
 def _endpoints(streams: Streams) -> dict[str, tuple[Role, Endpoint]]:
+    async def stream_jobs(call: Call, request: messages.StreamJobsRequest) -> None:
+        await OneWayStream(streams, call).serve(request)
+
+    async def process_jobs(call: Call, _requests: object) -> None:
+        await TwoWayStream(streams, call).serve()
+
     return {
         "Enqueue": ("write", unary.enqueue),
         "GetJob": ("read", unary.get_job),
@@ -50,8 +58,8 @@ def _endpoints(streams: Streams) -> dict[str, tuple[Role, Endpoint]]:
         "Complete": ("worker", unary.complete),
         "Fail": ("worker", unary.fail),
         "RenewLease": ("worker", unary.renew_lease),
-        "StreamJobs": ("worker", streams.stream_jobs),
-        "ProcessJobs": ("worker", streams.process_jobs),
+        "StreamJobs": ("worker", stream_jobs),
+        "ProcessJobs": ("worker", process_jobs),
         "Register": ("worker", unary.register),
         "Heartbeat": ("worker", unary.heartbeat),
         "Deregister": ("worker", unary.deregister),
