@@ -13,12 +13,23 @@ groups:
 
       # Lateness is measured at the start, so it says nothing of jobs that never start.
       - alert: TickwheelJobsWaiting
-        expr: max by (tenant, queue) (tickwheel_oldest_pending_age_seconds * (1 - tickwheel_queue_paused)) > 300
+        expr: max by (tenant, queue) (tickwheel_oldest_ready_age_seconds * (1 - tickwheel_queue_paused)) > 300
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: "A job on {{ $labels.tenant }}/{{ $labels.queue }} has waited {{ humanizeDuration $value }}"
           runbook: docs/runbook.md#jobs-are-due-and-do-not-start
+
+      # To wait for a key is by design, so this is slower and milder.
+      - alert: TickwheelJobsHeldBack
+        expr: >
+          max by (tenant, queue) (tickwheel_oldest_pending_age_seconds * (1 - tickwheel_queue_paused)) > 900
+          unless max by (tenant, queue) (tickwheel_oldest_ready_age_seconds) > 300
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A job on {{ $labels.tenant }}/{{ $labels.queue }} has been held back for {{ humanizeDuration $value }}"
+          runbook: docs/runbook.md#jobs-are-held-back
 
       # The gauge stands until the notice is cleared. The counter covers a Redis that cannot store the notice.
       - alert: TickwheelDataLoss
@@ -176,7 +187,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A due job has waited {{ humanizeDuration $value }} for a dispatcher"
-          runbook: docs/runbook.md#jobs-stay-scheduled-past-their-time
+          runbook: docs/runbook.md#jobs-are-overdue
 
       - alert: TickwheelAuditLogBehind
         expr: max(tickwheel_events_unrelayed) > 100000

@@ -22,14 +22,39 @@ tests:
               summary: "Jobs on shop/mail start up to 10s late"
               runbook: docs/runbook.md#jobs-start-late
 
-  - name: jobs wait, and a paused queue is excused
+  - name: jobs are held back, apart from those that only lack an executor
     interval: 1m
     input_series:
       - series: 'tickwheel_oldest_pending_age_seconds{tenant="shop", queue="mail"}'
+        values: 0+60x20
+      - series: 'tickwheel_oldest_ready_age_seconds{tenant="shop", queue="mail"}'
+        values: 0x20
+      - series: 'tickwheel_queue_paused{tenant="shop", queue="mail"}'
+        values: 0x20
+      - series: 'tickwheel_oldest_pending_age_seconds{tenant="shop", queue="other"}'
+        values: 0+60x20
+      - series: 'tickwheel_oldest_ready_age_seconds{tenant="shop", queue="other"}'
+        values: 0+60x20
+      - series: 'tickwheel_queue_paused{tenant="shop", queue="other"}'
+        values: 0x20
+    alert_rule_test:
+      - {alertname: TickwheelJobsHeldBack, eval_time: 15m}
+      - alertname: TickwheelJobsHeldBack
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: shop, queue: mail}
+            exp_annotations:
+              summary: "A job on shop/mail has been held back for 20m 0s"
+              runbook: docs/runbook.md#jobs-are-held-back
+
+  - name: jobs wait, and a paused queue is excused
+    interval: 1m
+    input_series:
+      - series: 'tickwheel_oldest_ready_age_seconds{tenant="shop", queue="mail"}'
         values: 0+60x10
       - series: 'tickwheel_queue_paused{tenant="shop", queue="mail"}'
         values: 0x10
-      - series: 'tickwheel_oldest_pending_age_seconds{tenant="shop", queue="other"}'
+      - series: 'tickwheel_oldest_ready_age_seconds{tenant="shop", queue="other"}'
         values: 0+60x10
       - series: 'tickwheel_queue_paused{tenant="shop", queue="other"}'
         values: 1x10
@@ -194,7 +219,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "A due job has waited 3m 0s for a dispatcher"
-              runbook: docs/runbook.md#jobs-stay-scheduled-past-their-time
+              runbook: docs/runbook.md#jobs-are-overdue
 
   - name: events pile up
     interval: 1m

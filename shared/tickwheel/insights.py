@@ -21,6 +21,8 @@ class Activity(Reply):
     lateness_p50_ms: float | None = Field(description="Null when no first attempt completed in this stretch.")
     lateness_p95_ms: float | None
     lateness_p99_ms: float | None
+    pending: int | None = Field(None, description="At one moment of the stretch. Null if no planner took a sample.")
+    processing: int | None = None
 
 
 class MinuteLoad(Reply):
@@ -47,10 +49,45 @@ class Overview(Reply):
     series: list[Activity] = Field(description="The last 15 minutes, oldest first. The last step is still filling.")
     totals: Activity = Field(description="The whole series as one stretch.")
     counts: JobStats
-    oldest_pending_seconds: float | None = Field(description="Of the jobs that wait only for an executor.")
+    oldest_pending_seconds: float | None = Field(description="Whatever it waits for. Null when no job is pending.")
     load: ComingLoad
     sla_misses: list[SlaMiss] = Field(description="At most 100 schedules, latest first.")
     data_loss: DataLossInfo | None = None
+
+
+class Problem(Reply):
+    kind: str = Field(description="For programs: no_dispatcher, kafka_away, queue_unserved and so on.")
+    level: Literal["serious", "warning"]
+    title: str = Field(description="What is wrong, in a few words.")
+    cause: str = Field(description="Why, and what follows from it.")
+    advice: str = Field(description="What to do. Commands stand between backticks.")
+    link: str = Field(description="The dashboard's page about it, to be appended to the planner's address.")
+    tenant: str | None = Field(None, description="Null for a problem of the whole cluster.")
+    queue_name: str | None = None
+    age_seconds: float | None = Field(None, description="How long it has lasted, where that is known.")
+
+
+class LostJob(Reply):
+    id: str
+    type: str
+    status: str = Field(description="As it is now.")
+
+
+class LostService(Reply):
+    """A service that fell silent without shutting down."""
+
+    id: str
+    role: str
+    hostname: str
+    last_heartbeat: datetime
+    job_count: int = Field(description="The jobs that it was running; for the admin key, those of every tenant.")
+    jobs: list[LostJob] = Field(description="Up to 20 of them, and only those of the caller's tenant.")
+
+
+class Attention(Reply):
+    at: datetime
+    problems: list[Problem] = Field(description="Worst first. Whatever could not be checked is a serious problem.")
+    lost_services: list[LostService] = Field(description="Those of the last 15 minutes, latest first.")
 
 
 class Explanation(Reply):

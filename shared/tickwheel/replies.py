@@ -434,6 +434,7 @@ class ShardInfo(Reply):
     planner: str | None
     dispatcher: str | None
     unrelayed_events: int
+    reachable: bool = Field(True, description="If false, its owners are unknown.")
 
 
 class ServiceInfo(Reply):

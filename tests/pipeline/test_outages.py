@@ -1,11 +1,13 @@
 """Servers that go away, and clocks that are wrong."""
 
 import os
+import signal
 
 import pytest
 
-from tests.harness import wait_for
+from tests.harness import ADMIN_KEY, wait_for
 from tests.pipeline.helpers import assert_each_ran_once_and_none_early, in_seconds, wait_until_completed
+from tickwheel import Client
 from tickwheel_cli.local import KafkaCluster, RedisServer
 
 SKEW = """
@@ -59,6 +61,11 @@ def test_a_burst_larger_than_the_producers_buffer_runs_while_the_broker_is_down(
         wait_for(comes_through_kafka)
         assert_each_ran_once_and_none_early(cluster, ids)
         wait_for(lambda: {each["job_id"] for each in cluster.events()} >= set(ids), what="the audit log to catch up")
+
+        with Client(cluster.url, ADMIN_KEY) as client:
+            wait_for(lambda: not client.attention().problems)
+            kafka.children[0].signal(signal.SIGSTOP)
+            wait_for(lambda: "kafka_away" in [problem.kind for problem in client.attention().problems])
         kafka.kill()  # seconds quicker than a stop
 
 

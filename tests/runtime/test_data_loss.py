@@ -208,4 +208,5 @@ def test_services_that_restart_with_an_older_redis_learn_of_it_from_kafka(new_cl
     wait_for(lambda: "data_loss" in {event["event"] for event in cluster.events()})
 
     assert "no service has found" in cli("doctor", "--clear-data-loss")
-    assert planner.metric("tickwheel_data_loss_shards") == 0 and "lost" not in cli("status")
+    assert planner.metric("tickwheel_data_loss_shards") == 0
+    wait_for(lambda: "Redis has lost" not in cli("status"))

@@ -1,37 +1,77 @@
 """`tickwheel status`."""
 
 from collections import Counter
+from typing import Any
 
 import click
 
-from tickwheel import Forbidden
+from tickwheel import Client, Forbidden, NotFound
+from tickwheel.insights import Attention
 from tickwheel.replies import ClusterInfo, JobStats, WorkerInfo
 from tickwheel_cli.connection import connect
 from tickwheel_cli.job_filters import STATUSES
 from tickwheel_cli.options import json_option
-from tickwheel_cli.output import counted, print_fields, print_json, print_table, warn
+from tickwheel_cli.output import counted, print_fields, print_json, print_table, say, warn
+
+_MOST_PROBLEMS = 20
 
 
 @click.command()
+@click.option("--check", is_flag=True, help="Show only what needs attention, and exit 1 if any of it is serious.")
 @json_option
-def status(as_json: bool) -> None:
-    """Show the services, shards, workers and job counts. Exits 1 if the planner cannot answer."""
+def status(check: bool, as_json: bool) -> None:
+    """Show what needs attention, the services, workers and job counts. Exits 1 if the planner cannot answer."""
     client = connect(retry_seconds=1, timeout=10)
+    try:
+        attention = client.attention()
+    except NotFound:
+        if check:
+            raise click.ClickException("this planner is too old to say what needs attention; upgrade it") from None
+        attention = None
+    report: dict[str, Any] = {"url": client.url, "attention": attention}
+    if attention and not as_json:
+        _print_attention(attention, client.url)
+    # The list is printed even if Redis is too unwell for the rest to be read.
+    try:
+        if not check:
+            report |= _read_details(client)
+    finally:
+        if as_json and (attention or "jobs" in report):
+            print_json(report)
+    if check and attention and any(problem.level == "serious" for problem in attention.problems):
+        raise SystemExit(1)
+    if not check and not as_json:
+        _print_details(client.url, report["cluster"], report["workers"], report["jobs"])
+        warn([] if attention else report["warnings"])
+
+
+def _print_attention(attention: Attention, url: str) -> None:
+    for problem in attention.problems[:_MOST_PROBLEMS]:
+        say(f"{problem.level.upper()}  {problem.title}")
+        for line in (problem.cause, problem.advice, url.rstrip("/") + problem.link):
+            say(f"         {line}")
+    if (more := len(attention.problems) - _MOST_PROBLEMS) > 0:
+        say(f"... and {more:,} more, which --json lists")
+    if not attention.problems:
+        say("Nothing needs attention.")
+
+
+def _read_details(client: Client) -> dict[str, Any]:
     jobs, workers = client.job_stats(), client.list_workers()
     try:
         cluster = client.cluster()
     except Forbidden:
         cluster = None
-    warnings = _warnings(cluster, workers)
-    if as_json:
-        print_json({"url": client.url, "cluster": cluster, "workers": workers, "jobs": jobs, "warnings": warnings})
-        return
-    print_fields({"Planner": client.url, **_describe(cluster), "Jobs": _counts(jobs)})
+    return {"cluster": cluster, "workers": workers, "jobs": jobs, "warnings": _warnings(cluster, workers)}
+
+
+def _print_details(url: str, cluster: ClusterInfo | None, workers: list[WorkerInfo], jobs: JobStats) -> None:
+    click.echo()
+    print_fields({"Planner": url, **_describe(cluster), "Jobs": _counts(jobs)})
     if cluster is not None:
         _print_services(cluster)
     if workers:
         _print_workers(workers)
-    warn(warnings)
 
 
 def _describe(cluster: ClusterInfo | None) -> dict[str, str]:
@@ -77,6 +117,7 @@ def _print_workers(workers: list[WorkerInfo]) -> None:
 
 
 def _warnings(cluster: ClusterInfo | None, workers: list[WorkerInfo]) -> list[str]:
+    """Return what can be told without the planner's list, which an old planner does not have."""
     warnings = [] if workers else ["no executor or worker is running, so jobs will wait"]
     for role in ("planner", "dispatcher"):
         if cluster and (unowned := sum(not shard[role] for shard in cluster.shards)):

@@ -46,6 +46,9 @@ class Totals:
                 plain.append((state.queue_id, state.type, at_ms // STEP_MS, _lateness_bucket(state)))
             else:
                 self._add_of_job(name, at_ms, state)
+                if name == "lease_lost":
+                    lost_jobs = counters.lost_job_counters(state.worker)
+                    self._increases[lost_jobs, counters.KEEP_LOST_JOBS_MS][event.job_id] += 1
         for (queue_id, type, step, bucket), count in Counter(plain).items():
             subject = _Subject(queue_id.partition("/")[0], type, step)
             self.events["completed"] += count

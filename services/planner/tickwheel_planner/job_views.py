@@ -29,6 +29,8 @@ def status_of(job: StoredJob, now_ms: float) -> str:
 
 
 def status_of_state(state: State, now_ms: float) -> str:
+    if states.is_overdue(state, now_ms):
+        return "pending"
     # A job leaves the wheel a moment before it is due. Users still see it as scheduled until then.
     is_early = state.status in states.OFFERED and state.due_ms > now_ms
     return "scheduled" if is_early else states.STATUS_NAMES[state.status]
@@ -98,7 +100,7 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         job_type=state.type,
         queue_name=queue_name,
         status=status_of(job, now_ms),
-        reason=reason_of(job),
+        reason="overdue, and waiting for a dispatcher" if states.is_overdue(state, now_ms) else reason_of(job),
         payload=body.get("payload"),
         result=job.result,
         last_error=last_error_of(job),

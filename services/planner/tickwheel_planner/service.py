@@ -15,6 +15,7 @@ from tickwheel.internal.runtime.loops import Alarm, repeat
 from tickwheel.internal.runtime.ownership import Ownership
 from tickwheel.internal.runtime.tracing import is_tracing_on
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.events.backlog_samples import sample_backlog
 from tickwheel_planner.api import create_app
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.http_server import CLOSING_SECONDS, HttpServer
@@ -57,6 +58,8 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             )
             if store.shards.is_cluster:
                 lifecycle.spawn("copies", repeat("copying tenants and queues", context.admission.keep_copies))
+            sample = repeat("sampling the backlog", lambda: sample_backlog(store.shards, ownership.shards))
+            lifecycle.spawn("backlog", sample)
             lifecycle.spawn("long polls", context.long_poll.wake_waiters())
             # The intake is not a condition of readiness, because the API works while Kafka is away.
             lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))

@@ -139,6 +139,7 @@ class AsyncClient(BaseClient):
     complete = _awaiting(workers.complete)
     fail = _awaiting(workers.fail)
 
+    attention = _awaiting(insights.attention)
     overview = _awaiting(insights.overview)
     explain_job = _awaiting(insights.explain_job)
     explain_schedule = _awaiting(insights.explain_schedule)

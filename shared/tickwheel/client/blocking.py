@@ -132,6 +132,7 @@ class Client(BaseClient):
     complete = _blocking(workers.complete)
     fail = _blocking(workers.fail)
 
+    attention = _blocking(insights.attention)
     overview = _blocking(insights.overview)
     explain_job = _blocking(insights.explain_job)
     explain_schedule = _blocking(insights.explain_schedule)

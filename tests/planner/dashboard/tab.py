@@ -9,9 +9,14 @@ MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
 
 class Tab:
-    def __init__(self, browser: Browser, url, **options):
+    def __init__(self, browser: Browser, url, beside=None, **options):
+        """A tab that is opened `beside` another shares its cookies."""
         self.url = url
-        self.context = browser.new_context(**{"timezone_id": "Asia/Tokyo", "locale": "en-US", **options})
+        self.context = (
+            beside.context
+            if beside
+            else browser.new_context(**{"timezone_id": "Asia/Tokyo", "locale": "en-US", **options})
+        )
         self.context.set_default_timeout(PATIENCE * 1000)
         self.page = self.context.new_page()
         self.main = self.page.get_by_role("main")

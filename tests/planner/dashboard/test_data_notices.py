@@ -21,11 +21,11 @@ def test_the_pages_name_old_services_and_show_lost_data(new_cluster, own_redis, 
     tab.visit("cluster", "Cluster")
     expect(tab.main).to_contain_text("format 1.")
     expect(tab.main).to_contain_text(f"waits for these services to be upgraded or stopped: dispatcher {MARKUP}.")
-    expect(tab.main).not_to_contain_text("lost data")
+    expect(tab.main).not_to_contain_text("Redis has lost")
 
     cluster.submit("noop")
     own_redis.command("DEL", f"{prefix}header")
-    expect(tab.main).to_contain_text("Redis has lost data on 1 shard.")
+    expect(tab.main).to_contain_text("Redis has lost acknowledged writes on 1 shard")
     tab.page.screenshot(path=tmp_path / "cluster.png")
     tab.visit("", "Overview")
     expect(tab.main).to_contain_text("tickwheel doctor --clear-data-loss")

@@ -502,6 +502,8 @@ class JobMachine(StoreMachine):
     def _shown_status(self, job):
         if job.status in OFFERED:
             return "scheduled" if job.due > self.clock.ms else "pending"
+        if job.status == "scheduled" and job.leaves // 1000 < self.clock.ms // 1000 - 2:
+            return "pending"
         return "pending" if job.status in ("waiting", "throttled", "parked") else job.status
 
     async def _let_keys_expire(self):

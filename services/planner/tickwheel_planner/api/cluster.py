@@ -61,6 +61,7 @@ async def _shards(store: Store) -> list[ShardInfo]:
     return [
         ShardInfo(
             shard=shard,
+            reachable=shard in planners and shard in dispatchers,
             planner=planners[shard].owner if shard in planners else None,
             dispatcher=dispatchers[shard].owner if shard in dispatchers else None,
             unrelayed_events=dispatchers[shard].unrelayed_events if shard in dispatchers else 0,

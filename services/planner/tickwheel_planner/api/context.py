@@ -3,10 +3,12 @@
 import asyncio
 
 from tickwheel.internal.kafka.lag import LagWatch
+from tickwheel.internal.kafka.presence import KafkaPresence
 from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.store import Store
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.api.auth import Authenticator
+from tickwheel_planner.attention import AttentionList
 from tickwheel_planner.long_poll import LongPoll
 from tickwheel_planner.moved_dead_letters import DeadLetterActions
 
@@ -18,6 +20,7 @@ class Context:
         # This is False until the store has checked Redis and the format of its data.
         self.is_open = False
         self.admission = Admission(store)
+        self.attention = AttentionList(store, KafkaPresence(store.settings).trouble)
         self.auth = Authenticator(store)
         self.dead_letters = DeadLetterActions(store)
         self.lag = LagWatch(store.settings)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 
 from tickwheel.errors import InvalidInput
-from tickwheel.insights import AuditPage, Explanation, Forecast, Overview, ReliabilityReport
+from tickwheel.insights import Attention, AuditPage, Explanation, Forecast, Overview, ReliabilityReport
 from tickwheel.internal.model.fields import Name, SearchText, as_datetime
 from tickwheel.internal.store.ids import is_id
 from tickwheel_planner.api.routing import Call, Routes
@@ -20,6 +20,12 @@ from tickwheel_planner.insight.overview import overview
 from tickwheel_planner.insight.reliability import reliability
 
 route = Routes("Insight")
+
+
+@route("GET", "/attention", "read")
+async def get_attention(call: Call) -> Attention:
+    """What needs attention now, worst first: what affects the tenant, or for the admin key any tenant."""
+    return await call.context.attention.of(None if call.caller.role == "admin" else call.tenant)
 
 
 @route("GET", "/overview", "read")

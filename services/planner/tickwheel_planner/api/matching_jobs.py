@@ -144,10 +144,11 @@ async def _batches(
 async def _scan(
     call: Call, search: JobSearch, walk: _Walk, stage: int, after: Position | None, began_ms: int
 ) -> AsyncIterator[Position]:
-    if walk.stages[stage] == ("wheel",) and "scheduled" not in search.wanted.statuses:
-        return
+    indexes = walk.stages[stage]
+    if indexes == ("wheel",) and "scheduled" not in search.wanted.statuses:
+        indexes = ("overdue",)
     async for position in call.store.listing.newest(
-        search.wanted.queue_ids, walk.stages[stage], after, ascending=walk.ascending, with_early=True
+        search.wanted.queue_ids, indexes, after, ascending=walk.ascending, with_early=True
     ):
         # A job that is retried and dies again would be met again, for ever.
         if walk is _DEAD and position.score > began_ms + _CLOCK_MARGIN_MS:

@@ -68,7 +68,7 @@ async def list_queue_views(call: Call, page: Paging) -> list[QueueView]:
     return [
         QueueView(
             queue=queue,
-            counts=counts[queue.id]._asdict(),
+            counts=counts[queue.id]._asdict() | {"oldest_pending_ms": counts[queue.id].oldest_pending_ms},
             workers=sum(queue.queue_name in worker["queues"] for worker in workers.values()),
         )
         for queue in queues

@@ -10,6 +10,7 @@ from tickwheel_planner.dashboard.sign_ins import LIFETIME_SECONDS
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
 _PRIVATE = {"Cache-Control": "no-store"}
+_USED_LINK = "that link has been used or has expired; sign in with an API key"
 
 
 @router.get("/sign-in")
@@ -29,13 +30,17 @@ async def sign_in(request: Request) -> Response:
     auth = _auth(request)
     if (link := request.headers.get("x-sign-in-link")) is None:
         key_hash = bearer_hash(request.headers.get("authorization", ""))
-    elif not (key_hash := await auth.sign_ins.find("link", link, take=True) or ""):
-        raise Unauthorized("that link has been used or has expired; sign in with an API key")
+    elif not (key_hash := await auth.sign_ins.find("link", link) or ""):
+        raise Unauthorized(_USED_LINK)
     caller = await _reader(auth, key_hash)
+    cookie = await auth.sign_ins.issue("cookie", key_hash)
+    response = _with_cookie(_viewer(auth, caller, cookie), request, cookie, LIFETIME_SECONDS["cookie"])
     if earlier := auth.sign_ins.cookie_of(request):
         await auth.sign_ins.find("cookie", earlier, take=True)
-    cookie = await auth.sign_ins.issue("cookie", key_hash)
-    return _with_cookie(_viewer(auth, caller, cookie), request, cookie, LIFETIME_SECONDS["cookie"])
+    # The link is used up last, so that it can be tried again if Redis fails any step before.
+    if link is not None and not await auth.sign_ins.find("link", link, take=True):
+        raise Unauthorized(_USED_LINK)
+    return response
 
 
 @router.delete("/sign-in")

@@ -7,12 +7,14 @@ Nothing that a browser is given may depend on the admin key, or any tenant could
 
 import hmac
 import secrets
+import time
 from typing import Literal
 
 from starlette.requests import Request
 
 from tickwheel.errors import Forbidden, Unauthorized, Unavailable
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.cluster.tables import STALE_SECONDS
 from tickwheel.internal.store.cluster.tenants import hash_key
 from tickwheel.internal.store.ids import digest
 
@@ -22,6 +24,9 @@ LIFETIME_SECONDS: dict[Kind, int] = {"cookie": 12 * 3600, "link": 15 * 60}
 _CSRF_HEADER = "X-CSRF-Token"
 # This is stored in place of the admin key's hash, because that key may be a weak password.
 _ADMIN = "admin"
+# This route must answer while the shard of the sign-ins is away, so it alone accepts a cookie that was good lately.
+_OUTAGE_PATH = "/api/v1/attention"
+_MOST_REMEMBERED = 10_000
 
 
 class SignIns:
@@ -31,6 +36,8 @@ class SignIns:
         self._tenants = store.tenants
         self._secret = store.settings.admin_key.encode(errors="replace")
         self._admin_hash = hash_key(store.settings.admin_key)
+        # This maps a token's digest to its holder, and to when Redis last confirmed that.
+        self._lately: dict[str, tuple[str, float]] = {}
 
     @property
     def cookie_name(self) -> str:
@@ -47,8 +54,18 @@ class SignIns:
 
     async def find(self, kind: Kind, token: str, *, take: bool = False) -> str | None:
         """Return the hash of the API key that a token stands for. With `take`, the token is also used up."""
-        holder = await self._records.find(self._digest(kind, token), take=take)
-        return self._admin_hash if holder == _ADMIN else holder
+        name = self._digest(kind, token)
+        if take:
+            self._lately.pop(name, None)
+        if (holder := await self._records.find(name, take=take)) is None:
+            self._lately.pop(name, None)
+            return None
+        key_hash = self._admin_hash if holder == _ADMIN else holder
+        if not take:
+            if len(self._lately) >= _MOST_REMEMBERED:
+                self._lately.clear()
+            self._lately[name] = key_hash, time.monotonic()
+        return key_hash
 
     def cookie_of(self, request: Request) -> str | None:
         return request.cookies.get(self.cookie_name) if request.cookies else None
@@ -60,16 +77,24 @@ class SignIns:
     def check_csrf(self, request: Request, cookie: str) -> None:
         """Check the CSRF token.
 
-        SameSite is not enough: another port or subdomain is the same site, and can post JSON.
+        SameSite is not enough: another port or subdomain is the same site, and can post JSON. A GET needs no
+        token. But one that has another's comes from a tab that has yet to learn of a new sign-in, and must get no data.
         """
         sent = request.headers.get(_CSRF_HEADER, "").encode()
-        if request.method != "GET" and not hmac.compare_digest(sent, self.csrf_token(cookie).encode()):
+        if (sent or request.method != "GET") and not hmac.compare_digest(sent, self.csrf_token(cookie).encode()):
             raise Forbidden(
-                f"a change made with the dashboard's cookie needs its {_CSRF_HEADER} header; reload the page"
+                f"a change made with the dashboard's cookie needs its {_CSRF_HEADER} header; reload the page",
+                details={"sign_in": "changed"},
             )
 
     async def key_hash_of(self, request: Request, cookie: str) -> str:
-        if (key_hash := await self.find("cookie", cookie)) is None:
+        try:
+            key_hash = await self.find("cookie", cookie)
+        except Unavailable:
+            key_hash, confirmed = self._lately.get(self._digest("cookie", cookie), (None, 0))
+            if not key_hash or request.scope["path"] != _OUTAGE_PATH or time.monotonic() - confirmed > STALE_SECONDS:
+                raise
+        if key_hash is None:
             raise Unauthorized("the sign-in has ended; sign in again")
         self.check_csrf(request, cookie)
         return key_hash

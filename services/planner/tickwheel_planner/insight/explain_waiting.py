@@ -185,5 +185,5 @@ def _all_full(workers: dict[str, dict[str, Any]]) -> bool:
 async def _backlog(store: Store, story: Story, job: StoredJob) -> str:
     counts = (await store.listing.count([job.state.queue_id]))[job.state.queue_id]
     story.note("backlog", advice="If this lasts, add an executor, and run `tickwheel doctor`.")
-    waiting = words.counted(counts.pending - counts.held_back, "job")
+    waiting = words.counted(counts.ready, "job")
     return f"no executor has claimed it yet; its queue has {waiting} ready to start"

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from tickwheel.insights import Activity, Overview, SlaMiss
 from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.events.backlog_samples import sampled_steps
 from tickwheel.internal.store.events.counters import (
     ACTIVITY_STEPS,
     LATENESS_BOUNDS_MS,
@@ -27,8 +28,9 @@ async def overview(store: Store, tenant: str) -> Overview:
     queue_ids = list(await store.queues.of_tenant(tenant))
     now_ms = int(store.clock.now())
     steps = range(now_ms // STEP_MS - ACTIVITY_STEPS + 1, now_ms // STEP_MS + 1)
-    counter_sets, queue_counts, load, misses = await asyncio.gather(
+    counter_sets, sampled, queue_counts, load, misses = await asyncio.gather(
         store.outbox.read_counters([activity_counters(tenant, step) for step in steps]),
+        sampled_steps(store.shards, steps),
         store.listing.count(queue_ids),
         coming_load(store, queue_ids, now_ms),
         recent_sla_misses(store.shards, tenant, now_ms),
@@ -40,10 +42,12 @@ async def overview(store: Store, tenant: str) -> Overview:
     return Overview(
         at=as_datetime(now_ms),
         step_seconds=STEP_MS // 1000,
-        series=[_activity(step, counter_set) for step, counter_set in zip(steps, counter_sets, strict=True)],
-        totals=_activity(steps[0], whole),
+        series=[
+            _activity(step, counter_set, step in sampled) for step, counter_set in zip(steps, counter_sets, strict=True)
+        ],
+        totals=_activity(steps[0], whole, has_backlog=False),
         counts=job_stats(counts),
-        oldest_pending_seconds=counts.oldest_pending_ms / 1000 if counts.pending > counts.held_back else None,
+        oldest_pending_seconds=counts.oldest_pending_ms / 1000 if counts.pending else None,
         load=load,
         data_loss=await data_loss_info(store),
         sla_misses=[
@@ -53,11 +57,13 @@ async def overview(store: Store, tenant: str) -> Overview:
     )
 
 
-def _activity(step: int, counter_set: Mapping[str, int]) -> Activity:
+def _activity(step: int, counter_set: Mapping[str, int], has_backlog: bool) -> Activity:
     histogram = sorted((int(field), count) for field, count in counter_set.items() if field.isdigit())
     return Activity(
         at=as_datetime(step * STEP_MS),
         **{name: counter_set.get(name, 0) for name in _COUNTERS},
+        pending=counter_set.get("pending", 0) if has_backlog else None,
+        processing=counter_set.get("processing", 0) if has_backlog else None,
         lateness_p50_ms=_percentile(histogram, 0.50),
         lateness_p95_ms=_percentile(histogram, 0.95),
         lateness_p99_ms=_percentile(histogram, 0.99),

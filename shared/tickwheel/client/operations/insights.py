@@ -15,6 +15,11 @@ from tickwheel.internal.model.audit_order import event_order
 _REPORT_ROWS = 50_000
 
 
+def attention(planner: Planner) -> Steps[insights.Attention]:
+    """Return what needs attention now, worst first."""
+    return planner.get(insights.Attention, "/attention")
+
+
 def overview(planner: Planner) -> Steps[insights.Overview]:
     """Return the last 15 minutes, the present counts, and the load of the next hour."""
     return planner.get(insights.Overview, "/overview")

@@ -142,9 +142,9 @@ def _queue_gauges(queues: dict[str, Row], counts: dict[str, Counts]) -> Iterator
     ages = ((split_queue_id(queue_id), count.oldest_pending_ms / 1000) for queue_id, count in counts.items())
     paused = ((split_queue_id(queue_id), "paused_ms" in row) for queue_id, row in queues.items())
     yield _gauge("jobs", "Stored jobs.", (*_QUEUE_LABELS, "status"), jobs)
-    yield _gauge(
-        "oldest_pending_age_seconds", "How long the oldest job that could start has been due.", _QUEUE_LABELS, ages
-    )
+    yield _gauge("oldest_pending_age_seconds", "How long the oldest pending job has been due.", _QUEUE_LABELS, ages)
+    ready = ((split_queue_id(queue_id), count.oldest_ready_ms / 1000) for queue_id, count in counts.items())
+    yield _gauge("oldest_ready_age_seconds", "The same, of jobs that wait only for an executor.", _QUEUE_LABELS, ready)
     moved = ((split_queue_id(queue_id), count.moved) for queue_id, count in counts.items())
     yield _gauge("moved_dead_letters", "Dead letters that have moved from Redis to Kafka.", _QUEUE_LABELS, moved)
     yield _gauge("queue_paused", "1 while the queue is paused.", _QUEUE_LABELS, paused)

@@ -18,7 +18,7 @@ _PASS_SECONDS = 5.0
 # From this share of `maxmemory`, dispatchers delete finished jobs early.
 NEARLY_FULL = 0.85
 # Memory moves with every call, so a Redis that refuses writes can read as just under its limit.
-_FULL = 0.99
+FULL = 0.99
 
 
 class RedisWatch:
@@ -79,6 +79,10 @@ def _used(info: Mapping[str, Any]) -> int:
     return int(info.get("used_memory", 0) - info.get("mem_not_counted_for_evict", 0))
 
 
+def memory_share(info: Mapping[str, Any]) -> float:
+    return _used(info) / limit if (limit := info.get("maxmemory")) else 0.0
+
+
 def _may_evict(info: Mapping[str, Any]) -> bool:
     return bool(info.get("maxmemory_policy", "noeviction") != "noeviction")
 
@@ -86,8 +90,8 @@ def _may_evict(info: Mapping[str, Any]) -> bool:
 def _troubles(info: Mapping[str, Any]) -> Iterator[str]:
     if _may_evict(info):
         yield f"has maxmemory-policy {info['maxmemory_policy']}, which deletes jobs when memory is short"
-    share = _used(info) / limit if (limit := info.get("maxmemory")) else 0
-    if share >= _FULL:
+    share = memory_share(info)
+    if share >= FULL:
         yield "is full (maxmemory), so new jobs are refused"
     elif share >= NEARLY_FULL:
         yield f"is over {NEARLY_FULL:.0%} of maxmemory, so finished jobs are deleted early"

@@ -13,6 +13,8 @@ from tickwheel.internal.store.redis.shards import Shards
 ROLES = ("planner", "dispatcher", "executor")
 # Each member says which format it can read. One that does not say is of a release that knows only format 1.
 NEWEST_FORMAT = 2
+# A service that fell silent without withdrawing counts as lost for this long, unless it comes back.
+LOST_MS = 15 * 60_000
 
 
 class ShardLease(NamedTuple):
@@ -55,6 +57,11 @@ class Members:
     async def alive(self, group: str) -> dict[str, dict[str, Any]]:
         return await self._run(group=group, list=True)
 
+    async def lost(self, role: str) -> dict[str, dict[str, Any]]:
+        """Return what each lost service last said about itself."""
+        found = await self._run(group=role, list_lost=True)
+        return {id: info for id, info in found.items() if info["seen_ms"] > self._shards.clock.now() - LOST_MS}
+
     async def find(self, group: str, id: str) -> dict[str, Any] | None:
         return (await self._run(group=group, find=id)).get(id)
 
@@ -74,5 +81,6 @@ class Members:
         }
 
     async def _run(self, **args: Any) -> dict[str, dict[str, Any]]:
-        flat = await self._shards.run("cluster/members", 0, **args)
+        lost_ms = LOST_MS if args["group"] in ROLES else None
+        flat = await self._shards.run("cluster/members", 0, lost_ms=lost_ms, **args)
         return {id.decode(): orjson.loads(info) for id, info in zip(flat[::2], flat[1::2], strict=True)}

@@ -1,9 +1,10 @@
 """The counters that are made from events: their names, their fields, and bounded ways to read them.
 
-activity:TENANT:STEP     a counter, or a bucket of lateness -> count, for ten seconds
+activity:TENANT:STEP     a counter, or a bucket of lateness -> count, for ten seconds; also a sample of the backlog
 types:TENANT:DAY         "TYPE<tab>COUNTER" -> count, for a UTC day
 schedules:TENANT:MONTH   "NAME<tab>COUNTER" -> count, for a month in the schedule's own time zone
 sla:TENANT:MINUTE        "TENANT<tab>NAME" -> a schedule's missed SLAs; under the tenant *, everyone's
+lost-jobs:WORKER         a job's id -> the leases of it that the worker lost
 """
 
 from collections import Counter
@@ -21,6 +22,7 @@ SLA_MINUTES = 60
 KEEP_SLA_MS = (SLA_MINUTES + 1) * MINUTE_MS
 MOST_SLA_MISSES = 100
 EVERY_TENANT = "*"
+KEEP_LOST_JOBS_MS = 20 * MINUTE_MS
 
 # Bucket n holds lateness from bound n - 1 up to but not including bound n. The last bound is about 25 days.
 LATENESS_BOUNDS_MS = sorted({round(2 ** (half / 2)) for half in range(63)})
@@ -42,6 +44,10 @@ def schedule_counters(tenant: str, month: str) -> str:
 
 def sla_counters(tenant: str, minute: int) -> str:
     return f"sla:{tenant}:{minute}"
+
+
+def lost_job_counters(worker: str) -> str:
+    return f"lost-jobs:{worker}"
 
 
 class MissedSla(NamedTuple):

@@ -174,3 +174,8 @@ class LogEntry(NamedTuple):
 def unpack_log_entry(packed: bytes) -> LogEntry:
     event, at, attempt, worker, started, details = msgpack.unpackb(packed)
     return LogEntry(event, at, attempt, worker, started, details or {})
+
+
+def is_overdue(state: State, now_ms: float) -> bool:
+    """Return whether a dispatcher should have taken the job seconds ago. lua_lib/backlog.lua has the same rule."""
+    return state.status == SCHEDULED and state.at_ms // 1000 < now_ms // 1000 - 2

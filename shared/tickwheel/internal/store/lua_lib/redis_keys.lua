@@ -100,6 +100,7 @@ return {
   table = function(name) return (MOVED_TABLES[name] and moved or prefix) .. "table:" .. name end,
   members = function(group) return wherever(prefix .. "members:" .. group) end,
   member_info = function(group) return prefix .. "member-info:" .. group end,
+  lost_members = function(group) return prefix .. "lost-members:" .. group end,
   tokens = function(name) return prefix .. "tokens:" .. name end,
   sign_in = function(digest) return prefix .. "sign-in:" .. digest end,
 }

@@ -1,8 +1,9 @@
 #!lua flags=no-writes
--- Count the jobs of some queues, by status.
+-- Count the jobs of some queues, by the status that users see.
 -- args: queue_ids; since, the time from which an ending counts as recent; dead_after, the time up to which
 --       dead letters are past retention.
 -- Returns for each queue that has had a job here { queue id, the fields of `Counts` in listing.py }.
+local backlog = require("backlog")
 local commands = require("commands")
 local moved = require("moved")
 local redis_keys = require("redis_keys")
@@ -13,18 +14,13 @@ local args, now = shard.args, shard.now
 local function count(queue_id)
   local function size(index) return redis.call("ZCARD", redis_keys.index(index, queue_id)) end
   local function since(index, at) return redis.call("ZCOUNT", redis_keys.index(index, queue_id), at, "+inf") end
-  -- To users, a job that has left the wheel early is still scheduled.
-  local claimable, early, oldest_due, waiting = 0, 0, now, size("waiting")
-  for _, index in ipairs({ "pending", "prioritized" }) do
-    local first_due = commands.lowest_score(redis_keys.index(index, queue_id))
-    if first_due then
-      claimable, early, oldest_due =
-        claimable + size(index), early + since(index, now + 1), math.min(oldest_due, first_due)
-    end
-  end
+  local wheel_size, waiting = commands.read_number(redis_keys.WHEEL_SIZES, queue_id) or 0, size("waiting")
+  local ready, early, ready_since = backlog.ready(queue_id)
+  local overdue, overdue_since = backlog.overdue(queue_id, wheel_size)
+  local held_since = waiting > 0 and commands.lowest_score(redis_keys.index("waiting", queue_id)) or now
   return {
-    (commands.read_number(redis_keys.WHEEL_SIZES, queue_id) or 0) + early + size("blocked"),
-    claimable - early + waiting,
+    wheel_size - overdue + early + size("blocked"),
+    ready + waiting + overdue,
     size("leased"),
     size("completed"),
     size("dead"),
@@ -34,7 +30,10 @@ local function count(queue_id)
     since("completed", args.since),
     since("dead", args.since),
     moved.count(queue_id, args.dead_after),
-    now - oldest_due,
+    overdue,
+    now - ready_since,
+    math.max(0, now - held_since),
+    now - overdue_since,
   }
 end
 

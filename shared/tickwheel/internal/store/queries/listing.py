@@ -10,8 +10,8 @@ from tickwheel.internal.store.queries.merging import Position as Position
 from tickwheel.internal.store.redis.shards import Shards
 
 INDEXES_OF_STATUS = {
-    "scheduled": ("wheel", "blocked", "early", "early_prioritized"),
-    "pending": ("pending", "prioritized", "waiting"),
+    "scheduled": ("timely", "blocked", "early", "early_prioritized"),
+    "pending": ("pending", "prioritized", "waiting", "overdue"),
     "processing": ("leased",),
     "completed": ("completed",),
     "deadletter": ("dead",),
@@ -39,7 +39,20 @@ class Counts(NamedTuple):
     dead_today: int = 0
     # This counts the dead letters that have moved to Kafka, which `deadletter` does not.
     moved: int = 0
-    oldest_pending_ms: int = 0
+    # This counts the pending jobs that no dispatcher has taken from the wheel yet.
+    overdue: int = 0
+    # These are the longest waits of a job that an executor could claim, of one held back, and of an overdue one.
+    oldest_ready_ms: int = 0
+    oldest_held_ms: int = 0
+    oldest_overdue_ms: int = 0
+
+    @property
+    def ready(self) -> int:
+        return self.pending - self.held_back - self.overdue
+
+    @property
+    def oldest_pending_ms(self) -> int:
+        return max(self.oldest_ready_ms, self.oldest_held_ms, self.oldest_overdue_ms)
 
     @property
     def unfinished(self) -> int:
@@ -47,8 +60,8 @@ class Counts(NamedTuple):
 
 
 def add_counts(counts: Iterable[Sequence[int]]) -> Counts:
-    *summed, ages = zip(Counts(), *counts, strict=True)
-    return Counts._make([*map(sum, summed), max(ages)])
+    *summed, ready, held, overdue = zip(Counts(), *counts, strict=True)
+    return Counts._make([*map(sum, summed), max(ready), max(held), max(overdue)])
 
 
 class Listing:
@@ -82,6 +95,8 @@ class Listing:
 
         `with_early` reads the indexes of claimable jobs whole, with those jobs that are not yet due.
         """
+        if {"timely", "overdue"} <= set(indexes):  # read as one, they lose no job that becomes overdue meanwhile
+            indexes = ["wheel", *(index for index in indexes if index not in ("timely", "overdue"))]
         is_among_running = after is not None and after.score == _RUNNING
         if "leased" in indexes and not ascending and (after is None or is_among_running):
             for id in sorted(await self._running(queue_ids), reverse=True):

@@ -1,15 +1,22 @@
 #!lua flags=no-writes
 -- Read a page of some indexes: the highest scores and ids, or with `ascending` the lowest.
 -- args: queue_ids, indexes, count, ascending; after?, the { score, id } beyond which to start, which need not be there
---       any longer. Besides the stored indexes there are "wheel", and the early part of each index of claimable jobs,
---       which is left out of that index unless with_early is given.
+--       any longer. Besides the stored indexes there are "wheel", its two parts "overdue" and "timely", and the early
+--       part of each index of claimable jobs, which is left out of that index unless with_early is given.
 -- Returns for each index that has anything { queue id, index, flat list of id and score in no set order }.
+local backlog = require("backlog")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 
 local args, after, ascending = shard.args, shard.args.after, shard.args.ascending
 -- These jobs have left the wheel but are not yet due, so users see them as scheduled.
 local EARLY_PART_OF = { early = "pending", early_prioritized = "prioritized" }
+-- These are the first and the last second of each part of the wheel.
+local WHEEL_PARTS = {
+  wheel = { 0, 2 ^ 52 },
+  overdue = { 0, backlog.FIRST_TIMELY_SECOND - 1 },
+  timely = { backlog.FIRST_TIMELY_SECOND, 2 ^ 52 },
+}
 
 -- How many members lie above `after`, or on the way down also at it. A million can share a score, so its place among
 -- them is found by halving.
@@ -42,18 +49,18 @@ local function page(key, count, first, stop)
 end
 
 -- It reads one bucket more, since all of the first may be passed.
-local function next_seconds(buckets)
+local function next_seconds(buckets, first, last)
   if ascending then
-    local earliest = after and math.floor(after[1] / 1000) or "-inf"
-    return redis.call("ZRANGE", buckets, earliest, "+inf", "BYSCORE", "LIMIT", 0, args.count + 1)
+    local earliest = after and math.max(first, math.floor(after[1] / 1000)) or first
+    return redis.call("ZRANGE", buckets, earliest, last, "BYSCORE", "LIMIT", 0, args.count + 1)
   end
-  local latest = after and after[1] / 1000 or "+inf"
-  return redis.call("ZRANGE", buckets, latest, "-inf", "BYSCORE", "REV", "LIMIT", 0, args.count + 1)
+  local latest = after and math.min(last, after[1] / 1000) or last
+  return redis.call("ZRANGE", buckets, latest, first, "BYSCORE", "REV", "LIMIT", 0, args.count + 1)
 end
 
-local function wheel_page(queue_id)
+local function wheel_page(queue_id, part)
   local rows = {}
-  for _, second in ipairs(next_seconds(redis_keys.buckets(queue_id))) do
+  for _, second in ipairs(next_seconds(redis_keys.buckets(queue_id), unpack(part))) do
     for _, value in ipairs(page(redis_keys.bucket(queue_id, second), args.count - #rows / 2)) do
       rows[#rows + 1] = value
     end
@@ -63,7 +70,7 @@ local function wheel_page(queue_id)
 end
 
 local function index_page(queue_id, index)
-  if index == "wheel" then return wheel_page(queue_id) end
+  if WHEEL_PARTS[index] then return wheel_page(queue_id, WHEEL_PARTS[index]) end
   local name = EARLY_PART_OF[index] or index
   local key = redis_keys.index(name, queue_id)
   if args.with_early or (name ~= "pending" and name ~= "prioritized") then return page(key, args.count) end

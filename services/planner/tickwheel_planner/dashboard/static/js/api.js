@@ -7,9 +7,25 @@ const LARGEST_PAGE = 100;
 export let viewer = null;
 export const canWrite = () => viewer?.role === "write" || viewer?.role === "admin";
 
-export function setViewer(next) {
+/** `why` is "here" for a sign-in or sign-out in this tab, "elsewhere" for another tab's, "ended", or "replaced" by a link. */
+export function setViewer(next, why = "here") {
+  const before = viewer;
   viewer = next;
-  dispatchEvent(new Event("viewerchange"));
+  dispatchEvent(new CustomEvent("viewerchange", { detail: { before, why } }));
+}
+
+let following = null;
+
+/** All tabs share one cookie, so ask whose it is now. This throws if the planner cannot say. */
+export function followSignIn() {
+  async function follow() {
+    const before = viewer;
+    const { data: found } = await request("GET", own`sign-in`, undefined, { "X-CSRF-Token": "" });
+    if (viewer !== before) return;
+    if (found && found.tenant === viewer?.tenant && found.role === viewer.role) viewer.csrf_token = found.csrf_token;
+    else if (found || viewer) setViewer(found, found ? "elsewhere" : "ended");
+  }
+  return (following ??= follow().finally(() => (following = null)));
 }
 
 export class ApiError extends Error {
@@ -41,14 +57,15 @@ export function parseJson(text) {
   return JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
 }
 
-async function request(method, path, body, headers) {
+async function request(method, path, body, headers, timeoutMs = TIMEOUT_MS) {
+  const [who, token] = [viewer, viewer?.csrf_token];
   let response, text;
   try {
     response = await fetch(path, {
       method,
       cache: "no-store",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-      headers: { "X-CSRF-Token": viewer?.csrf_token ?? "", "Content-Type": "application/json", ...headers },
+      signal: AbortSignal.timeout(timeoutMs),
+      headers: { "X-CSRF-Token": token ?? "", "Content-Type": "application/json", ...headers },
       body: body === undefined ? undefined : JSON.stringify(body),
     });
     text = await response.text();
@@ -58,11 +75,16 @@ async function request(method, path, body, headers) {
   // A proxy's error page is not JSON.
   const data = text && response.headers.get("content-type")?.includes("json") ? parseJson(text) : null;
   if (response.ok) return { data, cursor: response.headers.get("x-next-cursor") };
-  if (response.status === 401 && viewer) dispatchEvent(new Event("signinend"));
+  if (who && (response.status === 401 || data?.details?.sign_in === "changed")) {
+    await followSignIn();
+    // The planner did nothing, so it is safe to ask again if the same tenant has only signed in afresh.
+    if (viewer === who && viewer.csrf_token !== token) return request(method, path, body, headers, timeoutMs);
+    if (viewer !== who) throw new ApiError(401, "that was not done, because the sign-in had ended; try again");
+  }
   throw new ApiError(response.status, data?.message ?? `The planner cannot be reached (HTTP ${response.status})`);
 }
 
-export const get = async (path, query) => (await request("GET", withQuery(path, query))).data;
+export const get = async (path, query, timeoutMs) => (await request("GET", withQuery(path, query), undefined, {}, timeoutMs)).data;
 
 /** How many times `send` has been called, which tells an action that was taken from one that was declined. */
 export let sentCount = 0;

@@ -2,6 +2,7 @@
 //
 // A page is `{title, load, render}`: `load(address)` fetches its data, and `render(data, address)` makes elements of
 // it, which are patched into those on screen. `refreshMs(data, address)` sets the pace; null is no refresh.
+// `always` is an element that it shows even before its data has come.
 
 import { ApiError } from "./api.js";
 import { h, patch } from "./dom.js";
@@ -10,6 +11,7 @@ import { empty, linkButton, notice } from "./ui/widgets.js";
 
 export const REFRESH_MS = 2000;
 const AIMING_MS = 1500;
+const SLOW_MS = 4000;
 
 let shown = null;
 let timer;
@@ -23,7 +25,7 @@ export async function show(page, address) {
   const isFirst = shown === null;
   const view = (shown = { page, address, loadedAt: null, turn: 0 });
   document.title = `${page.title} · Tickwheel`;
-  if (isNewPage) byId("page").replaceChildren(h("p", { class: "loading" }, "Loading…"));
+  if (isNewPage) byId("page").replaceChildren(h("p", { class: "loading" }, "Loading…"), page.always ?? "");
   await refresh();
   if (view !== shown) return;
   // Filters follow the address, which Back may have changed.
@@ -36,9 +38,19 @@ export async function show(page, address) {
   }
 }
 
+/** Returns what was shown, for `resume`. */
 export function stop() {
+  const view = shown;
   clearTimeout(timer);
   shown = null;
+  if (view) view.turn += 1;
+  return view;
+}
+
+export function resume(view) {
+  shown = view;
+  document.title = `${view.page.title} · Tickwheel`;
+  return refresh();
 }
 
 export async function refresh() {
@@ -48,6 +60,7 @@ export async function refresh() {
   const isCurrent = () => view === shown && turn === view.turn;
   let waitMs;
   clearTimeout(timer);
+  const slow = setTimeout(() => isCurrent() && showState("Waiting"), SLOW_MS);
   try {
     const data = await view.page.load(view.address);
     if (!isCurrent()) return;
@@ -57,10 +70,14 @@ export async function refresh() {
     waitMs = view.page.refreshMs ? view.page.refreshMs(data, view.address) : REFRESH_MS;
     showState(isPaused ? "Paused" : "Live");
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ApiError)) reportError(error);
     if (!isCurrent()) return;
-    showFailure(view, error);
-    waitMs = error.isPassing ? REFRESH_MS : null;
+    // A fault of the page itself must not leave old data under the word Live.
+    const failure = error instanceof ApiError ? error : new ApiError(500, "this page could not be drawn");
+    showFailure(view, failure);
+    waitMs = failure.isPassing ? REFRESH_MS : null;
+  } finally {
+    clearTimeout(slow);
   }
   if (waitMs !== null) timer = setTimeout(refreshUnlessBusy, waitMs);
 }
@@ -94,7 +111,7 @@ function showFailure(view, error) {
   if (error.isPassing) {
     const stale = view.loadedAt ? ` This page shows how things were at ${clock(view.loadedAt)}.` : "";
     patch(byId("trouble"), notice("bad", `${sentence(error.message)} Trying again.${stale}`));
-    if (!view.loadedAt) patch(byId("page"), h("h1", { tabindex: -1 }, view.page.title));
+    if (!view.loadedAt) patch(byId("page"), [h("h1", { tabindex: -1 }, view.page.title), view.page.always]);
     showState("Offline");
     return;
   }

@@ -1,6 +1,7 @@
 // What surrounds every page: the navigation, the theme, and who is signed in.
 
 import { own, send, setViewer, viewer } from "./api.js";
+import { attentionLink } from "./attention.js";
 import { h } from "./dom.js";
 import { zone } from "./format.js";
 import { togglePause } from "./live.js";
@@ -63,6 +64,7 @@ export const shell = () =>
         brand(),
         h("button", { id: "live", "aria-label": "Live refresh", title: "Pause or resume live refresh", onclick: togglePause }, "Live"),
         h("button", { id: "menu", class: "bare", "aria-label": "Menu", onclick: toggleMenu }, icon("menu"))),
+      attentionLink,
       navigation(),
       footer()),
     h("main", null, h("div", { id: "trouble", role: "alert" }), h("div", { id: "page" })));

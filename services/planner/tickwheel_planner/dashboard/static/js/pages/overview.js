@@ -1,29 +1,15 @@
 import { jobsHref, scheduleHref } from "../address.js";
-import { canWrite, get, v1, viewer } from "../api.js";
+import { canWrite, get, v1 } from "../api.js";
+import { attentionPanel } from "../attention.js";
 import { h } from "../dom.js";
 import { counted, duration, number } from "../format.js";
 import { chart } from "../ui/chart.js";
-import { dataLoss } from "../ui/data-loss.js";
 import { table } from "../ui/table.js";
-import { card, command, count, empty, heading, link, linkButton, moment, notice, tiles } from "../ui/widgets.js";
+import { card, command, count, empty, heading, link, linkButton, moment, tiles } from "../ui/widgets.js";
 
-const SAMPLE_MS = 2000;
-const FEWEST_SAMPLES = 31;
-const MOST_SAMPLES = 451;
 const LONG_WAIT_SECONDS = 60;
 
-// The store keeps no history of the backlog, so the page gathers its own: the counts, by sample number.
-const backlogs = new WeakMap();
-
-async function load() {
-  const who = viewer;
-  const overview = await get(v1`overview`);
-  const samples = backlogs.get(who) ?? backlogs.set(who, new Map()).get(who);
-  const now = Math.floor(new Date(overview.at) / SAMPLE_MS);
-  samples.set(now, overview.counts);
-  for (const at of samples.keys()) if (at <= now - MOST_SAMPLES) samples.delete(at);
-  return { overview, samples, now };
-}
+const load = () => get(v1`overview`);
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const orDash = (ms) => (ms === null ? "–" : duration(ms));
@@ -85,19 +71,16 @@ function activityCharts(overview) {
   ];
 }
 
-function backlogChart(samples, now) {
-  const length = Math.max(FEWEST_SAMPLES, now - Math.min(...samples.keys()) + 1);
-  const numbers = Array.from({ length }, (_, place) => now - length + 1 + place);
+function backlogChart({ series: steps, counts }) {
   const line = (name, tone, status) => ({
     name,
     tone,
-    // Refreshes drift against the samples, so one absent sample is no gap.
-    values: numbers.map((at) => (samples.get(at) ?? samples.get(at - 1))?.[status] ?? null),
-    summary: number(samples.get(now)[status]),
+    values: [...steps.slice(0, -1).map((step) => step[status] ?? null), counts[status]],
+    summary: number(counts[status]),
   });
   const series = [line("Pending", "warn", "pending"), line("Processing", "info", "processing")];
-  const times = numbers.map((at) => at * SAMPLE_MS);
-  return card("Backlog", chart({ name: "Backlog", times, series, blank: "Nothing is waiting" }), "while this page is open");
+  const times = steps.map((step) => step.at);
+  return card("Backlog", chart({ name: "Backlog", times, series, blank: "Nothing is waiting" }), "jobs");
 }
 
 function loadChart({ minutes, note }) {
@@ -129,19 +112,15 @@ const welcome = () =>
     command("tickwheel submit TYPE '{}' --wait"),
     canWrite() && linkButton("New schedule", "#/new-schedule", "primary"));
 
-const longWait = (seconds) =>
-  notice("warn", `A job has been pending for ${duration(seconds * 1000)}. `, link("See whether its queue is paused or unserved", "#/queues"), ".");
-
-function render({ overview, samples, now }) {
+function render(overview) {
   return [
     heading("Overview", { lead: "The last 15 minutes, and the hour ahead." }),
-    dataLoss(overview.data_loss),
-    overview.oldest_pending_seconds > LONG_WAIT_SECONDS && longWait(overview.oldest_pending_seconds),
+    attentionPanel,
     overview.counts.total === 0 && welcome(),
     summary(overview),
-    h("div", { class: "chart-grid", key: "charts" }, activityCharts(overview), backlogChart(samples, now), loadChart(overview.load)),
+    h("div", { class: "chart-grid", key: "charts" }, activityCharts(overview), backlogChart(overview), loadChart(overview.load)),
     overview.sla_misses.length > 0 && slaMisses(overview.sla_misses),
   ];
 }
 
-export default { title: "Overview", load, render };
+export default { title: "Overview", always: attentionPanel, load, render };

@@ -1,12 +1,24 @@
 import { jobsHref } from "../address.js";
-import { canWrite, getPage, own, send, v1, withQuery } from "../api.js";
+import { canWrite, getPage, own, send, v1, viewer, withQuery } from "../api.js";
+import { currentAttention } from "../attention.js";
 import { duration, number } from "../format.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { field, input, select } from "../ui/fields.js";
+import { toneOfProblem } from "../ui/problems.js";
 import { pager, table } from "../ui/table.js";
 import { card, count, empty, heading, link, muted, pill, twoLines } from "../ui/widgets.js";
 
-const load = ({ query: { offset } }) => getPage(own`queues`, { offset });
+// These problems keep a queue's jobs from starting, although something serves it.
+const STATES = {
+  no_dispatcher: "No dispatcher",
+  jobs_overdue: "Overdue",
+  queue_unserved: "Unserved",
+  unknown_type: "Unknown type",
+  jobs_waiting: "Behind",
+  jobs_held: "Held back",
+};
+
+const load = ({ query: { offset } }) => Promise.all([getPage(own`queues`, { offset }), currentAttention()]);
 
 async function pause(name) {
   const answer = await confirmed({
@@ -48,16 +60,20 @@ function deleteButton({ queue: { queue_name: name } }) {
   return actionButton("Delete", remove, { class: "button careful", "aria-label": `Delete ${name}` });
 }
 
-function state({ queue, workers }) {
+function state({ queue, workers }, { problems, isUnknown }) {
   if (queue.paused) return twoLines(pill("warn", "Paused"), queue.pause_reason);
   if (!workers) return twoLines(pill("bad", "Unserved"), `Start an executor with --queue ${queue.queue_name}`);
+  const isOfQueue = ({ tenant, queue_name: name }) => !tenant || (tenant === viewer.tenant && name === queue.queue_name);
+  const problem = problems.find((each) => each.kind in STATES && isOfQueue(each));
+  if (problem) return twoLines(pill(toneOfProblem(problem), STATES[problem.kind]), problem.kind === "unknown_type" ? problem.title : problem.cause);
+  if (isUnknown || problems.some((each) => each.kind === "redis_away")) return pill("quiet", "Unknown");
   return twoLines(pill("good", "Served"), queue.rate_limit && `At most ${number(queue.rate_limit)} a second`);
 }
 
-const list = (views) =>
+const list = (views, attention) =>
   table(views, ({ queue }) => queue.id, [
     ["Queue", ({ queue: { queue_name } }) => link(queue_name, jobsHref({ queue_name })), "name"],
-    ["Status", state, "prose"],
+    ["Status", (view) => state(view, attention), "prose"],
     ["Workers", ({ workers }) => count(workers), "number"],
     ["Scheduled", ({ counts }) => count(counts.scheduled), "number"],
     ["Pending", ({ counts }) => count(counts.pending), "number"],
@@ -68,9 +84,9 @@ const list = (views) =>
     canWrite() && ["Actions", (view) => [pauseButton(view), deleteButton(view)], "buttons"],
   ]);
 
-const render = (page) => [
+const render = ([page, attention]) => [
   heading("Queues", { lead: "Where jobs wait for an executor or an HTTP worker." }),
-  page.rows.length ? card(null, list(page.rows)) : empty("queues", "No queues yet", "A queue is made when a job or a schedule first names it."),
+  page.rows.length ? card(null, list(page.rows, attention)) : empty("queues", "No queues yet", "A queue is made when a job or a schedule first names it."),
   pager(page),
 ];
 

@@ -27,5 +27,16 @@ export function signInPage(problem) {
         " says where its key is, and prints a link that signs in once.")));
 }
 
+/** Shown until it is known who is signed in. With no problem to tell, it appears only if the answer is slow. */
+export const waitingPage = (problem) =>
+  h("main", { class: "sign-in waiting" },
+    problem
+      ? h("div", { class: "card stack" },
+          brand(),
+          h("h1", null, "Waiting for the cluster"),
+          h("div", { role: "alert" }, notice("bad", `${problem} Trying again.`)),
+          h("p", { class: "muted" }, "This page carries on by itself. ", code("tickwheel doctor"), " checks Redis and Kafka."))
+      : h("p", { class: "loading" }, "Loading…"));
+
 /** fetch throws on a header that a pasted key has made illegal, which would be mistaken for an absent planner. */
 const asHeader = (key) => key.replace(/[^ -~]/g, "?");

@@ -1,0 +1,140 @@
+"""Reading all that the checks judge, within a time limit. A reading that fails is noted, and stops no other."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from tickwheel.errors import TickwheelError
+from tickwheel.insights import LostService
+from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.store import Store
+from tickwheel.internal.store.cluster.data_loss import Notice
+from tickwheel.internal.store.cluster.members import ROLES, workers_of
+from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_members, read_shard_statuses
+from tickwheel.internal.store.cluster.tables import Row
+from tickwheel.internal.store.events.counters import EVERY_TENANT, MissedSla, recent_sla_misses
+from tickwheel.internal.store.queries.hold_ups import HoldUps, read_hold_ups
+from tickwheel.internal.store.queries.listing import Counts
+from tickwheel_planner.attention.lost_services import find_lost_services, serves
+
+AskKafka = Callable[[], Awaitable[str | None]]
+Members = dict[str, dict[str, Any]]
+
+# This is longer than Kafka is given, and shorter than a call to a Redis that hangs.
+_READING_SECONDS = 2.5
+_DAMAGED_PER_SHARD = 100
+
+
+@dataclass
+class Survey:
+    """What was read. `tenant` is None for the admin, who is told of every tenant and of servers' addresses."""
+
+    tenant: str | None
+    settings: Settings
+    now_ms: int = 0
+    # This says why readings from Redis failed. Their fields below stay empty.
+    failures: list[str] = field(default_factory=list)
+    kafka_trouble: str | None = None
+    # These have the INFO of each primary that answered, the state of its replicas, and the primaries that are silent.
+    servers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    replica_states: dict[str, str] = field(default_factory=dict)
+    silent_servers: list[str] = field(default_factory=list)
+    shards: dict[int, ShardStatus] = field(default_factory=dict)
+    oldest_event_ms: int | None = None
+    data_loss: Notice | None = None
+    # This has the living members of each role, and the HTTP workers of each tenant. It is None if they are unknown.
+    members: dict[str, Members] | None = None
+    lost: list[LostService] = field(default_factory=list)
+    tenants: dict[str, Row] = field(default_factory=dict)
+    queues: dict[str, Row] = field(default_factory=dict)
+    counts: dict[str, Counts] = field(default_factory=dict)
+    hold_ups: dict[str, HoldUps] = field(default_factory=dict)
+    sla_misses: list[MissedSla] = field(default_factory=list)
+
+    def workers(self, tenant: str) -> list[dict[str, Any]]:
+        """Return the executors and HTTP workers that take a tenant's jobs."""
+        members = self.members or {}
+        executors = [info for info in members.get("executor", {}).values() if serves(info, tenant)]
+        workers = [*executors, *members.get(workers_of(tenant), {}).values()]
+        return [info for info in workers if info["status"] not in ("draining", "offline")]
+
+    def workers_of_queue(self, queue_id: str) -> list[dict[str, Any]]:
+        tenant, name = split_queue_id(queue_id)
+        return [info for info in self.workers(tenant) if name in info["queues"]]
+
+
+async def take_survey(store: Store, ask_kafka: AskKafka, tenant: str | None) -> Survey:
+    survey = Survey(tenant, store.settings)
+
+    async def read_from_redis(read: Callable[[Store, Survey], Awaitable[None]]) -> None:
+        try:
+            async with asyncio.timeout(_READING_SECONDS):
+                await read(store, survey)
+        except TimeoutError:
+            survey.failures.append(f"Redis gave no answer within {_READING_SECONDS:g} s")
+        except TickwheelError as error:
+            survey.failures.append(error.message)
+
+    async def read_from_kafka() -> None:
+        survey.kafka_trouble = f"gave no answer within {_READING_SECONDS:g} s"
+        with suppress(TimeoutError):
+            survey.kafka_trouble = await asyncio.wait_for(ask_kafka(), _READING_SECONDS)
+
+    await asyncio.gather(read_from_kafka(), *map(read_from_redis, READINGS))
+    survey.now_ms = int(store.clock.now())
+    for primary in store.shards.routes.primaries.values():
+        if primary.is_silent or primary.absence:
+            survey.silent_servers.append(primary.address)
+        else:
+            survey.replica_states[primary.address] = primary.replicas.state
+    return survey
+
+
+async def _read_servers(store: Store, survey: Survey) -> None:
+    survey.servers = await store.shards.server_info("memory", "persistence", partial=True)
+
+
+async def _read_shards(store: Store, survey: Survey) -> None:
+    survey.shards = await read_shard_statuses(store.shards, _DAMAGED_PER_SHARD)
+    behind = [shard for shard, status in survey.shards.items() if status.unrelayed_events]
+    times = await store.shards.sweep("deletions/oldest_event", behind)
+    survey.oldest_event_ms = min(filter(None, times.values()), default=None)
+
+
+async def _read_data_loss(store: Store, survey: Survey) -> None:
+    survey.data_loss = await store.data_loss.notice()
+
+
+async def _read_members(store: Store, survey: Survey) -> None:
+    survey.tenants = (
+        {survey.tenant: await store.tenants.get(survey.tenant)} if survey.tenant else await store.tenants.all()
+    )
+    survey.members = await read_members(store.shards, [*ROLES, *map(workers_of, survey.tenants)])
+
+
+async def _read_lost_services(store: Store, survey: Survey) -> None:
+    survey.lost = await find_lost_services(store, survey.tenant)
+
+
+async def _read_queues(store: Store, survey: Survey) -> None:
+    survey.queues = await store.queues.of_tenant(survey.tenant)
+    survey.counts = await store.listing.count(list(survey.queues), partial=True)
+    survey.hold_ups = await read_hold_ups(store.shards, list(survey.queues))
+
+
+async def _read_sla_misses(store: Store, survey: Survey) -> None:
+    survey.sla_misses = await recent_sla_misses(store.shards, survey.tenant or EVERY_TENANT, int(store.clock.now()))
+
+
+READINGS = [
+    _read_servers,
+    _read_shards,
+    _read_data_loss,
+    _read_members,
+    _read_lost_services,
+    _read_queues,
+    _read_sla_misses,
+]
