@@ -23,8 +23,10 @@ groups:
       # To wait for a key is by design, so this is slower and milder.
       - alert: TickwheelJobsHeldBack
         expr: >
-          max by (tenant, queue) (tickwheel_oldest_pending_age_seconds * (1 - tickwheel_queue_paused)) > 900
-          unless max by (tenant, queue) (tickwheel_oldest_ready_age_seconds) > 300
+          max by (tenant, queue) (
+            tickwheel_oldest_pending_age_seconds * (1 - tickwheel_queue_paused)
+            * (tickwheel_oldest_pending_age_seconds > bool tickwheel_oldest_ready_age_seconds)
+          ) > 900
         for: 2m
         labels: {severity: warning}
         annotations:

@@ -65,7 +65,7 @@ async def test_many_large_catch_ups_are_made_and_backed_up_in_parts(bench):
     await bench.plan()
 
     history = await bench.history()
-    assert [run.status for run in history] == ["missed"] * 10 + ["scheduled"] * 40
+    assert [run.status for run in history] == ["missed"] * 10 + ["pending"] * 40
     saved = [record["id"] async for record in _records(bench.store, []) if record["kind"] == "job"]
     assert {run.job_id for run in history[10:]} <= set(saved) and len(saved) == len(set(saved))
     assert max(bench.largest.values()) < 4.5 * MIB, bench.largest

@@ -98,6 +98,7 @@ def test_a_frozen_dispatcher_is_named_to_a_tenant_and_overdue_jobs_are_due(sprea
         expect(tab.card("Needs attention")).to_contain_text("3 jobs overdue on the queue 'default'")
         expect(tile(tab, "Pending")).to_contain_text("Pending3Oldest 1 min")
         expect(tile(tab, "Scheduled")).to_contain_text("Scheduled0")
+        expect(tab.card("Failures")).to_contain_text("Not known until")
         tab.page.screenshot(path=tmp_path / "frozen-dispatcher.png")
         assert cli("status", "--check", exits=1).startswith("SERIOUS  No dispatcher is at work")
         assert "3 pending" in cli("status")

@@ -3,7 +3,6 @@ import { get, getRows, v1, viewer } from "../api.js";
 import { attentionPanel, currentAttention } from "../attention.js";
 import { h } from "../dom.js";
 import { counted, duration, number, relative } from "../format.js";
-import { problemList } from "../ui/problems.js";
 import { nameOf } from "../ui/status.js";
 import { table } from "../ui/table.js";
 import { card, code, count, heading, link, muted, notice, padded, pill, tiles, time, twoLines } from "../ui/widgets.js";
@@ -135,8 +134,7 @@ const withoutLag = (cluster) => ({ ...cluster, topics: cluster.topics.map((topic
 
 function render([read, workers, { problems, lost_services: lost }]) {
   const cluster = read && problems.some((problem) => problem.kind === "kafka_away") ? withoutLag(read) : read;
-  const ofCluster = problems.filter((problem) => !problem.tenant);
-  const troubles = [ofCluster.length > 0 && problemList(ofCluster), lostList(lost)];
+  const troubles = [attentionPanel, lostList(lost)];
   if (!cluster) {
     return [
       heading("Cluster", { lead: `What serves the tenant ${viewer.tenant}.` }),

@@ -1,6 +1,6 @@
 import { jobsHref, scheduleHref } from "../address.js";
 import { canWrite, get, v1 } from "../api.js";
-import { attentionPanel } from "../attention.js";
+import { attentionPanel, currentAttention } from "../attention.js";
 import { h } from "../dom.js";
 import { counted, duration, number } from "../format.js";
 import { chart } from "../ui/chart.js";
@@ -9,7 +9,10 @@ import { card, command, count, empty, heading, link, linkButton, moment, tiles }
 
 const LONG_WAIT_SECONDS = 60;
 
-const load = () => get(v1`overview`);
+// Finished jobs are counted as their events reach Kafka, so during these problems the figures stand still.
+const STALLING = ["kafka_away", "no_dispatcher", "audit_behind"];
+
+const load = () => Promise.all([get(v1`overview`), currentAttention()]);
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const orDash = (ms) => (ms === null ? "–" : duration(ms));
@@ -17,12 +20,12 @@ const orDash = (ms) => (ms === null ? "–" : duration(ms));
 /** The last step is still filling, and would look like a drop. */
 const wholeSteps = (overview) => overview.series.slice(0, -1);
 
-function summary(overview) {
+function summary(overview, isStalled) {
   const { counts, totals, oldest_pending_seconds: oldest, step_seconds: stepSeconds } = overview;
   const lastMinute = wholeSteps(overview).slice(-Math.ceil(60 / stepSeconds));
   const perMinute = (sum(lastMinute.map((step) => step.completed)) * 60) / (lastMinute.length * stepSeconds);
   return tiles([
-    { label: "Completed", value: number(totals.completed), note: `${number(Math.round(perMinute))} in the last minute`, href: jobsHref({ status: "completed" }) },
+    { label: "Completed", value: number(totals.completed), note: isStalled ? "Not up to date" : `${number(Math.round(perMinute))} in the last minute`, href: jobsHref({ status: "completed" }) },
     { label: "Lateness, p99", value: orDash(totals.lateness_p99_ms), note: "From due to started" },
     { label: "Processing", value: number(counts.processing), note: "Running now", href: jobsHref({ status: "processing" }) },
     {
@@ -43,7 +46,7 @@ function summary(overview) {
   ]);
 }
 
-function activityCharts(overview) {
+function activityCharts(overview, isStalled) {
   const { totals, step_seconds: stepSeconds } = overview;
   const steps = wholeSteps(overview);
   const times = steps.map((step) => step.at);
@@ -51,22 +54,23 @@ function activityCharts(overview) {
     name, tone, values: steps.map((step) => step[field]), summary: format(totals[field]),
   });
   const rates = steps.map((step) => step.completed / stepSeconds);
-  const plot = (name, aside, options) => card(name, chart({ name, times, ...options }), aside);
+  const plot = (name, aside, options) => card(name, chart({ name, times, ...options }), isStalled ? "not up to date" : aside);
+  const ifNone = (total, text) => (isStalled ? "Not known until the audit log catches up" : !total && text);
   return [
     plot("Throughput", "jobs a second", {
       series: [{ name: "Completed", tone: "accent", values: rates, summary: number(rates.at(-1)) }],
-      blank: "No job completed in the last 15 minutes",
+      blank: ifNone(totals.completed, "No job completed in the last 15 minutes"),
     }),
     plot("Lateness", "from due time to start", {
       series: [["p50", "good"], ["p95", "info"], ["p99", "accent"]].map(([name, tone]) => line(name, tone, `lateness_${name}_ms`, orDash)),
       format: duration,
       axisFormat: duration,
-      blank: "No job ran in the last 15 minutes",
+      blank: ifNone(totals.completed, "No job ran in the last 15 minutes"),
     }),
     plot("Failures", `in each ${duration(stepSeconds * 1000)}`, {
       kind: "bars",
       series: [line("Failed attempts", "bad", "failed"), line("Missed", "warn", "missed"), line("Skipped", "quiet", "skipped")],
-      blank: "Nothing failed in the last 15 minutes",
+      blank: ifNone(totals.failed + totals.missed + totals.skipped, "Nothing failed in the last 15 minutes"),
     }),
   ];
 }
@@ -112,13 +116,14 @@ const welcome = () =>
     command("tickwheel submit TYPE '{}' --wait"),
     canWrite() && linkButton("New schedule", "#/new-schedule", "primary"));
 
-function render(overview) {
+function render([overview, { problems }]) {
+  const isStalled = problems.some((problem) => STALLING.includes(problem.kind));
   return [
     heading("Overview", { lead: "The last 15 minutes, and the hour ahead." }),
     attentionPanel,
     overview.counts.total === 0 && welcome(),
-    summary(overview),
-    h("div", { class: "chart-grid", key: "charts" }, activityCharts(overview), backlogChart(overview), loadChart(overview.load)),
+    summary(overview, isStalled),
+    h("div", { class: "chart-grid", key: "charts" }, activityCharts(overview, isStalled), backlogChart(overview), loadChart(overview.load)),
     overview.sla_misses.length > 0 && slaMisses(overview.sla_misses),
   ];
 }

@@ -20,7 +20,7 @@ function entry(problem) {
       h("p", null, h("strong", null, problem.title)),
       h("p", null, problem.cause),
       h("p", { class: "muted" }, withCommands(problem.advice))),
-    href && href !== location.hash && link(`See ${PAGE_NAMES[href.split(/[/?]/)[1]] ?? "more"}`, href));
+    href && link(`See ${PAGE_NAMES[href.split(/[/?]/)[1]] ?? "more"}`, href));
 }
 
 function tally(problems) {
@@ -29,7 +29,7 @@ function tally(problems) {
   return [serious && `${number(serious)} serious`, warnings && counted(warnings, "warning")].filter(Boolean).join(", ");
 }
 
-export function problemList(problems) {
+function problemList(problems) {
   const [first, rest] = [problems.slice(0, SHOWN_AT_ONCE), problems.slice(SHOWN_AT_ONCE)];
   return card("Needs attention",
     [
