@@ -41,7 +41,8 @@ def million(kafka: KafkaCluster, scale: float) -> Iterator[str]:
         ids = system.client.submit_many(
             {**hot, "payload": {"n": n, "pad": PAD}} for n in range(round(_MILLION * scale))
         )
-        wait_for(lambda: system.count_jobs("scheduled") == 0, 300, "the waiters to fall due")
+        # An overdue job already counts as pending, so only its reason says that the dispatcher has got to it.
+        wait_for(lambda: "for the key" in (system.client.get(ids[-1]).reason or ""), 300, "the waiters to line up")
         hour = _distant_hour()
         later = datetime.now(UTC) + timedelta(minutes=30)
         system.client.submit_many(
