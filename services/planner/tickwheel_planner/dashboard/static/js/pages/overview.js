@@ -1,29 +1,18 @@
 import { jobsHref, scheduleHref } from "../address.js";
-import { canWrite, get, v1, viewer } from "../api.js";
+import { canWrite, get, v1 } from "../api.js";
+import { attentionPanel, currentAttention } from "../attention.js";
 import { h } from "../dom.js";
 import { counted, duration, number } from "../format.js";
 import { chart } from "../ui/chart.js";
-import { dataLoss } from "../ui/data-loss.js";
 import { table } from "../ui/table.js";
-import { card, command, count, empty, heading, link, linkButton, moment, notice, tiles } from "../ui/widgets.js";
+import { card, command, count, empty, heading, link, linkButton, moment, tiles } from "../ui/widgets.js";
 
-const SAMPLE_MS = 2000;
-const FEWEST_SAMPLES = 31;
-const MOST_SAMPLES = 451;
 const LONG_WAIT_SECONDS = 60;
 
-// The store keeps no history of the backlog, so the page gathers its own: the counts, by sample number.
-const backlogs = new WeakMap();
+// Finished jobs are counted as their events reach Kafka, so during these problems the figures stand still.
+const STALLING = ["kafka_away", "no_dispatcher", "audit_behind"];
 
-async function load() {
-  const who = viewer;
-  const overview = await get(v1`overview`);
-  const samples = backlogs.get(who) ?? backlogs.set(who, new Map()).get(who);
-  const now = Math.floor(new Date(overview.at) / SAMPLE_MS);
-  samples.set(now, overview.counts);
-  for (const at of samples.keys()) if (at <= now - MOST_SAMPLES) samples.delete(at);
-  return { overview, samples, now };
-}
+const load = () => Promise.all([get(v1`overview`), currentAttention()]);
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const orDash = (ms) => (ms === null ? "–" : duration(ms));
@@ -31,12 +20,12 @@ const orDash = (ms) => (ms === null ? "–" : duration(ms));
 /** The last step is still filling, and would look like a drop. */
 const wholeSteps = (overview) => overview.series.slice(0, -1);
 
-function summary(overview) {
+function summary(overview, isStalled) {
   const { counts, totals, oldest_pending_seconds: oldest, step_seconds: stepSeconds } = overview;
   const lastMinute = wholeSteps(overview).slice(-Math.ceil(60 / stepSeconds));
   const perMinute = (sum(lastMinute.map((step) => step.completed)) * 60) / (lastMinute.length * stepSeconds);
   return tiles([
-    { label: "Completed", value: number(totals.completed), note: `${number(Math.round(perMinute))} in the last minute`, href: jobsHref({ status: "completed" }) },
+    { label: "Completed", value: number(totals.completed), note: isStalled ? "Not up to date" : `${number(Math.round(perMinute))} in the last minute`, href: jobsHref({ status: "completed" }) },
     { label: "Lateness, p99", value: orDash(totals.lateness_p99_ms), note: "From due to started" },
     { label: "Processing", value: number(counts.processing), note: "Running now", href: jobsHref({ status: "processing" }) },
     {
@@ -57,7 +46,7 @@ function summary(overview) {
   ]);
 }
 
-function activityCharts(overview) {
+function activityCharts(overview, isStalled) {
   const { totals, step_seconds: stepSeconds } = overview;
   const steps = wholeSteps(overview);
   const times = steps.map((step) => step.at);
@@ -65,39 +54,37 @@ function activityCharts(overview) {
     name, tone, values: steps.map((step) => step[field]), summary: format(totals[field]),
   });
   const rates = steps.map((step) => step.completed / stepSeconds);
-  const plot = (name, aside, options) => card(name, chart({ name, times, ...options }), aside);
+  const plot = (name, aside, options) => card(name, chart({ name, times, ...options }), isStalled ? "not up to date" : aside);
+  const ifNone = (total, text) => (isStalled ? "Not known until the audit log catches up" : !total && text);
   return [
     plot("Throughput", "jobs a second", {
       series: [{ name: "Completed", tone: "accent", values: rates, summary: number(rates.at(-1)) }],
-      blank: "No job completed in the last 15 minutes",
+      blank: ifNone(totals.completed, "No job completed in the last 15 minutes"),
     }),
     plot("Lateness", "from due time to start", {
       series: [["p50", "good"], ["p95", "info"], ["p99", "accent"]].map(([name, tone]) => line(name, tone, `lateness_${name}_ms`, orDash)),
       format: duration,
       axisFormat: duration,
-      blank: "No job ran in the last 15 minutes",
+      blank: ifNone(totals.completed, "No job ran in the last 15 minutes"),
     }),
     plot("Failures", `in each ${duration(stepSeconds * 1000)}`, {
       kind: "bars",
       series: [line("Failed attempts", "bad", "failed"), line("Missed", "warn", "missed"), line("Skipped", "quiet", "skipped")],
-      blank: "Nothing failed in the last 15 minutes",
+      blank: ifNone(totals.failed + totals.missed + totals.skipped, "Nothing failed in the last 15 minutes"),
     }),
   ];
 }
 
-function backlogChart(samples, now) {
-  const length = Math.max(FEWEST_SAMPLES, now - Math.min(...samples.keys()) + 1);
-  const numbers = Array.from({ length }, (_, place) => now - length + 1 + place);
+function backlogChart({ series: steps, counts }) {
   const line = (name, tone, status) => ({
     name,
     tone,
-    // Refreshes drift against the samples, so one absent sample is no gap.
-    values: numbers.map((at) => (samples.get(at) ?? samples.get(at - 1))?.[status] ?? null),
-    summary: number(samples.get(now)[status]),
+    values: [...steps.slice(0, -1).map((step) => step[status] ?? null), counts[status]],
+    summary: number(counts[status]),
   });
   const series = [line("Pending", "warn", "pending"), line("Processing", "info", "processing")];
-  const times = numbers.map((at) => at * SAMPLE_MS);
-  return card("Backlog", chart({ name: "Backlog", times, series, blank: "Nothing is waiting" }), "while this page is open");
+  const times = steps.map((step) => step.at);
+  return card("Backlog", chart({ name: "Backlog", times, series, blank: "Nothing is waiting" }), "jobs");
 }
 
 function loadChart({ minutes, note }) {
@@ -129,19 +116,16 @@ const welcome = () =>
     command("tickwheel submit TYPE '{}' --wait"),
     canWrite() && linkButton("New schedule", "#/new-schedule", "primary"));
 
-const longWait = (seconds) =>
-  notice("warn", `A job has been pending for ${duration(seconds * 1000)}. `, link("See whether its queue is paused or unserved", "#/queues"), ".");
-
-function render({ overview, samples, now }) {
+function render([overview, { problems }]) {
+  const isStalled = problems.some((problem) => STALLING.includes(problem.kind));
   return [
     heading("Overview", { lead: "The last 15 minutes, and the hour ahead." }),
-    dataLoss(overview.data_loss),
-    overview.oldest_pending_seconds > LONG_WAIT_SECONDS && longWait(overview.oldest_pending_seconds),
+    attentionPanel,
     overview.counts.total === 0 && welcome(),
-    summary(overview),
-    h("div", { class: "chart-grid", key: "charts" }, activityCharts(overview), backlogChart(samples, now), loadChart(overview.load)),
+    summary(overview, isStalled),
+    h("div", { class: "chart-grid", key: "charts" }, activityCharts(overview, isStalled), backlogChart(overview), loadChart(overview.load)),
     overview.sla_misses.length > 0 && slaMisses(overview.sla_misses),
   ];
 }
 
-export default { title: "Overview", load, render };
+export default { title: "Overview", always: attentionPanel, load, render };
