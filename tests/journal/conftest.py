@@ -30,7 +30,7 @@ class JournalBench(FlowBench):
         await self.write()
 
     async def write(self, shards=None):
-        """Bring the journal up to date, with any checkpoint that is due."""
+        """Bring the journal up to date, with any rewrite that is due."""
         self.clock.advance(ms=5)
         for _ in range(200):
             await self.writer.run_once()
@@ -38,7 +38,7 @@ class JournalBench(FlowBench):
                 await self.writer.write_shard(shard)
             statuses = await self.store.journal.statuses(shards)
             is_done = all(each.waited_ms is None and each.progress.is_complete for each in statuses.values())
-            if is_done and not any(journal.is_checkpointing for journal in self.writer._open.values()):
+            if is_done and not any(journal.is_rewriting for journal in self.writer._open.values()):
                 return self.clock.advance(ms=50)
         raise AssertionError(f"the journal did not catch up: {statuses}")
 

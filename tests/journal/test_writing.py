@@ -1,4 +1,4 @@
-"""Writing the journal: acknowledgements, checkpoints, and writers or records that go astray."""
+"""Writing the journal: acknowledgements, rewrites, and writers or records that go astray."""
 
 import asyncio
 import re
@@ -16,6 +16,8 @@ from tickwheel.internal.store import Store
 from tickwheel.internal.store.journal import gate
 from tickwheel.internal.store.redis.scripts import STORE_FOLDER
 from tickwheel_cli.doctor.journal_checks import check_journal
+from tickwheel_planner.attention import judge
+from tickwheel_planner.attention.survey import take_survey
 
 NEVER_WAIT = {
     *("backup/restore", "backup/restore_moved", "backup/restore_workflow", "events/read_events"),
@@ -165,3 +167,27 @@ async def test_a_restore_starts_the_journal_again_and_a_discard_ends_it(journall
     fresh = await new_journalled(namespace=bench.store.settings.namespace)
     assert (await check_journal(fresh.store)).level == "ok"
     assert await fresh.run_for(6) == []
+
+
+async def test_the_attention_list_and_doctor_say_what_is_wrong_with_the_journal(new_journalled):
+    bench = await new_journalled(is_on=False)
+    Topics(bench.store.settings).ensure_blocking(bench.topic.name, 86_400_000)
+
+    async def kafka_is_well():
+        return None
+
+    async def kinds():
+        found = judge(await take_survey(bench.store, kafka_is_well, None)).problems
+        return [each.kind for each in found if re.search("journal|rebuild|redis", each.kind)]
+
+    await bench.watch.run_once()
+    assert await kinds() == ["journal_incomplete"]
+    await bench.write()
+    assert await kinds() == []
+    assert "retention.ms=86400000" in (await check_journal(bench.store)).found
+    await bench.submit()
+    bench.clock.advance(4)
+    assert await kinds() == ["journal_stalled"]
+    await bench.erase([0])
+    await bench.watch.run_once()
+    assert await kinds() == ["needs_rebuild"]

@@ -23,7 +23,7 @@ async def check_journal(store: Store) -> Finding:
     if not store.settings.journal and all(status.state == "off" for status in before.values()):
         return Finding("journal", "ok", "it is off, so Redis has the only copy of the jobs (docs/journal.md)")
     try:
-        frames = await asyncio.to_thread(JournalTopic(store.settings).last_frames)
+        frames = await asyncio.to_thread((topic := JournalTopic(store.settings)).last_frames)
     except TickwheelError as error:
         return Finding("journal", "danger", str(error), "Bring Kafka back. Writes are refused until then.")
     # Each side may move on while the other is read, so each is compared with an earlier look at the other.
@@ -40,6 +40,9 @@ async def check_journal(store: Store) -> Finding:
     if (complete := sum(_is_complete(status, frames.get(shard)) for shard, status in before.items())) < count:
         found = f"it is not complete yet: {complete} of {counted(count, 'shard')} could be rebuilt"
         return Finding("journal", "warning", found, "Wait while services with TICKWHEEL_JOURNAL=1 fill it.")
+    if wrong := await asyncio.to_thread(topic.wrong_settings):
+        found = f"Kafka may delete parts of it, since the topic {topic.name} has {', '.join(wrong)}"
+        return Finding("journal", "danger", found, "Set retention.ms=-1, retention.bytes=-1 and cleanup.policy=delete.")
     return await _check_members(store)
 
 

@@ -13,7 +13,7 @@ from tickwheel_dispatcher.shard_journal import Replaced, ShardJournal
 _PASS_SECONDS = 0.5
 _IDLE_SECONDS = 3600.0
 _CHECK_SECONDS = 2.0
-# A checkpoint leaves this much room between its steps for due jobs.
+# A rewrite leaves this much room between its steps for due jobs.
 _STEP_SECONDS = 0.02
 
 
@@ -39,7 +39,7 @@ class JournalWriter:
         for shard, status in (await self._store.journal.statuses(owned)).items():
             if journal := self._open.get(shard):
                 has_changed = status.waited_ms is not None or status.progress.position != journal.progress.position
-                if has_changed or self._may_checkpoint(journal):
+                if has_changed or self._may_rewrite(journal):
                     self.wake(shard)
         return on_beat(_PASS_SECONDS)
 
@@ -47,14 +47,14 @@ class JournalWriter:
         if (journal := self._open.get(shard)) is None:
             return _IDLE_SECONDS
         try:
-            await (journal.advance_checkpoint() if self._may_checkpoint(journal) else journal.write_changes())
+            await (journal.advance_rewrite() if self._may_rewrite(journal) else journal.write_changes())
         except (Replaced, TickwheelError) as error:
             if isinstance(error, TickwheelError):
                 self._complaints.note(error)
             self._open.pop(shard, None)
             return _IDLE_SECONDS
         self._complaints.clear()
-        return _STEP_SECONDS if journal.is_checkpointing else _IDLE_SECONDS
+        return _STEP_SECONDS if journal.is_rewriting else _IDLE_SECONDS
 
     async def check_topic(self) -> float:
         """Notice a Kafka that is away, or that has lost records, even while there is nothing to write."""
@@ -69,11 +69,11 @@ class JournalWriter:
                     self._open.pop(shard, None)
         return on_beat(_CHECK_SECONDS)
 
-    def _may_checkpoint(self, journal: ShardJournal) -> bool:
+    def _may_rewrite(self, journal: ShardJournal) -> bool:
         """Shards take turns, unless their journals are not yet complete."""
-        if journal.is_checkpointing or not journal.progress.is_complete:
+        if journal.is_rewriting or not journal.progress.is_complete:
             return True
-        return journal.needs_checkpoint() and not any(other.is_checkpointing for other in self._open.values())
+        return journal.needs_rewrite() and not any(other.is_rewriting for other in self._open.values())
 
     async def _open_shards(self, shards: Collection[int]) -> None:
         # Redis is read first. Kafka must then have all that it shows as confirmed, whoever has been writing.

@@ -1,4 +1,4 @@
-"""Writing one shard's journal: its changes as they come, and now and then a checkpoint that replaces all before it."""
+"""Writing one shard's journal: its changes as they come, and now and then a rewrite that replaces all before it."""
 
 import asyncio
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from tickwheel.internal.store.journal.entries import as_lines, count_things, ent
 from tickwheel.internal.store.journal.journal import WALKS, Progress
 from tickwheel_dispatcher import metrics
 
-# A checkpoint is due once what was added since the last is half as many things, or as many bytes, and at least these.
+# A rewrite is due once what was added since the last is half as many things, or as many bytes, and at least these.
 _FEWEST_THINGS, _FEWEST_BYTES = 200, 256 * 1024
 _SHORTEST_GAP_MS = 60_000
 # Idempotency keys lapse without any change being noted.
@@ -21,7 +21,7 @@ class Replaced(Exception):
 
 
 @dataclass
-class _Checkpoint:
+class _Rewrite:
     start: int
     offset: int
     before: Progress
@@ -38,15 +38,15 @@ class ShardJournal:
         self._store = store
         self._topic = topic
         self._shard = shard
-        self._checkpoint: _Checkpoint | None = None
+        self._rewrite: _Rewrite | None = None
 
     @property
-    def is_checkpointing(self) -> bool:
-        return self._checkpoint is not None
+    def is_rewriting(self) -> bool:
+        return self._rewrite is not None
 
-    def needs_checkpoint(self) -> bool:
+    def needs_rewrite(self) -> bool:
         done = self.progress
-        age_ms = self._store.clock.now() - done.checkpointed_ms
+        age_ms = self._store.clock.now() - done.rewritten_ms
         has_grown = done.added >= max(done.kept / 2, _FEWEST_THINGS) or done.added_bytes >= max(
             done.kept_bytes, _FEWEST_BYTES
         )
@@ -79,27 +79,27 @@ class ShardJournal:
             if reading.is_whole:
                 return
 
-    async def advance_checkpoint(self) -> None:
-        """Make one step of a checkpoint, which starts if none is under way."""
-        if self._checkpoint is None:
-            self._checkpoint = _Checkpoint(self.progress.position + 1, self.end_offset, self.progress, list(WALKS))
-        checkpoint = self._checkpoint
-        checkpoint.cursor = await self._store.journal.note_some(self._shard, checkpoint.walks[0], checkpoint.cursor)
+    async def advance_rewrite(self) -> None:
+        """Make one step of a rewrite, which starts if none is under way."""
+        if self._rewrite is None:
+            self._rewrite = _Rewrite(self.progress.position + 1, self.end_offset, self.progress, list(WALKS))
+        rewrite = self._rewrite
+        rewrite.cursor = await self._store.journal.note_some(self._shard, rewrite.walks[0], rewrite.cursor)
         await self.write_changes()
-        if checkpoint.cursor == b"0":
-            del checkpoint.walks[0]
-        if not checkpoint.walks:
-            await self._end_checkpoint(checkpoint)
+        if rewrite.cursor == b"0":
+            del rewrite.walks[0]
+        if not rewrite.walks:
+            await self._end_rewrite(rewrite)
 
-    async def _end_checkpoint(self, checkpoint: _Checkpoint) -> None:
-        self._checkpoint, self.progress = (
+    async def _end_rewrite(self, rewrite: _Rewrite) -> None:
+        self._rewrite, self.progress = (
             None,
             self.progress._replace(
-                start=checkpoint.start,
+                start=rewrite.start,
                 is_complete=1,
-                checkpointed_ms=int(self._store.clock.now()),
-                kept=self.progress.added - checkpoint.before.added,
-                kept_bytes=self.progress.added_bytes - checkpoint.before.added_bytes,
+                rewritten_ms=int(self._store.clock.now()),
+                kept=self.progress.added - rewrite.before.added,
+                kept_bytes=self.progress.added_bytes - rewrite.before.added_bytes,
                 added=0,
                 added_bytes=0,
             ),
@@ -107,5 +107,5 @@ class ShardJournal:
         # A frame must name the new start before the old frames go.
         await self._store.journal.probe(self._shard)
         await self.write_changes()
-        if checkpoint.offset:
-            await asyncio.to_thread(self._topic.delete_before, {self._shard: checkpoint.offset})
+        if rewrite.offset:
+            await asyncio.to_thread(self._topic.delete_before, {self._shard: rewrite.offset})

@@ -6,17 +6,19 @@ from tickwheel.insights import Attention, Problem
 from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.ttl_cache import TtlCache
-from tickwheel_planner.attention import server_checks, service_checks, work_checks
+from tickwheel_planner.attention import journal_checks, server_checks, service_checks, work_checks
 from tickwheel_planner.attention.survey import AskKafka, Survey, take_survey
 
 # Problems of one level keep this order, so a cause comes before its effects.
 CHECKS: list[Callable[[Survey], Iterable[Problem]]] = [
+    journal_checks.behind_journal,
     server_checks.redis_away,
     server_checks.data_loss,
     server_checks.redis_memory,
     server_checks.redis_disk,
     service_checks.missing_owners,
     server_checks.kafka_away,
+    journal_checks.unwritten_journal,
     server_checks.replicas,
     server_checks.audit_behind,
     service_checks.lost_services,

@@ -18,7 +18,7 @@ def _redis(survey: Survey, addresses: list[str]) -> str:
 def redis_away(survey: Survey) -> Iterator[Problem]:
     """This also covers every reading that failed, so that the list is never empty for want of an answer."""
     total = survey.settings.shards
-    if not (away := total - len(survey.shards)) and not survey.failures:
+    if not (away := total - len(survey.shards.keys() | survey.shards_behind)) and not survey.failures:
         return
     where = _redis(survey, survey.silent_servers)
     if 0 < away < total:

@@ -16,6 +16,8 @@ from tickwheel.internal.store.cluster.members import ROLES, workers_of
 from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_members, read_shard_statuses
 from tickwheel.internal.store.cluster.tables import Row
 from tickwheel.internal.store.events.counters import EVERY_TENANT, MissedSla, recent_sla_misses
+from tickwheel.internal.store.journal.gate import BehindJournal
+from tickwheel.internal.store.journal.journal import Status as JournalStatus
 from tickwheel.internal.store.queries.hold_ups import HoldUps, read_hold_ups
 from tickwheel.internal.store.queries.listing import Counts
 from tickwheel_planner.attention.lost_services import find_lost_services, serves
@@ -37,6 +39,8 @@ class Survey:
     now_ms: int = 0
     # This says why readings from Redis failed. Their fields below stay empty.
     failures: list[str] = field(default_factory=list)
+    # A reading was refused by a shard that must be rebuilt.
+    was_refused: bool = False
     kafka_trouble: str | None = None
     # These have the INFO of each primary that answered, the state of its replicas, and the primaries that are silent.
     servers: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -45,6 +49,7 @@ class Survey:
     shards: dict[int, ShardStatus] = field(default_factory=dict)
     oldest_event_ms: int | None = None
     data_loss: Notice | None = None
+    journals: dict[int, JournalStatus] = field(default_factory=dict)
     # This has the living members of each role, and the HTTP workers of each tenant. It is None if they are unknown.
     members: dict[str, Members] | None = None
     lost: list[LostService] = field(default_factory=list)
@@ -53,6 +58,10 @@ class Survey:
     counts: dict[str, Counts] = field(default_factory=dict)
     hold_ups: dict[str, HoldUps] = field(default_factory=dict)
     sla_misses: list[MissedSla] = field(default_factory=list)
+
+    @property
+    def shards_behind(self) -> list[int]:
+        return [shard for shard, status in self.journals.items() if status.state == "behind"]
 
     def workers(self, tenant: str) -> list[dict[str, Any]]:
         """Return the executors and HTTP workers that take a tenant's jobs."""
@@ -75,6 +84,8 @@ async def take_survey(store: Store, ask_kafka: AskKafka, tenant: str | None) -> 
                 await read(store, survey)
         except TimeoutError:
             survey.failures.append(f"Redis gave no answer within {_READING_SECONDS:g} s")
+        except BehindJournal:
+            survey.was_refused = True
         except TickwheelError as error:
             survey.failures.append(error.message)
 
@@ -108,6 +119,10 @@ async def _read_data_loss(store: Store, survey: Survey) -> None:
     survey.data_loss = await store.data_loss.notice()
 
 
+async def _read_journals(store: Store, survey: Survey) -> None:
+    survey.journals = await store.journal.statuses()
+
+
 async def _read_members(store: Store, survey: Survey) -> None:
     survey.tenants = (
         {survey.tenant: await store.tenants.get(survey.tenant)} if survey.tenant else await store.tenants.all()
@@ -133,6 +148,7 @@ READINGS = [
     _read_servers,
     _read_shards,
     _read_data_loss,
+    _read_journals,
     _read_members,
     _read_lost_services,
     _read_queues,

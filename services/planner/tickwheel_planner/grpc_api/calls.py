@@ -50,6 +50,8 @@ def guarded(context: Context, role: Role, endpoint: Endpoint) -> Callable[[Any, 
             key_hash = _key_hash(dict(rpc.invocation_metadata() or ()))
             caller = await context.auth.from_hash(key_hash)
             caller.require(role)
+            if not context.is_open or role == "write":
+                context.store.shards.journal.check_writable()
             if not context.is_open:
                 raise Unavailable("the planner has not reached Redis yet")
             return await endpoint(Call(context, rpc, caller.tenant, key_hash), request)

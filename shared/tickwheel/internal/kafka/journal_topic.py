@@ -7,13 +7,13 @@ key is the frame's `Frame` in JSON, with the part's number and how many there ar
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import orjson
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions
 
 from tickwheel.errors import SetupError, Unavailable
@@ -29,6 +29,7 @@ _TIMEOUT_SECONDS = 3
 _STALLED_SECONDS = 10
 # A writer that was replaced while it was frozen may have added an older frame after the latest.
 _RECORDS_AT_THE_END = 4
+_NEEDED = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
 _FIRST_AND_END: tuple[Any, ...] = (OffsetSpec.earliest, OffsetSpec.latest)
 
 
@@ -108,6 +109,14 @@ class JournalTopic:
         with self._explained():
             for done in self._admin.delete_records(partitions, request_timeout=_STALLED_SECONDS).values():
                 done.result(_STALLED_SECONDS * 2)
+
+    def wrong_settings(self) -> list[str]:
+        """Return the topic's settings under which Kafka would delete records by itself, as far as it will say."""
+        with suppress(KafkaException, TimeoutError):  # reading a topic's settings may be forbidden
+            [asked] = self._admin.describe_configs([ConfigResource(ResourceType.TOPIC, self.name)]).values()
+            found = {name: each.value for name, each in asked.result(_TIMEOUT_SECONDS).items()}
+            return [f"{name}={found[name]}" for name, needed in _NEEDED.items() if found.get(name, needed) != needed]
+        return []
 
     def _add_partitions(self) -> None:
         with self._explained():

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Let a rebuilt shard go on, from the journal's last position. Its first checkpoint is due at once.
+-- Let a rebuilt shard go on, from the journal's last position. Its first rewrite is due at once.
 -- args: position, start, is_complete.
 local journal = require("journal")
 local shard = require("shard")

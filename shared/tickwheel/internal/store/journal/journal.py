@@ -22,7 +22,7 @@ class Progress(NamedTuple):
     confirmed: int = 0
     start: int = 0
     is_complete: int = 0
-    checkpointed_ms: int = 0
+    rewritten_ms: int = 0
     kept: int = 0
     kept_bytes: int = 0
     added: int = 0
@@ -98,7 +98,7 @@ class Journal:
         return is_done
 
     async def note_some(self, shard: int, walk: str, cursor: bytes) -> bytes:
-        """Make one step of one of a checkpoint's WALKS, whose cursor is b"0" at its start and at its end."""
+        """Make one step of one of a rewrite's WALKS, whose cursor is b"0" at its start and at its end."""
         next_cursor: bytes = await self._shards.run(
             "journal/note_some", shard, walk=walk, cursor=cursor, tables=list(TABLES.values())
         )

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Make one step of a checkpoint: note some of what this shard holds as changed.
+-- Make one step of a rewrite: note some of what this shard holds as changed.
 -- args: walk, one of those below; cursor, which is "0" at first; tables, their names.
 -- Returns the next cursor, which is "0" at the end.
 local commands = require("commands")

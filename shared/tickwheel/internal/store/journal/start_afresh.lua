@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Count on none of the journal's frames so far, since Kafka has lost some. A checkpoint is then due.
+-- Count on none of the journal's frames so far, since Kafka has lost some. A rewrite is then due.
 local journal = require("journal")
 local shard = require("shard")
 
