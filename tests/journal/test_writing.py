@@ -180,7 +180,8 @@ async def test_the_attention_list_and_doctor_say_what_is_wrong_with_the_journal(
         found = judge(await take_survey(bench.store, kafka_is_well, None)).problems
         return [each.kind for each in found if re.search("journal|rebuild|redis", each.kind)]
 
-    await bench.watch.run_once()
+    while not bench.store.shards.journal.known:  # a new topic has no leader for a moment
+        await bench.watch.run_once()
     assert await kinds() == ["journal_incomplete"]
     await bench.write()
     assert await kinds() == []
