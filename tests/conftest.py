@@ -9,6 +9,7 @@ import pytest
 from tests.harness import Cluster, heavy, new_namespace, parallel, programs
 from tests.harness.bench import Bench, Clock
 from tests.harness.cluster import TenantCluster
+from tests.harness.endpoint import Endpoint
 from tests.harness.postgres import Postgres
 from tests.harness.steady import STEADY_KAFKA
 from tests.planner.api.team import Team
@@ -70,7 +71,8 @@ def cluster(redis_server, kafka, tmp_path_factory):
 
     It is shared, so leave its services alone, and use names or a tenant of your own.
     """
-    with Cluster(redis_server.url, kafka.bootstrap, tmp_path_factory.mktemp("cluster")) as running:
+    directory = tmp_path_factory.mktemp("cluster")
+    with Cluster(redis_server.url, kafka.bootstrap, directory, webhook_hosts="127.0.0.1") as running:
         running.start(running.planner(), running.dispatcher(), running.executor("--tenant", "*"))
         yield running
 
@@ -118,6 +120,13 @@ def program():
 @pytest.fixture(scope="session")
 def postgres(program):
     with Postgres(program("postgres")) as server:
+        yield server
+
+
+@pytest.fixture
+def endpoint():
+    """A server on loopback that keeps the webhooks that it is sent."""
+    with Endpoint() as server:
         yield server
 
 

@@ -28,6 +28,8 @@ _COMMANDS = {
     "queues": "queues:queues",
     "dlq": "dlq:dlq",
     "keys": "keys:keys",
+    "webhooks": "webhooks:webhooks",
+    "events": "events:events",
     "tenants": "tenants:tenants",
     "explain": "explain:explain",
     "forecast": "forecast:forecast",

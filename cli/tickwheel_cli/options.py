@@ -103,6 +103,8 @@ def run_options(command: Command) -> Command:
         click.option("--timeout", "timeout_seconds", type=duration, metavar="DURATION", help="Per attempt; 0 is none."),
         click.option("--sla", "sla_seconds", type=duration, metavar="DURATION", help="Count it as late after this."),
         click.option("--tags", type=json_value, metavar="JSON", help="An object or array to store with the job."),
+        click.option("--completion-webhook", metavar="URL", help="Post to this when a job has ended."),
+        click.option("--completion-webhook-secret", metavar="SECRET", help="Sign what is posted with this."),
     )(command)
 
 

@@ -118,7 +118,57 @@ class JobInfo(Reply):
     workflow_id: str | None = None
     name: str | None = Field(None, description="The job's name in its workflow.")
     parent_job_id: str | None = Field(None, description="The job that it depends on, or that called it as a child.")
+    completion_webhook: str | None = None
     moved: bool = Field(False, description="True of a dead letter that has moved from Redis to Kafka.")
+
+
+class LiveEvent(Reply):
+    id: str = Field(description="A stream that is opened with this as its last event's id goes on from here.")
+    type: str
+    data: dict[str, Any]
+
+
+class WebhookInfo(Reply):
+    id: str
+    organization_id: str
+    name: str
+    url: str
+    events: list[str]
+    format: str
+    enabled: bool
+    has_secret: bool
+    failure_count: int = Field(description="How many deliveries in a row have failed for good.")
+    last_status: str | None = Field(description="success, failed or auto_disabled.")
+    last_triggered_at: datetime | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class WebhookDelivery(Reply):
+    id: str = Field(description="A delivery is a job, and this is its id.")
+    webhook_id: str
+    event: str
+    payload: Any
+    status: str = Field(description="pending, success or failed.")
+    status_code: int | None
+    response_body: str | None
+    error: str | None
+    attempts: int
+    created_at: datetime
+    delivered_at: datetime | None
+
+
+class WebhookTest(Reply):
+    success: bool
+    status_code: int | None
+    response_time_ms: int
+    error: str | None
+
+
+class Redelivery(Reply):
+    success: bool
+    message: str
+    delivery_id: str
 
 
 class JobStats(Reply):
@@ -231,6 +281,7 @@ class ScheduleInfo(Reply):
     priority: int
     key_rate: int | float | None = None
     workflow: dict[str, Any] | None = None
+    completion_webhook: str | None = None
     is_active: bool
     run_count: int
     last_run_at: datetime | None

@@ -13,6 +13,7 @@ _NOUNS = {
     "job": "unfinished job",
     "dead_letter": "dead letter",
     "workflow": "workflow",
+    "webhook": "outgoing webhook",
     "queue": "queue",
     "tenant": "tenant",
     "api_key": "API key",
@@ -96,6 +97,6 @@ def restore(file: Path, replace: bool) -> None:
 
 
 def _describe(counts: Mapping[str, int]) -> str:
-    kinds = [kind for kind in _NOUNS if kind != "workflow" or counts.get(kind)]
+    kinds = [kind for kind in _NOUNS if kind not in ("workflow", "webhook") or counts.get(kind)]
     *most, last = (counted(counts.get(kind, 0), _NOUNS[kind]) for kind in kinds)
     return f"{', '.join(most)} and {last}"

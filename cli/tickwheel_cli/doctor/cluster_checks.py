@@ -11,6 +11,7 @@ from tickwheel.internal.store.cluster.members import NEWEST_FORMAT, workers_of
 from tickwheel.internal.store.cluster.shard_status import ShardStatus, read_members, read_shard_statuses
 from tickwheel.internal.store.cluster.tables import Row, Table
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
+from tickwheel.internal.store.webhooks.deliveries import is_delivery_queue
 from tickwheel_cli.doctor.data_checks import check_data_loss, check_switch
 from tickwheel_cli.doctor.findings import Finding, listed
 from tickwheel_cli.output import counted
@@ -138,7 +139,7 @@ async def _queues(store: Store, executors: Members) -> AsyncIterator[Finding]:
     unserved = [
         queue_id
         for queue_id, row in rows.items()
-        if "paused_ms" not in row and not is_served(*split_queue_id(queue_id))
+        if "paused_ms" not in row and not is_delivery_queue(queue_id) and not is_served(*split_queue_id(queue_id))
     ]
     counts = await store.listing.count(unserved)
     stuck = [f"{queue_id} ({count.pending:,} due)" for queue_id, count in counts.items() if count.pending]

@@ -20,6 +20,7 @@ from tickwheel_dispatcher.forwarder import Forwarder
 from tickwheel_dispatcher.indexer import Indexer
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.messenger import Messenger
+from tickwheel_dispatcher.notifier import Notifier
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
 from tickwheel_dispatcher.reclaimer import Reclaimer
@@ -68,10 +69,13 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             mover = DeadLetterMover(store, lambda: ownership.shards, event_producer)
             lifecycle.spawn("dead letters", repeat("moving dead letters", mover.run_once))
             lifecycle.spawn("indexing", repeat("indexing", Indexer(store, lambda: ownership.shards).run_once))
+            notifier = Notifier(store, ownership.id, lambda: ownership.shards, lifecycle)
+            notifier.start()
             log.info("dispatcher %s started", ownership.id)
 
             with export_cluster_gauges(store, lag := LagWatch(settings), read_sla_gauge):
                 await lifecycle.stopping.wait()
             await lifecycle.cancel_tasks()
             await ownership.leave()
+            await notifier.close()
             await lag.close()

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +19,7 @@ from tickwheel.internal.store.cluster.ttl_cache import TtlCache
 from tickwheel.internal.store.jobs.new_job import NewJob, apply_queue_settings, new_job
 from tickwheel.internal.store.jobs.stored_jobs import no_such_job
 from tickwheel.internal.store.queries.listing import add_counts
+from tickwheel.internal.store.webhooks.deliveries import is_delivery_queue
 from tickwheel_planner.pace import Pace
 
 _FRESH_SECONDS = 1.0
@@ -144,7 +145,8 @@ class Admission:
 
         The count is in a list, so that admitted jobs can be added to it while it is cached.
         """
-        queue_ids: Sequence[str] = list(await self._store.queues.of_tenant(tenant))
+        # Deliveries that pile up for a dead endpoint must keep out no job.
+        queue_ids = [id for id in await self._store.queues.of_tenant(tenant) if not is_delivery_queue(id)]
         return [add_counts((await self._store.listing.count(queue_ids, partial=True)).values()).unfinished]
 
     async def _served_queues(self, tenant: str) -> dict[str, set[str]]:

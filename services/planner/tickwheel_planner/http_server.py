@@ -9,12 +9,17 @@ import orjson
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from tickwheel.internal.runtime.loops import Alarm
+from tickwheel_planner import metrics
 
 CLOSING_SECONDS = 5
+# A route puts this in the scope of a request whose reply has no end.
+IS_STREAM = "tickwheel.is_stream"
 _KEEP_ALIVE_SECONDS = 75
 _MOST_HEAD_BYTES = 256 * 1024
+_MOST_COMMAND_BYTES = 4096
 
 
 class _Transfer:
@@ -64,10 +69,12 @@ class _Connection(HttpToolsProtocol):
         super().on_response_complete()
 
     def tick(self, timeout_seconds: int) -> None:
-        if unsent := self.transport.get_write_buffer_size():
-            self._reply = self._reply or _Transfer()
+        unsent = self.transport.get_write_buffer_size()
+        # A stream has no end, so its time starts afresh whenever its reader has caught up.
+        self._reply = (self._reply or _Transfer()) if unsent else None
+        if self._reply:
             if self._reply.is_overdue(unsent, timeout_seconds):
-                self._reset()
+                _reset(self)
         elif self._is_in_request and not self.flow.read_paused:
             self._request = self._request or _Transfer()
             if not self._received:
@@ -88,12 +95,29 @@ class _Connection(HttpToolsProtocol):
             self.transport.write(STATUS_LINE[status] + head + body)
         self.transport.close()
 
-    def _reset(self) -> None:
-        # After an orderly close, the kernel would go on holding what the client has not read.
-        with suppress(OSError):
-            its_socket = self.transport.get_extra_info("socket")
-            its_socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        self.transport.abort()
+
+class _WebSocket(WebSocketsSansIOProtocol):
+    _reply: _Transfer | None = None
+
+    def tick(self, timeout_seconds: int) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        self._reply = (self._reply or _Transfer()) if unsent else None
+        if self._reply and self._reply.is_overdue(unsent, timeout_seconds):
+            _reset(self)
+
+
+def _is_stream(connection: _Connection | _WebSocket) -> bool:
+    return isinstance(connection, _WebSocket) or IS_STREAM in (connection.scope or ())
+
+
+def _reset(connection: _Connection | _WebSocket) -> None:
+    if _is_stream(connection):
+        metrics.SLOW_STREAMS.inc()
+    # After an orderly close, the kernel would go on holding what the client has not read.
+    with suppress(OSError):
+        its_socket = connection.transport.get_extra_info("socket")
+        its_socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.transport.abort()
 
 
 class HttpServer(uvicorn.Server):
@@ -101,7 +125,9 @@ class HttpServer(uvicorn.Server):
         config = uvicorn.Config(
             app,
             http=_Connection,
-            ws="none",
+            ws=_WebSocket,
+            ws_max_size=_MOST_COMMAND_BYTES,
+            ws_per_message_deflate=False,
             lifespan="off",
             log_config=None,
             access_log=False,
@@ -116,14 +142,20 @@ class HttpServer(uvicorn.Server):
     def stop(self) -> None:
         self.should_exit = True
         self._alarm.ring()
+        # Other streams end by themselves, but these would wait for their readers.
+        for connection in self._connections():
+            if _is_stream(connection) and connection.transport.get_write_buffer_size():
+                _reset(connection)
 
     async def main_loop(self) -> None:
         """Tick once a second, for the deadlines and the Date header. uvicorn's own loop wakes ten times as often."""
         while not await self.on_tick(0):
             await self._alarm.sleep(1)
-            for connection in list(self.server_state.connections):
-                if isinstance(connection, _Connection):
-                    connection.tick(self._timeout_seconds)
+            for connection in self._connections():
+                connection.tick(self._timeout_seconds)
+
+    def _connections(self) -> list[_Connection | _WebSocket]:
+        return [each for each in self.server_state.connections if isinstance(each, _Connection | _WebSocket)]
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:

@@ -132,6 +132,7 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         workflow_id=rules.workflow_id,
         name=body.get("member"),
         parent_job_id=rules.parent_id or body.get("called_by"),
+        completion_webhook=body.get("completion_webhook"),
         moved=job.is_moved,
         progress=JobProgress(**job.progress._asdict()) if job.progress else None,
     )

@@ -12,3 +12,5 @@ REJECTED_TOPIC_REFUSING = Gauge("tickwheel_rejected_topic_refusing", "1 while th
 INTAKE_LOG_LOSSES = Counter("tickwheel_intake_log_losses", "Times that Kafka lost the tail of an intake partition.")
 SCHEDULES_PLANNED = Counter("tickwheel_schedules_planned", "Times that a schedule's next occurrences were made.")
 SCHEDULES_DAMAGED = Counter("tickwheel_schedule_read_failures", "Times that a stored schedule could not be read.")
+EVENT_STREAMS = Gauge("tickwheel_event_streams", "Streams of live events that are open.")
+SLOW_STREAMS = Counter("tickwheel_event_streams_dropped", "Streams that were closed because their reader was too slow.")

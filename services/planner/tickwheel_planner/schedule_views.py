@@ -17,9 +17,13 @@ from tickwheel_planner.job_views import backoff_view, last_error_of, reason_of, 
 
 
 def spec_view(spec: ScheduleSpec) -> dict[str, Any]:
-    """Return every field, with the defaults spelled out."""
+    """Return every field but the secret, with the defaults spelled out."""
     spelled_out = {"cron_expression": spec.expression, "type": spec.job_type, "key": spec.job_key}
-    return spec.model_dump(mode="json") | spelled_out | {"backoff": backoff_view(spec.backoff)}
+    return (
+        spec.model_dump(mode="json", exclude={"completion_webhook_secret"})
+        | spelled_out
+        | {"backoff": backoff_view(spec.backoff)}
+    )
 
 
 def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] | None = None) -> ScheduleInfo:

@@ -58,6 +58,9 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             if store.shards.is_cluster:
                 lifecycle.spawn("copies", repeat("copying tenants and queues", context.admission.keep_copies))
             lifecycle.spawn("long polls", context.long_poll.wake_waiters())
+            lifecycle.spawn("endings", context.endings.listen())
+            lifecycle.spawn("events", repeat("reading live events", context.hub.read_once, alarm=context.hub.alarm))
+            lifecycle.spawn("listening", repeat("listening for events", context.hub.renew_once))
             # The intake is not a condition of readiness, because the API works while Kafka is away.
             lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))
             intake.consumer.start()
@@ -65,6 +68,8 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
 
             await lifecycle.stopping.wait()
             server.stop()
+            context.hub.close()
+            context.endings.wake_all()
             intake.consumer.stop()
             owning.cancel()
             await ownership.leave()

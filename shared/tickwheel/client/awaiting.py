@@ -9,6 +9,7 @@ import httpx
 
 from tickwheel.client.async_pool import AsyncPool
 from tickwheel.client.base import BaseClient
+from tickwheel.client.events import AsyncEventStream, Subscription
 from tickwheel.client.fields import Delay, JobFields
 from tickwheel.client.operations import (
     admin,
@@ -19,6 +20,7 @@ from tickwheel.client.operations import (
     matching_jobs,
     queues,
     schedules,
+    webhooks,
     workers,
     workflows,
 )
@@ -127,6 +129,15 @@ class AsyncClient(BaseClient):
     list_keys = _awaiting(queues.list_keys)
     get_key = _awaiting(queues.get_key)
 
+    create_webhook = _awaiting(webhooks.create_webhook)
+    list_webhooks = _awaiting(webhooks.list_webhooks)
+    get_webhook = _awaiting(webhooks.get_webhook)
+    edit_webhook = _awaiting(webhooks.edit_webhook)
+    delete_webhook = _awaiting(webhooks.delete_webhook)
+    test_webhook = _awaiting(webhooks.test_webhook)
+    webhook_deliveries = _awaiting(webhooks.webhook_deliveries)
+    redeliver = _awaiting(webhooks.redeliver)
+
     list_workers = _awaiting(workers.list_workers)
     get_worker = _awaiting(workers.get_worker)
     register_worker = _awaiting(workers.register_worker)
@@ -154,6 +165,19 @@ class AsyncClient(BaseClient):
     list_api_keys = _awaiting(admin.list_api_keys)
     revoke_api_key = _awaiting(admin.revoke_api_key)
     cluster = _awaiting(admin.cluster)
+
+    def events(
+        self,
+        *,
+        queue_name: str | None = None,
+        job_id: str | None = None,
+        workflow_id: str | None = None,
+        last_event_id: str | None = None,
+    ) -> AsyncEventStream:
+        """Iterate over the live events that match all the filters, from now or from after `last_event_id`."""
+        self._refuse_if_closed()
+        filters = {"queue_name": queue_name, "job_id": job_id, "workflow_id": workflow_id}
+        return AsyncEventStream(Subscription(self._planner, last_event_id, **filters), self._http_options)
 
     async def close(self) -> None:
         self._closed = True

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, Unpack, overload
 import httpx
 
 from tickwheel.client.base import BaseClient
+from tickwheel.client.events import EventStream, Subscription
 from tickwheel.client.fields import Delay, JobFields
 from tickwheel.client.operations import (
     admin,
@@ -19,6 +20,7 @@ from tickwheel.client.operations import (
     matching_jobs,
     queues,
     schedules,
+    webhooks,
     workers,
     workflows,
 )
@@ -120,6 +122,15 @@ class Client(BaseClient):
     list_keys = _blocking(queues.list_keys)
     get_key = _blocking(queues.get_key)
 
+    create_webhook = _blocking(webhooks.create_webhook)
+    list_webhooks = _blocking(webhooks.list_webhooks)
+    get_webhook = _blocking(webhooks.get_webhook)
+    edit_webhook = _blocking(webhooks.edit_webhook)
+    delete_webhook = _blocking(webhooks.delete_webhook)
+    test_webhook = _blocking(webhooks.test_webhook)
+    webhook_deliveries = _blocking(webhooks.webhook_deliveries)
+    redeliver = _blocking(webhooks.redeliver)
+
     list_workers = _blocking(workers.list_workers)
     get_worker = _blocking(workers.get_worker)
     register_worker = _blocking(workers.register_worker)
@@ -147,6 +158,19 @@ class Client(BaseClient):
     list_api_keys = _blocking(admin.list_api_keys)
     revoke_api_key = _blocking(admin.revoke_api_key)
     cluster = _blocking(admin.cluster)
+
+    def events(
+        self,
+        *,
+        queue_name: str | None = None,
+        job_id: str | None = None,
+        workflow_id: str | None = None,
+        last_event_id: str | None = None,
+    ) -> EventStream:
+        """Iterate over the live events that match all the filters, from now or from after `last_event_id`."""
+        self._refuse_if_closed()
+        filters = {"queue_name": queue_name, "job_id": job_id, "workflow_id": workflow_id}
+        return EventStream(Subscription(self._planner, last_event_id, **filters), self._http_options)
 
     def close(self) -> None:
         self._closed = True

@@ -35,6 +35,8 @@ class _RunFields(TypedDict, total=False):
     timeout_seconds: float | None
     sla_seconds: float | None
     tags: dict[str, Any] | list[Any] | None
+    completion_webhook: str | None
+    completion_webhook_secret: str | None
 
 
 class JobFields(_RunFields, total=False):
@@ -93,6 +95,18 @@ class QueueFields(TypedDict, total=False):
     require_idempotency_key: bool | None
     max_retries: int | None
     default_timeout: float | None
+
+
+WebhookFormat = Literal["json", "slack", "discord", "teams"]
+
+
+class WebhookChanges(TypedDict, total=False):
+    name: str
+    url: str
+    events: str | Iterable[str]
+    secret: str | None
+    format: WebhookFormat
+    enabled: bool
 
 
 class Quotas(TypedDict, total=False):

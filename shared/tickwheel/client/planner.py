@@ -6,6 +6,7 @@ import logging
 import math
 import random
 import secrets
+import threading
 import time
 from collections.abc import Generator, Mapping
 from contextlib import suppress
@@ -50,6 +51,8 @@ _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _PAGE = 100
 _LARGEST_OFFSET = 10_000
 _MOST_WARNINGS = 1000
+# Waits may take half of a client's connections. Any more of them poll, so that other requests are not kept out.
+_MOST_HELD = 50
 
 
 def segment(name: str) -> str:
@@ -74,11 +77,30 @@ class Planner:
             raise InvalidInput("timeout must be above 0 seconds, and retry_seconds at least 0")
         self.address = address
         self._timeout = timeout
-        self._retry_seconds = retry_seconds
+        self.retry_seconds = retry_seconds
+        self._holds = threading.Semaphore(_MOST_HELD)
         self._warned: set[str] = set()
 
     def get(self, model: type[Model], path: str, *, deadline: float | None = None) -> Steps[Model]:
         return self._as_model(model, (yield from self.call("GET", path, repeat="harmless", deadline=deadline)))
+
+    def get_when_ended(
+        self, model: type[Model], path: str, hold: float, deadline: float | None
+    ) -> Steps[tuple[Model, bool]]:
+        """Ask the planner to hold its answer for up to `hold` seconds. Also returns whether it did."""
+        is_held = hold > 0 and self._holds.acquire(blocking=False)
+        try:
+            response = yield from self._exchange("GET", path, None, "harmless", deadline, hold * is_held, is_held)
+        finally:
+            if is_held:
+                self._holds.release()
+        return self._as_model(model, self._as_json(response)), "Preference-Applied" in response.headers
+
+    def stream_request(self, path: str, read_seconds: float) -> httpx.Request:
+        request = self._request("GET", path, None, "harmless")
+        connect = min(self._timeout, _CONNECT_SECONDS)
+        request.extensions["timeout"] = httpx.Timeout(self._timeout, connect=connect, read=read_seconds).as_dict()
+        return request
 
     def get_list(self, model: type[Model], path: str) -> Steps[list[Model]]:
         """Read a list that comes whole."""
@@ -157,6 +179,7 @@ class Planner:
         repeat: Repeat,
         deadline: float | None = None,
         wait_seconds: float = 0,
+        prefers_wait: bool = False,
     ) -> Steps[httpx.Response]:
         timeout = self._timeout + wait_seconds
         request = self._request(method, path, content, repeat)
@@ -164,8 +187,11 @@ class Planner:
         give_up_at, pause, may_be_done = deadline, _FIRST_PAUSE_SECONDS, False
         new_keys = _MOST_NEW_KEYS
         while True:
-            if deadline is not None:
-                timeout = min(timeout, max(1.0, deadline - time.monotonic()))
+            seconds_left = math.inf if deadline is None else max(0, deadline - time.monotonic())
+            if prefers_wait:
+                # A planner of the first release ignores this header.
+                request.headers["Prefer"] = f"wait={min(wait_seconds, seconds_left):.3f}"
+            timeout = min(timeout, seconds_left + 1 if prefers_wait else max(1.0, seconds_left))
             request.extensions["timeout"] = httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)).as_dict()
             outcome = yield request
             if isinstance(outcome, httpx.Response):
@@ -189,7 +215,7 @@ class Planner:
                 continue
             may_be_done |= isinstance(error, Unavailable) and not isinstance(outcome, _NOT_SENT)
             # The retry time is counted from the first failure, so that a request that timed out is tried again too.
-            give_up_at = time.monotonic() + self._retry_seconds if give_up_at is None else give_up_at
+            give_up_at = time.monotonic() + self.retry_seconds if give_up_at is None else give_up_at
             seconds_left = min(give_up_at, key_expires_at) - time.monotonic()
             if seconds_left <= asked_to_wait or (may_be_done and repeat == "never"):
                 if may_be_done and method != "GET":

@@ -26,6 +26,8 @@ COLLECTIONS = {
     "workers": "worker",
     "tenants": "tenant",
     "api-keys": "api_key",
+    "outgoing-webhooks": "webhook",
+    "retry": "job",
 }
 PARAMETERS = {"id": "job", "job_id": "job", "id_or_name": "schedule", "schedule": "schedule", "schedule_id": "schedule"}
 
@@ -40,9 +42,12 @@ def furnish(owner):
     schedule = ok(owner.post("/schedules", json=YEARLY | {"name": name, "queue_name": name, "owner": name}), 201)
     members = [{"name": name, "queue_name": name, "scheduled_at": FAR_OFF}]
     workflow = ok(owner.post("/workflows", json={"name": name, "jobs": members}), 201)["workflow_id"]
+    unused = {"name": name, "url": owner.cluster.url, "events": ["workflow.failed"]}
+    webhook = ok(owner.post("/outgoing-webhooks", json=unused), 201)["id"]
     return dict.fromkeys(("queue", "key", "worker"), name) | {
         "job": job,
         "workflow": workflow,
+        "webhook": webhook,
         "dead": dead,
         "lease": lease,
         "task": task["id"],
@@ -92,7 +97,7 @@ def body_for(operation, document, things):
 def snapshot(owner, things):
     paths = ("/jobs", "/schedules", "/queues", "/keys", f"/workers/{things['worker']}")
     paths += (f"/schedules/{things['schedule']}/history", "/workflows", f"/jobs/{things['job']}/steps")
-    paths += (f"/jobs/{things['job']}/logs",)
+    paths += (f"/jobs/{things['job']}/logs", "/outgoing-webhooks")
     return {path: owner.read(path) for path in paths}
 
 

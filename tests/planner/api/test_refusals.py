@@ -45,7 +45,7 @@ def test_bad_json(untouched, path, body):
         ({"overlap": "debounce"}, ["overlap", "key"]),
         ({"key": "k", "max_wait_seconds": 5}, ["max_wait_seconds", "debounce"]),
         ({"parent_job_id": "a"}, ["parent_job_id", "there is no job"]),
-        ({"completion_webhook": "http://127.0.0.1/"}, ["does not implement completion_webhook"]),
+        ({"completion_webhook": "http://localhost/"}, ["completion_webhook", "TICKWHEEL_WEBHOOK_HOSTS"]),
         ({"type": "x" * 256}, ["type", "255"]),
         ({"payload": {"job_type": "x" * 256}}, ["type", "255"]),
         ({"key": "x" * 256}, ["key", "255"]),

@@ -41,6 +41,7 @@ def _environment(up: RunningUp) -> dict[str, str]:
         "TICKWHEEL_REDIS_URL": up.redis_url,
         "TICKWHEEL_KAFKA_BOOTSTRAP": up.kafka_bootstrap,
         "TICKWHEEL_ADMIN_KEY": up.api_key,
+        "TICKWHEEL_WEBHOOK_HOSTS": f"localhost,127.0.0.0/8,::1,{environment.get('TICKWHEEL_WEBHOOK_HOSTS', '')}",
         # A handler's own `Client()` must reach this `up`, even when several are running.
         "TICKWHEEL_URL": up.url,
         "TICKWHEEL_API_KEY": up.api_key,

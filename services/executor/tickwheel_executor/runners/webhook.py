@@ -7,9 +7,8 @@ import string
 import time
 from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 import httpx
 import orjson
@@ -22,18 +21,12 @@ from tickwheel.internal.handlers.log_capture import current_job
 from tickwheel.internal.model.attempt_log import Level, as_utf8
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.model.proxies import http_options, proxy_for
+from tickwheel.internal.webhooks.endpoints import read_start, retry_after_seconds, secrets_in
 from tickwheel.job import Job
 from tickwheel_executor.runners.base import Failure
 
 _CONNECT_SECONDS = 10
-_REPLY_BYTES = 8192
-_REPLY_SECONDS = 5
-_LONGEST_RETRY_AFTER_SECONDS = 30 * 86_400
 _SAFE_IN_HEADERS = string.punctuation.replace("%", "")
-# Replacing anything shorter would garble replies, and hide nothing that could not be guessed.
-_SHORTEST_SECRET = 4
-# Shorter parts of a path are ordinary words.
-_SHORTEST_TOKEN = 12
 
 
 class HttpClients:
@@ -65,11 +58,7 @@ class Webhook:
         self._client = clients.for_url(handler.url)
         # Errors name only the host, since some services put a token in the path.
         self._host = url.netloc.decode()
-        query = url.query.decode()
-        parts = {query, unquote(query), url.username, url.password, *(value for _, value in url.params.multi_items())}
-        for path in (url.path, url.raw_path.decode().partition("?")[0]):
-            parts |= {segment for segment in path.split("/") if len(segment) >= _SHORTEST_TOKEN}
-        self._secrets = sorted((part for part in parts if len(part) >= _SHORTEST_SECRET), key=len, reverse=True)
+        self._secrets = secrets_in(url)
 
     async def send(self, job: Job) -> dict[str, Any]:
         # The HTTP library's own records have the whole URL, so none is kept, whatever level an app has given it.
@@ -92,7 +81,7 @@ class Webhook:
         except httpx.HTTPError as error:
             cause = self._redact(f"{type(error).__name__}: {error}".removesuffix(": "))
             raise Failure(f"the webhook at {self._host} did not answer: {cause}") from None
-        reply, status = self._redact(await _read_start(response)), response.status_code
+        reply, status = self._redact(await read_start(response)), response.status_code
         if response.is_success:
             return {"status_code": status, "body": reply}
         error_text = self._answered(status)
@@ -137,34 +126,6 @@ class Webhook:
 def _log(job: Job, level: Level, message: str) -> None:
     if log := job._supervisor.log_of(job):
         log.add(int(time.time() * 1000), level, [as_utf8(message)])
-
-
-def retry_after_seconds(header: str, now: datetime) -> float | None:
-    """Read a Retry-After header, in seconds or as a date. One that is neither leaves the wait to the job's backoff."""
-    header = header.strip()
-    try:
-        if header.isdecimal():
-            seconds = float(header)
-        else:
-            moment = parsedate_to_datetime(header)
-            seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds()
-    except (ValueError, OverflowError):
-        return None
-    return min(max(seconds, 0), _LONGEST_RETRY_AFTER_SECONDS)
-
-
-async def _read_start(response: httpx.Response) -> str:
-    """The status has decided the outcome, so a body that is endless, slow or cut off changes nothing."""
-    start = b""
-    try:
-        with suppress(httpx.HTTPError, TimeoutError):
-            async with asyncio.timeout(_REPLY_SECONDS):
-                async for chunk in response.aiter_raw():
-                    if len(start := start + chunk) >= _REPLY_BYTES:
-                        break
-    finally:
-        await response.aclose()
-    return start[:_REPLY_BYTES].decode(errors="replace")
 
 
 def _make_signer(type: str, variable: str) -> Signer:

@@ -14,10 +14,12 @@ from tickwheel.internal.runtime.health import PATHS
 from tickwheel_planner.api import (
     cluster,
     dead_letters,
+    events,
     insights,
     jobs,
     keys,
     list_schedules,
+    logins,
     logs,
     matching_jobs,
     queues,
@@ -28,6 +30,8 @@ from tickwheel_planner.api import (
     tasks,
     tenants,
     waits,
+    webhooks,
+    websocket,
     workers,
     workflow_submitting,
     workflows,
@@ -58,6 +62,8 @@ _GROUPS = [
         schedule_runs,
         queues,
         keys,
+        events,
+        webhooks,
         tenants,
         cluster,
         insights,
@@ -82,6 +88,8 @@ def create_app(context: Context) -> ASGIApp:
         app.add_api_route(path, _health_endpoint(context, path), include_in_schema=False)
     for group in _GROUPS:
         group.add_to(app)
+    app.include_router(logins.router)
+    app.include_router(websocket.router)
     add_dashboard(app)
     _complete_document(app)
     return count_bytes_in_flight(linger_before_closing(keep_slashes_in_names(app)), context.store.settings)

@@ -7,6 +7,8 @@ from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.store import Store
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.api.auth import Authenticator
+from tickwheel_planner.live.endings import Endings
+from tickwheel_planner.live.hub import Hub
 from tickwheel_planner.long_poll import LongPoll
 from tickwheel_planner.moved_dead_letters import DeadLetterActions
 
@@ -22,3 +24,6 @@ class Context:
         self.dead_letters = DeadLetterActions(store)
         self.lag = LagWatch(store.settings)
         self.long_poll = LongPoll(store, stopping)
+        self.stopping = stopping
+        self.hub = Hub(store)
+        self.endings = Endings(store, stopping)

@@ -75,7 +75,12 @@ async def get_jobs(
     return [job_info(jobs[id], call.store.clock.now()) for id in wanted if id in jobs]
 
 
-@route("GET", "/jobs/{id}", "read")
+@route("GET", "/jobs/{id}", "read", operation_id="get_job", summary="Get Job")
+async def await_job(call: Call, response: Response, id: str) -> JobInfo:
+    """With the header `Prefer: wait=SECONDS`, the answer waits that long, 30 s at most, for the job to end."""
+    return await call.context.endings.read(call, response, lambda: get_job(call, id))
+
+
 async def get_job(call: Call, id: str) -> JobInfo:
     return job_info(await anywhere.get_job(call.store, call.tenant, id), call.store.clock.now())
 

@@ -105,7 +105,13 @@ async def delete_queue(call: Call, name: QueueName, delete_jobs: DeleteJobs = Fa
 
 async def _change(call: Call, name: str, event: str, changes: dict[str, Any]) -> Row:
     about = {"tenant": call.tenant, "queue_name": name, "actor": call.caller.key_id, "changed": sorted(changes)}
-    return await call.store.queues.configure(call.queue_id(name), changes, Action(event, about))
+    store, queue_id = call.store, call.queue_id(name)
+    was_paused = "paused_ms" in changes and "paused_ms" in (await store.queues.of_tenant(call.tenant)).get(queue_id, {})
+    row = await store.queues.configure(queue_id, changes, Action(event, about))
+    if "paused_ms" in changes and was_paused != ("paused_ms" in row):
+        news = "queue.resumed" if was_paused else "queue.paused"
+        await store.feeds.announce(call.tenant, news, queue_name=name, reason=row.get("pause_reason"))
+    return row
 
 
 def _info(queue_id: str, row: Row) -> QueueInfo:

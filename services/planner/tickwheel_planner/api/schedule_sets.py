@@ -158,6 +158,8 @@ def _compare(call: Call, stored: StoredSchedule | None, spec: ScheduleSpec) -> S
         with suppress(Damaged):
             before = stored.spec.model_dump(mode="json")
             fields = changed_fields(stored.raw_spec, encode_spec(spec, call.store.settings))
+    for shown in (before, after):
+        shown["completion_webhook_secret"] = shown.get("completion_webhook_secret") and "***"
     changes = [FieldChange(field=name, before=before.get(name), after=after[name]) for name in after if name in fields]
     return ScheduleChange(
         name=spec.name, action="create" if stored is None else "update" if changes else "unchanged", changes=changes

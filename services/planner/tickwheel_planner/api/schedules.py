@@ -165,6 +165,8 @@ def _patched(stored: ScheduleSpec, changes: dict[str, Any]) -> ScheduleSpec:
         fields |= {"cron_expression": None, "every_seconds": None}
     if isinstance(expression := changes.get("cron_expression"), str) and "TZ=" in expression.upper():
         fields.pop("timezone", None)
+    if "completion_webhook" in changes and changes["completion_webhook"] is None:
+        fields.pop("completion_webhook_secret", None)
     fields |= changes | {"name": name}
     if name != stored.name and stored.key is None and fields.get("key") is None:
         fields["key"] = stored.name  # the default key is the name, and a key cannot change

@@ -13,6 +13,7 @@ from tickwheel.internal.model.backoff import Backoff
 from tickwheel.internal.model.fields import Name, Priority, QueueName, Retries, Seconds
 from tickwheel.internal.model.job_spec import JobSpec
 from tickwheel.internal.model.temporary import TEMPORARY
+from tickwheel.internal.model.webhooks import WebhookSecret, WebhookUrl
 from tickwheel.internal.store.ids import digest
 from tickwheel.internal.store.jobs.new_job import NewJob
 from tickwheel.internal.store.jobs.submission import Request, Verdict
@@ -41,6 +42,8 @@ class JobBulk(Body):
     default_timeout_seconds: Seconds | None = None
     default_sla_seconds: Seconds | None = None
     default_priority: Priority | None = None
+    default_completion_webhook: WebhookUrl | None = None
+    default_completion_webhook_secret: WebhookSecret | None = None
     hold_idempotency_keys: StrictBool = False
 
 

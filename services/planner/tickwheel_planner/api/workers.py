@@ -159,6 +159,8 @@ async def register_worker(call: Call) -> WorkerRegistered:
     await _note_alive(
         call, id, {"hostname": worker.hostname, "max_concurrency": worker.max_concurrency or 1}, worker.queue_name
     )
+    about = {"worker_id": id, "hostname": worker.hostname, "queue_name": worker.queue_name}
+    await call.store.feeds.announce(call.tenant, "worker.registered", **about)
     return WorkerRegistered(
         id=id,
         queue_name=worker.queue_name,
@@ -180,6 +182,7 @@ async def deregister_worker(call: Call, id: str) -> None:
     if await call.store.members.find(workers_of(call.tenant), id) is None:
         raise _no_such_worker(id)
     await call.store.members.withdraw(workers_of(call.tenant), id)
+    await call.store.feeds.announce(call.tenant, "worker.deregistered", worker_id=id)
 
 
 @route("GET", "/workers", "read")

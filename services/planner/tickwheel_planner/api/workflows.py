@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import Query, Response
 from pydantic import Field
 
 from tickwheel.internal.model.fields import DependencyMode, Name
@@ -35,13 +35,19 @@ async def list_workflows(call: Call, page: Paging, status: Status | None = None)
     return await page.fill(await store.workflows.newest(call.tenant, stored, page.after), read)
 
 
-@route("GET", "/workflows/{id}", "read")
-async def get_workflow(
+@route("GET", "/workflows/{id}", "read", operation_id="get_workflow", summary="Get Workflow")
+async def await_workflow(
     call: Call,
+    response: Response,
     id: str,
     jobs: Annotated[bool, Query(description="False leaves the jobs out.")] = True,
     brief: Annotated[bool, Query(description="True leaves their payloads and results out.")] = False,
 ) -> WorkflowInfo:
+    """With the header `Prefer: wait=SECONDS`, the answer waits that long, 30 s at most, for the workflow to end."""
+    return await call.context.endings.read(call, response, lambda: get_workflow(call, id, jobs, brief))
+
+
+async def get_workflow(call: Call, id: str, jobs: bool = True, brief: bool = False) -> WorkflowInfo:
     store = call.store
     header = await store.workflows.get(call.tenant, id)
     if not (info := (await workflow_infos(store, {id: header})).get(id)):

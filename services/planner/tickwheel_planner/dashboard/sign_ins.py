@@ -1,4 +1,4 @@
-"""The dashboard's sign-ins and one-time links.
+"""The dashboard's sign-ins and one-time links, and the tokens of /auth/login.
 
 Each is a random token that stands for an API key. Redis has only a keyed digest of the token, so nothing stored there
 is enough to make a cookie, and a new admin key ends them all. The key behind a token is checked on every request.
@@ -16,9 +16,9 @@ from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.tenants import hash_key
 from tickwheel.internal.store.ids import digest
 
-Kind = Literal["cookie", "link"]
+Kind = Literal["cookie", "link", "access", "refresh"]
 
-LIFETIME_SECONDS: dict[Kind, int] = {"cookie": 12 * 3600, "link": 15 * 60}
+LIFETIME_SECONDS: dict[Kind, int] = {"cookie": 12 * 3600, "link": 15 * 60, "access": 12 * 3600, "refresh": 7 * 86_400}
 _CSRF_HEADER = "X-CSRF-Token"
 # This is stored in place of the admin key's hash, because that key may be a weak password.
 _ADMIN = "admin"
@@ -39,8 +39,8 @@ class SignIns:
             raise Unavailable("the planner has not reached Redis yet")
         return f"tickwheel-{digest(self._namespace, str(self._tenants.first_started_ms))[:8]}"
 
-    async def issue(self, kind: Kind, key_hash: str) -> str:
-        token, holder = secrets.token_urlsafe(32), _ADMIN if key_hash == self._admin_hash else key_hash
+    async def issue(self, kind: Kind, key_hash: str, prefix: str = "") -> str:
+        token, holder = prefix + secrets.token_urlsafe(32), _ADMIN if key_hash == self._admin_hash else key_hash
         keep_ms = LIFETIME_SECONDS[kind] * 1000
         await self._records.keep(self._digest(kind, token), holder, keep_ms)
         return token

@@ -4,6 +4,7 @@ import shlex
 from typing import Any
 
 from tickwheel.internal.model.queue_ids import split_queue_id
+from tickwheel.internal.model.webhooks import DELIVERY_QUEUE
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import created_ms, shard_of
 from tickwheel.internal.store.jobs import state as states
@@ -154,6 +155,8 @@ async def _closed_queue(store: Store, story: Story, job: StoredJob) -> list[str]
 
 async def _lack_of_executors(store: Store, story: Story, job: StoredJob) -> list[str]:
     state, (tenant, queue) = job.state, split_queue_id(job.state.queue_id)
+    if queue == DELIVERY_QUEUE:  # dispatchers serve it
+        return []
     serving = {id: info for id, info in (await store.members.serving(tenant)).items() if queue in info["queues"]}
     if not serving:
         command = f"tickwheel executor --app MODULE:ATTR --tenant {tenant} --queue {shlex.quote(queue)}"

@@ -69,14 +69,6 @@ def _whole_if_possible(seconds: float) -> float:
     return int(seconds) if seconds == int(seconds) else seconds
 
 
-def _not_implemented(name: str) -> PlainValidator:
-    def refuse(value: Any) -> None:
-        if value:
-            raise InvalidInput(f"Tickwheel does not implement {name}; leave it out")
-
-    return PlainValidator(refuse)
-
-
 Name = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=PRINTABLE)]
 QueueName = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=PRINTABLE)]
 TenantName = Annotated[str, StringConstraints(min_length=1, max_length=63, pattern=TENANT_NAME)]
@@ -97,6 +89,3 @@ Tags = Annotated[dict[str, Any] | list[Any], must_be("a JSON object or a list")]
 SearchText = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
 
 DependencyMode = Literal["all", "any", "ended"]
-
-# This option of Spooled's API is refused by name rather than ignored.
-NoWebhook = Annotated[None, _not_implemented("completion_webhook"), WithJsonSchema({"type": "null"})]

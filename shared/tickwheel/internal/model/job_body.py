@@ -63,3 +63,5 @@ def _check_options_have_effect(spec: JobSpec) -> None:
         raise InvalidInput("parent_job_id: a debounced job cannot have one, since a later job takes it over")
     if spec.get("max_wait_seconds") is not None and spec.get("overlap") != "debounce":
         raise InvalidInput("max_wait_seconds: has no effect unless overlap is debounce")
+    if spec.get("completion_webhook_secret") and not spec.get("completion_webhook"):
+        raise InvalidInput("completion_webhook_secret: has no effect without completion_webhook; give one")

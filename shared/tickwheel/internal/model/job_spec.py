@@ -1,6 +1,6 @@
 """A job as its producer describes it."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -11,7 +11,6 @@ from tickwheel.internal.model.fields import (
     KeyLimit,
     KeyRate,
     Name,
-    NoWebhook,
     Priority,
     QueueName,
     Retries,
@@ -20,6 +19,7 @@ from tickwheel.internal.model.fields import (
     TimeMs,
 )
 from tickwheel.internal.model.problems import invalid_input
+from tickwheel.internal.model.webhooks import EmptyIsNone, WebhookSecret, WebhookUrl
 
 DEFAULT_MAX_RETRIES = 3
 DEFAULT_MAX_LOST_LEASES = 5
@@ -50,8 +50,8 @@ class JobSpec(TypedDict, total=False):
     tags: Tags | None
     priority: Priority | None
     parent_job_id: Name | None
-    completion_webhook: NoWebhook
-    completion_webhook_secret: NoWebhook
+    completion_webhook: Annotated[WebhookUrl | None, EmptyIsNone]
+    completion_webhook_secret: Annotated[WebhookSecret | None, EmptyIsNone]
 
 
 _validate = TypeAdapter(JobSpec).validator.validate_python

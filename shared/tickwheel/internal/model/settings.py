@@ -15,6 +15,7 @@ _DAY = 86_400
 # One script reads a job's whole log, which may be four times this.
 _LARGEST_LOG_BYTES = 4 * 1024 * 1024
 _MAY_BE_ZERO = {"replication", "max_log_bytes"}
+_WEBHOOK_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*|([0-9.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)(/[0-9]+)?")
 
 WaitReplicas = int | Literal["auto"]
 
@@ -34,6 +35,8 @@ class Settings:
     admin_key: str = field(default="", repr=False)
     # Empty leaves /metrics open.
     metrics_key: str = field(default="", repr=False)
+    # Webhooks may go only to these hosts, so empty refuses all.
+    webhook_hosts: str = ""
 
     max_payload_bytes: int = 256 * 1024
     max_steps_bytes: int = 16 * 1024 * 1024
@@ -72,6 +75,16 @@ class Settings:
             raise SetupError(f"TICKWHEEL_MAX_LOG_BYTES must be at most {_LARGEST_LOG_BYTES}")
         if self.shards > MAX_SHARDS:
             raise SetupError(f"TICKWHEEL_SHARDS must be at most {MAX_SHARDS}")
+        for entry in self.listed_webhook_hosts:
+            if not _WEBHOOK_HOST.fullmatch(entry):
+                raise SetupError(
+                    "TICKWHEEL_WEBHOOK_HOSTS must list hosts such as example.com, *.example.com or 10.0.0.0/24, "
+                    f"with no scheme, port or path, not {entry!r}"
+                )
+
+    @property
+    def listed_webhook_hosts(self) -> list[str]:
+        return [entry.strip("[]").removesuffix(".") for entry in self.webhook_hosts.lower().replace(",", " ").split()]
 
     @classmethod
     def from_env(cls, environ: Mapping[str, str]) -> Self:

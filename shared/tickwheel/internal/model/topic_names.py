@@ -33,6 +33,10 @@ def events_topic(namespace: str) -> str:
     return f"{namespace}.events"
 
 
+def live_topic(namespace: str) -> str:
+    return f"{namespace}.live"
+
+
 def intake_topic(namespace: str) -> str:
     return f"{namespace}.intake"
 

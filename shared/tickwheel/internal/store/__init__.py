@@ -14,6 +14,7 @@ from tickwheel.internal.store.deletions.queue_deletion import QueueDeletion
 from tickwheel.internal.store.deletions.removal import Removal
 from tickwheel.internal.store.deletions.tenant_deletion import TenantDeletion
 from tickwheel.internal.store.events.outbox import Outbox
+from tickwheel.internal.store.feeds.feeds import Feeds
 from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.jobs.attempts import Attempts
 from tickwheel.internal.store.jobs.reordering import Reordering
@@ -30,6 +31,8 @@ from tickwheel.internal.store.schedules.schedules import Schedules
 from tickwheel.internal.store.schedules.unstarted_runs import UnstartedRuns
 from tickwheel.internal.store.search.search_index import SearchIndex
 from tickwheel.internal.store.waits.waits import Waits
+from tickwheel.internal.store.webhooks.deliveries import Deliveries
+from tickwheel.internal.store.webhooks.webhooks import Webhooks
 from tickwheel.internal.store.workflows.courier import Courier
 from tickwheel.internal.store.workflows.dependencies import Dependencies
 from tickwheel.internal.store.workflows.submission import WorkflowSubmission
@@ -69,10 +72,13 @@ class Store:
         self.workflow_submission = WorkflowSubmission(shards, self.format, self.queues, self.courier)
         self.waits = Waits(shards, self.format)
         self.dependencies = Dependencies(shards, self.format, self.jobs, self.waits, self.workflows)
+        self.feeds = Feeds(shards)
+        self.webhooks = Webhooks(shards, self.format, self.tenants)
+        self.deliveries = Deliveries(shards, self.feeds, self.webhooks, self.queues, self.submission)
         removal = Removal(shards, self.schedules)
         self.queue_deletion = QueueDeletion(shards, self.format, self.queues, removal)
         self.tenant_deletion = TenantDeletion(
-            shards, self.format, self.tenants, self.queues, removal, self.queue_deletion
+            shards, self.format, self.tenants, self.queues, removal, self.queue_deletion, self.webhooks
         )
 
     async def open(self) -> None:

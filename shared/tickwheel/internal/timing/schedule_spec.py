@@ -30,6 +30,7 @@ from tickwheel.internal.model.job_spec import (
 from tickwheel.internal.model.problems import invalid_input
 from tickwheel.internal.model.settings import MOST_WORKFLOW_JOBS, Settings
 from tickwheel.internal.model.values import encode_python, encode_value
+from tickwheel.internal.model.webhooks import WebhookSecret, WebhookUrl
 from tickwheel.internal.model.workflow_spec import STARTER_TYPE, read_members, validate_workflow
 from tickwheel.internal.timing.templates import placeholder_warnings
 from tickwheel.internal.timing.timing_spec import Timing
@@ -69,6 +70,8 @@ class ScheduleSpec(Timing):
     sla_seconds: Seconds | None = None
     tags: Tags | None = None
     priority: Priority = 0
+    completion_webhook: WebhookUrl | None = None
+    completion_webhook_secret: WebhookSecret | None = Field(None, repr=False)
 
     misfire: Literal["latest", "all", "skip"] = "latest"
     misfire_grace_seconds: Annotated[Seconds, Field(ge=1)] = 60
@@ -94,6 +97,11 @@ class ScheduleSpec(Timing):
             for member in read_members(spec.jobs, MOST_WORKFLOW_JOBS):
                 if member.job.get("scheduled_at") or member.job.get("expires_at"):
                     raise InvalidInput(f"the job {member.name!r} has a fixed time, which would fit only one run")
+                if member.job.get("completion_webhook_secret"):
+                    raise InvalidInput(
+                        f"the job {member.name!r} has a completion_webhook_secret, which readers of the schedule would "
+                        "see; give the webhook to the schedule itself"
+                    )
         return fields
 
     @model_validator(mode="after")
@@ -127,6 +135,17 @@ class ScheduleSpec(Timing):
         if self.type is None and self.job_type != self.queue_name:
             validate_job({"type": self.job_type})
         return self
+
+    @model_validator(mode="after")
+    def _secret_needs_webhook(self) -> Self:
+        if self.completion_webhook_secret and not self.completion_webhook:
+            raise self._timing_error("completion_webhook_secret", None, "has no effect without completion_webhook")
+        return self
+
+    @property
+    def webhook_urls(self) -> set[str]:
+        of_members = (job.get("completion_webhook") for job in (self.workflow or {}).get("jobs", ()))
+        return {url.strip() for url in (self.completion_webhook, *of_members) if url}
 
     @property
     def job_type(self) -> str:

@@ -15,7 +15,7 @@ from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.internal.store.search.terms import pack_tags
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec
 
-TABLES = {"tenant": "tenants", "api_key": "api-keys", "queue": "queues"}
+TABLES = {"tenant": "tenants", "api_key": "api-keys", "queue": "queues", "webhook": "webhooks"}
 
 _HOLDS_KEY = 1
 _IDS_IN_A_BODY = ("workflow_id", "called_by")
@@ -147,6 +147,8 @@ def job_record(row: list[Any]) -> Job:
         job["workflow_id"] = rules.workflow_id
     if rules.parent_id:
         job["parent_job_id"] = rules.parent_id
+    if rules.has_webhook:
+        job["has_webhook"] = True
     if waits:
         job["waits"] = waits_record(waits)
     if log:
@@ -196,6 +198,7 @@ def _rules(saved: Job, shard: int, new_id: NewId) -> bytes:
         workflow_id=new_id(saved["workflow_id"]) if "workflow_id" in saved else None,
         parent_id=new_id(saved["parent_job_id"]) if "parent_job_id" in saved else None,
         tags=pack_tags(saved["job"].get("tags")),
+        has_webhook=saved.get("has_webhook", False),
     )
     if key := saved.get("key"):
         rules = rules._replace(key=key["name"], overlap=key["overlap"], key_limit=key["limit"])

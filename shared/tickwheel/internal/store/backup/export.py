@@ -52,6 +52,8 @@ async def back_up(settings: Settings, path: Path, test_clock: Callable[[], float
             )
         # A backup holds no messages. Those that running services send later are made good at the restore.
         await store.courier.carry_all(_MOST_PASSES_WHILE_RUNNING if summary.warnings else math.inf)
+        for shard in store.shards.all:  # nor does it hold feeds, so the webhooks that are owed become jobs now
+            await store.deliveries.make_owed(shard, _MOST_PASSES_WHILE_RUNNING if summary.warnings else None)
         header: Header = {
             "tickwheel_backup": 1,
             "release": __version__,

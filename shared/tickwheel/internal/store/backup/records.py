@@ -44,9 +44,9 @@ class Header(TypedDict):
 
 
 class TableRow(TypedDict):
-    """A tenant, API key or queue. An API key is named by its hash, and a queue by its queue id."""
+    """A tenant, API key, queue or outgoing webhook. An API key is named by its hash, and a queue by its queue id."""
 
-    kind: Literal["tenant", "api_key", "queue"]
+    kind: Literal["tenant", "api_key", "queue", "webhook"]
     name: str
     fields: dict[str, Any]
 
@@ -175,6 +175,7 @@ class Job(TypedDict):
     workflow_id: NotRequired[Id]
     parent_job_id: NotRequired[Id]
     waits: NotRequired[Waits]
+    has_webhook: NotRequired[bool]
 
 
 class Member(TypedDict):
@@ -235,12 +236,14 @@ def needs_format_2(record: Record) -> bool:
     """A file is in format 1, which the first release can restore, unless it holds what that release would drop."""
     if record["kind"] == "job":
         key = record.get("key")
-        uses_others = not {"priority", "workflow_id", "waits"}.isdisjoint(record) or "has_waits" in record.get(
-            "marks", ()
-        )
+        uses_others = not {"priority", "workflow_id", "waits", "has_webhook"}.isdisjoint(
+            record
+        ) or "has_waits" in record.get("marks", ())
         return uses_others or bool(key and ("rate" in key or key["overlap"] == "debounce"))
     if record["kind"] == "schedule":
         definition = orjson.loads(orjson.dumps(record["definition"]))
-        has_new_field = not {"priority", "key_rate", "workflow", "on_short_month"}.isdisjoint(definition)
+        has_new_field = not {"priority", "key_rate", "workflow", "on_short_month", "completion_webhook"}.isdisjoint(
+            definition
+        )
         return has_new_field or has_local_month(definition.get("payload_template"))
-    return record["kind"] in ("moved_dead_letters", "workflow")
+    return record["kind"] in ("moved_dead_letters", "workflow", "webhook")

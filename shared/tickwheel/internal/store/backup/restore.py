@@ -81,7 +81,9 @@ async def _holds_data(store: Store) -> bool:
     if stored and stored["version"] > NEWEST_FORMAT:
         return True
     async for page in scan_keys(store.shards, kind="hash"):
-        if any(name.removeprefix(b"v2:") in (b"states", b"plans", b"table:api-keys") for _, name in page):
+        if any(
+            name.removeprefix(b"v2:") in (b"states", b"plans", b"table:api-keys", b"table:webhooks") for _, name in page
+        ):
             return True
     tenants, queues = await store.tenants.all(), await store.queues.of_tenant(None)
     is_set_up = any(name != DEFAULT_TENANT or len(row) > 1 for name, row in tenants.items())
@@ -140,6 +142,7 @@ class _Writer:
 
     async def end(self) -> None:
         await self._flush()
+        await self._store.webhooks.copy_to_shards()
         await self._format.update("format", self._if_still_ours(self._row))
 
     async def _add_schedule(self, saved: Schedule) -> None:

@@ -19,6 +19,7 @@ from tickwheel.internal.store.deletions.queue_deletion import QueueDeletion
 from tickwheel.internal.store.deletions.removal import Removal
 from tickwheel.internal.store.format.stored_format import StoredFormat
 from tickwheel.internal.store.redis.shards import Shards
+from tickwheel.internal.store.webhooks.webhooks import Webhooks
 
 # This outlasts the replies that are kept for the tenant's Idempotency-Keys.
 _KEEP_NOTE_MS = 900_000
@@ -35,6 +36,7 @@ class TenantDeletion:
         queues: Queues,
         removal: Removal,
         queue_deletion: QueueDeletion,
+        webhooks: Webhooks,
     ) -> None:
         self._shards = shards
         self._format = stored_format
@@ -42,6 +44,7 @@ class TenantDeletion:
         self._queues = queues
         self._removal = removal
         self._queue_deletion = queue_deletion
+        self._webhooks = webhooks
         self._notes = Table(shards, "deleted-tenants")
         self._wait: Callable[[float], Awaitable[None]] = asyncio.sleep
 
@@ -101,6 +104,8 @@ class TenantDeletion:
 
     async def _empty(self, name: str, queue_ids: Sequence[str], actor: str) -> None:
         details = {"reason": "its tenant was deleted", "actor": actor}
+        for webhook in await self._webhooks.of_tenant(name):
+            await self._webhooks.delete(name, webhook["id"], actor)
         for queue_id in queue_ids:
             await self._removal.remove_schedules(queue_id, actor)
         # Running key holders go last, when no job is left to which a key could pass.

@@ -9,6 +9,7 @@ from tickwheel.internal.model.job_body import OPTIONS, encode_body
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_LOST_LEASES, JobSpec
 from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.webhooks import check_host
 from tickwheel.internal.store.ids import digest, shard_for
 from tickwheel.internal.store.jobs.state import Rules
 from tickwheel.internal.store.search.terms import pack_tags
@@ -33,6 +34,8 @@ def new_job(tenant: str, spec: JobSpec, settings: Settings, extras: Mapping[str,
     queue_id, at_ms = queue_id_of(tenant, queue_name), spec.get("scheduled_at") or 0
     if OPTIONS.isdisjoint(spec) or (rules := _rules(tenant, spec)) == _NO_RULES:
         return NewJob(queue_id, job_type, at_ms, b"", body, None)
+    if url := spec.get("completion_webhook"):
+        check_host(url, settings, "completion_webhook")
     placed_by = spec.get("key") or spec.get("idempotency_key")
     shard = shard_for(tenant, placed_by, settings.shards) if placed_by else None
     return NewJob(queue_id, job_type, at_ms, rules.pack(), body, shard, rules.needs_format_2)
@@ -67,4 +70,5 @@ def _rules(tenant: str, spec: JobSpec) -> Rules:
         max_wait_ms=None if max_wait is None else math.ceil(max_wait * 1000),
         parent_id=spec.get("parent_job_id"),
         tags=pack_tags(spec.get("tags")),
+        has_webhook=bool(spec.get("completion_webhook")),
     )

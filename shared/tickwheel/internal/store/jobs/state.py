@@ -64,13 +64,14 @@ class Rules(NamedTuple):
     # Only events need these two.
     schedule_name: str = ""
     timezone: str = ""
-    # These are the extras, which take no room unless they are used. search/terms.py makes the last.
+    # These are the extras, which take no room unless they are used. search/terms.py makes the tags.
     priority: int = 0
     key_rate: float | None = None
     max_wait_ms: int | None = None
     workflow_id: str | None = None
     parent_id: str | None = None
     tags: PackedTags | None = None
+    has_webhook: bool = False
 
     def pack(self) -> bytes:
         packed = _RULES_HEAD.pack(self.overlap[0].encode(), *self[1:8]) + "\0".join(self[8:13]).encode()
@@ -78,13 +79,15 @@ class Rules(NamedTuple):
         for letter, value in zip("prwmf", extras, strict=True):
             if value is not None:
                 packed += f"\0{letter}{value}".encode()
+        if self.has_webhook:
+            packed += b"\0h1"
         return packed + self.tags.pack() if self.tags else packed
 
     @property
     def needs_format_2(self) -> str | None:
         """Name an option that format 1 cannot hold. Tags are not one, since their copy here can be added later."""
         uses = {"priority": self.priority, "key_rate": self.key_rate, "debounce": self.overlap == "debounce"}
-        uses["parent_job_id"] = self.parent_id is not None
+        uses |= {"parent_job_id": self.parent_id is not None, "completion_webhook": self.has_webhook}
         return next((name for name, value in uses.items() if value), None)
 
 
@@ -109,6 +112,7 @@ def unpack_rules(packed: bytes) -> Rules:
         workflow_id=given.get("m"),
         parent_id=given.get("f"),
         tags=PackedTags(given["x"], given["g"]) if "x" in given else None,
+        has_webhook="h" in given,
     )
 
 

@@ -15,6 +15,7 @@ local changes = {}
 
 local SAVED, MOVED = 1, 2
 local changed, change_of, written_states, other_writes = {}, {}, {}, {}
+local old_statuses = shard.is_on(shard.switches.LISTENERS) and {}
 
 -- Call this after changing any field of a job but `status` and `at`.
 function changes.save(job)
@@ -28,6 +29,7 @@ function changes.move(job, status, at)
   local change = change_of[job]
   if change ~= MOVED then
     change_of[job] = MOVED
+    if old_statuses then old_statuses[job] = job.status end
     if not change then changed[#changed + 1] = job end
     if job.status == statuses.ABSENT then
       search_index.add(job)
@@ -89,6 +91,7 @@ function changes.write()
   write_jobs()
   search_index.write()
   local is_any_pending, is_any_sooner = unsent.write(), indexes.write()
+  if old_statuses then require("listeners").tell(changed, old_statuses) end
   events.write(function(job) return written_states[job] or jobs.encode(job) end)
   return is_any_pending or is_any_sooner
 end

@@ -28,6 +28,7 @@ function endings.withdraw(job, status, text)
   if rules.workflow or flags.has(job, flags.HAS_WAITS) then require("announcements").announce_ending(job, text) end
   if job.rules == "" then return end
 
+  if rules.has_webhook and status == statuses.COMPLETED then require("completion_webhooks").owe(job, text) end
   debounced.forget(job)
   key_rates.leave(job)
   key_lines.release(job)
@@ -45,6 +46,7 @@ end
 function endings.end_as(job, status, details)
   job_log.record(job, flags.has(job, flags.MISSED) and "missed" or EVENTS[status], details)
   endings.withdraw(job, status, details.reason)
+  if job_rules.of(job).has_webhook then require("completion_webhooks").owe(job) end
 end
 
 -- Skip an occurrence under its schedule's misfire rule.

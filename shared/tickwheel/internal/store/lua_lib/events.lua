@@ -18,6 +18,13 @@ function events.add(job, name, details)
   count = count + (job and job.group and #ids or 1)
 end
 
+-- Call `visit` with the name, job and details of each event so far.
+function events.each(visit)
+  for i = 1, #values, 4 do
+    visit(values[i], values[i + 2], values[i + 3])
+  end
+end
+
 -- Whatever makes jobs asks this first. The jobs that exist go on adding their events.
 function events.is_outbox_full(limit) return (tonumber(redis.call("HGET", redis_keys.META, "outbox")) or 0) >= limit end
 

@@ -13,7 +13,7 @@ local job_rules = {
 
 local LAYOUT = "<c1HHdddI4Bssss"
 local DEFAULTS = { job_rules.ALLOW, 1, 5, 0, 0, -1, 0, 0, "", "", "", "" }
-local EXTRAS = { p = "priority", r = "rate", w = "max_wait", m = "workflow", f = "parent" }
+local EXTRAS = { p = "priority", r = "rate", w = "max_wait", m = "workflow", f = "parent", h = "has_webhook" }
 
 local decoded = {}
 
@@ -46,7 +46,7 @@ local function decode(packed)
     end
     local is_id = letter == "m" or letter == "f"
     rules[EXTRAS[letter]], extras = is_id and value or tonumber(value), next_extra
-    if is_id then rules.can_group = false end
+    if is_id or letter == "h" then rules.can_group = false end
   end
   return rules
 end
@@ -63,7 +63,7 @@ decoded[""] = {
   can_group = true,
 }
 
--- The fields `rate`, `max_wait`, `workflow`, `parent` and `tag_terms` are nil for a job that does not use them.
+-- A job that does not use `rate`, `max_wait`, `workflow`, `parent`, `has_webhook` or `tag_terms` has nil for it.
 function job_rules.of(job)
   local rules = decoded[job.rules]
   if not rules then

@@ -82,6 +82,12 @@ return {
   OUTBOX = moved .. "outbox",
   counters = function(name) return prefix .. "tally:" .. name end,
 
+  -- These say who wants to hear of changes, and hold what they have yet to be told.
+  STREAM_TENANTS = prefix .. "stream-tenants",
+  WEBHOOK_TENANTS = prefix .. "webhook-tenants",
+  AWAITED = prefix .. "awaited",
+  feed = function(name) return prefix .. "feed:" .. name end,
+
   -- These hold schedules.
   SPECS = moved .. "specs",
   PLANS = moved .. "plans",

@@ -21,6 +21,7 @@ local function set_status(workflow, status)
   workflow.status, workflow.ended = status, status ~= workflows.RUNNING and shard.now or nil
   workflow_lists.add(workflow)
   workflows.save(workflow)
+  if shard.is_on(shard.switches.LISTENERS) then require("listeners").note_workflow(workflow) end
 end
 
 local function sweep_from(workflow, place)

@@ -13,8 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import orjson
+
 from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, Unavailable
 from tickwheel.internal.model.queue_ids import queue_id_of
+from tickwheel.internal.model.webhooks import check_host
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.tables import Action
 from tickwheel.internal.store.format.stored_format import StoredFormat
@@ -129,7 +132,12 @@ class ScheduleEdits:
                 raise next(iter(refusals.values()))
 
     async def check_format(self, stored: StoredSchedule | None, spec: ScheduleSpec) -> None:
-        """Raise if a service of format 1 may be alive, and would misread the schedule."""
+        """Raise if a service of format 1 may be alive, and would misread the schedule, or if a webhook is refused."""
+        for url in spec.webhook_urls:
+            await self._format.require("completion_webhook")
+            # A schedule whose host has been taken off the list can still be paused or edited.
+            if not (stored and orjson.dumps(url) in stored.raw_spec):
+                check_host(url, self._shards.settings, "completion_webhook")
         if spec.workflow:
             await self._format.require("a workflow")
         if spec.priority or spec.key_rate:

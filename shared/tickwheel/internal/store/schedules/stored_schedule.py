@@ -18,7 +18,15 @@ from tickwheel.internal.timing import Occurrence, fill_template, has_placeholder
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
 
 _PLAN_HEAD = struct.Struct("<IIBdddddddd")
-_BODY_OPTIONS = ("max_retries", "backoff", "timeout_seconds", "sla_seconds", "tags")
+_BODY_OPTIONS = (
+    "max_retries",
+    "backoff",
+    "timeout_seconds",
+    "sla_seconds",
+    "tags",
+    "completion_webhook",
+    "completion_webhook_secret",
+)
 SHORTEST_LEAD_MS = 5_000
 _LONGEST_LEAD_MS = 600_000
 MOST_MISSED_LISTED = 1000
@@ -127,6 +135,7 @@ class StoredSchedule:
             priority=spec.priority,
             key_rate=spec.key_rate,
             tags=self.tags,
+            has_webhook=spec.completion_webhook is not None,
         ).pack()
 
     @cached_property

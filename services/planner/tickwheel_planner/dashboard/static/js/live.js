@@ -65,6 +65,12 @@ export async function refresh() {
   if (waitMs !== null) timer = setTimeout(refreshUnlessBusy, waitMs);
 }
 
+/** Refresh without waiting for the timer, unless the viewer has paused the page or is busy with it. */
+export function refreshNow() {
+  clearTimeout(timer);
+  if (shown) refreshUnlessBusy();
+}
+
 export function togglePause() {
   isPaused = !isPaused;
   showState(isPaused ? "Paused" : "Live");

@@ -3,6 +3,7 @@ import { canWrite, get, getRows, orError, send, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { between, dateTime, sentence, zone } from "../format.js";
 import { REFRESH_MS } from "../live.js";
+import { following } from "../stream.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { explanationCard } from "../ui/explanation.js";
 import { field, input } from "../ui/fields.js";
@@ -152,4 +153,4 @@ function refreshMs({ job, links }) {
   return isWide ? 5 * REFRESH_MS : REFRESH_MS;
 }
 
-export default { title: "Job", load, render, refreshMs };
+export default following("job_id", { title: "Job", load, render, refreshMs });

@@ -84,11 +84,12 @@ function allFields(schedule) {
       field("Longest delay, seconds", amount("max_delay_seconds", null, backoff?.max_delay_seconds ?? null)),
       field("Timeout, seconds", amount("timeout_seconds", 14400), "For each attempt; 0 is no limit."),
       field("SLA, seconds", amount("sla_seconds"), "A run should be completed this long after it is due."),
+      field("Completion webhook", text("completion_webhook"), "An address that is told when each run has ended."),
       field("Reruns after a lost lease", amount("max_lost_leases", 5))),
   ];
 }
 
-const TEXTS = ["name", "description", "type", "queue_name", "key", "overlap", "misfire"];
+const TEXTS = ["name", "description", "type", "queue_name", "key", "overlap", "misfire", "completion_webhook"];
 const AMOUNTS = ["priority", "key_limit", "key_rate", "misfire_grace_seconds", "misfire_limit", "max_retries", "timeout_seconds", "sla_seconds", "max_lost_leases"];
 
 const textIn = (form, name) => form.elements[name].value.trim() || null;

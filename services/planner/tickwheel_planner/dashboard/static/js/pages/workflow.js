@@ -2,6 +2,7 @@ import { hrefWith, jobHref } from "../address.js";
 import { canWrite, get, send, v1 } from "../api.js";
 import { h } from "../dom.js";
 import { between, counted, number } from "../format.js";
+import { following } from "../stream.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { statusCounts, urgentFirst } from "../ui/status-counts.js";
 import { nameOf, statusPill } from "../ui/status.js";
@@ -106,4 +107,4 @@ function render({ workflow, nodes, at }, { query }) {
   ];
 }
 
-export default { title: "Workflow", load, render };
+export default following("workflow_id", { title: "Workflow", load, render });

@@ -26,5 +26,6 @@ export const ruleFacts = (rules) => ({
   ...turnFacts(rules),
   ...(rules.type !== STARTER_TYPE && attemptFacts(rules)),
   SLA: rules.sla_seconds ? seconds(rules.sla_seconds) : null,
+  Webhook: rules.completion_webhook && code(rules.completion_webhook),
   Tags: rules.tags && code(JSON.stringify(rules.tags)),
 });

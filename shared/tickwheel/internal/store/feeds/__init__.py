@@ -1,0 +1,1 @@
+"""Who listens for changes, and the feeds that tell them."""

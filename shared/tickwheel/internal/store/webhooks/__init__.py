@@ -1,0 +1,1 @@
+"""Outgoing webhooks, and the jobs that deliver to them."""
