@@ -11,4 +11,5 @@ globals:
   struct.pack: {args: [{type: string}, {type: "..."}]}
   struct.unpack: {args: [{type: string}, {type: string}, {type: number, required: false}]}
   bit.band: {args: [{type: number}, {type: number}]}
+  bit.rshift: {args: [{type: number}, {type: number}]}
   redis.sha1hex: {args: [{type: string}]}

@@ -10,10 +10,11 @@ from loadtest.scale.herd import herd
 from loadtest.scale.memory import memory
 from loadtest.scale.order import key_rates, priorities
 from loadtest.scale.search import search
+from loadtest.scale.streams import streams
 
 _BENCHMARKS = {
     benchmark.__name__: benchmark
-    for benchmark in (herd, idle, million, search, priorities, key_rates, neighbours, rescue, memory, growth)
+    for benchmark in (herd, idle, million, search, priorities, key_rates, neighbours, rescue, streams, memory, growth)
 }
 
 

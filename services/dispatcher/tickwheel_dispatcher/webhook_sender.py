@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Any
 
 import orjson
 
