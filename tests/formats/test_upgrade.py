@@ -8,6 +8,7 @@ from pathlib import Path
 from loadtest.harness import last_release
 from tests.harness import PATIENCE, wait_for
 from tests.harness.waiting import SHORT_LEASE
+from tickwheel import Client
 from tickwheel_cli.local import Child
 
 FOLDER = Path(__file__).parent
@@ -47,6 +48,8 @@ def test_old_and_new_run_together_and_old_ones_that_sleep_through_the_switch_exi
         cluster.services.append(producer)
         producer.start()
         assert old_api.get(f"/jobs/{cluster.submit('noop')}").status_code == 200
+    with Client(old[0].url, cluster.env["TICKWHEEL_API_KEY"]) as client:
+        assert client.wait(client.submit("noop", delay=0.2), PATIENCE).status == "completed"
 
     def both_share_the_work():
         ran_on = {note.pid for note in cluster.ledger() if note.type == "echo"}

@@ -6,7 +6,6 @@ import logging
 import math
 import random
 import secrets
-import threading
 import time
 from collections.abc import Generator, Mapping
 from contextlib import suppress
@@ -78,7 +77,7 @@ class Planner:
         self.address = address
         self._timeout = timeout
         self.retry_seconds = retry_seconds
-        self._holds = threading.Semaphore(_MOST_HELD)
+        self._holds: list[None] = []
         self._warned: set[str] = set()
 
     def get(self, model: type[Model], path: str, *, deadline: float | None = None) -> Steps[Model]:
@@ -88,12 +87,14 @@ class Planner:
         self, model: type[Model], path: str, hold: float, deadline: float | None
     ) -> Steps[tuple[Model, bool]]:
         """Ask the planner to hold its answer for up to `hold` seconds. Also returns whether it did."""
-        is_held = hold > 0 and self._holds.acquire(blocking=False)
+        # Threads can count in a list without a lock, which could not be pickled.
+        if is_held := hold > 0 and len(self._holds) < _MOST_HELD:
+            self._holds.append(None)
         try:
             response = yield from self._exchange("GET", path, None, "harmless", deadline, hold * is_held, is_held)
         finally:
             if is_held:
-                self._holds.release()
+                self._holds.pop()
         return self._as_model(model, self._as_json(response)), "Preference-Applied" in response.headers
 
     def stream_request(self, path: str, read_seconds: float) -> httpx.Request:
