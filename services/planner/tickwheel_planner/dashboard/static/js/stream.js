@@ -21,7 +21,7 @@ function refreshSoon() {
   timer ??= setTimeout(() => {
     [timer, refreshedAt] = [null, Date.now()];
     refreshNow();
-  }, refreshedAt + LEAST_GAP_MS - Date.now());
+  }, Math.max(0, refreshedAt + LEAST_GAP_MS - Date.now()));
 }
 
 function open(filter) {
