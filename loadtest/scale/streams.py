@@ -24,7 +24,8 @@ _TARGET = 0.9
 _CATCH_UP_SECONDS = 10
 # A job that is already stored has three changes of status, and job.completed.
 _EVENTS_OF_A_JOB = 4
-_EVENT = b"\nevent: job."
+# These are of one length. The last job.created events may still be on their way when a stream opens, and do not count.
+_STATUS, _COMPLETED = b"\nevent: job.status", b"\nevent: job.comple"
 _NO_STREAMS = "no streams"
 
 # Each of these gives the job that each stream follows, or None for all of the tenant's jobs.
@@ -81,8 +82,8 @@ class _Readers:
                     self.dropped += 1
                     self._selector.unregister(key.data)
                 text = self._tails[key.data] + chunk
-                self.events += text.count(_EVENT)
-                self._tails[key.data] = text[1 - len(_EVENT) :]
+                self.events += text.count(_STATUS) + text.count(_COMPLETED)
+                self._tails[key.data] = text[1 - len(_STATUS) :]
 
 
 class _Watched(Tickwheel):
@@ -128,8 +129,8 @@ def streams(kafka: KafkaCluster, scale: float) -> Iterator[str]:
 def _burst(kafka: KafkaCluster, audience: str, scale: float) -> _Outcome:
     """Each burst has a new cluster, since one goes on noting changes for minutes after its last stream has closed."""
     with _Watched(1000, kafka) as system:
-        system.warm_up(round(30_000 * scale))
         system.audience = audience
+        system.warm_up(round(30_000 * scale))
         rate = system.run(Load(round(_BURST_JOBS * scale))).timings.starts_per_second
         readers, give_up_at = system.readers, time.monotonic() + _CATCH_UP_SECONDS * scale
         assert readers is not None

@@ -37,7 +37,7 @@ _PAST_WAIT_SECONDS = 2
 _UNUSED_SECONDS = 30
 _LONG_SECONDS = 3600
 # All of a planner's streams together get this many events a second, so that they cannot slow its other work much.
-_EVENTS_A_SECOND = 100_000
+_EVENTS_A_SECOND = 50_000
 _SAVED_SECONDS = 0.1
 
 

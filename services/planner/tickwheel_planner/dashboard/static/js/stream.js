@@ -1,5 +1,6 @@
 // Refreshing a page as soon as an event concerns it. Its timer goes on too, for logs and progress, which make no events.
 
+import { currentAddress } from "./address.js";
 import { v1, withQuery } from "./api.js";
 import { refreshNow } from "./live.js";
 
@@ -8,6 +9,7 @@ const EVENTS = ["job.status", "workflow.running", "workflow.completed", "workflo
 const LEAST_GAP_MS = 500;
 
 let source = null;
+let path = null;
 let timer = null;
 let refreshedAt = 0;
 
@@ -33,12 +35,16 @@ function open(filter) {
 export const following = (field, page) => ({
   ...page,
   async load(address) {
-    const hash = location.hash;
     const data = await page.load(address);
-    if (!source && !document.hidden && hash === location.hash) open({ [field]: address.parts[1] });
+    if (!source && !document.hidden && address.path === currentAddress().path) {
+      path = address.path;
+      open({ [field]: address.parts[1] });
+    }
     return data;
   },
 });
 
 // A browser has only six connections to a host, so a tab that is hidden gives up its stream until its next refresh.
-for (const change of ["hashchange", "viewerchange", "visibilitychange"]) addEventListener(change, close);
+addEventListener("visibilitychange", close);
+addEventListener("viewerchange", close);
+addEventListener("hashchange", () => currentAddress().path === path || close());
