@@ -11,6 +11,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from tests.cli.conftest import Terminal
 from tests.harness import ADMIN_KEY, PATIENCE, wait_for
 from tests.planner.api.team import FAR_OFF, QUEUE, Team, ok, refused
 from tickwheel import AsyncClient, Client, Unauthorized, WaitTimeout, Workflow
@@ -158,3 +159,16 @@ def test_a_wait_polls_a_planner_that_does_not_hold_requests():
             pauses.append(step)
             step = next(steps)
     assert (pauses[0], pauses[-1]) == (0.01, 0.5)
+
+
+def test_the_command_prints_events_until_its_key_is_revoked(team):
+    key, planner = team.new_key("read"), team.cluster.named("planner")[0]
+    wait_for(lambda: planner.metric("tickwheel_event_streams") == 0)
+    with team.stream("GET", "/events") as witness, ThreadPoolExecutor() as threads:
+        printing = threads.submit(Terminal(team.cluster.url, key["key"]), "events", "--queue", QUEUE, exits=1)
+        wait_for(lambda: planner.metric("tickwheel_event_streams") == 2)
+        id = team.submit(scheduled_at=FAR_OFF, type="mail")
+        assert any(id in line for line in witness.iter_lines())
+        ok(team.cluster.api.delete(f"/tenants/{team.name}/api-keys/{key['id']}"), 204)
+
+        assert f"job.created job_id={id} job_type=mail" in printing.result(PATIENCE)
