@@ -11,6 +11,7 @@ from loadtest.scale.journal import journal, rebuild
 from loadtest.scale.memory import memory
 from loadtest.scale.order import key_rates, priorities
 from loadtest.scale.search import search
+from loadtest.scale.streams import streams
 
 _BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -23,6 +24,7 @@ _BENCHMARKS = {
         key_rates,
         neighbours,
         rescue,
+        streams,
         memory,
         growth,
         journal,

@@ -11,6 +11,7 @@ from tests.store.backup.test_backup import before_each
 from tests.store.workflows.test_workflow_promises import expected_endings, random_graph
 from tickwheel.errors import Conflict, NotFound, SetupError, Unavailable
 from tickwheel.internal.model.job_spec import validate_job
+from tickwheel.internal.model.webhooks import DELIVERY_QUEUE
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.export import read_records
 from tickwheel.internal.store.cluster.tenants import hash_key
@@ -361,3 +362,23 @@ async def test_a_dependant_of_a_job_that_had_completed_still_gets_its_result(new
     await bench.rebuild()
 
     assert await bench.results((await bench.running())[dependant]) == {parent: 900}
+
+
+async def test_a_completion_webhook_that_may_not_have_been_sent_is_owed_again(new_journalled, clock):
+    bench, hooked = (
+        await new_journalled(shards=1, webhook_hosts="127.0.0.1"),
+        {"completion_webhook": "http://127.0.0.1/"},
+    )
+    for pause in (20, 0):
+        recent = await bench.submit(**hooked)
+        await bench.run_all()
+        await bench.write()
+        clock.advance(pause)
+
+    await bench.erase()
+    await bench.rebuild()
+    await bench.store.deliveries.make_owed(0)
+
+    await bench.dispatch()
+    deliveries = await bench.take(DELIVERY_QUEUE)
+    assert [each.delivery.body["payload"]["data"]["job_id"] for each in deliveries] == [recent]

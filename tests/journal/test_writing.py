@@ -23,6 +23,7 @@ NEVER_WAIT = {
     *("backup/restore", "backup/restore_moved", "backup/restore_workflow", "events/read_events"),
     *("cluster/set_queue_mode", "deletions/forget_tenant", "deletions/remove_counters"),
     *("format/read_header", "format/switch", "journal/compare", "journal/read"),
+    *("feeds/announce", "feeds/take", "webhooks/set_tenants"),
     *("journal/start_afresh", "journal/turn_off"),
     *("jobs/claim_delivered", "jobs/claim_direct", "jobs/finish", "jobs/intake_progress", "jobs/step", "jobs/time_out"),
     *("schedules/bind_names", "schedules/plan", "schedules/rule_out_name", "schedules/swap_name"),

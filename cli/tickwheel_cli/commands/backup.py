@@ -17,6 +17,7 @@ _NOUNS = {
     "job": "unfinished job",
     "dead_letter": "dead letter",
     "workflow": "workflow",
+    "webhook": "outgoing webhook",
     "queue": "queue",
     "tenant": "tenant",
     "api_key": "API key",
@@ -122,6 +123,6 @@ def _refuse_if_journalled(settings: "Settings") -> None:
 
 
 def describe_counts(counts: Mapping[str, int]) -> str:
-    kinds = [kind for kind in _NOUNS if kind != "workflow" or counts.get(kind)]
+    kinds = [kind for kind in _NOUNS if kind not in ("workflow", "webhook") or counts.get(kind)]
     *most, last = (counted(counts.get(kind, 0), _NOUNS[kind]) for kind in kinds)
     return f"{', '.join(most)} and {last}"

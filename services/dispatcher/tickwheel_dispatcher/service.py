@@ -23,6 +23,7 @@ from tickwheel_dispatcher.indexer import Indexer
 from tickwheel_dispatcher.janitor import Janitor
 from tickwheel_dispatcher.journal_writer import JournalWriter
 from tickwheel_dispatcher.messenger import Messenger
+from tickwheel_dispatcher.notifier import Notifier
 from tickwheel_dispatcher.outcome_metrics import read_sla_gauge
 from tickwheel_dispatcher.queue_keeper import QueueKeeper
 from tickwheel_dispatcher.reclaimer import Reclaimer
@@ -73,12 +74,15 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
             lifecycle.spawn("dead letters", repeat("moving dead letters", mover.run_once))
             lifecycle.spawn("indexing", repeat("indexing", Indexer(store, lambda: ownership.shards).run_once))
             _write_journal(lifecycle, store, JournalWriter(store, journal_topic, lambda: ownership.journalled))
+            notifier = Notifier(store, ownership.id, lambda: ownership.shards, lifecycle)
+            notifier.start()
             log.info("dispatcher %s started", ownership.id)
 
             with export_cluster_gauges(store, lag := LagWatch(settings), read_sla_gauge):
                 await lifecycle.stopping.wait()
             await lifecycle.cancel_tasks()
             await ownership.leave()
+            await notifier.close()
             await lag.close()
 
 

@@ -24,6 +24,8 @@ class RemoteWorkers:
         id = worker.worker_id or f"{worker.hostname[:40]}-{new_lease_id()[:8]}"
         news = {"hostname": worker.hostname, "max_concurrency": worker.max_concurrency or 1}
         await self.note_alive(tenant, id, news, worker.queue_name)
+        about = {"worker_id": id, "hostname": worker.hostname, "queue_name": worker.queue_name}
+        await self._store.feeds.announce(tenant, "worker.registered", **about)
         return id
 
     async def heartbeat(self, tenant: str, id: str, beat: WorkerHeartbeat) -> None:
@@ -36,6 +38,7 @@ class RemoteWorkers:
         if await self._store.members.find(workers_of(tenant), id) is None:
             raise no_such_worker(id)
         await self._store.members.withdraw(workers_of(tenant), id)
+        await self._store.feeds.announce(tenant, "worker.deregistered", worker_id=id)
 
     async def registered_concurrency(self, tenant: str, id: str) -> int | None:
         info = await self._store.members.find(workers_of(tenant), id)

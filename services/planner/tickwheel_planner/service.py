@@ -68,6 +68,9 @@ async def serve(
             sample = repeat("sampling the backlog", lambda: sample_backlog(store.shards, ownership.shards))
             lifecycle.spawn("backlog", sample)
             lifecycle.spawn("long polls", context.long_poll.wake_waiters())
+            lifecycle.spawn("endings", context.endings.listen())
+            lifecycle.spawn("events", repeat("reading live events", context.hub.read_once, alarm=context.hub.alarm))
+            lifecycle.spawn("listening", repeat("listening for events", context.hub.renew_once))
             # The intake is not a condition of readiness, because the API works while Kafka is away.
             lifecycle.spawn("intake", repeat("intake", intake.run_once, alarm=intake.alarm))
             intake.consumer.start()
@@ -75,6 +78,8 @@ async def serve(
 
             await lifecycle.stopping.wait()
             server.stop()
+            context.hub.close()
+            context.endings.wake_all()
             intake.consumer.stop()
             owning.cancel()
             await ownership.leave()

@@ -30,10 +30,7 @@ LEFT_OUT = {
     "api_keys.list": (),
     "api_keys.update": ("a", {}),
     "auth.check_email": ("a@example.com",),
-    "auth.logout": (),
-    "auth.me": (),
     "auth.start_email_login": ("a@example.com",),
-    "auth.validate": ({"token": "a"},),
     "billing.create_portal": ({"return_url": "/"},),
     "billing.get_status": (),
     "dashboard.get": (),
@@ -52,10 +49,14 @@ LEFT_OUT = {
     "webhooks.list_inbound_deliveries": (),
 }
 # The tests of live events and of outgoing webhooks make these calls.
-TESTED_ELSEWHERE = {"auth.login", "auth.refresh", "get_jwt_token", "realtime"} | {
-    f"webhooks.{name}"
-    for name in ("create", "delete", "get", "get_deliveries", "list", "retry_delivery", "test", "update")
-}
+TESTED_ELSEWHERE = (
+    {f"auth.{name}" for name in ("login", "logout", "me", "refresh", "validate")}
+    | {"get_jwt_token", "realtime"}
+    | {
+        f"webhooks.{name}"
+        for name in ("create", "delete", "get", "get_deliveries", "list", "retry_delivery", "test", "update")
+    }
+)
 SENDS_NOTHING = {
     *("close", "get_circuit_breaker_stats", "get_config", "reset_circuit_breaker", "with_options"),
     *("grpc.close", "grpc.get_state", "organizations.clear_webhook_token"),

@@ -9,6 +9,8 @@ from tickwheel.internal.store import Store
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.api.auth import Authenticator
 from tickwheel_planner.attention import AttentionList
+from tickwheel_planner.live.endings import Endings
+from tickwheel_planner.live.hub import Hub
 from tickwheel_planner.long_poll import LongPoll
 from tickwheel_planner.moved_dead_letters import DeadLetterActions
 from tickwheel_planner.remote_jobs import RemoteJobs
@@ -29,3 +31,6 @@ class Context:
         self.long_poll = LongPoll(store, stopping)
         self.workers = RemoteWorkers(store, self.admission)
         self.remote_jobs = RemoteJobs(store, self.long_poll, self.workers)
+        self.stopping = stopping
+        self.hub = Hub(store)
+        self.endings = Endings(store, stopping)

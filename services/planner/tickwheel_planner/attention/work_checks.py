@@ -12,6 +12,7 @@ from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.queries.hold_ups import HoldUps
 from tickwheel.internal.store.queries.listing import Counts
 from tickwheel.internal.store.schedules.stored_schedule import Damaged
+from tickwheel.internal.store.webhooks.deliveries import is_delivery_queue
 from tickwheel_planner.attention.problems import jobs_page, new_problem, of_tenant
 from tickwheel_planner.attention.survey import Survey
 from tickwheel_planner.insight.words import clause, counted, listed, span
@@ -54,7 +55,8 @@ def overdue_jobs(survey: Survey) -> Iterator[Problem]:
 
 def unserved_queues(survey: Survey) -> Iterator[Problem]:
     for queue_id, name, counts, hold_ups in _open_queues(survey) if survey.members is not None else ():
-        if (counts.unfinished or hold_ups.active_schedules) and not survey.workers_of_queue(queue_id):
+        is_served = survey.workers_of_queue(queue_id) or is_delivery_queue(queue_id)  # dispatchers serve that one
+        if (counts.unfinished or hold_ups.active_schedules) and not is_served:
             due = f"It has {counted(counts.pending, 'job')} due, the oldest for {span(counts.oldest_pending_ms)}"
             options = f"--tenant {split_queue_id(queue_id)[0]} --queue {shlex.quote(name)}"
             problem = new_problem(

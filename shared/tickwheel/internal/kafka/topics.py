@@ -27,6 +27,7 @@ _KEPT_FOR_EVER = {
     "segment.bytes": str(16 * 1024 * 1024),
     "segment.ms": str(3_600_000),
 }
+LIVE_RETENTION_MS = 3_600_000
 
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)

@@ -27,6 +27,8 @@ from tickwheel.internal.store.schedules.stored_schedule import Damaged
 
 _INTERRUPTION = "it may have been running when Redis lost its data"
 _RECORDS_IN_A_STEP = 1000
+# The webhook of a job that ended this soon before the journal's last write is sent again.
+_OWED_MS = 10_000
 
 
 @dataclass
@@ -70,6 +72,7 @@ class Rebuild:
         for shard in self._last:
             await self._load(shard)
         await self._mend_queues()
+        await self._store.webhooks.copy_to_shards()
         await self._have_survivors_ask_again()
         await self._let_shards_go_on()
         return self._rebuilt
@@ -164,6 +167,8 @@ class Rebuild:
                 queue_id = queue_id_of(record["tenant"], record["queue_name"])
                 if queue_id not in self._used_queues:
                     self._used_queues[queue_id] = created_ms(record["id"])
+                if "has_webhook" in record and record.get("ended_ms", 0) > self._last[shard].position - _OWED_MS:
+                    record["owes_webhook"] = True
                 if record["max_lost_leases"] == 0 and self._may_have_started(shard, queue_id, record):
                     record["status"] = "processing"
                     self._rebuilt.counts["in_doubt"] += 1

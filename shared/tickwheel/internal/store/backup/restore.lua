@@ -72,8 +72,10 @@ end
 -- A workflow may have been retried since its member failed, so it is told only of a completion, and asks after the rest.
 local function restore_ending(job, saved)
   if saved.result then redis.call("HSET", redis_keys.RESULTS, job.id, saved.result) end
-  endings.withdraw(job, saved.ending, saved.result, saved.ending ~= statuses.COMPLETED)
+  endings.withdraw(job, saved.ending, saved.result, true)
   changes.move(job, saved.ending, saved.ended)
+  if saved.ending == statuses.COMPLETED then announcements.announce_ending(job, saved.result) end
+  if saved.owes_webhook then require("completion_webhooks").owe(job, saved.result) end
 end
 
 -- The message that cancels a job's children, or resumes them, may not have been acted on.

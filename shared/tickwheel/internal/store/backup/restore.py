@@ -58,6 +58,7 @@ async def restore(store: Store, reader: Reader, *, replace: bool = False) -> Cou
     await delete_keys(store.shards, but=b"table:format")
     await store.format.switch(is_restore=True)
     await loader.load(reader)
+    await store.webhooks.copy_to_shards()
     await claim.release()
     return loader.counts
 
@@ -70,7 +71,9 @@ async def _holds_data(store: Store) -> bool:
     if stored and stored["version"] > NEWEST_FORMAT:
         return True
     async for page in scan_keys(store.shards, kind="hash"):
-        if any(name.removeprefix(b"v2:") in (b"states", b"plans", b"table:api-keys") for _, name in page):
+        if any(
+            name.removeprefix(b"v2:") in (b"states", b"plans", b"table:api-keys", b"table:webhooks") for _, name in page
+        ):
             return True
     tenants, queues = await store.tenants.all(), await store.queues.of_tenant(None)
     is_set_up = any(name != DEFAULT_TENANT or len(row) > 1 for name, row in tenants.items())

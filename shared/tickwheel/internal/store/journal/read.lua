@@ -59,7 +59,7 @@ local function copy_jobs(ids)
     if packed ~= previous then
       previous, job = packed, packed and jobs.decode(id, packed)
       is_kept, schedule_id = copies.is_kept(job), job and job_rules.of(job).schedule or ""
-      is_plain = job and job.flags == 0 and job.status ~= statuses.DEAD and job_rules.of(job).can_group
+      is_plain = job and job.flags == 0 and not statuses.has_ended(job.status) and job_rules.of(job).can_group
     end
     if not is_kept then
       gone_ids[#gone_ids + 1] = id

@@ -19,7 +19,7 @@ local endings = {}
 local EVENTS = { [statuses.DEAD] = "deadlettered", [statuses.CANCELLED] = "cancelled", [statuses.SKIPPED] = "skipped" }
 
 -- Give a job its last status, take it out of everything that could still start it, and hand on its key.
--- `text` is its result, or the reason why it did not complete. With `is_untold`, those who wait for it must ask.
+-- `text` is its result, or the reason why it did not complete. With `is_untold`, nobody is told.
 function endings.withdraw(job, status, text, is_untold)
   local rules = job_rules.of(job)
   if job.status == statuses.PARKED then parking.remove(job) end
@@ -30,6 +30,9 @@ function endings.withdraw(job, status, text, is_untold)
   end
   if job.rules == "" then return end
 
+  if rules.has_webhook and status == statuses.COMPLETED and not is_untold then
+    require("completion_webhooks").owe(job, text)
+  end
   debounced.forget(job)
   key_rates.leave(job)
   key_lines.release(job)
@@ -47,6 +50,7 @@ end
 function endings.end_as(job, status, details)
   job_log.record(job, flags.has(job, flags.MISSED) and "missed" or EVENTS[status], details)
   endings.withdraw(job, status, details.reason)
+  if job_rules.of(job).has_webhook then require("completion_webhooks").owe(job) end
 end
 
 -- Skip an occurrence under its schedule's misfire rule.

@@ -12,6 +12,8 @@ local statuses = require("statuses")
 
 local copies = {}
 
+local OWED_MS = 60000
+
 local function counted(values)
   for i, value in ipairs(values) do
     values[i] = value or ""
@@ -20,9 +22,12 @@ local function counted(values)
 end
 
 -- Others may have yet to hear how such a job ended, and will ask it after a rebuild.
-function copies.is_awaited(job) return job_rules.of(job).workflow ~= nil or flags.has(job, flags.HAS_WAITS) end
+local function is_awaited(job) return job_rules.of(job).workflow ~= nil or flags.has(job, flags.HAS_WAITS) end
 
-function copies.is_kept(job) return job and (exports.is_backed_up(job) or copies.is_awaited(job)) end
+-- The delivery of its completion webhook may not be in the journal yet.
+local function may_owe_webhook(job) return job_rules.of(job).has_webhook and math.abs(job.at) > shard.now - OWED_MS end
+
+function copies.is_kept(job) return job and (exports.is_backed_up(job) or is_awaited(job) or may_owe_webhook(job)) end
 
 -- Returns { the job as exports.lua reads it, its result or false }.
 function copies.job(id)

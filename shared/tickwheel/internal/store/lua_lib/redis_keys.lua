@@ -87,6 +87,12 @@ return {
   UNJOURNALLED = prefix .. "unjournalled",
   UNJOURNALLED_STARTS = prefix .. "unjournalled-starts",
 
+  -- These say who wants to hear of changes, and hold what they have yet to be told.
+  STREAM_TENANTS = prefix .. "stream-tenants",
+  WEBHOOK_TENANTS = prefix .. "webhook-tenants",
+  AWAITED = prefix .. "awaited",
+  feed = function(name) return prefix .. "feed:" .. name end,
+
   -- These hold schedules.
   SPECS = moved .. "specs",
   PLANS = moved .. "plans",

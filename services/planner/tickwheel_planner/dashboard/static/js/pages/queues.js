@@ -62,7 +62,8 @@ function deleteButton({ queue: { queue_name: name } }) {
 
 function state({ queue, workers }, { problems, isUnknown }) {
   if (queue.paused) return twoLines(pill("warn", "Paused"), queue.pause_reason);
-  if (!workers) return twoLines(pill("bad", "Unserved"), `Start an executor with --queue ${queue.queue_name}`);
+  // Dispatchers serve the queue of webhooks' deliveries.
+  if (!workers && queue.queue_name !== "tickwheel.webhooks") return twoLines(pill("bad", "Unserved"), `Start an executor with --queue ${queue.queue_name}`);
   const isOfQueue = ({ tenant, queue_name: name }) => !tenant || (tenant === viewer.tenant && name === queue.queue_name);
   const problem = problems.find((each) => each.kind in STATES && isOfQueue(each));
   if (problem) return twoLines(pill(toneOfProblem(problem), STATES[problem.kind]), problem.kind === "unknown_type" ? problem.title : problem.cause);
