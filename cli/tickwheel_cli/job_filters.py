@@ -12,14 +12,15 @@ from tickwheel_cli.options import Command, age_or_moment, together
 from tickwheel_cli.output import counted, print_outcome
 
 STATUSES = ("scheduled", "pending", "processing", "completed", "deadletter", "cancelled", "skipped")
-_ALSO_CALLED = {"failed": "deadletter", "running": "processing", "done": "completed", "queued": "pending"}
+_STATUS_FILTERS = (*STATUSES, "retrying", "failed")
+_ALSO_CALLED = {"dead": "deadletter", "running": "processing", "done": "completed", "queued": "pending"}
 
 
 def _statuses(text: str) -> str:
     for word in text.split(","):
-        if word not in STATUSES:
-            nearest = _ALSO_CALLED.get(word) or next(iter(get_close_matches(word.lower(), STATUSES)), None)
-            advice = f"did you mean {nearest}?" if nearest else f"choose from {', '.join(STATUSES)}"
+        if word not in _STATUS_FILTERS:
+            nearest = _ALSO_CALLED.get(word) or next(iter(get_close_matches(word.lower(), _STATUS_FILTERS)), None)
+            advice = f"did you mean {nearest}?" if nearest else f"choose from {', '.join(_STATUS_FILTERS)}"
             raise click.BadParameter(f"{word!r} is not a status; {advice}")
     return text
 
@@ -41,7 +42,8 @@ def dead_letter_filters(command: Command) -> Command:
 
 
 def job_filters(command: Command) -> Command:
-    status = click.option("--status", type=_statuses, metavar="S[,S]", multiple=True, help=f"{', '.join(STATUSES)}.")
+    help = f"{', '.join(STATUSES)}; retrying, for those that await a retry; or failed, for those and dead letters."
+    status = click.option("--status", type=_statuses, metavar="S[,S]", multiple=True, help=help)
     return status(dead_letter_filters(command))
 
 

@@ -14,11 +14,13 @@ from tabulate import tabulate
 _BEYOND_ASCII = r"\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
 _UNSAFE = re.compile(rf"[\x00-\x1f{_BEYOND_ASCII}]")
 _UNSAFE_IN_JSON = re.compile(f"[{_BEYOND_ASCII}]")
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
 _WIDEST_NOTE = 80
 
 
 def escape(text: str) -> str:
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    """Colour codes are dropped, since they carry no text. Whatever else a terminal would obey is spelled out."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), _COLOUR.sub("", text))
 
 
 def escape_lines(text: str, indent: str = "") -> str:

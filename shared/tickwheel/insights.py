@@ -99,7 +99,11 @@ class Finding(Reply):
     count: int = Field(description="How often it happens in the period.")
     times: list[datetime] = Field(description="The first 100 times at which it happens.")
     size: int | None = Field(description="For a herd, the most runs that fall due in one second.")
-    free_at: datetime | None = Field(description="The nearest free time after the first of `times`, if there is one.")
+    free_at: datetime | None = Field(description="The nearest free time for the first of `times`, if there is one.")
+    free_until: datetime | None = Field(None, description="The latest start in the gap that begins at `free_at`.")
+    move: str | None = Field(None, description="The schedule whose run, or retry, is to move to `free_at`.")
+    count_is_at_least: bool = Field(False, description="Not every run was followed, so `count` may be too low.")
+    size_is_at_least: bool = Field(False, description="Only a sample of schedules was seen, so `size` is too low.")
 
 
 class Forecast(Reply):
@@ -109,6 +113,8 @@ class Forecast(Reply):
     schedules: list[ForecastSchedule] = Field(description="Those whose runs are listed; first those with findings.")
     runs: list[ForecastRun] = Field(description="For a timeline, in order of time.")
     left_out: list[str] = Field(description="What was not looked at or not listed, in words.")
+    finding_counts: dict[str, int] = Field({}, description="How many of each kind were found, listed or not.")
+    is_partial: bool = Field(False, description="Some schedules or runs were not checked, so there may be more.")
 
 
 class ReliabilityRow(Reply):
@@ -132,7 +138,9 @@ class ReliabilityReport(Reply):
     by: Literal["schedule", "type"]
     rows: list[ReliabilityRow] = Field(description="In order of name.")
     has_more: bool = Field(description="Whether there are rows past `limit`; the total counts them too.")
-    total: ReliabilityRow
+    total: ReliabilityRow = Field(description="Of the rows. By schedule, that leaves out jobs with no schedule.")
+    all_jobs: ReliabilityRow | None = Field(None, description="Every job of the UTC month, with a schedule or not.")
+    tenant: str | None = None
 
 
 class AuditPage(Reply):

@@ -119,6 +119,7 @@ class JobInfo(Reply):
     name: str | None = Field(None, description="The job's name in its workflow.")
     parent_job_id: str | None = Field(None, description="The job that it depends on, or that called it as a child.")
     moved: bool = Field(False, description="True of a dead letter that has moved from Redis to Kafka.")
+    retrying: bool = Field(False, description="Its latest attempt failed or was lost, and the next has yet to start.")
 
 
 class JobStats(Reply):
@@ -350,18 +351,20 @@ class KeyHolder(Reply):
     status: str
     worker: str | None
     since: datetime
+    schedule: str | None = None
 
 
 class KeyWaiter(Reply):
     job_id: str
     type: str
     since: datetime
+    schedule: str | None = None
 
 
 class KeyInfo(Reply):
     key: str
     holders: list[KeyHolder]
-    waiters: list[KeyWaiter] = Field(description="The first 100, in the order in which they will run.")
+    waiters: list[KeyWaiter] = Field(description="A page of them, in the order in which they will run.")
     waiter_count: int
 
 
@@ -489,6 +492,7 @@ class Preview(BaseModel):
     local: list[str]
     notes: list[Note]
     warnings: list[str]
+    jitter_ms: int | None = Field(0, description="Each run starts this long after its time; null without a name.")
 
 
 class StepInfo(Reply):

@@ -26,7 +26,7 @@ def forecast(days: int, as_json: bool) -> None:
         say(f"No schedule is due in {period}.")
     elif not coming.findings:
         say(f"No collision, retry clash or herd was found in {period}.")
-        if coming.left_out:
+        if coming.is_partial:
             say("Not everything was checked; see the notes at the end.")
         if unmeasured := sum(not each.measured_runs for each in coming.schedules):
             say(f"How long {counted(unmeasured, 'schedule')} will take is not known until each has completed a run.")

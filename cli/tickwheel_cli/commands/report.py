@@ -1,17 +1,16 @@
 """`tickwheel report`."""
 
-import csv
-import io
 import math
 import re
 from typing import Any, Literal
 
 import click
 
-from tickwheel.insights import ReliabilityReport, ReliabilityRow
+from tickwheel.insights import ReliabilityRow
+from tickwheel.internal.model.report_csv import report_csv
 from tickwheel_cli.connection import connect
 from tickwheel_cli.options import json_option
-from tickwheel_cli.output import escape, print_json, print_table, say
+from tickwheel_cli.output import counted, escape_lines, print_json, print_table, remark, say
 
 # This maps a field to its heading in the table.
 _COLUMNS = {
@@ -25,9 +24,6 @@ _COLUMNS = {
     "missed": "missed",
     "deadlettered": "dead",
 }
-# This finds what starts a spreadsheet formula, in its narrow and full-width forms. Some locales also start a new cell
-# at a semicolon.
-_FORMULA = re.compile('(^|;)(?=[\\s"]*[=+\\-@\uff1d\uff0b\uff0d\uff20])')
 
 
 def _month(text: str) -> str:
@@ -51,28 +47,25 @@ def report(month: str | None, by: Literal["schedule", "type"], as_csv: bool, as_
     totals = connect().reliability_report(month=month, by=by)
     if as_json:
         print_json(totals)
-    elif as_csv:
-        click.echo(_as_csv(totals), nl=False)
-    elif totals.rows:
-        say(f"Reliability in {totals.month}")
-        print_table([by, *_COLUMNS.values()], map(_cells, [*totals.rows, totals.total]))
-    elif by == "schedule":
-        say(f"No schedule has a run in {totals.month}. For jobs that have no schedule, add --by type.")
+        return
+    # Schedules have months of their own, so the other jobs cannot be had by subtraction.
+    all_jobs = totals.all_jobs if totals.all_jobs and _cells(totals.all_jobs)[1:] != _cells(totals.total)[1:] else None
+    if as_csv:
+        click.echo(escape_lines(report_csv(totals)))
+    elif totals.rows or all_jobs:
+        say(f"Reliability of the tenant {totals.tenant} in {totals.month}")
+        rows = [*totals.rows, totals.total] if totals.rows else []
+        print_table([by, *_COLUMNS.values()], map(_cells, [*rows, all_jobs] if all_jobs else rows))
     else:
         say(f"No job ended in {totals.month}.")
+    if all_jobs:
+        remark(
+            f"Schedules made {counted(totals.total.runs, 'run')}, and the month had {all_jobs.runs:,} in all. "
+            "To list the jobs that have no schedule too, add --by type."
+        )
 
 
 def _cells(row: ReliabilityRow) -> list[Any]:
     # The rate is rounded down, so that only a month with no missed SLA shows 100%.
     rate = None if row.on_time_rate is None else f"{math.floor(round(row.on_time_rate * 1000, 9)) / 10:g}%"
     return [row.name, *(rate if name == "on_time_rate" else row[name] for name in _COLUMNS)]
-
-
-def _as_csv(totals: ReliabilityReport) -> str:
-    """Return the report as CSV. It has no row for the total, which would double a column's sum."""
-    text, fields = io.StringIO(), [name for name in ReliabilityRow.model_fields if name != "name"]
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["month", totals.by, *fields])
-    for row in totals.rows:
-        writer.writerow([totals.month, _FORMULA.sub(r"\1'", escape(row.name)), *(row[name] for name in fields)])
-    return text.getvalue()

@@ -77,17 +77,21 @@ def schedules() -> None:
 @schedules.command("list")
 @click.option("--queue", metavar="Q", help="Only this queue's.")
 @click.option("--active/--paused", "is_active", default=None, help="Only those that are active, or paused.")
+@click.option("-q", "--text", "q", metavar="TEXT", help="Only those with each of these words in their name.")
+@click.option("--sort", type=click.Choice(["newest", "name", "next_run"]), help="By default the newest come first.")
 @page_options
 @json_option
-def list_schedules(queue: str | None, is_active: bool | None, limit: int, offset: int, as_json: bool) -> None:
-    """List schedules, newest first."""
-    found = read_page(connect().list_schedules, limit, offset, queue_name=queue, is_active=is_active)
+def list_schedules(
+    queue: str | None, is_active: bool | None, q: str | None, sort: str | None, limit: int, offset: int, as_json: bool
+) -> None:
+    """List schedules."""
+    found = read_page(connect().list_schedules, limit, offset, queue_name=queue, is_active=is_active, q=q, sort=sort)
     rows = (
         [each.name, each.cron_expression, each.timezone, each.type, each.queue_name, _state(each), each.next_run_at]
         for each in found
     )
     when_empty = 'No schedules yet. Make one with: tickwheel schedules create NAME --cron "0 9 * * *" --type TYPE'
-    if queue or offset or is_active is not None:
+    if queue or q or offset or is_active is not None:
         when_empty = "No schedules match."
     print_list(as_json, found, ["name", "when", "zone", "type", "queue", "state", "next run"], rows, when_empty)
 

@@ -16,7 +16,7 @@ from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS, Position
 from tickwheel.internal.store.search.search_index import BY_ID
 from tickwheel.internal.store.search.terms import CUT_SHORT, term
-from tickwheel_planner.job_views import last_error_of, status_of_state
+from tickwheel_planner.job_views import is_retrying, last_error_of, may_be_retrying, status_of_state
 from tickwheel_planner.pace import Pace
 
 # Whole jobs are read in small batches, since they cost Redis far more than their states do.
@@ -37,6 +37,8 @@ class JobFilter:
     text: str | None = None
     created_after_ms: int | None = None
     created_before_ms: int | None = None
+    # With one of these among `statuses`, a job matches only if it awaits a retry.
+    only_retrying: frozenset[str] = frozenset()
 
     @property
     def is_narrow(self) -> bool:
@@ -130,6 +132,10 @@ class JobSearch:
         ):
             return False
         verdict: bool | None = True
+        if self._must_be_retrying(state):
+            if not may_be_retrying(state):
+                return False
+            verdict = None
         if wanted.tags and (rules.tags.terms == CUT_SHORT if rules.tags else not self._do_states_have_tags):
             verdict = None
         elif wanted.tags and not (rules.tags and wanted.tags <= tag_texts(orjson.loads(rules.tags.json))):
@@ -138,7 +144,12 @@ class JobSearch:
             return verdict
         return None if rules.idempotency_digest or state.flags & HAS_LOG_OR_STEPS else False
 
+    def _must_be_retrying(self, state: State) -> bool:
+        return status_of_state(state, self._store.clock.now()) in self.wanted.only_retrying
+
     def _judge_whole(self, job: StoredJob) -> bool:
+        if self._must_be_retrying(job.state) and not is_retrying(job):
+            return False
         texts = job.id, job.state.type, job.state.rules.key, job.body.get("idempotency_key"), last_error_of(job)
         return self._has_text(*texts) and self.wanted.tags <= tag_texts(job.body.get("tags"))
 

@@ -68,6 +68,24 @@ def is_postponed(job: StoredJob) -> bool:
     return any(entry.event == "postponed" and entry.attempt == job.state.attempt for entry in job.log)
 
 
+def may_be_retrying(state: State) -> bool:
+    """Return False if the state alone shows that the job awaits no retry."""
+    is_waiting = state.status != states.PROCESSING and state.status not in states.ENDED
+    return is_waiting and bool(state.retries or state.lost) and not state.flags & states.SUSPENDED
+
+
+def is_retrying(job: StoredJob) -> bool:
+    """Return whether the job's latest attempt failed or lost its lease, and the next has yet to start."""
+    endings = (entry.event for entry in reversed(job.log) if entry.event in ATTEMPT_ENDINGS)
+    return may_be_retrying(job.state) and next(endings, "failed") in ("failed", "lease_lost")
+
+
+def kind_in_words(state: State) -> str:
+    """Say what a job is, as lua_lib/overlap.lua does in the reasons that it stores."""
+    schedule = state.rules.schedule_name
+    return f"a run of {schedule!r}" if schedule else f"a job of type {state.type!r}"
+
+
 def _blocked_reason(job: StoredJob) -> str | None:
     state = job.state
     if state.flags & (states.HELD_BY_WORKFLOW | states.HAS_DEPENDENCIES):
@@ -133,6 +151,7 @@ def job_info(job: StoredJob, now_ms: float) -> JobInfo:
         name=body.get("member"),
         parent_job_id=rules.parent_id or body.get("called_by"),
         moved=job.is_moved,
+        retrying=is_retrying(job),
         progress=JobProgress(**job.progress._asdict()) if job.progress else None,
     )
 

@@ -11,8 +11,9 @@ from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel.internal.store.schedules.change import Dropped
 from tickwheel.internal.store.schedules.schedules import HistoryRow
 from tickwheel.internal.store.schedules.stored_schedule import Damaged, StoredSchedule
+from tickwheel.internal.timing import Timing, preview
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec
-from tickwheel.replies import DroppedRun, ScheduleInfo, ScheduleRun
+from tickwheel.replies import DroppedRun, Preview, ScheduleInfo, ScheduleRun
 from tickwheel_planner.job_views import backoff_view, last_error_of, reason_of, status_of, when
 
 
@@ -22,12 +23,17 @@ def spec_view(spec: ScheduleSpec) -> dict[str, Any]:
     return spec.model_dump(mode="json") | spelled_out | {"backoff": backoff_view(spec.backoff)}
 
 
+def next_run_ms(schedule: StoredSchedule, now_ms: float) -> int | None:
+    plan = schedule.plan
+    upcoming = None if plan.paused else schedule.next_after(int(now_ms) - plan.jitter_ms)
+    return upcoming.at_ms + plan.jitter_ms if upcoming else None
+
+
 def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] | None = None) -> ScheduleInfo:
     plan, progress, error, next_ms = schedule.plan, schedule.progress, schedule.progress.damage, None
     try:
         fields = spec_view(schedule.spec)
-        if not plan.paused and (upcoming := schedule.next_after(int(now_ms) - plan.jitter_ms)):
-            next_ms = upcoming.at_ms + plan.jitter_ms
+        next_ms = next_run_ms(schedule, now_ms)
     except Damaged as damage:
         # A damaged schedule must still be listed, or nobody would know to mend it.
         known = ScheduleSpec.model_construct(
@@ -47,6 +53,11 @@ def schedule_info(schedule: StoredSchedule, now_ms: float, warnings: list[str] |
         error=error,
         warnings=warnings or [],
     )
+
+
+def coming_runs(timing: Timing, now_ms: int, count: int, created_ms: int, jitter_ms: int) -> Preview:
+    """Preview the runs that start after now. With its jitter, the first is the schedule's `next_run_at`."""
+    return preview(timing, now_ms - jitter_ms, count, created_ms).model_copy(update={"jitter_ms": jitter_ms})
 
 
 def dropped_view(dropped: Iterable[Dropped]) -> list[DroppedRun]:

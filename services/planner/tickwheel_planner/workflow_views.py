@@ -120,7 +120,7 @@ async def steps_of(store: Store, job: StoredJob) -> list[StepInfo]:
         elif kind == "children":
             step.kind, step.workflow_id = kind, value.decode()
         else:
-            step.kind, step.until = kind, when(int(value))
+            step.kind, step.until = kind, None if step.status == "done" else when(int(value))
         if kind != "sent" and step.status != "done":
             step.status = "waiting"
     waiting = {step.workflow_id: step for step in steps.values() if step.workflow_id and step.status == "waiting"}

@@ -116,6 +116,7 @@ class AsyncClient(BaseClient):
     backfill_schedule = _awaiting(schedules.backfill_schedule)
     schedule_history = _awaiting(schedules.schedule_history)
     preview_schedule = _awaiting(schedules.preview_schedule)
+    preview_edit = _awaiting(schedules.preview_edit)
 
     list_queues = _awaiting(queues.list_queues)
     get_queue = _awaiting(queues.get_queue)

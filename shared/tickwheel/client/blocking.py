@@ -109,6 +109,7 @@ class Client(BaseClient):
     backfill_schedule = _blocking(schedules.backfill_schedule)
     schedule_history = _blocking(schedules.schedule_history)
     preview_schedule = _blocking(schedules.preview_schedule)
+    preview_edit = _blocking(schedules.preview_edit)
 
     list_queues = _blocking(queues.list_queues)
     get_queue = _blocking(queues.get_queue)

@@ -9,7 +9,7 @@ from tests.planner.api.team import FAR_OFF, YEARLY, Team, ok, refused
 
 MAY_USE = {"read": {"read", "write"}, "worker": {"worker", "write"}, "write": {"write"}, "admin": set()}
 # The only routes that change nothing although they are not a GET.
-HARMLESS = {"POST /api/v1/schedules/preview"}
+HARMLESS = {"POST /api/v1/schedules/preview", "POST /api/v1/schedules/{id}/preview"}
 # A queue is made on first use, so here a stranger gets one of their own with the same name.
 MAKES_ITS_OWN = {"PUT /api/v1/queues/{name}/config"}
 # A key that has no jobs is no error here.

@@ -69,8 +69,7 @@ def test_schedule_is_paused_resumed_triggered_and_deleted(tab, team):
     expect(tab.rows).to_contain_text("Paused")
     assert team.api.get(f"/schedules/{id}").json()["is_active"] is False
 
-    tab.field("Open by name").fill(name)
-    tab.page.keyboard.press("Enter")
+    tab.link(name).click()
     expect(tab.card("Next runs")).to_contain_text("None while it is paused")
     tab.button(f"Resume {name}").click()
     expect(tab.card("Next runs")).to_contain_text("Jan 1")

@@ -1,6 +1,7 @@
 """What each page shows, empty and filled."""
 
 import re
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
@@ -23,6 +24,7 @@ def every_page(filled):
         (f"workflows/{filled.workflow}", MARKUP, MARKUP),
         ("dead-letters", "Dead letters", MARKUP),
         ("keys", "Keys", MARKUP),
+        (f"keys/{quote(MARKUP, safe='')}", MARKUP, "noop"),
         ("queues", "Queues", "default"),
         ("forecast", "Forecast", MARKUP),
         ("report?by=type", "Report", MARKUP),

@@ -41,7 +41,7 @@ async def test_the_holder_of_a_key_is_named_during_the_wait_and_after_it(bench):
     bench.clock.advance(90)
 
     told = await why(bench, waiter)
-    assert told.summary == f"The job has waited 1 min 30 s because job {holder} holds its key 'db'."
+    assert told.summary == "The job has waited 1 min 30 s because a job of type 'job' holds its key 'db'."
     assert (told.causes, told.related_job_ids) == (["key_held"], [holder])
 
     await bench.finish(sent)
@@ -50,7 +50,7 @@ async def test_the_holder_of_a_key_is_named_during_the_wait_and_after_it(bench):
     assert told.summary.startswith("The job started 1 min 30 s late")
     assert (told.causes, told.related_job_ids) == (["late", "key_held"], [holder])
     told = await why(bench, skipped)
-    assert told.summary == f"The job was skipped because job {holder} held its key 'db'."
+    assert told.summary == f"The job was skipped because a job of type 'job' held its key 'db' (job {holder})."
     assert told.related_job_ids == [holder]
 
 

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tickwheel.internal.timing import parse_time
@@ -35,7 +37,10 @@ async def test_a_weekly_run_inside_a_daily_one_collides_on_mondays(bench, days, 
         "'weekly' and 'daily' collide on Mondays at 10:00 Europe/Berlin on the key 'db': "
         "'daily' starts at 09:00 and takes 2 h, so 'weekly' is skipped."
     )
-    assert finding.advice == "11:00 or later is free."
+    assert finding.advice == (
+        "Move 'weekly' 1 h later, to 11:00 Europe/Berlin. "
+        "Any start from then to 23:59 is clear of the key's other schedules and their retries."
+    )
     assert (finding.count, finding.free_at) == (count, parse_time("2027-01-04T11:00:00+01:00"))
     assert [run.schedule for run in coming.runs if run.collides] == ["weekly"] * count
     assert (len(coming.runs), coming.left_out) == (days + count, [])
@@ -64,7 +69,7 @@ async def test_the_free_time_passes_over_gaps_that_are_too_short(bench):
         await measure(bench, name, seconds)
 
     [finding] = (await forecast(bench, 1)).findings
-    assert "on weekdays at 10:00" in finding.summary and finding.advice == "11:30 or later is free."
+    assert "on weekdays at 10:00" in finding.summary and "to 11:30 UTC" in finding.advice
 
 
 async def test_a_run_that_waits_can_push_the_next_one_into_a_collision(bench):
@@ -106,7 +111,7 @@ async def test_a_retry_that_lands_on_another_run_is_given_a_free_delay(bench):
         "If 'fetch' fails every day at 06:00 UTC, retry 1 at 07:03 lands on the run of 'load', "
         "due at 07:00 on the key 'db'."
     )
-    assert finding.advice == "07:20 is free, which is a delay of 1 h 17 min before that retry."
+    assert finding.advice.startswith("Give 'fetch' a delay of 1 h 17 min before that retry, which moves it to 07:20.")
 
 
 async def test_a_herd_is_found_and_jitter_disperses_it(bench):
@@ -144,3 +149,47 @@ async def test_of_very_many_schedules_a_sample_is_looked_at(bench, monkeypatch):
 
     coming = await forecast(bench)
     assert "of the 240 active schedules" in coming.left_out[0] and len(coming.schedules) == 100
+    [herd] = coming.findings
+    assert herd.summary.startswith(f"At least {herd.size} schedules") and herd.summary.endswith("about 240.")
+    assert herd.size_is_at_least and coming.is_partial and herd.free_at is None
+
+
+@pytest.mark.parametrize(("retries", "free", "until"), [(0, "09:04", "11:59"), (3, "09:11", "11:58")])
+async def test_the_free_time_is_clear_of_later_days_and_of_retries(bench, retries, free, until):
+    shared = SHARED | {"max_retries": retries}
+    crons = {"weekday": "0 9 * * 1-5", "daily": "1 9 * * *", "saturday": "3 9 * * 6", "monthly": "0 12 28 * *"}
+    for name, cron in crons.items():
+        await bench.declare(name, cron_expression=cron, **shared)
+    await measure(bench, "weekday", 130)
+
+    [finding] = (await forecast(bench, 1)).findings
+    assert (finding.move, f"{finding.free_at:%H:%M}", f"{finding.free_until:%H:%M}") == ("daily", free, until)
+    assert f"to {free} UTC. Any start from then to {until} is clear" in finding.advice
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_a_schedule_that_is_moved_to_either_end_of_its_gap_clashes_no_more(bench, seed):
+    chance, days = random.Random(seed), {}
+    for name in "abcde":
+        days[name] = chance.choice(["*", "1-5", "1,6"])
+        cron = f"{chance.randrange(5)} {9 if name < 'd' else 10} * * {days[name]}"
+        await bench.declare(name, cron_expression=cron, **SHARED | {"max_retries": chance.randrange(4)})
+        await measure(bench, name, chance.randrange(300, 400))
+
+    finding = (await forecast(bench, 1)).findings[0]
+    retries = (await bench.schedule(finding.move)).spec.max_retries
+    for at in (finding.free_at, finding.free_until):
+        cron = f"{at.minute} {at.hour} * * {days[finding.move]}"
+        await bench.declare(finding.move, cron_expression=cron, **SHARED | {"max_retries": retries})
+        assert not [
+            each for each in (await forecast(bench, 14)).findings if finding.move in (each.schedule, *each.others)
+        ]
+
+
+async def test_a_count_of_runs_that_were_not_all_followed_is_a_lower_bound(bench):
+    for name in ("one", "other"):
+        await bench.declare(name, cron_expression="0,20,30 * * * * *", **SHARED)
+
+    [whole], [cut] = (await forecast(bench, 1)).findings, (await forecast(bench, 7)).findings
+    assert (whole.count, whole.count_is_at_least, "at least" in whole.summary) == (4320, False, False)
+    assert cut.count_is_at_least and "at least 10,100 times" in cut.summary

@@ -128,3 +128,13 @@ async def test_the_gauge_names_schedules_however_they_missed_and_for_an_hour(ben
     bench.clock.advance(3660)
     await bench.reclaim()
     assert await gauged(bench) == set()
+
+
+async def test_a_report_by_schedule_also_counts_all_jobs(bench, relay):
+    await bench.declare(every_seconds=60)
+    await bench.submit_many([{"type": "plain"}] * 4)
+    await bench.run_for(60, step=5)
+    await relay()
+
+    report = await reliability(bench.store, "default", JANUARY, "schedule", 1000)
+    assert (report.tenant, report.total.runs, report.all_jobs.runs) == ("default", 1, 5)

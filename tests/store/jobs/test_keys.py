@@ -19,7 +19,7 @@ async def test_skip_records_the_job_that_caused_it(bench):
 
     assert await started(bench) == []
     job = await bench.job(skipped)
-    assert (job.status, job.reason) == ("skipped", f"job {holder} held its key 'k'")
+    assert (job.status, job.reason) == ("skipped", f"a job of type 'job' held its key 'k' (job {holder})")
     [event] = await bench.events()
     assert (event.name, event.job_id, event.details["caused_by"]) == ("skipped", skipped, holder)
 
@@ -84,7 +84,7 @@ async def test_replace_stops_the_holder_and_starts_only_when_it_has(bench):
 
     assert [sent.id for sent in await bench.run_all()] == [latest, waiter]
     assert await bench.statuses(holder.id, overtaken) == ["cancelled", "cancelled"]
-    assert (await bench.job(holder.id)).reason == f"job {overtaken} replaced it"
+    assert (await bench.job(holder.id)).reason == f"a job of type 'job' replaced it (job {overtaken})"
 
 
 async def test_replace_cancels_a_holder_that_has_not_started_at_once(bench):
@@ -169,3 +169,15 @@ async def test_jobs_of_a_key_keep_their_order_of_arrival_when_the_clock_steps_ba
         clock.advance(step)
 
     assert [sent.id for sent in await bench.run_all()] == ids
+
+
+async def test_every_stretch_of_a_line_can_be_read(bench):
+    await bench.submit(key="k")
+    await bench.start()
+    await bench.submit(key="k", delay=60)
+    waiters = [await bench.submit(key="k", priority=priority) for priority in (5, 0, 0, -1, -1)]
+    await bench.dispatch()
+
+    for skip in range(7):
+        for count in range(7):
+            assert (await bench.store.keys.read(TENANT, "k", count, skip))[1:] == (waiters[skip : skip + count], 5)

@@ -91,7 +91,7 @@ async def test_under_latest_a_new_occurrence_supersedes_one_that_never_started(b
     assert seconds_of([sent for sent in in_kafka if await bench.claim(sent) is None]) == [30]
     history = await bench.history()
     assert [run.status for run in history] == ["missed", "missed", "processing"]
-    assert history[1].reason == f"job {history[2].job_id} fell due before this one had started"
+    assert history[1].reason == f"a run of 'report' fell due before this one had started (job {history[2].job_id})"
 
 
 async def test_a_key_wait_and_a_retry_never_misfire(bench, clock):

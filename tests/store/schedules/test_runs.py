@@ -32,7 +32,7 @@ async def test_a_trigger_obeys_the_key_and_is_safe_to_repeat(bench, clock):
     runs = bench.store.schedule_runs
 
     skipped = await runs.trigger(await bench.schedule(), "tester")
-    assert (await bench.job(skipped.job_id)).reason == f"job {holder.id} held its key 'report'"
+    assert (await bench.job(skipped.job_id)).reason == f"a run of 'report' held its key 'report' (job {holder.id})"
 
     await bench.finish(holder)
     await bench.set_paused(True)

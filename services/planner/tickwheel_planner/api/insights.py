@@ -1,14 +1,17 @@
 """Did it run, was it late, why not, and what is coming."""
 
+import asyncio
 import re
+import sys
 from datetime import date
 from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import Query, Response
 
 from tickwheel.errors import InvalidInput
 from tickwheel.insights import AuditPage, Explanation, Forecast, Overview, ReliabilityReport
 from tickwheel.internal.model.fields import Name, SearchText, as_datetime
+from tickwheel.internal.model.report_csv import report_csv
 from tickwheel.internal.store.ids import is_id
 from tickwheel_planner.api.routing import Call, Routes
 from tickwheel_planner.api.times import QueryTime, query_time_ms
@@ -20,6 +23,8 @@ from tickwheel_planner.insight.overview import overview
 from tickwheel_planner.insight.reliability import reliability
 
 route = Routes("Insight")
+_Month = Annotated[str | None, Query(description="YYYY-MM; by default the present month in UTC.")]
+_CSV = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
 @route("GET", "/overview", "read")
@@ -51,14 +56,25 @@ async def get_forecast(call: Call, days: Annotated[int, Query(ge=1, le=366)] = 7
 @route("GET", "/reports/reliability", "read")
 async def get_reliability_report(
     call: Call,
-    month: Annotated[str | None, Query(description="YYYY-MM; by default the present month in UTC.")] = None,
+    month: _Month = None,
     by: Literal["schedule", "type"] = "schedule",
     limit: Annotated[int, Query(ge=1, le=50_000)] = 1000,
     after: Annotated[Name | None, Query(description="The name of the last row of the page before.")] = None,
 ) -> ReliabilityReport:
     """A month's runs, on-time rate, retries, reruns, skips, misses and dead letters."""
-    first_day = as_datetime(call.store.clock.now()).date().replace(day=1) if month is None else _first_day(month)
-    return await reliability(call.store, call.tenant, first_day, by, limit, after or "")
+    return await reliability(call.store, call.tenant, _first_day(call, month), by, limit, after or "")
+
+
+@route("GET", "/reports/reliability.csv", "read", response_class=Response, responses=_CSV)
+async def download_reliability_report(
+    call: Call, month: _Month = None, by: Literal["schedule", "type"] = "schedule"
+) -> Response:
+    """Every row of the report, as a file for a spreadsheet."""
+    report = await reliability(call.store, call.tenant, _first_day(call, month), by, sys.maxsize)
+    # Without a byte order mark, Excel would not read it as UTF-8.
+    content = (await asyncio.to_thread(report_csv, report)).encode("utf-8-sig")
+    name = f"tickwheel-{call.tenant}-{report.month}-by-{by}.csv"
+    return Response(content, media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
 
 @route("GET", "/audit", "read")
@@ -86,7 +102,9 @@ async def search_audit(
     return AuditPage(events=found.records, cursor=found.cursor)
 
 
-def _first_day(month: str) -> date:
+def _first_day(call: Call, month: str | None) -> date:
+    if month is None:
+        return as_datetime(call.store.clock.now()).date().replace(day=1)
     if not re.fullmatch(r"[12][0-9]{3}-(0[1-9]|1[0-2])", month):
         raise InvalidInput(f"month: {month[:40]!r} is not a month; write it like 2027-01")
     return date.fromisoformat(f"{month}-01")

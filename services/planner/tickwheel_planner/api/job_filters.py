@@ -13,6 +13,9 @@ from tickwheel_planner.api.times import QueryTime, query_time_ms
 from tickwheel_planner.job_search import JobFilter, JobSearch
 
 _MOST_TAGS = 20
+# A job that awaits a retry has one of these statuses. `retrying` finds only such jobs, and `failed` dead letters too.
+_WAITING = frozenset(("scheduled", "pending"))
+_STATUS_FILTERS = (*INDEXES_OF_STATUS, "retrying", "failed")
 _TAG = "A list's member, an object's name, or name:value. A job must have all that are given."
 _SCHEDULE = "A name or an id."
 _TEXT = "Text in the id, type, key, idempotency key or last error, in any case."
@@ -51,9 +54,12 @@ class Filters(Body):
         """Begin a search for the matching jobs that have one of the statuses `among`."""
         if (self.created_after or 0) >= (self.created_before or 2**53):
             raise InvalidInput("created_before: is not later than created_after; swap them")
+        named = self._statuses()
+        whole = named | {"deadletter"} if "failed" in named else named
+        only_retrying = _WAITING - named if named & {"retrying", "failed"} else frozenset()
         wanted = JobFilter(
             await call.queue_ids(self.queue_name),
-            [status for status in self._statuses() if status in among],
+            [status for status in among if status in whole | only_retrying],
             self.job_type,
             self.key,
             frozenset(_listed(self.tag) or ()),
@@ -61,15 +67,16 @@ class Filters(Body):
             self.q,
             self.created_after,
             self.created_before,
+            only_retrying,
         )
         return await JobSearch.begin(call.store, call.tenant, wanted)
 
-    def _statuses(self) -> list[str]:
+    def _statuses(self) -> set[str]:
         statuses = [each.strip().lower() for each in self.status.split(",")] if self.status else list(INDEXES_OF_STATUS)
         for each in statuses:
-            if each not in INDEXES_OF_STATUS and each != "failed":
-                raise InvalidInput(f"status: {each[:40]!r} is not one of {', '.join(INDEXES_OF_STATUS)}")
-        return statuses
+            if each not in _STATUS_FILTERS:
+                raise InvalidInput(f"status: {each[:40]!r} is not one of {', '.join(_STATUS_FILTERS)}")
+        return set(statuses)
 
 
 async def _requested_filters(

@@ -36,7 +36,7 @@ async def list_jobs(
     call: Call,
     page: Paging,
     filters: Filtering,
-    status: Annotated[str | None, Query(description="One status, or several joined by commas.")] = None,
+    status: Annotated[str | None, Query(description="Statuses, retrying or failed, joined by commas.")] = None,
     order_dir: OrderDir = "desc",
 ) -> list[JobInfo]:
     """A tag, key or schedule is looked up. Other filters are a scan, which `X-Next-Cursor` takes on in steps."""

@@ -8,7 +8,7 @@ cut short only for a caller that follows cursors.
 
 import time
 from bisect import bisect_right
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
@@ -46,6 +46,17 @@ class Page:
     def note_more(self, has_more: bool) -> None:
         """Set the paging headers for a list whose rows have no position, and so are counted from its start."""
         self._note_next(Cursor(None, self.offset + self.limit) if has_more else None)
+
+    def note_total(self, total: int) -> None:
+        self.response.headers["X-Total-Count"] = str(total)
+
+    async def ranked(self, ids: Sequence[str]) -> AsyncIterator[Position]:
+        """Yield the positions in a sorted list from beyond `after`, or from its rank if that row has gone."""
+        first = 0
+        if self.after:
+            first = ids.index(self.after.id) + 1 if self.after.id in ids else max(0, int(self.after.score))
+        for rank in range(first, len(ids)):
+            yield Position(rank, ids[rank])
 
     def cut(self, everything: list[Row], name: Callable[[Row], str] | None = None) -> list[Row]:
         """Return this page of a list that is all in memory. Give `name` if the list is sorted by it."""

@@ -9,20 +9,21 @@ from fastapi import Query, Response
 from pydantic import Field, create_model
 
 from tickwheel.errors import Conflict, InvalidInput, TickwheelError, Unavailable
-from tickwheel.internal.model.fields import TimeMs
-from tickwheel.internal.store.schedules.change import dropped_warnings
-from tickwheel.internal.store.schedules.edits import Declared
+from tickwheel.internal.model.fields import Name, TimeMs
+from tickwheel.internal.store.schedules.change import Change, dropped_warnings
+from tickwheel.internal.store.schedules.edits import Declared, encode_spec
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
-from tickwheel.internal.timing import Timing, preview
+from tickwheel.internal.timing import Timing, jitter_ms, preview
 from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
 from tickwheel.replies import Preview, ScheduleInfo
 from tickwheel_planner.api.routing import Body, Call, Routes
 from tickwheel_planner.declarers import deletion_warnings, edit_warnings
-from tickwheel_planner.schedule_views import dropped_view, schedule_info
+from tickwheel_planner.schedule_views import coming_runs, dropped_view, schedule_info
 
 route = Routes("Schedules")
 Result = TypeVar("Result")
 _MOST_TRIES = 20
+_PREVIEWED = 5
 _SeenAt = Annotated[TimeMs | None, Query(description="Answer 409 unless this is still the schedule's updated_at.")]
 
 _optional_fields: dict[str, Any] = {
@@ -34,16 +35,30 @@ SchedulePatch = create_model(
 
 
 class PreviewRequest(Timing):
+    name: Name | None = Field(None, description="The schedule's name, from which its jitter follows.")
     after: TimeMs | None = None
-    count: Annotated[int, Field(strict=True, ge=1, le=100)] = 5
+    count: Annotated[int, Field(strict=True, ge=1, le=100)] = _PREVIEWED
 
 
 @route("POST", "/schedules/preview", "read", body=PreviewRequest)
 async def preview_schedule(call: Call) -> Preview:
     """Say when a schedule would run. Nothing is stored."""
     request = await call.read(PreviewRequest)
+    after_ms = request.after or int(call.store.clock.now())
     # Finding rare times on a calendar can take long enough to hold up other requests.
-    return await asyncio.to_thread(preview, request, request.after or int(call.store.clock.now()), request.count)
+    if request.name is None:
+        return await asyncio.to_thread(preview, request, after_ms, request.count)
+    offset_ms = jitter_ms(call.tenant, request.name, request.jitter_seconds)
+    return await asyncio.to_thread(coming_runs, request, after_ms, request.count, after_ms, offset_ms)
+
+
+@route("POST", "/schedules/{id}/preview", "read", body=SchedulePatch)
+async def preview_edit(call: Call, id: str) -> Preview:
+    """Say when the schedule would run after this edit. Nothing is stored."""
+    changes, stored = await _read_changes(call), await call.store.schedules.get(call.tenant, id)
+    spec, now_ms = _patched(stored.spec, changes), int(call.store.clock.now())
+    plan = Change(call.tenant, stored.id, stored, spec, encode_spec(spec, call.store.settings), now_ms).new.plan
+    return await asyncio.to_thread(coming_runs, spec, now_ms, _PREVIEWED, plan.created_ms, plan.jitter_ms)
 
 
 @route(
@@ -75,9 +90,7 @@ async def edit_schedule(call: Call, id: str, if_updated_at: _SeenAt = None) -> S
 
     With a new `name`, the schedule keeps its id, key, history and times.
     """
-    changes = await call.read_json()
-    if not isinstance(changes, dict):
-        raise InvalidInput("the body must be a JSON object of the fields to change")
+    changes = await _read_changes(call)
 
     def patch(stored: StoredSchedule) -> ScheduleSpec:
         if if_updated_at not in (None, stored.plan.updated_ms):
@@ -134,6 +147,12 @@ async def on_latest(
         if (result := await attempt(await call.store.schedules.get(call.tenant, id, durably=durably))) is not None:
             return result
     raise Unavailable("the schedule keeps being changed by someone else; try again")
+
+
+async def _read_changes(call: Call) -> dict[str, Any]:
+    if not isinstance(changes := await call.read_json(), dict):
+        raise InvalidInput("the body must be a JSON object of the fields to change")
+    return changes
 
 
 async def _info(call: Call, id: str, warnings: list[str] | None = None) -> ScheduleInfo:

@@ -10,15 +10,14 @@ from pydantic import Field
 from tickwheel.internal.model.fields import Name, QueueName
 from tickwheel.internal.store.queries.listing import Position
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
-from tickwheel.internal.timing import preview
 from tickwheel.replies import Preview, QueueInfo, Reply, ScheduleInfo, ScheduleRun
 from tickwheel_planner.api.job_filters import Filters
-from tickwheel_planner.api.list_schedules import find_schedules
+from tickwheel_planner.api.list_schedules import ScheduleFiltering, find_schedules
 from tickwheel_planner.api.paging import CursorText, requested_page
 from tickwheel_planner.api.queues import list_queues
 from tickwheel_planner.api.routing import Call, Paging, Routes
 from tickwheel_planner.declarers import deletion_warnings
-from tickwheel_planner.schedule_views import read_history, schedule_info
+from tickwheel_planner.schedule_views import coming_runs, read_history, schedule_info
 
 route = Routes("Dashboard", prefix="/dashboard")
 _RUNS_IN_A_ROW, _RUNS_ON_A_PAGE = 16, 100
@@ -44,10 +43,8 @@ class DeadLetterRef(Reply):
 
 
 @route("GET", "/schedules", "read", include_in_schema=False)
-async def list_schedule_views(
-    call: Call, page: Paging, queue_name: QueueName | None = None, is_active: bool | None = None
-) -> list[ScheduleView]:
-    listed = await find_schedules(call, page, queue_name, is_active)
+async def list_schedule_views(call: Call, page: Paging, wanted: ScheduleFiltering) -> list[ScheduleView]:
+    listed = await find_schedules(call, page, wanted)
     return await asyncio.gather(*(_view(call, each, _NEXT_IN_A_ROW, _RUNS_IN_A_ROW) for each in listed))
 
 
@@ -103,5 +100,6 @@ async def list_dead_letter_refs(
 async def _view(call: Call, schedule: StoredSchedule, next_count: int, run_count: int) -> ScheduleView:
     now_ms = int(call.store.clock.now())
     info = schedule_info(schedule, now_ms)
-    coming = None if info.error else preview(schedule.spec, now_ms, next_count, schedule.plan.created_ms)
+    plan = schedule.plan
+    coming = None if info.error else coming_runs(schedule.spec, now_ms, next_count, plan.created_ms, plan.jitter_ms)
     return ScheduleView(schedule=info, preview=coming, runs=await read_history(call.store, schedule, 0, run_count))

@@ -18,7 +18,7 @@ from tickwheel_planner.insight.explain_blocked import is_blocked, tell_blocked
 from tickwheel_planner.insight.explain_past import LATE_MS, tell_ending, tell_setbacks, tell_sla
 from tickwheel_planner.insight.explain_waiting import tell_wait
 from tickwheel_planner.insight.story import Story
-from tickwheel_planner.job_views import reason_of, status_of
+from tickwheel_planner.job_views import kind_in_words, reason_of, status_of
 from tickwheel_planner.moved_dead_letters import read_jobs
 
 
@@ -119,9 +119,11 @@ async def _tell_lateness(store: Store, story: Story, job: StoredJob, due_ms: int
         holder = await Surveys(store.shards).last_holder(job.id, list(queues), rules.key, ready_ms, started_ms)
         if holder:
             story.related.append(holder[0])
+            kept = (await store.jobs.read(tenant, [holder[0]], entries=1, brief=True)).get(holder[0])
+            kind = f", {kind_in_words(kept.state)}," if kept else ""
             story.note(
                 "key_held",
-                f"Job {holder[0]} held its key {rules.key!r} until {story.time(holder[1])}.",
+                f"Job {holder[0]}{kind} held its key {rules.key!r} until {story.time(holder[1])}.",
                 "Move one of the two, or raise key_limit; `tickwheel forecast` finds a free time.",
             )
             ready_ms = holder[1]

@@ -12,7 +12,8 @@ from tickwheel_planner.insight.story import Story
 # A start within this of the due time needs no explaining.
 LATE_MS = 2000
 _MOST_SETBACKS = 6
-_JOB_ID = re.compile(r"^job ([0-9a-f-]{36})")
+# A reason names the other job at its end, or at its start if an earlier release stored it.
+_JOB_ID = re.compile(r"(?:^|\()job ([0-9a-f-]{36})")
 _SHARE_THE_KEY = "To run such jobs afterwards, set overlap to wait; to run them together, raise key_limit."
 # This maps part of a reason that the store records to its cause, and to what to do about it.
 _REASONS = {
@@ -64,7 +65,7 @@ def tell_ending(story: Story, ending: LogEntry, late_ms: int | None) -> None:
         story.note("deadlettered", advice=_remedy_for_dead_letter(story))
     else:
         verb = "did not run" if story.status == "missed" else f"was {story.status}"
-        story.conclude(f"{verb} because {reason}")
+        story.conclude(f"was {reason}" if reason.startswith("cancelled ") else f"{verb} because {reason}")
         _tell_reason(story, reason)
     if ending.started_ms and ending.at_ms:
         where = f" on {ending.worker}" if ending.worker else ""

@@ -10,7 +10,7 @@ from tickwheel.internal.store.jobs import state as states
 from tickwheel.internal.store.jobs.stored_jobs import StoredJob
 from tickwheel_planner.insight import words
 from tickwheel_planner.insight.story import Story
-from tickwheel_planner.job_views import is_postponed
+from tickwheel_planner.job_views import is_postponed, kind_in_words
 
 _MOST_HOLDERS = 3
 
@@ -94,7 +94,8 @@ async def _held_key(store: Store, story: Story, job: StoredJob) -> list[str]:
         story.note(None, f"It is number {ahead + 1} in line.")
     if not holders:
         return [f"earlier jobs are in line for its key {name!r}"]
-    who = words.listed([f"job {id}" for id in key.holders], _MOST_HOLDERS)
+    kinds = [kind_in_words(holders[id].state) if id in holders else f"job {id}" for id in key.holders]
+    who = words.listed(kinds, _MOST_HOLDERS)
     return [f"{who} {'holds' if len(key.holders) == 1 else 'hold'} its key {name!r}"]
 
 

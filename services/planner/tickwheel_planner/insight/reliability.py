@@ -23,11 +23,9 @@ async def reliability(
     store: Store, tenant: str, month: date, by: Literal["schedule", "type"], limit: int, after: str = ""
 ) -> ReliabilityReport:
     """`month` is its first day. The rows are the first `limit` whose names come after `after`."""
-    if by == "schedule":
-        names = [schedule_counters(tenant, f"{month:%Y-%m}")]
-    else:
-        _, days = calendar.monthrange(month.year, month.month)
-        names = [type_counters(tenant, to_day(month) + day) for day in range(days)]
+    _, days = calendar.monthrange(month.year, month.month)
+    of_types = [type_counters(tenant, to_day(month) + day) for day in range(days)]
+    names = of_types if by == "type" else [schedule_counters(tenant, f"{month:%Y-%m}")]
     total: Counter[str] = Counter()
     counts: defaultdict[str, dict[str, int]] = defaultdict(dict)
     async for field, count in scan_counters(store.shards, names):
@@ -37,8 +35,21 @@ async def reliability(
             counts[name][counter] = counts[name].get(counter, 0) + count
     rows = await asyncio.to_thread(lambda: [_row(name, counts[name]) for name in heapq.nsmallest(limit, counts)])
     return ReliabilityReport(
-        month=f"{month:%Y-%m}", by=by, rows=rows, has_more=len(counts) > limit, total=_row("total", total)
+        month=f"{month:%Y-%m}",
+        by=by,
+        tenant=tenant,
+        rows=rows,
+        has_more=len(counts) > limit,
+        total=_row("total", total),
+        all_jobs=_row("all jobs", total if by == "type" else await _add_up(store, of_types)),
     )
+
+
+async def _add_up(store: Store, names: list[str]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    async for field, count in scan_counters(store.shards, names):
+        total[field.rpartition("\t")[2]] += count
+    return total
 
 
 def _row(name: str, counter_set: Mapping[str, int]) -> ReliabilityRow:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Unpack
+from typing import Literal, Unpack
 
 from tickwheel.client.fields import QueueFields
 from tickwheel.client.lazy import replies
@@ -48,14 +48,23 @@ def delete_queue(planner: Planner, name: str, *, delete_jobs: bool = False) -> S
     yield from planner.call("DELETE", _path(name) + deletion_query(delete_jobs), repeat="deleting")
 
 
-def list_keys(planner: Planner, *, limit: int | None = 100, offset: int = 0) -> Steps[list[replies.KeyInfo]]:
-    """List the keys that are held, with their holders and waiters."""
-    return planner.pages(replies.KeyInfo, "/keys", limit, offset)
+def list_keys(
+    planner: Planner,
+    *,
+    q: str | None = None,
+    sort: Literal["name", "most_waiting", "longest_held"] | None = None,
+    limit: int | None = 100,
+    offset: int = 0,
+) -> Steps[list[replies.KeyInfo]]:
+    """List the keys that are held, with their holders and waiters. Each word of `q` must be in the key, in any case."""
+    return planner.pages(replies.KeyInfo, "/keys", limit, offset, q=q, sort=sort)
 
 
-def get_key(planner: Planner, key: str) -> Steps[replies.KeyInfo]:
-    """Return who holds a key, since when, and who waits for it. A free key raises `NotFound`."""
-    return planner.get(replies.KeyInfo, f"/keys/{segment(key)}")
+def get_key(planner: Planner, key: str, *, limit: int = 100, offset: int = 0) -> Steps[replies.KeyInfo]:
+    """Return who holds a key, since when, and up to 1,000 of its waiters. A free key raises `NotFound`."""
+    # A planner of the last release takes neither parameter.
+    query = "" if (limit, offset) == (100, 0) else f"?limit={limit:d}&offset={offset:d}"
+    return planner.get(replies.KeyInfo, f"/keys/{segment(key)}{query}")
 
 
 def deletion_query(delete_jobs: bool) -> str:

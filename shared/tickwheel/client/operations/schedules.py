@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from tickwheel.client.bulk import Bulk
 from tickwheel.client.fields import ScheduleFields, Time, TimingFields, encode_schedule, plain_schedule
@@ -61,12 +61,16 @@ def list_schedules(
     *,
     queue_name: str | None = None,
     is_active: bool | None = None,
+    q: str | None = None,
+    sort: Literal["newest", "name", "next_run"] | None = None,
     limit: int | None = 100,
     offset: int = 0,
 ) -> Steps[list[replies.ScheduleInfo]]:
-    """List schedules, newest first."""
+    """List schedules, by default newest first. Each word of `q` must be in the name, in any case."""
     active = None if is_active is None else str(is_active).lower()
-    return planner.pages(replies.ScheduleInfo, "/schedules", limit, offset, queue_name=queue_name, is_active=active)
+    return planner.pages(
+        replies.ScheduleInfo, "/schedules", limit, offset, queue_name=queue_name, is_active=active, q=q, sort=sort
+    )
 
 
 def edit_schedule(planner: Planner, name: str, **fields: Unpack[ScheduleFields]) -> Steps[replies.ScheduleInfo]:
@@ -125,11 +129,21 @@ def schedule_history(
 
 
 def preview_schedule(
-    planner: Planner, *, after: Time | None = None, count: int = 5, **timing: Unpack[TimingFields]
+    planner: Planner,
+    *,
+    name: str | None = None,
+    after: Time | None = None,
+    count: int = 5,
+    **timing: Unpack[TimingFields],
 ) -> Steps[replies.Preview]:
     """Return the next times of a cron expression or interval, and what it means in words. Nothing is stored."""
-    body = given(**timing, after=after, count=count)
+    body = given(**timing, name=name, after=after, count=count)
     return planner.change(replies.Preview, "POST", "/schedules/preview", body, repeat="harmless")
+
+
+def preview_edit(planner: Planner, name: str, **fields: Unpack[ScheduleFields]) -> Steps[replies.Preview]:
+    """Return the next times that `edit_schedule` would give a schedule. Nothing is stored."""
+    return planner.change(replies.Preview, "POST", f"{_path(name)}/preview", plain_schedule(fields), repeat="harmless")
 
 
 def _path(name: str) -> str:

@@ -17,6 +17,7 @@ def preview(timing: Timing, after_ms: int, count: int, anchor_ms: int | None = N
     """Return up to `count` nominal times after `after_ms`, which is also where an interval counts from by default."""
     anchor_ms = after_ms if anchor_ms is None else anchor_ms
     result = Preview(description=describe(timing), next=[], local=[], notes=[], warnings=timing.warnings())
+    result.jitter_ms = None if timing.jitter_seconds else 0
     while len(result.next) < count and (occurrence := timing.next_after(after_ms, anchor_ms)):
         at = format_utc(occurrence.at_ms)
         result.next.append(at)

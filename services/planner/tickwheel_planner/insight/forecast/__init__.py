@@ -12,6 +12,7 @@ from tickwheel.internal.store.queries.surveys import Surveys
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.internal.timing.instants import DAY_MS
 from tickwheel_planner.insight import words
+from tickwheel_planner.insight.forecast.advice import Adviser
 from tickwheel_planner.insight.forecast.clashes import collision_finding, retry_finding
 from tickwheel_planner.insight.forecast.herds import find_herds
 from tickwheel_planner.insight.forecast.key_plan import Clash, KeyPlan
@@ -29,8 +30,9 @@ async def forecast(store: Store, tenant: str, days: int) -> Forecast:
     sample = await surveys.active_schedules(list(await store.queues.of_tenant(tenant)), _MOST_SCHEDULES)
     schedules = list((await store.schedules.read(sample.ids, progress=False)).values())
     durations, now_ms = await surveys.durations(sample.ids), int(store.clock.now())
+    sampled_share = len(sample.ids) / sample.total if sample.total else 1
     made = await asyncio.get_running_loop().run_in_executor(
-        _THREAD, _work_out, schedules, durations, now_ms, now_ms + days * DAY_MS
+        _THREAD, _work_out, schedules, durations, now_ms, now_ms + days * DAY_MS, sampled_share
     )
     if len(sample.ids) < sample.total:
         made.left_out.insert(
@@ -42,7 +44,7 @@ async def forecast(store: Store, tenant: str, days: int) -> Forecast:
 
 
 def _work_out(
-    schedules: list[StoredSchedule], durations: dict[str, list[int]], from_ms: int, until_ms: int
+    schedules: list[StoredSchedule], durations: dict[str, list[int]], from_ms: int, until_ms: int, sampled_share: float
 ) -> Forecast:
     timelines = follow(schedules, durations, from_ms, until_ms)
     plans = _plans_by_key(timelines)
@@ -56,12 +58,14 @@ def _work_out(
         for clash in plans[timeline.key].retry_clashes(timeline)
         if frozenset((timeline, clash.other.timeline)) not in colliding
     )
-    herds, herd_count = find_herds(timelines, _MOST_HERDS)
-    findings = [
-        describe(plans[timeline.key], clashes)
+    herds, herd_count = find_herds(timelines, _MOST_HERDS, sampled_share)
+    told = [
+        (describe, clashes)
         for describe, found in ((collision_finding, collisions), (retry_finding, retries))
-        for (timeline, _), clashes in list(found.items())[:_MOST_CLASHES]
-    ] + herds
+        for clashes in list(found.values())[:_MOST_CLASHES]
+    ]
+    adviser = Adviser(plans, [clashes[0] for _, clashes in told], from_ms, sampled_share < 1)
+    findings = [describe(clashes, adviser) for describe, clashes in told] + herds
 
     listed = _worth_listing(timelines, findings)
     each = min(_LISTED_RUNS_EACH, fair_share([len(timeline.starts) for timeline in listed], _LISTED_RUNS))
@@ -74,6 +78,8 @@ def _work_out(
         starts_at=as_datetime(from_ms),
         ends_at=as_datetime(until_ms),
         findings=findings,
+        finding_counts={"collision": len(collisions), "retry": len(retries), "herd": herd_count},
+        is_partial=sampled_share < 1 or any(timeline.is_cut for timeline in timelines),
         schedules=[_schedule_view(timeline, each) for timeline in listed],
         runs=[_run_view(run, run in colliders) for run in runs],
         left_out=_left_out(timelines, listed, each, len(schedules) - len(timelines), unlisted),

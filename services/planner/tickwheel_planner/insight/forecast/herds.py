@@ -16,8 +16,11 @@ _PEAK_RATIO = 4
 _MOST_NAMED = 10
 
 
-def find_herds(timelines: Sequence[Timeline], most: int) -> tuple[list[Finding], int]:
-    """Return the `most` largest herds, earliest first, and how many there are in all."""
+def find_herds(timelines: Sequence[Timeline], most: int, sampled_share: float) -> tuple[list[Finding], int]:
+    """Return the `most` largest herds, earliest first, and how many there are in all.
+
+    `sampled_share` is the share of the active schedules that `timelines` stands for.
+    """
     due: defaultdict[int, list[Run]] = defaultdict(list)
     of_minute: Counter[int] = Counter()
     for timeline in timelines:
@@ -30,29 +33,46 @@ def find_herds(timelines: Sequence[Timeline], most: int) -> tuple[list[Finding],
             seconds_of_herd[tuple(run.timeline for run in runs)].append(second)
     largest = sorted(seconds_of_herd.values(), key=lambda seconds: -len(due[seconds[0]]))[:most]
     cut = [timeline for timeline in timelines if timeline.is_cut]
-    return [_finding(seconds, due, cut) for seconds in sorted(largest)], len(seconds_of_herd)
+    return [_finding(seconds, due, cut, sampled_share) for seconds in sorted(largest)], len(seconds_of_herd)
 
 
-def _finding(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Timeline]) -> Finding:
+def _finding(
+    seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Timeline], sampled_share: float
+) -> Finding:
     runs, times = list(_runs_in(seconds[0], due, cut)), [second * 1000 for second in seconds]
     names, zone = [run.timeline.name for run in runs], runs[0].timeline.zone
-    # A whole minute is easier to write in cron, so those are tried first.
-    later = (seconds[0] + offset for offset in (*range(60, 3600, 60), *range(1, 60)))
-    free_second = next((second for second in later if not any(_runs_in(second, due, cut))), None)
+    is_sample, is_cut = sampled_share < 1, any(run.timeline.is_cut for run in runs)
+    when = recurrence(times, zone, runs[:_MOST_NAMED], is_cut)
+    summary = f"{len(runs):,} schedules fall due together {when}: {words.listed([repr(name) for name in names])}."
+    if is_sample:
+        estimate = float(f"{len(runs) / sampled_share:.2g}")
+        summary = f"At least {summary} Judging by that sample, there are about {max(len(runs), estimate):,.0f}."
+    # A second in which no schedule of a sample is due may be full of others.
+    free_second = None if is_sample else _free_second(seconds, due, cut)
     advice = "Give them jitter_seconds to spread them out"
     return Finding(
         kind="herd",
-        summary=f"{len(runs):,} schedules fall due together {recurrence(times, zone, runs[:_MOST_NAMED])}: "
-        f"{words.listed([repr(name) for name in names])}.",
+        summary=summary,
         advice=f"{advice}; {words.time_of_day(free_second * 1000, zone)} is free." if free_second else f"{advice}.",
         schedule=None,
         others=names[:_MOST_NAMED],
         key=None,
         count=len(times),
+        count_is_at_least=is_cut,
         times=list(map(as_datetime, times[:MOST_TIMES])),
         size=len(runs),
+        size_is_at_least=is_sample,
         free_at=as_datetime(free_second * 1000) if free_second else None,
     )
+
+
+def _free_second(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Timeline]) -> int | None:
+    """Return a second after the herd's first that is as free after each of its others."""
+    # A whole minute is easier to write in cron, so those are tried first.
+    for offset in (*range(60, 3600, 60), *range(1, 60)):
+        if not any(second + offset in due for second in seconds) and not any(_runs_in(seconds[0] + offset, due, cut)):
+            return seconds[0] + offset
+    return None
 
 
 def _runs_in(second: int, due: Mapping[int, list[Run]], cut: Sequence[Timeline]) -> Iterator[Run]:

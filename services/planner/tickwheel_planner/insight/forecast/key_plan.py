@@ -1,4 +1,4 @@
-"""The coming runs of one key: which of them meet, and when the key is free."""
+"""The coming runs of one key: which of them meet."""
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,9 @@ from typing import NamedTuple
 from tickwheel.internal.model.backoff import Backoff
 from tickwheel_planner.insight.forecast.runs import Run, Timeline
 
-_RETRIES_FOLLOWED = 3
+RETRIES_FOLLOWED = 3
 _FEWEST_RETRY_CHECKS, _MOST_RETRY_CHECKS = 31, 2100
-_MOST_PROBES, _MOST_SCANNED = 200, 2000
+_MOST_SCANNED = 2000
 
 
 class Clash(NamedTuple):
@@ -32,7 +32,7 @@ class _Hold(NamedTuple):
 
 class KeyPlan:
     def __init__(self, timelines: Sequence[Timeline]) -> None:
-        self._timelines = timelines
+        self.timelines = timelines
         runs = [Run(start, timeline) for timeline in timelines for start in timeline.starts]
         runs += [Run(timeline.under_way_ms, timeline) for timeline in timelines if timeline.under_way_ms]
         # Of runs that fall due together, the longest is taken to get the key.
@@ -64,9 +64,8 @@ class KeyPlan:
     def retry_clashes(self, timeline: Timeline) -> Iterator[Clash]:
         """Yield each run's first retry that meets another run, assuming that every attempt fails at its very end."""
         spec = timeline.schedule.spec
-        delays = [retry_delay_ms(timeline, retry + 1) for retry in range(min(spec.max_retries, _RETRIES_FOLLOWED))]
-        # The higher the limit, the more runs each check must count.
-        for start_ms in timeline.starts[: max(_FEWEST_RETRY_CHECKS, _MOST_RETRY_CHECKS // timeline.limit)]:
+        delays = [retry_delay_ms(timeline, retry + 1) for retry in range(min(spec.max_retries, RETRIES_FOLLOWED))]
+        for start_ms in timeline.starts[: retry_checks(timeline)]:
             run, at_ms = Run(start_ms, timeline), start_ms
             for retry, delay_ms in enumerate(delays, 1):
                 at_ms += timeline.duration_ms + delay_ms
@@ -74,43 +73,27 @@ class KeyPlan:
                     yield Clash(run, other, at_ms, retry)
                     break
 
-    def delay_until_free(self, clashes: Sequence[Clash], grain_ms: int) -> int | None:
-        """Return the least delay, in whole grains, that takes all of one schedule's clashes clear of other runs."""
-        delay_ms, timeline = 0, clashes[0].run.timeline
-        for _ in range(_MOST_PROBES):
-            # A schedule's runs move together, so only a retry can meet one of them.
-            met = (
-                other.end_ms - clash.at_ms
-                for clash in clashes
-                if (other := self._blocker(timeline, clash.at_ms + delay_ms, clash.run if clash.retry else None))
-            )
-            if (needed_ms := next(met, None)) is None:
-                followed_ms = min(
-                    (each.starts[-1] for each in self._timelines if each.is_cut and each is not timeline), default=0
-                )
-                return None if 0 < followed_ms < clashes[0].at_ms + delay_ms + timeline.hold_ms else delay_ms
-            delay_ms = -(-needed_ms // grain_ms) * grain_ms
-        return None
-
-    def _blocker(self, timeline: Timeline, at_ms: int, but: Run | None) -> Run | None:
-        """Return a run that, with enough others, fills the key during an attempt that starts at `at_ms`.
-
-        `but` is the one run of the timeline not to count, or None to count none of them.
-        """
+    def _blocker(self, timeline: Timeline, at_ms: int, but: Run) -> Run | None:
+        """Return a run that, with enough others, fills the key during an attempt that starts at `at_ms`."""
         first = bisect_right(self._busy_until, at_ms)
         met = []
         for place in range(first, bisect_left(self._starts, at_ms + timeline.hold_ms))[:_MOST_SCANNED]:
             run = self._runs[place]
-            if run.end_ms > at_ms and (run != but if but else run.timeline is not timeline):
+            if run.end_ms > at_ms and run != but:
                 met.append(run)
                 if len(met) >= min(timeline.limit, run.timeline.limit):
                     return min(met, key=lambda run: run.end_ms)
         return None
 
 
-def retry_delay_ms(timeline: Timeline, retry: int) -> int:
-    """Return the delay before a retry, with half of its jitter if it has any."""
-    return (timeline.schedule.spec.backoff or Backoff()).delay_ms(retry, lambda: 0.5)
+def retry_checks(timeline: Timeline) -> int:
+    """Return how many runs have their retries checked. The higher the limit, the more each check must count."""
+    return max(_FEWEST_RETRY_CHECKS, _MOST_RETRY_CHECKS // timeline.limit)
+
+
+def retry_delay_ms(timeline: Timeline, retry: int, chance: float = 0.5) -> int:
+    """Return the delay before a retry, by default with half of its jitter if it has any."""
+    return (timeline.schedule.spec.backoff or Backoff()).delay_ms(retry, lambda: chance)
 
 
 def _until(hold: _Hold) -> int:

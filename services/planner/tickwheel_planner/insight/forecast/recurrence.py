@@ -11,10 +11,11 @@ from tickwheel_planner.insight.forecast.runs import Run
 _DAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
 
 
-def recurrence(times: Sequence[int], zone: str, first_runs: Sequence[Run]) -> str:
+def recurrence(times: Sequence[int], zone: str, first_runs: Sequence[Run], is_at_least: bool) -> str:
     """Say when the times recur.
 
     `first_runs` meet at the first of the times. Their schedules tell whether that recurs beyond the period.
+    `is_at_least` says that the period may have more times than these.
     """
     hours = sorted({words.time_of_day(at_ms, zone) for at_ms in times[:100]})
     if len(hours) <= 3 and _recurs(first_runs, 7) and _recurs(first_runs, 14):
@@ -24,11 +25,11 @@ def recurrence(times: Sequence[int], zone: str, first_runs: Sequence[Run]) -> st
         return f"{_weekdays(days)} at {words.listed(hours)} {zone}"
     first = words.moment(times[0], zone)
     if len(times) == 1:
-        return f"on {first}"
+        return f"at least once, on {first}" if is_at_least else f"on {first}"
     gaps = {later - earlier for earlier, later in pairwise(times)}
     if len(times) > 2 and len(gaps) == 1:
         return f"every {words.span(gaps.pop())} from {first}"
-    return f"{len(times):,} times, first on {first}"
+    return f"{'at least ' if is_at_least else ''}{len(times):,} times, first on {first}"
 
 
 def _recurs(runs: Sequence[Run], days: int) -> bool:

@@ -18,7 +18,7 @@ local EXTRAS = { p = "priority", r = "rate", w = "max_wait", m = "workflow", f =
 local decoded = {}
 
 local function decode(packed)
-  local overlap, limit, max_lost, expires, grace, sla, epoch, supersedes, key, schedule, idempotency, _, rest =
+  local overlap, limit, max_lost, expires, grace, sla, epoch, supersedes, key, schedule, idempotency, name, rest =
     struct.unpack(LAYOUT, packed)
   local rules = {
     overlap = overlap,
@@ -31,6 +31,7 @@ local function decode(packed)
     supersedes = supersedes == 1,
     key = key,
     schedule = schedule,
+    schedule_name = name,
     idempotency = idempotency,
     priority = 0,
     -- Nothing is stored under such a job's id that a job group could not write for it.

@@ -29,9 +29,15 @@ local function wait_in_line(key, job)
   if job.status == statuses.WAITING then flags.clear(job, flags.MAY_MISFIRE) end
 end
 
-local function skip(key, job, cause, verb)
-  local reason = "job " .. cause .. " " .. verb .. " its key '" .. key.name .. "'"
-  endings.end_as(job, statuses.SKIPPED, { reason = reason, caused_by = cause })
+-- The details of an ending that another job caused. Ids look alike, so the reason begins with what that job is.
+local function because(cause, deed)
+  local rules = job_rules.of(cause)
+  local who = rules.schedule == "" and "a job of type '" .. cause.type or "a run of '" .. rules.schedule_name
+  return { reason = who .. "' " .. deed .. " (job " .. cause.id .. ")", caused_by = cause.id }
+end
+
+local function skip(key, job, cause_id, verb)
+  endings.end_as(job, statuses.SKIPPED, because(jobs.load(cause_id), verb .. " its key '" .. key.name .. "'"))
 end
 
 -- Under misfire `latest`, an occurrence takes the place of an earlier one that never started. Returns whether it did.
@@ -43,10 +49,7 @@ local function supersede(key, job)
       -- It keeps the earlier one's place among the pending jobs, or a long backlog could put off every occurrence.
       local place = statuses.is_claimable(earlier.status) and earlier.at or earlier.due
       key_lines.leave(earlier)
-      endings.miss(
-        earlier,
-        { reason = "job " .. job.id .. " fell due before this one had started", caused_by = job.id }
-      )
+      endings.miss(earlier, because(job, "fell due before this one had started"))
       key_lines.leave(job)
       key_lines.give(key, job)
       if statuses.is_claimable(job.status) then job.at = place end
@@ -70,7 +73,7 @@ local function replace(key, job)
   key_lines.join(job, key_lines.FRONT)
   wait_in_line(key, job)
   for i = 1, excess do
-    endings.cancel(rivals[i], { reason = "job " .. job.id .. " replaced it", caused_by = job.id })
+    endings.cancel(rivals[i], because(job, "replaced it"))
   end
 end
 

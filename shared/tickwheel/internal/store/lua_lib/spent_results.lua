@@ -27,13 +27,14 @@ end
 -- A signal's field stays, so that a repeat of it is known for one.
 local function drop_of_waits(job)
   local key = redis_keys.waits(job.id)
+  local has_names = redis.call("EXISTS", redis_keys.steps(job.id)) == 1
   for _, field in ipairs(redis.call("HKEYS", key)) do
     local kind = string.match(field, "^(%a+):")
     if kind == "sent" then
       redis.call("HSET", key, field, "")
     elseif kind == "children" then
       require("messages").send({ kind = "drop_results", to = redis.call("HGET", key, field), from = 0 })
-    elseif kind == "result" or field == "awaited" then
+    elseif kind == "result" or field == "awaited" or (not has_names and (kind == "sleep" or kind == "signal")) then
       redis.call("HDEL", key, field)
     end
   end

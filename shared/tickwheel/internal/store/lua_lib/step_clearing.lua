@@ -20,7 +20,7 @@ local function clear_wait(job, name)
   local children = redis.call("HGET", key, "children:" .. name)
   if children then announcements.abandon_children(job, children) end
   local was_open = redis.call("HDEL", key, "sleep:" .. name, "signal:" .. name, "children:" .. name) > 0
-  -- A sleep that is over cannot be told from any other step.
+  -- A backup may have a sleep that is over only as a step.
   local was_begun = was_open or redis.call("HEXISTS", steps_key, name) == 1
   if was_begun then give_back_room(key, "count", 1) end
 

@@ -15,6 +15,8 @@ local workflows = require("workflows")
 local waits = {}
 
 local NEVER = math.huge
+-- This time, long past, is the end of a wait whose result has become a step.
+waits.OVER = 1
 
 -- Count something new against a job's limit on waits and signals. Returns whether there was room.
 function waits.take_room(job, what, amount, most)

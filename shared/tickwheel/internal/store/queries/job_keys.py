@@ -1,12 +1,15 @@
 """Who holds each key and who waits for it."""
 
 import struct
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tickwheel.internal.store.ids import shard_for
 from tickwheel.internal.store.redis.shards import Shards
 
 _HOLDER = struct.Struct("<36sHd")
+_KEYS_AT_ONCE = 500
 
 
 class KeyState(NamedTuple):
@@ -32,10 +35,28 @@ class JobKeys:
                 found.update(names)
         return sorted(map(bytes.decode, found))
 
-    async def read(self, tenant: str, key: str, waiters: int = 100) -> KeyState:
-        shard = shard_for(tenant, key, self._shards.count)
-        [(packed, ids, count)] = await self._shards.run(
-            "queries/read_keys", shard, tenant=tenant, keys=[key], waiters=waiters
-        )
-        holders = {id.decode(): int(since) for id, _, since in _HOLDER.iter_unpack(packed)}
-        return KeyState(holders, [id.decode() for id in ids], count)
+    async def read(self, tenant: str, key: str, waiters: int = 100, skip: int = 0) -> KeyState:
+        [state] = await self._read(shard_for(tenant, key, self._shards.count), tenant, [key], waiters, skip)
+        return state
+
+    async def read_without_waiters(self, tenant: str, keys: Iterable[str]) -> dict[str, KeyState]:
+        of_shard = defaultdict(list)
+        for key in keys:
+            of_shard[shard_for(tenant, key, self._shards.count)].append(key)
+        found: dict[str, KeyState] = {}
+        for shard, names in of_shard.items():
+            for first in range(0, len(names), _KEYS_AT_ONCE):
+                batch = names[first : first + _KEYS_AT_ONCE]
+                found.update(zip(batch, await self._read(shard, tenant, batch, 0, 0), strict=True))
+        return found
+
+    async def _read(self, shard: int, tenant: str, keys: list[str], waiters: int, skip: int) -> list[KeyState]:
+        rows = await self._shards.run("queries/read_keys", shard, tenant=tenant, keys=keys, waiters=waiters, skip=skip)
+        return [
+            KeyState(
+                {id.decode(): int(since) for id, _, since in _HOLDER.iter_unpack(packed)},
+                [id.decode() for id in ids],
+                count,
+            )
+            for packed, ids, count in rows
+        ]

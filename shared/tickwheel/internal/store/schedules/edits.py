@@ -220,7 +220,9 @@ class ScheduleEdits:
                     check_replaceable(stored, each.spec, self._shards.count)
                 change = self._change(tenant, id, stored, each.spec, each.raw_spec)
                 if not change.is_empty and stored and not replace:
-                    raise Conflict(f"a different schedule is already named {each.spec.name!r}; edit it with PUT")
+                    raise Conflict(
+                        f"name: a different schedule is already named {each.spec.name!r}; edit it, or use another name"
+                    )
             except (Conflict, InvalidInput) as error:
                 each.verdict = error
                 continue

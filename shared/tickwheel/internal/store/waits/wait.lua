@@ -38,7 +38,8 @@ local function look(wait)
   if size >= 2 * args.most_bytes then return "full" end
   local result = wait.kind == "signal" and redis.call("HGET", key, sent)
   steps.record(job, wait.name, result or "null", size)
-  redis.call("HDEL", key, field)
+  -- The field stays, since a step does not say what kind it is.
+  redis.call("HSET", key, field, waits.OVER)
   -- The step has the value now. The field stays, so that a repeat of the signal is known for one.
   if result then redis.call("HSET", key, sent, "") end
   return { result or "null" }

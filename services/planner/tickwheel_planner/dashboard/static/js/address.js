@@ -18,6 +18,7 @@ function decoded(part) {
 export const jobHref = (id) => `#/jobs/${encodeURIComponent(id)}`;
 export const scheduleHref = (idOrName) => `#/schedules/${encodeURIComponent(idOrName)}`;
 export const workflowHref = (id) => `#/workflows/${encodeURIComponent(id)}`;
+export const keyHref = (key) => `#/keys/${encodeURIComponent(key)}`;
 export const jobsHref = (query) => withQuery("#/jobs", query);
 
 /** The present page with some filters changed, from its first row unless `offset` is one of them. */

@@ -57,7 +57,7 @@ async function request(method, path, body, headers) {
   }
   // A proxy's error page is not JSON.
   const data = text && response.headers.get("content-type")?.includes("json") ? parseJson(text) : null;
-  if (response.ok) return { data, cursor: response.headers.get("x-next-cursor") };
+  if (response.ok) return { data, cursor: response.headers.get("x-next-cursor"), total: response.headers.get("x-total-count") };
   if (response.status === 401 && viewer) dispatchEvent(new Event("signinend"));
   throw new ApiError(response.status, data?.message ?? `The planner cannot be reached (HTTP ${response.status})`);
 }
@@ -72,7 +72,7 @@ export async function send(method, path, body, headers) {
   return (await request(method, path, body, headers)).data;
 }
 
-/** Up to `most` rows of a list, following its cursor: a step of a search may find few rows, or none. */
+/** Up to `most` rows of a list, following its cursor: a step of a search may find few rows, or none. Some lists have a `total`. */
 export async function getRows(path, { offset, ...filters } = {}, { most = Infinity, size = LARGEST_PAGE } = {}) {
   const rows = [];
   const address = location.hash;
@@ -82,6 +82,7 @@ export async function getRows(path, { offset, ...filters } = {}, { most = Infini
     const reply = await request("GET", withQuery(path, query), undefined, { "X-Follows-Cursor": "true" });
     rows.push(...reply.data);
     cursor = reply.cursor;
+    rows.total = reply.total && Number(reply.total);
     if (cursor && location.hash !== address) throw new ApiError(0, "The page was left before the search ended");
   } while (cursor && rows.length < most);
   return rows;
@@ -91,7 +92,7 @@ export async function getRows(path, { offset, ...filters } = {}, { most = Infini
 export async function getPage(path, { offset, ...filters }, limit = 25) {
   offset = Math.max(0, Number.parseInt(offset, 10) || 0);
   const rows = await getRows(path, { ...filters, offset }, { most: limit + 1 });
-  return { rows: rows.slice(0, limit), hasMore: rows.length > limit, offset, limit };
+  return { rows: rows.slice(0, limit), hasMore: rows.length > limit, offset, limit, total: rows.total };
 }
 
 /** Returns the reply or the ApiError, so that one part of a page can fail while the rest is shown. */

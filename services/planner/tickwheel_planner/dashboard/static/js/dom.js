@@ -7,7 +7,10 @@ export const h = (tag, properties, ...children) => fill(document.createElement(t
 export const svg = (tag, properties, ...children) => fill(document.createElementNS(SVG, tag), properties, children);
 
 const isAbsent = (value) => value === null || value === undefined || value === false;
-const present = (children) => [children].flat(Infinity).filter((child) => !isAbsent(child) && child !== "");
+// Programs colour their output for a terminal, and that reaches logs, errors and reasons.
+const COLOUR = /\x1b\[[0-9;:]*[mK]/g;
+const uncoloured = (child) => (typeof child === "string" ? child.replace(COLOUR, "") : child);
+const present = (children) => [children].flat(Infinity).map(uncoloured).filter((child) => !isAbsent(child) && child !== "");
 
 function fill(element, properties, children) {
   element.handlers = {};

@@ -13,7 +13,8 @@ const DAY = { month: "short", day: "numeric" };
 export const hourMinute = timeFormat(MINUTES);
 export const clock = timeFormat(SECONDS);
 export const weekday = timeFormat({ weekday: "short", day: "numeric" });
-export const weekdayTime = timeFormat({ weekday: "short", ...DAY, ...SECONDS });
+export const weekdayTime = timeFormat({ weekday: "short", year: "numeric", ...DAY, ...SECONDS });
+export const dayMinute = timeFormat({ ...DAY, ...MINUTES });
 export const exactTime = timeFormat({ year: "numeric", ...DAY, ...SECONDS, fractionalSecondDigits: 3, timeZoneName: "short" });
 const thisYearTime = timeFormat({ ...DAY, ...SECONDS });
 const otherYearTime = timeFormat({ year: "numeric", ...DAY, ...SECONDS });
@@ -41,6 +42,10 @@ export function duration(ms) {
 
 export const between = (from, to) => duration(Math.max(0, new Date(to ?? Date.now()) - new Date(from)));
 
+/** How long the latest attempt took, or has taken. Any other ending may have come long after that attempt's. */
+export const took = ({ status, started_at: start, completed_at: end }) =>
+  start && ["processing", "completed", "deadletter"].includes(status) ? between(start, end) : null;
+
 export function relative(at) {
   const seconds = Math.round((new Date(at) - Date.now()) / 1000);
   if (seconds === 0) return "now";
@@ -50,7 +55,7 @@ export function relative(at) {
 }
 
 /** The API's messages are lower-case clauses. */
-export const sentence = (text) => (/^\w+:/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)).replace(/(?<![.?])$/, ".");
+export const sentence = (text) => (/^[\w.]+:/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)).replace(/(?<![.?])$/, ".");
 
 /** A time as the value of a datetime-local field. */
 export function asLocalField(at) {

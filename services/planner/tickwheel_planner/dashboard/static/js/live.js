@@ -6,6 +6,7 @@
 import { ApiError } from "./api.js";
 import { h, patch } from "./dom.js";
 import { clock, sentence } from "./format.js";
+import { showTopOfList } from "./ui/place.js";
 import { empty, linkButton, notice } from "./ui/widgets.js";
 
 export const REFRESH_MS = 2000;
@@ -20,6 +21,7 @@ const byId = (id) => document.getElementById(id);
 
 export async function show(page, address) {
   const isNewPage = shown?.address.path !== address.path;
+  const hasPaged = !isNewPage && shown.address.query.offset !== address.query.offset;
   const isFirst = shown === null;
   const view = (shown = { page, address, loadedAt: null, turn: 0 });
   document.title = `${page.title} · Tickwheel`;
@@ -28,8 +30,9 @@ export async function show(page, address) {
   if (view !== shown) return;
   // Filters follow the address, which Back may have changed.
   for (const form of byId("page").querySelectorAll("form[role=search]")) {
-    if ([...new FormData(form)].some(([name, value]) => value !== (address.query[name] ?? ""))) form.reset();
+    if (!form.typingTimer && [...new FormData(form)].some(([name, value]) => value !== (address.query[name] ?? ""))) form.reset();
   }
+  if (hasPaged) showTopOfList();
   if (isNewPage && !isFirst) {
     scrollTo(0, 0);
     byId("page").querySelector("h1")?.focus({ preventScroll: true });

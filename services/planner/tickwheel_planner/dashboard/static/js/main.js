@@ -9,6 +9,7 @@ import deadLetters from "./pages/dead-letters.js";
 import forecast from "./pages/forecast.js";
 import job from "./pages/job.js";
 import jobs from "./pages/jobs.js";
+import key from "./pages/key.js";
 import keys from "./pages/keys.js";
 import notFound from "./pages/not-found.js";
 import overview from "./pages/overview.js";
@@ -22,7 +23,7 @@ import workflow from "./pages/workflow.js";
 import workflows from "./pages/workflows.js";
 import { markSection, shell } from "./shell.js";
 
-const PAGES = new Map(
+export const PAGES = new Map(
   Object.entries({
     "": overview,
     schedules,
@@ -35,6 +36,7 @@ const PAGES = new Map(
     "workflows/*": workflow,
     "dead-letters": deadLetters,
     keys,
+    "keys/*": key,
     queues,
     forecast,
     report,

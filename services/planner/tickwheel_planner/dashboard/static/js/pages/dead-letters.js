@@ -1,4 +1,4 @@
-import { jobHref } from "../address.js";
+import { jobHref, jobsHref } from "../address.js";
 import { canWrite, get, getPage, getRows, own, send, v1 } from "../api.js";
 import { counted, number } from "../format.js";
 import { refresh } from "../live.js";
@@ -40,7 +40,8 @@ async function actOn(deadLetters, { request, report }) {
     if (done) toast("warn", `${report(done)} A request for more of the ${number(ids.length)} then failed.`);
     throw error;
   }
-  if (done === ids.length) toast("good", report(done));
+  if (!done) toast("warn", `Nothing was done: ${number(ids.length)} had been retried or purged meanwhile.`);
+  else if (done === ids.length) toast("good", report(done));
   else toast("warn", `${report(done)} ${number(ids.length - done)} had been retried or purged meanwhile.`);
 }
 
@@ -92,13 +93,13 @@ function nothing(query) {
 const movedNotice = (moved) =>
   notice("info", `${counted(moved, "older dead letter")} moved to Kafka. This list, Retry all and Purge all leave them out. To see or retry one, open it by its id on the Jobs page.`);
 
-function render([page, queues, { moved_dead_letters: moved }], { query }) {
+function render([page, queues, { moved_dead_letters: moved, deadletter }], { query }) {
   return [
-    heading("Dead letters", { lead: "Jobs that failed for good.", actions: canWrite() && page.rows.length > 0 && bulkActions() }),
+    heading("Dead letters", { lead: ["Jobs that failed for good. Those with a retry left are under ", link("Retrying", jobsHref({ status: "retrying" })), "."], actions: canWrite() && page.rows.length > 0 && bulkActions() }),
     moved > 0 && movedNotice(moved),
     toolbar(filters(queueFilter(queues, query.queue_name), typeFilter(query.job_type))),
     page.rows.length ? card(null, list(page.rows)) : nothing(query),
-    pager(page),
+    pager({ ...page, total: !query.job_type && deadletter }),
   ];
 }
 

@@ -12,14 +12,14 @@ const THINNEST_PERCENT = 0.3;
 const load = ({ query }) => get(v1`forecast`, { days: query.days ?? 7 });
 
 function findingCard(findings) {
-  const entry = ({ kind, summary, advice, schedule, others, count, times, free_at: freeAt }) =>
+  const entry = ({ kind, summary, advice, schedule, others, count, count_is_at_least: isAtLeast, times, free_at: freeAt }) =>
     h("li", null,
       pill(...KINDS[kind]),
       h("div", null,
         h("p", { class: "summary" }, summary),
         h("p", null, advice),
         h("small", null,
-          count === 1 ? "Once, on " : `${counted(count, "time")}, first on `, time(times[0], weekdayTime),
+          isAtLeast && "At least ", count === 1 && !isAtLeast ? "Once, on " : `${counted(count, "time")}, first on `, time(times[0], weekdayTime),
           freeAt && [" · free on ", time(freeAt, weekdayTime)],
           [...new Set([schedule, ...others])].filter(Boolean).slice(0, MOST_LINKS).map((name) => [" · ", link(name, scheduleHref(name))]))));
   return card("Clashes", h("ul", { class: "findings" }, findings.map(entry)));
@@ -57,14 +57,14 @@ function timeline({ starts_at: startsAt, ends_at: endsAt, schedules, runs, findi
     const takes = seconds === null ? "not measured" : duration(seconds * 1000);
     return row(
       twoLines(link(name, scheduleHref(id)), [takes, key !== name && [" · key ", code(key)]]),
-      `${counted(total, "run")}, ${own.filter((run) => run.collides).length} colliding`,
+      `${counted(total, "run")}, ${own.filter((run) => run.collides).length} ${until ? "or more " : ""}colliding`,
       [until && span(until, end, "onward", "It runs too often for each run to be drawn"), own.map(runSpan)]);
   }
 
   const legend = [["accent", "Run"], ["bad", "Finds its key taken"], ["onward", "Continues"]];
   return card("Timeline",
     [
-      h("div", { class: "forecast-rows", tabindex: 0 },
+      h("div", { class: "forecast-rows", tabindex: 0, role: "group", "aria-label": "Coming runs" },
         h("div", { class: "forecast-row ruler", "aria-hidden": "true" }, h("span"),
           h("div", null, gridLines.filter(({ at }) => x(at) < 95).map(({ at, label }) => h("span", { style: { left: `${x(at)}%` } }, label)))),
         herdTimes.length > 0 && row(muted("Herds"), counted(herdTimes.length, "herd"), herdTimes.map((at) => span(at, at, "info", dateTime(at)))),
@@ -77,10 +77,12 @@ function timeline({ starts_at: startsAt, ends_at: endsAt, schedules, runs, findi
 /** Schedules that name a key come first, with those of one key next to each other. */
 const isShared = (schedule) => schedule.key !== schedule.name;
 
-function verdict(findings) {
+function verdict({ findings, finding_counts: counts, is_partial: isPartial }) {
+  if (!findings.length && isPartial) return notice("info", "No clash was found, but not every run was checked. The notes under the timeline say which.");
   if (!findings.length) return notice("good", "No clash is foreseen in this period.");
-  const totals = [...Map.groupBy(findings, (finding) => finding.kind)].map(([kind, found]) => counted(found.length, KINDS[kind][1].toLowerCase()));
-  return notice("warn", `Foreseen: ${totals.join(", ")}. Each is described below, with the nearest free time.`);
+  const totals = Object.entries(counts).filter(([, total]) => total).map(([kind, total]) => counted(total, KINDS[kind][1].toLowerCase()));
+  const isAllListed = Object.values(counts).reduce((sum, total) => sum + total) === findings.length;
+  return notice("warn", `Foreseen: ${isPartial ? "at least " : ""}${totals.join(", ")}. ${isAllListed ? "Each is" : `${findings.length} are`} described below, with what to do.`);
 }
 
 function render(forecast, { query }) {
@@ -93,7 +95,7 @@ function render(forecast, { query }) {
     return [top, empty("forecast", "Nothing to forecast", text)];
   }
   const { findings } = forecast;
-  return [top, verdict(findings), timeline(forecast), findings.length > 0 && findingCard(findings)];
+  return [top, verdict(forecast), timeline(forecast), findings.length > 0 && findingCard(findings)];
 }
 
 export default { title: "Forecast", refreshMs: () => 60_000, load, render };

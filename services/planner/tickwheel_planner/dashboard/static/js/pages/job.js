@@ -12,7 +12,7 @@ import { loadLog, logCard, progressCard } from "../ui/job-log.js";
 import { ruleFacts, STARTER_TYPE } from "../ui/job-rules.js";
 import { clearStepsButton, signal, stepsCard } from "../ui/job-steps.js";
 import { priorityField } from "../ui/matching-jobs.js";
-import { nameOf, statusPill, toneOf } from "../ui/status.js";
+import { jobPill, nameOf, statusPill, toneOf } from "../ui/status.js";
 import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
 
 const PARENT = { name: "Jobs", href: "#/jobs" };
@@ -116,7 +116,7 @@ const details = (job) =>
     Parent: job.parent_job_id && link(code(job.parent_job_id), jobHref(job.parent_job_id)),
     Created: time(job.created_at),
     Due: time(job.scheduled_at),
-    "Next attempt": job.attempt > 0 && job.next_attempt_at && time(job.next_attempt_at),
+    [job.attempt ? "Next attempt" : "Starts"]: job.next_attempt_at && job.next_attempt_at !== job.scheduled_at && time(job.next_attempt_at),
     Expires: job.expires_at && time(job.expires_at),
     Ended: job.completed_at && time(job.completed_at),
     "Idempotency key": job.idempotency_key && code(job.idempotency_key),
@@ -131,10 +131,12 @@ function render({ id, job, events, attempts, explanation, steps, links, log }) {
       explanationCard(explanation),
     ];
   }
+  // Whoever opens a job that has failed is looking for the traceback.
+  const hasFailed = job.retrying || ["failed", "lease_lost"].includes(attempts.at(-1)?.status);
   return [
-    heading(job.type, { parent: PARENT, badge: statusPill(job.status), lead: code(job.id), actions: canWrite() && actions(job, attempts, steps) }),
+    heading(job.type, { parent: PARENT, badge: jobPill(job), lead: code(job.id), actions: canWrite() && actions(job, attempts, steps) }),
     columns(
-      [explanationCard(explanation), progressCard(job), logCard(log), stepsCard(job, steps), timeline(events), attemptList(attempts)],
+      [explanationCard(explanation), hasFailed && attemptList(attempts), progressCard(job), logCard(log), stepsCard(job, steps), timeline(events), !hasFailed && attemptList(attempts)],
       [
         card("Details", details(job)),
         dependencyCards(links),

@@ -1,39 +1,42 @@
-import { jobHref } from "../address.js";
+import { keyHref } from "../address.js";
 import { getPage, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { between, number } from "../format.js";
-import { statusPill } from "../ui/status.js";
+import { between, counted, number } from "../format.js";
+import { filterAsYouType, filters, sortChoice } from "../ui/fields.js";
+import { holder, keyJobLink } from "../ui/key-jobs.js";
 import { pager, table } from "../ui/table.js";
-import { card, code, count, empty, heading, link, muted, twoLines } from "../ui/widgets.js";
+import { card, code, count, empty, heading, link, linkButton, muted, toolbar } from "../ui/widgets.js";
 
 const WAITERS_SHOWN = 3;
+const SORTS = [["", "By name"], ["most_waiting", "Most waiting"], ["longest_held", "Longest held"]];
 
-const load = ({ query: { offset } }) => getPage(v1`keys`, { offset });
+const load = ({ query: { q, sort, offset } }) => getPage(v1`keys`, { q, sort, offset });
 
-const holder = ({ job_id: id, type, status, worker, since }) =>
-  twoLines([link(type, jobHref(id)), " ", statusPill(status)], [`for ${between(since)}`, worker && ` on ${worker}`]);
-
-function waiters({ waiters: first, waiter_count: total }) {
+function waiters({ key, waiters: first, waiter_count: total }) {
   if (!total) return muted("Nobody");
   const shown = first.slice(0, WAITERS_SHOWN);
   return h("div", null,
-    shown.map(({ job_id: id, type, since }) => h("div", { key: id }, link(type, jobHref(id)), muted(` for ${between(since)}`))),
-    total > shown.length && muted(`and ${number(total - shown.length)} more`));
+    shown.map((job) => h("div", { key: job.job_id }, keyJobLink(job), muted(` for ${between(job.since)}`))),
+    total > shown.length && link(`and ${number(total - shown.length)} more`, keyHref(key)));
 }
 
 const list = (keys) =>
   table(keys, (key) => key.key, [
-    ["Key", (key) => code(key.key), "name"],
+    ["Key", (key) => link(code(key.key), keyHref(key.key)), "name"],
     ["Held by", (key) => h("div", null, key.holders.map(holder)), "prose"],
     ["Waiting", (key) => count(key.waiter_count, "warn"), "number"],
     ["Next in line", waiters, "prose"],
   ]);
 
-const render = (page) => [
+const nothing = (query) =>
+  query.q || query.offset
+    ? empty("search", "No held key matches", "A key is listed only while a job holds it.", linkButton("Show all", "#/keys"))
+    : empty("keys", "No key is held", "While a job with a key runs, it appears here with the jobs that wait behind it.");
+
+const render = (page, { query }) => [
   heading("Keys", { lead: "Jobs that share a key take turns. These keys are held now." }),
-  page.rows.length
-    ? card(null, list(page.rows))
-    : empty("keys", "No key is held", "While a job with a key runs, it appears here with the jobs that wait behind it."),
+  toolbar(filters(filterAsYouType("Filter by key", query.q), sortChoice(query.sort, SORTS)), page.total > 0 && muted(counted(page.total, "key"))),
+  page.rows.length ? card(null, list(page.rows)) : nothing(query),
   pager(page),
 ];
 

@@ -5,7 +5,7 @@ import { counted, duration, number } from "../format.js";
 import { chart } from "../ui/chart.js";
 import { dataLoss } from "../ui/data-loss.js";
 import { table } from "../ui/table.js";
-import { card, command, count, empty, heading, link, linkButton, moment, notice, tiles } from "../ui/widgets.js";
+import { card, command, count, empty, heading, link, linkButton, minute, notice, tiles } from "../ui/widgets.js";
 
 const SAMPLE_MS = 2000;
 const FEWEST_SAMPLES = 31;
@@ -120,7 +120,7 @@ const slaMisses = (misses) =>
     table(misses, (miss) => miss.schedule, [
       ["Schedule", (miss) => link(miss.schedule, scheduleHref(miss.schedule)), "name"],
       ["Runs", (miss) => count(miss.count, "bad"), "number"],
-      ["Latest", (miss) => moment(miss.last_missed_at)],
+      ["Latest", (miss) => minute(miss.last_missed_at)],
     ]),
     `${counted(misses.length, "schedule")} in the last hour`);
 

@@ -1,18 +1,33 @@
-import { hrefWith, jobsHref, scheduleHref } from "../address.js";
-import { get, v1 } from "../api.js";
+import { currentAddress, hrefWith, jobsHref, scheduleHref } from "../address.js";
+import { get, v1, withQuery } from "../api.js";
 import { h } from "../dom.js";
-import { number, percent } from "../format.js";
+import { counted, number, percent, weekdayTime, zone } from "../format.js";
 import { filters, select } from "../ui/fields.js";
 import { table } from "../ui/table.js";
-import { card, code, count, empty, heading, link, linkButton, muted, tabs, tiles, toolbar } from "../ui/widgets.js";
+import { card, count, empty, heading, link, linkButton, muted, notice, tabs, tiles, toolbar } from "../ui/widgets.js";
 
-const GROUPINGS = [["", "By schedule"], ["type", "By job type"]];
+const GROUPINGS = [["schedule", "By schedule"], ["type", "By job type"]];
 const MONTHS_KEPT = 13;
-const ROWS_A_PAGE = 50;
+const ROWS_A_PAGE = 500;
 const monthName = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "long", timeZone: "UTC" });
 
-// Here a page begins after a name. It is kept in `offset`, which a change of filter clears.
-const load = ({ query: { month, by, offset: after } }) => get(v1`reports/reliability`, { month, by, after, limit: ROWS_A_PAGE });
+async function load(address) {
+  // Here a page begins after a name. It is kept in `offset`, which a change of filter clears.
+  const { month, by, offset: after } = address.query;
+  const read = (by) => get(v1`reports/reliability`, { month, by, after, limit: ROWS_A_PAGE });
+  const hash = location.hash;
+  let report = await read(by);
+  if (!by && !report.rows.length && leavesOutJobs(report)) report = await read("type");
+  // An address that is passed on must show the same report next month.
+  if (!month && location.hash === hash && currentAddress().path === address.path) {
+    address.query.month = report.month;
+    history.replaceState(null, "", hrefWith({ month: report.month, offset: after }));
+  }
+  return report;
+}
+
+/** Schedules have months of their own, so the other jobs cannot be had by subtraction. */
+const leavesOutJobs = ({ total, all_jobs: all }) => Object.keys(total).some((name) => name !== "name" && total[name] !== all[name]);
 
 function monthFilter(chosen) {
   const now = new Date();
@@ -29,7 +44,7 @@ function onTime({ on_time_rate: rate }) {
 
 const summary = (total) =>
   tiles([
-    { label: "Runs", value: number(total.runs), note: `${number(total.completed)} completed` },
+    { label: "Runs of all jobs", value: number(total.runs), note: `${number(total.completed)} completed` },
     { label: "On time", value: total.on_time_rate === null ? "–" : percent(total.on_time_rate), note: `${number(total.sla_missed)} missed an SLA` },
     { label: "Retries", value: number(total.retries), note: `${number(total.retries_succeeded)} succeeded` },
     { label: "Dead letters", value: number(total.deadlettered), note: "Failed for good", tone: total.deadlettered ? "bad" : "" },
@@ -41,31 +56,46 @@ const list = (rows, by) =>
     ["On time", onTime],
     ...[
       ["Runs", "runs"],
+      ["SLA missed", "sla_missed", "warn"],
       ["Retries", "retries"],
       ["Saved by retry", "retries_succeeded"],
       ["Lost leases", "lost_lease_reruns", "warn"],
       ["Skipped", "skipped"],
       ["Missed", "missed", "warn"],
+      ["Cancelled", "cancelled"],
       ["Dead", "deadlettered", "bad"],
     ].map(([name, field, tone]) => [name, (row) => count(row[field], tone), "number"]),
   ]);
 
-const footer = ({ month, by, rows, has_more: hasMore }, query) =>
-  h("div", { class: "pager", key: "pager" },
-    h("span", null, "For a spreadsheet: ", code(`tickwheel report --month ${month}${by === "type" ? " --by type" : ""} --csv`)),
+const footer = ({ rows, has_more: hasMore }, query) =>
+  (query.offset || hasMore) && h("div", { class: "pager", key: "pager" },
+    h("span", null, `This page has ${counted(rows.length, "row")} of a longer report. The download has all.`),
     query.offset && linkButton("First", hrefWith({})),
     hasMore && linkButton("Next", hrefWith({ offset: rows.at(-1).name })));
 
+const leftOut = ({ total, all_jobs: all }) =>
+  notice("info",
+    `The rows below, and their download, have only the ${counted(total.runs, "run")} of schedules. `,
+    link("The report by job type", hrefWith({ by: "type" })), ` has all ${number(all.runs)}, with the jobs that have no schedule.`);
+
+const actions = ({ month, by }) => [
+  h("a", { class: "button", href: withQuery(v1`reports/reliability.csv`, { month, by }), download: true }, "Download CSV"),
+  h("button", { type: "button", class: "button", onclick: () => print() }, "Print"),
+];
+
 function render(report, { query }) {
-  const { month, by, rows, total } = report;
+  const { month, by, rows, tenant } = report;
+  const months = by === "type" ? "The month is in UTC." : "A schedule’s month is in its own time zone, and that of all jobs in UTC.";
   return [
     heading("Report", {
-      lead: by === "type" ? "Reliability by month, in UTC." : "Reliability by month, in each schedule’s own time zone.",
+      lead: [h("strong", null, `${monthName.format(new Date(month))}, tenant ${tenant}. `), months],
+      actions: rows.length > 0 && actions(report),
     }),
-    toolbar(tabs("by", query.by, GROUPINGS, "Grouping"), filters(monthFilter(month))),
-    rows.length
-      ? [summary(total), card(null, list(rows, by)), footer(report, query)]
+    toolbar(tabs("by", by, GROUPINGS, "Grouping"), filters(monthFilter(month))),
+    rows.length || leavesOutJobs(report)
+      ? [summary(report.all_jobs), leavesOutJobs(report) && leftOut(report), rows.length > 0 && card(null, list(rows, by)), footer(report, query)]
       : empty("report", "Nothing ran in this month", "Runs are counted here as they end. Give a schedule or a job sla_seconds to see how often it is on time."),
+    h("p", { class: "only-in-print" }, `As of ${weekdayTime(Date.now())}, ${zone}.`),
   ];
 }
 

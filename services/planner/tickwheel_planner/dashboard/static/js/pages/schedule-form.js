@@ -4,6 +4,7 @@ import { h, patch } from "../dom.js";
 import { sentence } from "../format.js";
 import { toast } from "../ui/actions.js";
 import { comingRuns } from "../ui/coming-runs.js";
+import { inFormWords } from "../ui/form-words.js";
 import { card, columns, empty, heading, linkButton, muted, notice } from "../ui/widgets.js";
 import { BLANK, readSchedule, readTiming, scheduleFields } from "./schedule-fields.js";
 
@@ -14,18 +15,26 @@ const forms = new WeakMap();
 
 const load = ({ parts: [, id] }) => (id ? get(v1`schedules/${id}`) : BLANK);
 
-/** Keeps `panel` showing when the form's timing would run. */
-function followTiming(form, panel) {
+/** Keeps `panel` showing when the schedule would run if the form were saved. `id` is that of a stored one. */
+function followTiming(form, panel, id) {
+  const read = () => ({ ...readTiming(form), name: form.elements.name.value.trim() || null });
+  const stored = read();
   let timer, wanted;
   async function preview() {
-    const timing = readTiming(form);
+    // An interval counts from its schedule's creation, and jitter outlasts a rename, so an edit is previewed as one.
+    const timing = id ? changes(stored, read()) : read();
     if (JSON.stringify(timing) === wanted) return;
     const mine = (wanted = JSON.stringify(timing));
-    const reply = await orError(send("POST", v1`schedules/preview`, timing));
+    const reply = await orError(send("POST", id ? v1`schedules/${id}/preview` : v1`schedules/preview`, timing));
     if (mine !== wanted) return;
     if (reply.isPassing) wanted = null;
-    if (reply instanceof Error) patch(panel, notice("bad", sentence(reply.message)));
-    else patch(panel, [h("p", { class: "summary" }, reply.description), comingRuns(reply)]);
+    if (reply instanceof Error) return patch(panel, notice("bad", inFormWords(form, reply.message).text));
+    const countsFromSave = !id && !timing.starts_at && /@every/i.test(timing.cron_expression);
+    patch(panel, [
+      h("p", { class: "summary" }, reply.description),
+      comingRuns(reply),
+      countsFromSave && h("small", null, "The interval counts from the moment that you save. To fix its times, fill in “Starts at”."),
+    ]);
   }
   form.oninput = (event) => {
     event.target.ariaInvalid = null;
@@ -58,10 +67,9 @@ function clashMessage(clashes, latest) {
   return `Not saved: this schedule was changed while you were editing it. ${changed.join("; ")}. Save again to replace that with what is in the form.`;
 }
 
-/** A refusal that begins with the name of a field is shown under it, and any other above the buttons. */
-function showRefusal(form, trouble, message, named = message.match(/^([\w.]+):/)?.[1].split(".").at(-1)) {
-  const control = form.elements.namedItem(named ?? "");
-  patch(trouble, notice("bad", sentence(message)));
+/** A refusal that is about a field is shown under it, and any other above the buttons. */
+function showRefusal(form, trouble, { text, control }) {
+  patch(trouble, notice("bad", text));
   if (!control) return form.querySelector(".actions").before(trouble);
   control.parentElement.append(trouble);
   control.closest("details")?.setAttribute("open", "");
@@ -77,7 +85,7 @@ function scheduleForm(schedule, backHref) {
   const form = h("form", { class: "schedule-form", key: Math.random(), onsubmit }, columns(scheduleFields(schedule), [card("Preview", panel), buttons]));
   let seen = valuesIn(form);
   let isSaving = false;
-  followTiming(form, panel);
+  followTiming(form, panel, schedule.id);
 
   /** A calendar or a backoff is sent whole, so the form must first have the latest of every part. */
   async function saveChanges() {
@@ -86,7 +94,7 @@ function scheduleForm(schedule, backHref) {
     const clashes = catchUp(form, seen, valuesIn(storedForm));
     seen = valuesIn(storedForm);
     if (clashes.length) {
-      showRefusal(form, trouble, clashMessage(clashes, seen), clashes[0].name);
+      showRefusal(form, trouble, { text: clashMessage(clashes, seen), control: clashes[0] });
       return null;
     }
     const path = withQuery(v1`schedules/${schedule.id}`, { if_updated_at: stored.updated_at });
@@ -105,7 +113,7 @@ function scheduleForm(schedule, backHref) {
       go(scheduleHref(saved.id));
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      showRefusal(form, trouble, error.message);
+      showRefusal(form, trouble, inFormWords(form, error.message));
     } finally {
       isSaving = false;
     }

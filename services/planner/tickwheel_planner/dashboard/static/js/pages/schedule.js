@@ -1,7 +1,7 @@
 import { hrefWith, jobHref, jobsHref, scheduleHref, workflowHref } from "../address.js";
 import { canWrite, get, orError, own, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { asLocalField, between, counted, duration, number, sentence } from "../format.js";
+import { asLocalField, between, counted, duration, number, sentence, took } from "../format.js";
 import { comingRuns } from "../ui/coming-runs.js";
 import { explanationCard } from "../ui/explanation.js";
 import { filters, input } from "../ui/fields.js";
@@ -43,7 +43,7 @@ const timePicker = (at) =>
     at ? link("Back to the latest", hrefWith({ at: null })) : h("span", null, "Another time"),
     input("at", at && asLocalField(at), { type: "datetime-local", step: 1, "aria-label": "Time to explain", title: "Time to explain" }));
 
-function history(runs, query) {
+function history(runs, query, jitterMs) {
   if (!runs.length) return card("History", padded(muted("It has not run yet.")));
   const offset = Math.max(0, Number.parseInt(query.offset, 10) || 0);
   const rows = runs.slice(offset, offset + RUNS_A_PAGE);
@@ -53,11 +53,11 @@ function history(runs, query) {
     table(rows, (run) => run.id, [
       ["Due", (run) => (run.job_id ? link(time(run.scheduled_at), jobHref(run.job_id)) : time(run.scheduled_at)), "when"],
       ["Status", (run) => twoLines(statusPill(run.status), run.reason), "prose"],
-      ["Late by", (run) => (run.started ? between(run.scheduled_at, run.started_at) : muted("–")), "number"],
-      ["Took", (run) => (run.started ? between(run.started_at, run.completed_at) : muted("–")), "number"],
+      ["Last start", (run) => (run.started ? `${between(Date.parse(run.scheduled_at) + jitterMs, run.started_at)} after due` : muted("–")), "number"],
+      ["Took", (run) => (run.started && took(run)) || muted("–"), "number"],
       ["Explain", (run) => h("a", { href: hrefWith({ at: run.scheduled_at, offset: query.offset }), onclick: showExplanation }, "Why?"), "buttons"],
     ]),
-    pager({ rows, offset, limit: RUNS_A_PAGE, hasMore: runs.length > offset + RUNS_A_PAGE }),
+    pager({ rows, offset, limit: RUNS_A_PAGE, hasMore: runs.length > offset + RUNS_A_PAGE, total: runs.length }),
   ], runs.length === MOST_RUNS && `The latest ${MOST_RUNS} runs`);
 }
 
@@ -66,6 +66,7 @@ const details = (schedule) =>
     Expression: code(schedule.cron_expression),
     "Time zone": schedule.timezone,
     "On a short month": schedule.on_short_month === "last" && "Runs on its last day",
+    Jitter: preview?.jitter_ms > 0 && `${duration(preview.jitter_ms)}, of up to ${duration(schedule.jitter_seconds * 1000)}`,
     Type: !schedule.workflow && schedule.type,
     Queue: link(schedule.queue_name, jobsHref({ queue_name: schedule.queue_name })),
     ...ruleFacts(schedule),
@@ -87,7 +88,7 @@ function render([{ schedule, preview, runs, deletion_warnings: deletionWarnings 
     }),
     schedule.error && notice("bad", `${sentence(schedule.error)} It makes no jobs until it is declared again.`),
     columns(
-      [explanationCard(explanation, timePicker(asked(query))), history(runs, query)],
+      [explanationCard(explanation, timePicker(asked(query))), history(runs, query, preview?.jitter_ms ?? 0)],
       [
         schedule.workflow && workflowCard(schedule.workflow, workflowId),
         preview && card("Next runs", padded(schedule.is_active ? comingRuns(preview) : muted("None while it is paused."))),

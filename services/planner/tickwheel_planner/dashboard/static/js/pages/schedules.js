@@ -1,17 +1,24 @@
 import { scheduleHref } from "../address.js";
-import { canWrite, getPage, getRows, own, v1 } from "../api.js";
-import { filters, lookUp, queueFilter } from "../ui/fields.js";
+import { canWrite, getPage, getRows, orError, own, v1 } from "../api.js";
+import { counted, sentence } from "../format.js";
+import { REFRESH_MS } from "../live.js";
+import { filterAsYouType, filters, queueFilter, sortChoice } from "../ui/fields.js";
 import { icon } from "../ui/icons.js";
 import { pauseButton, triggerButton } from "../ui/schedule-actions.js";
 import { outcomeStrip, schedulePill } from "../ui/status.js";
 import { pager, table } from "../ui/table.js";
-import { card, code, command, empty, heading, link, linkButton, moment, tabs, toolbar, twoLines } from "../ui/widgets.js";
+import { card, code, command, empty, heading, link, linkButton, moment, muted, notice, tabs, toolbar, twoLines } from "../ui/widgets.js";
 
 const STRIP_LENGTH = 16;
 const STATES = [["", "All"], ["true", "Active"], ["false", "Paused"]];
+const SORTS = [["", "Newest first"], ["name", "By name"], ["next_run", "Soonest first"]];
 
-const load = ({ query: { is_active, queue_name, offset } }) =>
-  Promise.all([getPage(own`schedules`, { is_active, queue_name, offset }), getRows(v1`queues`)]);
+async function load({ query: { is_active, queue_name, q, sort, offset } }) {
+  const [page, queues] = await Promise.all([orError(getPage(own`schedules`, { is_active, queue_name, q, sort, offset })), getRows(v1`queues`)]);
+  // A refusal is shown under the filters, which are the way out of it.
+  if (page instanceof Error && page.status !== 422) throw page;
+  return [page, queues];
+}
 
 const list = (views) =>
   table(views, ({ schedule }) => schedule.id, [
@@ -34,12 +41,17 @@ function render([page, queues], { query }) {
   return [
     heading("Schedules", {
       lead: "What runs by the clock, and how it has been going.",
-      actions: [lookUp("Open by name", scheduleHref), canWrite() && linkButton([icon("plus"), "New schedule"], "#/new-schedule", "primary")],
+      actions: canWrite() && linkButton([icon("plus"), "New schedule"], "#/new-schedule", "primary"),
     }),
-    toolbar(tabs("is_active", query.is_active, STATES, "Status"), filters(queueFilter(queues, query.queue_name))),
-    page.rows.length ? card(null, list(page.rows)) : nothing(query),
-    pager(page),
+    toolbar(
+      filters(filterAsYouType("Filter by name", query.q), queueFilter(queues, query.queue_name), sortChoice(query.sort, SORTS)),
+      page.total > 0 && muted(counted(page.total, "schedule")),
+      tabs("is_active", query.is_active, STATES, "Status")),
+    page instanceof Error ? notice("warn", sentence(page.message)) : [page.rows.length ? card(null, list(page.rows)) : nothing(query), pager(page)],
   ];
 }
 
-export default { title: "Schedules", load, render };
+/** A filter or a sort reads through every schedule. */
+const refreshMs = (_, { query }) => (query.q || query.sort ? 5 * REFRESH_MS : REFRESH_MS);
+
+export default { title: "Schedules", load, render, refreshMs };

@@ -1,7 +1,7 @@
 import { hrefWith, jobHref } from "../address.js";
 import { canWrite, get, send, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { between, counted, number } from "../format.js";
+import { between, counted, number, took } from "../format.js";
 import { actionButton, confirmed, toast } from "../ui/actions.js";
 import { statusCounts, urgentFirst } from "../ui/status-counts.js";
 import { nameOf, statusPill } from "../ui/status.js";
@@ -60,8 +60,6 @@ function actions(workflow) {
   return workflow.status !== "completed" && actionButton("Retry from the failure", () => retry(workflow), { key: "retry", class: "button primary" });
 }
 
-const hasRun = (job) => job.started_at && (job.completed_at || job.status === "processing");
-
 function jobList(jobs, group, query) {
   const matching = urgentFirst(query.status ? jobs.filter((job) => job.status === query.status) : jobs);
   const offset = Math.max(0, Number.parseInt(query.offset, 10) || 0);
@@ -74,10 +72,10 @@ function jobList(jobs, group, query) {
         ["Job", (job) => twoLines(link(job.name, jobHref(job.id)), job.type), "name"],
         ["Status", (job) => twoLines(statusPill(job.status), job.reason), "prose"],
         ["Attempts", (job) => count(job.attempt), "number"],
-        ["Took", (job) => (hasRun(job) ? between(job.started_at, job.completed_at) : muted("–")), "number"],
+        ["Took", (job) => took(job) ?? muted("–"), "number"],
       ])
       : padded(muted("No job matches.")),
-    pager({ rows, offset, limit: JOBS_A_PAGE, hasMore: matching.length > offset + JOBS_A_PAGE }),
+    pager({ rows, offset, limit: JOBS_A_PAGE, hasMore: matching.length > offset + JOBS_A_PAGE, total: matching.length }),
   ], group && [`Only ${groupName(group)} · `, link("Show all", hrefWith({ group: null }))]);
 }
 

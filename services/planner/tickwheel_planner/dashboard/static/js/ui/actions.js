@@ -4,6 +4,7 @@ import { ApiError, sentCount } from "../api.js";
 import { h } from "../dom.js";
 import { sentence } from "../format.js";
 import { refresh } from "../live.js";
+import { holdPlace } from "./place.js";
 import { coverClicked, raiseCovers, SECOND_CLICK_MS, uncoverSoon } from "./second-click.js";
 import { notice } from "./widgets.js";
 
@@ -27,6 +28,7 @@ export function actionButton(label, act, properties = {}) {
     working.add(button);
     coverClicked(event);
     const sentBefore = sentCount;
+    const restoreFocus = holdPlace(button);
     try {
       await act();
     } catch (error) {
@@ -34,6 +36,7 @@ export function actionButton(label, act, properties = {}) {
       toast("bad", sentence(error.message));
     } finally {
       await refresh().finally(uncoverSoon);
+      if (!button.isConnected) restoreFocus();
       working.delete(button);
       if (sentCount > sentBefore) {
         resting.add(button);

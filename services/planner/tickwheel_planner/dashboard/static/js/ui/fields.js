@@ -5,6 +5,8 @@ import { h } from "../dom.js";
 import { REFRESH_MS } from "../live.js";
 import { icon } from "./icons.js";
 
+const TYPING_MS = 200;
+
 export const input = (name, value, properties) =>
   h("input", { name, value, autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...properties });
 
@@ -27,8 +29,22 @@ export function filters(...controls) {
     event.preventDefault();
     go(hrefWith(Object.fromEntries(new FormData(event.currentTarget))));
   }
-  return h("form", { class: "filters", role: "search", key: "filters", onchange: apply, onsubmit: apply }, controls);
+  return h("form", { class: "filters", role: "search", "aria-label": "Filters", key: "filters", onchange: apply, onsubmit: apply }, controls);
 }
+
+/** A box among `filters` that needs no Enter. Its keystrokes are no steps in the browser's history. */
+export function filterAsYouType(label, value) {
+  function oninput({ target: { form } }) {
+    clearTimeout(form.typingTimer);
+    form.typingTimer = setTimeout(() => {
+      form.typingTimer = null;
+      if (form.isConnected) location.replace(hrefWith(Object.fromEntries(new FormData(form))));
+    }, TYPING_MS);
+  }
+  return input("q", value, { type: "search", class: "wide", placeholder: label, "aria-label": label, oninput });
+}
+
+export const sortChoice = (chosen, choices) => select("sort", chosen ?? "", choices, { "aria-label": "Sort" });
 
 /** Put what the filters hold into the address, though Enter was never pressed. Returns the address's query. */
 export function applyFilters() {
@@ -48,7 +64,7 @@ export const typeFilter = (chosen) =>
 
 /** These filters have no index and read through many jobs, so they are repeated less often. */
 export const paceOfSearch = (_, { query }) =>
-  query.job_type || query.q || query.created_after || query.created_before ? 5 * REFRESH_MS : REFRESH_MS;
+  query.job_type || query.q || ["retrying", "failed"].includes(query.status) || query.created_after || query.created_before ? 5 * REFRESH_MS : REFRESH_MS;
 
 /** A box that opens the page of whatever is typed into it. */
 export function lookUp(label, hrefOf) {
@@ -57,6 +73,6 @@ export function lookUp(label, hrefOf) {
     const wanted = event.currentTarget.elements.wanted.value.trim();
     if (wanted) go(hrefOf(wanted));
   }
-  return h("form", { class: "look-up", role: "search", key: "look-up", onsubmit },
+  return h("form", { class: "look-up", role: "search", "aria-label": "Look-up", key: "look-up", onsubmit },
     icon("search"), input("wanted", null, { type: "search", placeholder: label, "aria-label": label }));
 }

@@ -79,11 +79,12 @@ async function changeAll(action) {
   if (answers.free) body.free_idempotency_key = true;
   if (!(Date.parse(body.created_before) < Date.parse(beganAt))) body.created_before = beganAt;
   const changed = await toTheEnd(action, body);
+  if (!changed.total) return toast("warn", `No job was ${action.done.toLowerCase()}: the ${what} had changed meanwhile, or needed no change.`);
   toast(changed.total === total ? "good" : "warn", `${action.done} ${counted(changed.total, "job")}${changed.total === total ? "" : `, where ${total} were counted`}.`);
 }
 
 /** The buttons that can change a job of this status, or of any if it is not given. */
 export const matchingActions = (status) =>
   [REPRIORITISE, RETRY, CANCEL]
-    .filter((action) => !status || action.statuses.includes(status))
+    .filter((action) => !status || status === "failed" || action.statuses.includes(status === "retrying" ? "scheduled" : status))
     .map((action) => actionButton(`${action.verb} all`, () => changeAll(action), { key: action.verb, class: action === CANCEL ? "button careful" : "button" }));

@@ -3,7 +3,7 @@
 import { go, jobHref } from "../address.js";
 import { send, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { asLocalField, counted, dateTime, sentence, zone } from "../format.js";
+import { asLocalField, counted, dateTime, number, sentence, zone } from "../format.js";
 import { actionButton, confirmed, toast } from "./actions.js";
 import { field, input } from "./fields.js";
 import { link, notice } from "./widgets.js";
@@ -36,7 +36,9 @@ export function backfillButton({ id, name, created_at: createdAt }) {
     const range = await confirmed({ title: `Backfill ${name}`, text, verb: "Backfill", fields, kind: "primary" });
     if (!range) return;
     const made = await send("POST", v1`schedules/${id}/backfill`, { from: new Date(range.from).toISOString(), to: new Date(range.to).toISOString() });
-    toast("good", `Made ${counted(made.created_count, "run")} of ${name}.`, made.left_out.length ? ` Left out ${made.left_out.length} completed or under way.` : "");
+    const leftOut = made.left_out.length > 0 && ` Left out ${number(made.left_out.length)} completed or under way.`;
+    if (made.created_count) toast("good", `Made ${counted(made.created_count, "run")} of ${name}.`, leftOut);
+    else toast("warn", `No run of ${name} was made.`, leftOut || " It has no due time in that range.");
     for (const warning of made.warnings) toast("warn", sentence(warning));
   }
   return actionButton("Backfill", backfill);

@@ -1,6 +1,6 @@
 // How each status looks, wherever it appears.
 
-import { jobHref } from "../address.js";
+import { go, jobHref } from "../address.js";
 import { h } from "../dom.js";
 import { dateTime } from "../format.js";
 import { pill } from "./widgets.js";
@@ -8,6 +8,7 @@ import { pill } from "./widgets.js";
 const TONES = {
   scheduled: "accent",
   pending: "warn",
+  retrying: "warn",
   processing: "info",
   started: "info",
   running: "info",
@@ -28,6 +29,7 @@ const NAMES = { deadletter: "Dead letter", deadlettered: "Dead-lettered", sla_mi
 export const toneOf = (status) => TONES[status] ?? "quiet";
 export const nameOf = (status) => NAMES[status] ?? status.charAt(0).toUpperCase() + status.slice(1).replaceAll("_", " ");
 export const statusPill = (status) => pill(toneOf(status), nameOf(status));
+export const jobPill = (job) => statusPill(job.retrying ? "retrying" : job.status);
 
 export function schedulePill(schedule) {
   if (schedule.error) return pill("bad", "Damaged");
@@ -42,10 +44,10 @@ export function outcomeStrip(runs, length) {
   return h("div", { class: "strip", role: "img", "aria-label": `Recent runs: ${counts.join(", ") || "none"}` },
     Array.from({ length: length - latest.length }, () => h("span", { class: "unused" })),
     latest.map((run) =>
-      h("a", {
-        class: toneOf(run.status),
-        href: run.job_id && jobHref(run.job_id),
-        tabindex: -1,
+      h("span", {
+        class: `${toneOf(run.status)} ${run.job_id ? "opens" : ""}`,
+        // The table of runs has the same links, for the keyboard and for a finger.
+        onclick: run.job_id && (() => go(jobHref(run.job_id))),
         title: [dateTime(run.scheduled_at), nameOf(run.status), run.reason].filter(Boolean).join(" · "),
       })));
 }

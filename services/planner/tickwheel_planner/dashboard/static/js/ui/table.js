@@ -11,22 +11,24 @@ const LAST_OFFSET = 10_000;
 export function table(rows, keyOf, allColumns) {
   const columns = allColumns.filter(Boolean);
   return h("div", { class: "table", key: "table" },
-    h("table", null,
+    h("table", { tabindex: -1 },
       h("thead", null, h("tr", null, columns.map(([name, , kind]) => h("th", { class: kind, scope: "col" }, h("span", null, name))))),
       h("tbody", null,
         rows.map((row) =>
-          h("tr", { key: keyOf(row) }, columns.map(([name, cell, kind]) => h("td", { class: kind, "data-label": name }, cell(row))))))));
+          h("tr", { key: keyOf(row), tabindex: -1 }, columns.map(([name, cell, kind]) => h("td", { class: kind, "data-label": name }, cell(row))))))));
 }
 
-export function pager({ rows, offset, limit, hasMore }) {
+/** `total` is shown if it is known. `lastOffset` is the deepest that the list can be read. */
+export function pager({ rows, offset, limit, hasMore, total, lastOffset = LAST_OFFSET }) {
   if (!offset && !hasMore) return null;
   const step = (label, to, isPossible) =>
     isPossible ? linkButton(label, hrefWith({ offset: to || null })) : h("a", { class: "button", "aria-disabled": "true" }, label);
-  const isAtLimit = hasMore && offset + limit > LAST_OFFSET;
+  const isAtLimit = hasMore && offset + limit > lastOffset;
   return h("nav", { class: "pager", "aria-label": "Paging", key: "pager" },
     h("span", null,
       rows.length ? `${number(offset + 1)}–${number(offset + rows.length)}` : "Past the end",
-      isAtLimit && ". Filter to see older ones."),
+      rows.length > 0 && total > 0 && ` of ${number(total)}`,
+      isAtLimit && ". Filter to see the rest."),
     step("Previous", Math.max(0, offset - limit), offset > 0),
     step("Next", offset + limit, hasMore && !isAtLimit));
 }

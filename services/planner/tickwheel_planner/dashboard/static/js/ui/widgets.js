@@ -2,7 +2,7 @@
 
 import { hrefWith } from "../address.js";
 import { h } from "../dom.js";
-import { dateTime, exactTime, number, relative } from "../format.js";
+import { dateTime, dayMinute, exactTime, number, relative } from "../format.js";
 import { icon } from "./icons.js";
 
 export const brand = () => h("span", { class: "brand" }, h("img", { src: "dashboard/static/logo.svg", alt: "" }), "Tickwheel");
@@ -42,6 +42,8 @@ export const json = (value) => (value === null ? muted("None") : preformatted(JS
 
 export const time = (at, format = dateTime) => (at ? h("time", { datetime: at, title: exactTime(at) }, format(at)) : muted("–"));
 export const moment = (at) => (at ? twoLines(time(at, relative), dateTime(at)) : muted("–"));
+/** For a time that is known only to the minute. */
+export const minute = (at) => h("time", { datetime: at }, dayMinute(at));
 
 /** A count that fades when it is zero, and takes the tone when it is not. */
 export const count = (value, tone = "") => h("span", { class: value ? `count ${tone}` : "muted" }, number(value));
