@@ -12,7 +12,7 @@ LOWEST_TESTS := tests/timing tests/model tests/config_file tests/handlers tests/
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser servers lint chaos bench bench-scale bench-versions loadtest soak clean
+.PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser firefox screenshots servers lint chaos bench bench-scale bench-versions loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -54,6 +54,13 @@ browser: system-browser $(VENV)/.dev
 
 system-browser: | $(BIN)/pip
 	$(BIN)/python -m tests.planner.dashboard.system_browser
+
+# Needs Firefox on PATH.
+firefox: servers
+	$(BIN)/pytest --quiet tests/planner/dashboard/firefox_smoke.py
+
+screenshots: browser servers
+	$(BIN)/python -m tests.planner.dashboard.screenshots $(ARGS)
 
 servers: $(VENV)/.dev
 	$(BIN)/python -m tests.harness.fetch_servers

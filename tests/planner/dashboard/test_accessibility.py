@@ -9,7 +9,8 @@ from tests.planner.dashboard.routes import visit_every_page
 AXE = """async (options) => (await axe.run({ resultTypes: ["violations"], preload: false, ...options })).violations
     .flatMap((rule) => rule.nodes.map((node) => `${rule.id}: ${node.html.slice(0, 150)} ${node.failureSummary}`))"""
 # A link inside a sentence is exempt, and a checkbox is pressed by its label.
-SMALL_TARGETS = """[...document.querySelectorAll("a[href]:not(p a), button, input:not([type=checkbox]), select, summary")]
+SMALL_TARGETS = """[...document.querySelectorAll("a[href], button, input, select, summary")]
+    .filter((each) => !each.matches("p a, [type=checkbox]"))
     .filter((each) => each.checkVisibility())
     .filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 44)
     .map((each) => each.outerHTML.slice(0, 150))"""

@@ -61,7 +61,7 @@ function history(runs, query, jitterMs) {
   ], runs.length === MOST_RUNS && `The latest ${MOST_RUNS} runs`);
 }
 
-const details = (schedule) =>
+const details = (schedule, preview) =>
   facts({
     Expression: code(schedule.cron_expression),
     "Time zone": schedule.timezone,
@@ -92,7 +92,7 @@ function render([{ schedule, preview, runs, deletion_warnings: deletionWarnings 
       [
         schedule.workflow && workflowCard(schedule.workflow, workflowId),
         preview && card("Next runs", padded(schedule.is_active ? comingRuns(preview) : muted("None while it is paused."))),
-        card("Details", details(schedule)),
+        card("Details", details(schedule, preview)),
         schedule.payload_template !== null && card("Payload template", padded(json(schedule.payload_template))),
       ]),
   ];
