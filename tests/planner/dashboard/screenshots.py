@@ -25,6 +25,12 @@ def signed_in(browser, cluster, width, height, **options):
     return tab
 
 
+def without_folders(route):
+    """A traceback would show where things are on the computer that took the picture."""
+    reply = route.fetch()
+    route.fulfill(response=reply, body=re.sub(r'(File \\")/[^"]*/', r"\1", reply.text()))
+
+
 def take_tutorial(browser, cluster, out):
     folder, tutorial = cluster.directory, (DOCS / "tutorial.md").read_text()
     (folder / "shop.py").write_text(re.search(r"```python\n(.*?)```", tutorial, re.DOTALL)[1])
@@ -34,6 +40,7 @@ def take_tutorial(browser, cluster, out):
     cluster.wait(id, "deadletter")
 
     tab = signed_in(browser, cluster, 1200, 720)
+    tab.page.route("**/attempts", without_folders)
     tab.visit(f"jobs/{id}", "add_up")
     tab.page.screenshot(path=out / "tutorial-failed.png")
     (folder / "sales.txt").write_text("120\n80\n45\n")
@@ -42,6 +49,7 @@ def take_tutorial(browser, cluster, out):
     tab.page.reload()
     expect(tab.card("Result")).to_be_visible()
     tab.page.screenshot(path=out / "tutorial-retried.png", full_page=True)
+    tab.page.unroute_all(behavior="ignoreErrors")
     tab.context.close()
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.bench import TENANT
 from tickwheel.errors import Conflict, LeaseLost, TooLarge
+from tickwheel_planner.workflow_views import steps_of
 
 
 async def started(flows, **fields):
@@ -29,6 +30,14 @@ async def test_a_sleep_counts_from_its_first_attempt_and_uses_no_retry(flows, cl
     assert (woken.delivery.attempt, woken.delivery.retry_count) == (2, 0)
     with pytest.raises(LeaseLost):
         await flows.look(sent, "sleep", "other", ms=1)
+
+    assert await flows.look(woken, "signal", "unsent", ms=0) == ("over", b"null")
+    await flows.finish(woken)
+    steps = await steps_of(flows.store, await flows.store.jobs.get(TENANT, sent.id))
+    assert {(step.name, step.kind, step.status, step.until) for step in steps} == {
+        ("nap", "sleep", "done", None),
+        ("unsent", "signal", "done", None),
+    }
 
 
 @pytest.mark.parametrize("moment", ["before its start", "before its look", "before its suspension", "after"])

@@ -82,7 +82,7 @@ class Adviser:
         starts = (
             f"Any start from then to {words.time_of_day(until_ms, moved.zone)}"
             if until_ms > free_ms
-            else "Only that start"
+            else "The gap fits just that start, which"
         )
         others = "the sampled schedules of its key" if self._is_sample else "the key's other schedules"
         retries = " and their retries" if with_retries else ", but not of retries"

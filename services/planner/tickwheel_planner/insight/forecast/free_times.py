@@ -12,6 +12,8 @@ from tickwheel_planner.insight.forecast.key_plan import RETRIES_FOLLOWED, retry_
 from tickwheel_planner.insight.forecast.runs import Run, Timeline
 
 _YEAR_MS = 366 * DAY_MS
+# A shorter pause between two attempts is too narrow to put another run in.
+_SHORTEST_PAUSE_MS = 300_000
 _MOST_PROBES = 100_000
 
 # From a time up to, but not including, another.
@@ -87,13 +89,16 @@ def _runs_from(timeline: Timeline, from_ms: int) -> Iterator[Run]:
 
 
 def _attempts(timeline: Timeline) -> list[Span]:
-    """Return when each attempt of a run may hold the key, counted from its start, whatever the backoff's jitter."""
-    attempts, earliest, latest = [(0, timeline.hold_ms)], 0, 0
+    """Return when each attempt of a run may hold the key, counted from its start.
+
+    That allows for the backoff's jitter, and for an attempt that fails at once as well as one that fails at its end.
+    """
+    attempts, earliest = [(0, timeline.hold_ms)], 0
     for retry in range(1, min(timeline.schedule.spec.max_retries, RETRIES_FOLLOWED) + 1):
-        delays = [retry_delay_ms(timeline, retry, chance) for chance in (0, 1)]
-        earliest, latest = earliest + timeline.duration_ms + min(delays), latest + timeline.duration_ms + max(delays)
-        # A run holds the key once at a time, so its spans must not overlap.
-        attempts.append((max(earliest, attempts[-1][1]), max(latest + timeline.hold_ms, attempts[-1][1] + 1)))
+        delays, ended = [retry_delay_ms(timeline, retry, chance) for chance in (0, 1)], attempts[-1][1]
+        earliest += min(delays)
+        begin = earliest if earliest - ended >= _SHORTEST_PAUSE_MS else ended
+        attempts.append((begin, ended + max(delays) + timeline.hold_ms))
     return attempts
 
 

@@ -33,7 +33,7 @@ const UNITS = [["d", 86_400], ["h", 3600], ["min", 60], ["s", 1]];
 export function duration(ms) {
   if (ms < 1000) return `${number(ms < 10 ? ms : Math.round(ms))} ms`;
   if (ms < 60_000) return `${number(ms / 1000)} s`;
-  const seconds = Math.round(ms / 1000);
+  const seconds = Math.floor(ms / 1000);
   const first = UNITS.findIndex(([, size]) => seconds >= size);
   const [[unit, size], [smallUnit, smallSize]] = UNITS.slice(first);
   const rest = Math.floor((seconds % size) / smallSize);

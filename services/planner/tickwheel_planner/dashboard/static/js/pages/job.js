@@ -13,7 +13,7 @@ import { ruleFacts, STARTER_TYPE } from "../ui/job-rules.js";
 import { clearStepsButton, signal, stepsCard } from "../ui/job-steps.js";
 import { priorityField } from "../ui/matching-jobs.js";
 import { jobPill, nameOf, statusPill, toneOf } from "../ui/status.js";
-import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
+import { card, code, columns, facts, heading, json, link, muted, notice, padded, time } from "../ui/widgets.js";
 
 const PARENT = { name: "Jobs", href: "#/jobs" };
 const EVENTS_AT_ONCE = 500;
@@ -92,7 +92,7 @@ function timeline(events) {
 }
 
 function attemptList(attempts) {
-  const labelled = (title, text) => text && [h("h3", null, title), preformatted(text)];
+  const labelled = (title, text) => text && [h("h3", null, title), h("pre", { class: "from-the-end", tabindex: 0 }, text)];
   const entry = (attempt, place) =>
     h("details", { key: attempt.attempt, class: "attempt", open: place === 0 },
       h("summary", null,
@@ -136,7 +136,7 @@ function render({ id, job, events, attempts, explanation, steps, links, log }) {
   return [
     heading(job.type, { parent: PARENT, badge: jobPill(job), lead: code(job.id), actions: canWrite() && actions(job, attempts, steps) }),
     columns(
-      [explanationCard(explanation), hasFailed && attemptList(attempts), progressCard(job), logCard(log), stepsCard(job, steps), timeline(events), !hasFailed && attemptList(attempts)],
+      [hasFailed && attemptList(attempts), explanationCard(explanation), progressCard(job), logCard(log), stepsCard(job, steps), timeline(events), !hasFailed && attemptList(attempts)],
       [
         card("Details", details(job)),
         dependencyCards(links),

@@ -75,8 +75,8 @@ const footer = ({ rows, has_more: hasMore }, query) =>
 
 const leftOut = ({ total, all_jobs: all }) =>
   notice("info",
-    `The rows below, and their download, have only the ${counted(total.runs, "run")} of schedules. `,
-    link("The report by job type", hrefWith({ by: "type" })), ` has all ${number(all.runs)}, with the jobs that have no schedule.`);
+    `The rows below, and their download, leave out jobs that have no schedule. They count ${counted(total.runs, "run")}, and the month had ${number(all.runs)}. `,
+    link("The report by job type", hrefWith({ by: "type" })), " has every job.");
 
 const actions = ({ month, by }) => [
   h("a", { class: "button", href: withQuery(v1`reports/reliability.csv`, { month, by }), download: true }, "Download CSV"),

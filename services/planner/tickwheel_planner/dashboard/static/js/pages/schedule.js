@@ -1,7 +1,7 @@
 import { hrefWith, jobHref, jobsHref, scheduleHref, workflowHref } from "../address.js";
 import { canWrite, get, orError, own, v1 } from "../api.js";
 import { h } from "../dom.js";
-import { asLocalField, between, counted, duration, number, sentence, took } from "../format.js";
+import { asLocalField, counted, duration, number, sentence, took } from "../format.js";
 import { comingRuns } from "../ui/coming-runs.js";
 import { explanationCard } from "../ui/explanation.js";
 import { filters, input } from "../ui/fields.js";
@@ -47,13 +47,18 @@ function history(runs, query, jitterMs) {
   if (!runs.length) return card("History", padded(muted("It has not run yet.")));
   const offset = Math.max(0, Number.parseInt(query.offset, 10) || 0);
   const rows = runs.slice(offset, offset + RUNS_A_PAGE);
+  function lateMs(run) {
+    const sinceMs = Math.max(0, Date.parse(run.started_at) - Date.parse(run.scheduled_at));
+    // A triggered run has no jitter.
+    return sinceMs < jitterMs ? sinceMs : sinceMs - jitterMs;
+  }
   const showExplanation = () => scrollTo(0, 0);
   return card("History", [
     padded(outcomeStrip(runs, STRIP_LENGTH)),
     table(rows, (run) => run.id, [
       ["Due", (run) => (run.job_id ? link(time(run.scheduled_at), jobHref(run.job_id)) : time(run.scheduled_at)), "when"],
       ["Status", (run) => twoLines(statusPill(run.status), run.reason), "prose"],
-      ["Last start", (run) => (run.started ? `${between(Date.parse(run.scheduled_at) + jitterMs, run.started_at)} after due` : muted("–")), "number"],
+      ["Last start", (run) => (run.started ? `${duration(lateMs(run))} after due` : muted("–")), "number"],
       ["Took", (run) => (run.started && took(run)) || muted("–"), "number"],
       ["Explain", (run) => h("a", { href: hrefWith({ at: run.scheduled_at, offset: query.offset }), onclick: showExplanation }, "Why?"), "buttons"],
     ]),
