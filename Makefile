@@ -55,8 +55,8 @@ browser: system-browser $(VENV)/.dev
 system-browser: | $(BIN)/pip
 	$(BIN)/python -m tests.planner.dashboard.system_browser
 
-# Needs Firefox on PATH.
-firefox: servers
+# Needs Firefox on PATH. It downloads geckodriver unless that is there too.
+firefox: servers $(VENV)/.firefox
 	$(BIN)/pytest --quiet tests/planner/dashboard/firefox_smoke.py
 
 screenshots: browser servers
@@ -100,7 +100,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 # Each of these records that the extra of that name is installed.
-$(VENV)/.local $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/.local $(VENV)/.dev $(VENV)/.bench $(VENV)/.firefox: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Tickwheel and its dependencies into $(VENV)"
 	@$(INSTALL) '.[$*]'
 	@touch $@
