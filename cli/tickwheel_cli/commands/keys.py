@@ -1,6 +1,7 @@
 """`tickwheel keys`."""
 
 import click
+from click.core import ParameterSource
 
 from tickwheel import NotFound
 from tickwheel.replies import KeyInfo
@@ -8,7 +9,7 @@ from tickwheel_cli.connection import connect
 from tickwheel_cli.options import json_option, page_options, read_page
 from tickwheel_cli.output import print_json, print_list, print_table, say
 
-_MOST_WAITERS = 1000
+_WAITERS, _MOST_WAITERS = 100, 1000
 
 
 @click.command()
@@ -27,8 +28,9 @@ def keys(key: str | None, q: str | None, sort: str | None, limit: int, offset: i
         return
     if q or sort:
         raise click.UsageError("--text and --sort are for the list of keys; leave out KEY")
+    is_limit_given = click.get_current_context().get_parameter_source("limit") != ParameterSource.DEFAULT
     try:
-        found = connect().get_key(key, limit=min(limit, _MOST_WAITERS), offset=offset)
+        found = connect().get_key(key, limit=min(limit, _MOST_WAITERS) if is_limit_given else _WAITERS, offset=offset)
     except NotFound:
         found = KeyInfo(key=key, holders=[], waiters=[], waiter_count=0)
     if as_json:

@@ -34,7 +34,9 @@ def test_creating_again_is_200_and_other_content_is_409(team):
     first = create(team)
 
     assert ok(team.post("/schedules", json={"name": "yearly", **YEARLY, "timezone": "UTC"}))["id"] == first["id"]
-    refused(team.post("/schedules", json={"name": "yearly", **YEARLY, "max_retries": 0}), 409, "PUT")
+    refused(
+        team.post("/schedules", json={"name": "yearly", **YEARLY, "max_retries": 0}), 409, "already named", "edit it"
+    )
     assert (first["key"], first["overlap"], first["misfire"], first["is_active"]) == ("yearly", "skip", "latest", True)
     ok(team.delete("/schedules/yearly"), 204)
     refused(team.delete(f"/schedules/{first['id']}"), 404)

@@ -19,7 +19,7 @@ from tickwheel_cli.local.conda import conda_prefix
 PREFERENCES = {"network.dns.disabled": True, "network.proxy.type": 0}
 NOTE_ERRORS = """window.problems = [];
     for (const name of ["error", "unhandledrejection", "securitypolicyviolation"]) {
-        addEventListener(name, (event) => problems.push(`${name}: ${event.message ?? event.reason ?? event.blockedURI}`));
+        addEventListener(name, (event) => problems.push(String(event.message ?? event.reason ?? event.blockedURI)));
     }"""
 
 

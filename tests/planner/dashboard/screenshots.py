@@ -48,7 +48,7 @@ def take_tutorial(browser, cluster, out):
     expect(tab.card("Result")).to_contain_text("245")
     tab.page.reload()
     expect(tab.card("Result")).to_be_visible()
-    tab.page.screenshot(path=out / "tutorial-retried.png", full_page=True)
+    tab.page.screenshot(path=out / "tutorial-retried.png")
     tab.page.unroute_all(behavior="ignoreErrors")
     tab.context.close()
 
@@ -60,7 +60,9 @@ def take_overview(browser, cluster, out, minutes):
         tab = signed_in(browser, cluster, 1400, 888, device_scale_factor=1.5)
         tab.visit("", "Overview")
         tab.page.wait_for_timeout(minutes * 60_000)
-        tab.page.screenshot(path=out / "dashboard.png", full_page=True)
+        # The sidebar is as high as the window, so the window is made as high as the page.
+        tab.page.set_viewport_size({"width": 1400, "height": tab.page.evaluate("document.body.scrollHeight")})
+        tab.page.screenshot(path=out / "dashboard.png")
     finally:
         orders.terminate()
         orders.wait()

@@ -11,10 +11,10 @@ from pydantic import Field, create_model
 from tickwheel.errors import Conflict, InvalidInput, TickwheelError, Unavailable
 from tickwheel.internal.model.fields import Name, TimeMs
 from tickwheel.internal.store.schedules.change import Change, dropped_warnings
-from tickwheel.internal.store.schedules.edits import Declared, encode_spec
+from tickwheel.internal.store.schedules.edits import Declared
 from tickwheel.internal.store.schedules.stored_schedule import StoredSchedule
 from tickwheel.internal.timing import Timing, jitter_ms, preview
-from tickwheel.internal.timing.schedule_spec import ScheduleSpec, validate_schedule
+from tickwheel.internal.timing.schedule_spec import ScheduleSpec, encode_spec, validate_schedule
 from tickwheel.replies import Preview, ScheduleInfo
 from tickwheel_planner.api.routing import Body, Call, Routes
 from tickwheel_planner.declarers import deletion_warnings, edit_warnings

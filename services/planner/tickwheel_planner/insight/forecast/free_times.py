@@ -14,7 +14,7 @@ from tickwheel_planner.insight.forecast.runs import Run, Timeline
 _YEAR_MS = 366 * DAY_MS
 # A shorter pause between two attempts is too narrow to put another run in.
 _SHORTEST_PAUSE_MS = 300_000
-_MOST_PROBES = 100_000
+_SPARE_PROBES = 2000
 
 # From a time up to, but not including, another.
 Span = tuple[int, int]
@@ -35,7 +35,10 @@ class KeyYear:
 
     def __init__(self, timelines: Sequence[Timeline], from_ms: int, most_runs: int) -> None:
         self._limit = min(timeline.limit for timeline in timelines)
-        in_order = heapq.merge(*(_runs_from(timeline, from_ms) for timeline in timelines), key=lambda run: run.start_ms)
+        self._attempts = {timeline: _attempts(timeline) for timeline in timelines}
+        # An earlier run counts while its retries may last.
+        of_each = (_runs_from(timeline, from_ms - self._attempts[timeline][-1][1]) for timeline in timelines)
+        in_order = heapq.merge(*of_each, key=lambda run: run.start_ms)
         runs = list(islice(takewhile(lambda run: run.start_ms < from_ms + _YEAR_MS, in_order), most_runs))
         # This is None if the whole year was followed.
         self.until_ms = runs[-1].start_ms if len(runs) == most_runs else None
@@ -45,7 +48,7 @@ class KeyYear:
 
     def gap_for_runs(self, moved: Timeline, at_ms: int, grain_ms: int, *, with_retries: bool) -> Gap | None:
         """Find a delay for every run of a schedule. Two retries may still meet, since that takes two failures."""
-        first, *retries = _attempts(moved)
+        first, *retries = self._attempts[moved]
         others = [timeline for timeline in self._starts if timeline is not moved]
         needs = [(self._spans(moved, [first]), self._taken(others, others if with_retries else []))]
         if with_retries and retries:
@@ -68,7 +71,7 @@ class KeyYear:
         """Return, in order, when these schedules fill the key if those in `retried` keep failing."""
         edges, failing = list[tuple[int, int]](), set(retried)
         for timeline in timelines:
-            attempts = _attempts(timeline)
+            attempts = self._attempts[timeline]
             for begin, end in self._spans(timeline, attempts if timeline in failing else attempts[:1]):
                 edges += (begin, 1), (end, -1)
         taken, holders, since_ms = [], 0, 0
@@ -82,7 +85,7 @@ class KeyYear:
 
 
 def _runs_from(timeline: Timeline, from_ms: int) -> Iterator[Run]:
-    start_ms = timeline.first_start_from(from_ms - _attempts(timeline)[-1][1])
+    start_ms = timeline.first_start_from(from_ms)
     while start_ms is not None:
         yield Run(start_ms, timeline)
         start_ms = timeline.first_start_from(start_ms + 1)
@@ -107,7 +110,7 @@ def _find_gap(needs: Sequence[tuple[list[Span], list[Span]]], grain_ms: int, lon
     checks = [(span, taken) for spans, taken in needs for span in spans]
     delay_ms, room_ms, passed = grain_ms, math.inf, 0
     # It goes round the checks until all have passed with one delay.
-    for probe in range(_MOST_PROBES + len(checks) if checks else 0):
+    for probe in range(_SPARE_PROBES + 4 * len(checks) if checks else 0):
         (begin, end), taken = checks[probe % len(checks)]
         place = bisect_right(taken, begin + delay_ms, key=lambda span: span[1])
         next_begin, next_end = taken[place] if place < len(taken) else (math.inf, 0)

@@ -69,7 +69,8 @@ def _finding(
 def _free_second(seconds: list[int], due: Mapping[int, list[Run]], cut: Sequence[Timeline]) -> int | None:
     """Return a second after the herd's first that is as free after each of its others."""
     # A whole minute is easier to write in cron, so those are tried first.
-    for offset in (*range(60, 3600, 60), *range(1, 60)):
+    offsets: list[int] = [*range(60, 3600, 60), *range(1, 60)]
+    for offset in offsets:
         if not any(second + offset in due for second in seconds) and not any(_runs_in(seconds[0] + offset, due, cut)):
             return seconds[0] + offset
     return None
