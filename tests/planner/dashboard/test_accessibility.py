@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 from tests.harness.cluster import ADMIN_KEY
 from tests.planner.dashboard.routes import visit_every_page
 
-AXE = """async (options) => (await axe.run({ resultTypes: ["violations"], preload: false, ...options })).violations
+AXE = """async ([exclude, only]) =>
+    (await axe.run({ exclude }, { resultTypes: ["violations"], preload: false, ...only })).violations
     .flatMap((rule) => rule.nodes.map((node) => `${rule.id}: ${node.html.slice(0, 150)} ${node.failureSummary}`))"""
 # A link inside a sentence is exempt, and a checkbox is pressed by its label.
 SMALL_TARGETS = """[...document.querySelectorAll("a[href], button, input, select, summary")]
@@ -16,20 +17,23 @@ SMALL_TARGETS = """[...document.querySelectorAll("a[href], button, input, select
     .map((each) => each.outerHTML.slice(0, 150))"""
 
 
-def violations(page):
+def violations(page, exclude=()):
     """A theme changes only colours, so the second is checked for only the rules about those."""
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE_SCRIPT)
     page.emulate_media(color_scheme="light")
-    found = page.evaluate(AXE, {})
+    found = page.evaluate(AXE, [exclude, {}])
     page.emulate_media(color_scheme="dark")
-    return found + [
-        f"dark {each}" for each in page.evaluate(AXE, {"runOnly": ["color-contrast", "link-in-text-block"]})
-    ]
+    in_the_dark = page.evaluate(AXE, [exclude, {"runOnly": ["color-contrast", "link-in-text-block"]}])
+    return found + [f"dark {each}" for each in in_the_dark]
 
 
 def test_axe_finds_nothing_on_any_page_in_either_theme(open_tab, admin, filled):
-    found = {route: violations(admin.page) for route in visit_every_page(admin, filled)}
+    # The sidebar is the same everywhere, so it is checked on the first page. The list of zones is long and hidden.
+    found = {
+        route: violations(admin.page, [".sidebar", "datalist"] if route else [])
+        for route in visit_every_page(admin, filled)
+    }
 
     admin.visit(f"jobs/{filled.waiting}", "noop")
     admin.button("Send a signal").click()

@@ -98,7 +98,7 @@ def test_jobs_that_await_a_retry_are_listed_together(tab, team, site):
     expect(tab.card("Explanation")).to_contain_text("The job was cancelled with the API key")
 
 
-def test_focus_stays_in_the_list_when_an_action_removes_its_row(tab, team):
+def test_a_rows_action_keeps_the_focus_and_claims_no_success_for_nothing(tab, team):
     for type in ("first", "second"):
         team.api.post("/jobs", json={"type": type, "max_retries": 0}).raise_for_status()
         fail(team, job := claim(team), "it broke")
@@ -109,3 +109,8 @@ def test_focus_stays_in_the_list_when_an_action_removes_its_row(tab, team):
 
     expect(tab.rows).to_have_count(1)
     expect(tab.rows).to_be_focused()
+
+    tab.rows.get_by_role("button", name="Purge").press("Enter")
+    team.api.post("/jobs/retry", json={"job_type": "first"}).raise_for_status()
+    tab.answer("Purge")
+    tab.expect_toast("Nothing was done: 1 had been retried or purged meanwhile")

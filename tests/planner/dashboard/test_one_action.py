@@ -60,7 +60,7 @@ def test_all_means_those_that_the_dialog_counted(tab, team, verb):
     team.api.post(f"/jobs/{mails[0]}/fail", json={"error": "again", "lease_id": again["lease_id"]}).raise_for_status()
     tab.answer(verb)
 
-    tab.expect_toast("Nothing was done: 1 had been retried or purged meanwhile")
+    tab.expect_toast("1 had been retried or purged meanwhile")
     assert dead_ids(team) == {other, late, mails[0]}
 
 
