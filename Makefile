@@ -13,7 +13,7 @@ LOWEST_TESTS := tests/timing tests/model tests/config_file tests/handlers tests/
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser servers lint chaos bench bench-scale bench-versions bench-workers proto loadtest soak clean
+.PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser firefox screenshots servers lint chaos bench bench-scale bench-versions bench-workers proto loadtest soak clean
 
 demo: $(VENV)/.local
 	$(BIN)/tickwheel up --demo
@@ -55,6 +55,13 @@ browser: system-browser $(VENV)/.dev
 
 system-browser: | $(BIN)/pip
 	$(BIN)/python -m tests.planner.dashboard.system_browser
+
+# Needs Firefox on PATH. It downloads geckodriver unless that is there too.
+firefox: servers $(VENV)/.firefox
+	$(BIN)/pytest --quiet tests/planner/dashboard/firefox_smoke.py
+
+screenshots: browser servers
+	$(BIN)/python -m tests.planner.dashboard.screenshots $(ARGS)
 
 servers: $(VENV)/.dev
 	$(BIN)/python -m tests.harness.fetch_servers
@@ -102,7 +109,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 # Each of these records that the extra of that name is installed.
-$(VENV)/.local $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/.local $(VENV)/.dev $(VENV)/.bench $(VENV)/.firefox: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Tickwheel and its dependencies into $(VENV)"
 	@$(INSTALL) '.[$*]'
 	@touch $@

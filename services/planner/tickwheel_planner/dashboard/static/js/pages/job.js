@@ -13,8 +13,8 @@ import { loadLog, logCard, progressCard } from "../ui/job-log.js";
 import { ruleFacts, STARTER_TYPE } from "../ui/job-rules.js";
 import { clearStepsButton, signal, stepsCard } from "../ui/job-steps.js";
 import { priorityField } from "../ui/matching-jobs.js";
-import { nameOf, statusPill, toneOf } from "../ui/status.js";
-import { card, code, columns, facts, heading, json, link, muted, notice, padded, preformatted, time } from "../ui/widgets.js";
+import { jobPill, nameOf, statusPill, toneOf } from "../ui/status.js";
+import { card, code, columns, facts, heading, json, link, muted, notice, padded, time } from "../ui/widgets.js";
 
 const PARENT = { name: "Jobs", href: "#/jobs" };
 const EVENTS_AT_ONCE = 500;
@@ -93,7 +93,7 @@ function timeline(events) {
 }
 
 function attemptList(attempts) {
-  const labelled = (title, text) => text && [h("h3", null, title), preformatted(text)];
+  const labelled = (title, text) => text && [h("h3", null, title), h("pre", { class: "from-the-end", tabindex: 0 }, text)];
   const entry = (attempt, place) =>
     h("details", { key: attempt.attempt, class: "attempt", open: place === 0 },
       h("summary", null,
@@ -117,7 +117,7 @@ const details = (job) =>
     Parent: job.parent_job_id && link(code(job.parent_job_id), jobHref(job.parent_job_id)),
     Created: time(job.created_at),
     Due: time(job.scheduled_at),
-    "Next attempt": job.attempt > 0 && job.next_attempt_at && time(job.next_attempt_at),
+    [job.attempt ? "Next attempt" : "Starts"]: job.next_attempt_at && job.next_attempt_at !== job.scheduled_at && time(job.next_attempt_at),
     Expires: job.expires_at && time(job.expires_at),
     Ended: job.completed_at && time(job.completed_at),
     "Idempotency key": job.idempotency_key && code(job.idempotency_key),
@@ -132,10 +132,12 @@ function render({ id, job, events, attempts, explanation, steps, links, log }) {
       explanationCard(explanation),
     ];
   }
+  // Whoever opens a job that has failed is looking for the traceback.
+  const hasFailed = job.retrying || ["failed", "lease_lost"].includes(attempts.at(-1)?.status);
   return [
-    heading(job.type, { parent: PARENT, badge: statusPill(job.status), lead: code(job.id), actions: canWrite() && actions(job, attempts, steps) }),
+    heading(job.type, { parent: PARENT, badge: jobPill(job), lead: code(job.id), actions: canWrite() && actions(job, attempts, steps) }),
     columns(
-      [explanationCard(explanation), progressCard(job), logCard(log), stepsCard(job, steps), timeline(events), attemptList(attempts)],
+      [hasFailed && attemptList(attempts), explanationCard(explanation), progressCard(job), logCard(log), stepsCard(job, steps), timeline(events), !hasFailed && attemptList(attempts)],
       [
         card("Details", details(job)),
         dependencyCards(links),
