@@ -12,8 +12,8 @@ from tickwheel_cli.options import Command, age_or_moment, together
 from tickwheel_cli.output import counted, print_outcome
 
 STATUSES = ("scheduled", "pending", "processing", "completed", "deadletter", "cancelled", "skipped")
-_STATUS_FILTERS = (*STATUSES, "retrying", "failed")
-_ALSO_CALLED = {"dead": "deadletter", "running": "processing", "done": "completed", "queued": "pending"}
+_STATUS_FILTERS = (*STATUSES, "retrying")
+_ALSO_CALLED = {"failed": "deadletter", "running": "processing", "done": "completed", "queued": "pending"}
 
 
 def _statuses(text: str) -> str:
@@ -42,7 +42,7 @@ def dead_letter_filters(command: Command) -> Command:
 
 
 def job_filters(command: Command) -> Command:
-    help = f"{', '.join(STATUSES)}; retrying, for those that await a retry; or failed, for those and dead letters."
+    help = f"{', '.join(STATUSES)}; or retrying, for those that await a retry."
     status = click.option("--status", type=_statuses, metavar="S[,S]", multiple=True, help=help)
     return status(dead_letter_filters(command))
 

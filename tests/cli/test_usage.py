@@ -16,7 +16,7 @@ def offline(cli_for):
     [
         (["shedules"], "Did you mean 'schedules'?"),
         (["jobs", "cancle", "id"], "Did you mean 'cancel'?"),
-        (["jobs", "--status", "pending,dead"], "did you mean deadletter?"),
+        (["jobs", "--status", "pending,failed"], "did you mean deadletter?"),
         (["submit", "report", "{day: 1}"], "not valid JSON"),
         (["submit", "report", "--in", "soon"], "like 30s"),
         (["submit", "report", "--at", "2027-01-04T09:00"], "no UTC offset"),

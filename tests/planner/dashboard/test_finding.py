@@ -75,11 +75,9 @@ def test_jobs_that_await_a_retry_are_listed_together(tab, team, site):
     dead = submit("broken", max_retries=0)
     fail(team, claim(team), "it broke")
     submit("fresh")
-    assert (ids("retrying"), ids("failed"), ids("retrying,scheduled") >= {later, flaky}) == (
-        {flaky},
-        {flaky, dead},
-        True,
-    )
+    assert (ids("retrying"), ids("failed"), ids("failed,deadletter")) == ({flaky}, set(), {dead})
+    assert ids("retrying,scheduled") == {later, flaky}
+    assert team.api.post("/jobs/cancel", json={"status": "failed"}).json()["cancelled_count"] == 0
     assert re.search(f"{flaky} .* no route to host", command(site, team, "jobs", "--status", "retrying"))
 
     tab.visit("jobs", "Jobs")

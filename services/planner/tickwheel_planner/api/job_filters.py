@@ -13,9 +13,9 @@ from tickwheel_planner.api.times import QueryTime, query_time_ms
 from tickwheel_planner.job_search import JobFilter, JobSearch
 
 _MOST_TAGS = 20
-# A job that awaits a retry has one of these statuses. `retrying` finds only such jobs, and `failed` dead letters too.
+# A job that awaits a retry has one of these statuses. `retrying` finds only such jobs.
 _WAITING = frozenset(("scheduled", "pending"))
-_STATUS_FILTERS = (*INDEXES_OF_STATUS, "retrying", "failed")
+_STATUS_FILTERS = (*INDEXES_OF_STATUS, "retrying")
 _TAG = "A list's member, an object's name, or name:value. A job must have all that are given."
 _SCHEDULE = "A name or an id."
 _TEXT = "Text in the id, type, key, idempotency key or last error, in any case."
@@ -55,11 +55,10 @@ class Filters(Body):
         if (self.created_after or 0) >= (self.created_before or 2**53):
             raise InvalidInput("created_before: is not later than created_after; swap them")
         named = self._statuses()
-        whole = named | {"deadletter"} if "failed" in named else named
-        only_retrying = _WAITING - named if named & {"retrying", "failed"} else frozenset()
+        only_retrying = _WAITING - named if "retrying" in named else frozenset()
         wanted = JobFilter(
             await call.queue_ids(self.queue_name),
-            [status for status in among if status in whole | only_retrying],
+            [status for status in among if status in named | only_retrying],
             self.job_type,
             self.key,
             frozenset(_listed(self.tag) or ()),
@@ -74,7 +73,8 @@ class Filters(Body):
     def _statuses(self) -> set[str]:
         statuses = [each.strip().lower() for each in self.status.split(",")] if self.status else list(INDEXES_OF_STATUS)
         for each in statuses:
-            if each not in _STATUS_FILTERS:
+            # Spooled's clients ask for `failed`, which no job here ever is.
+            if each not in _STATUS_FILTERS and each != "failed":
                 raise InvalidInput(f"status: {each[:40]!r} is not one of {', '.join(_STATUS_FILTERS)}")
         return set(statuses)
 

@@ -64,7 +64,7 @@ export const typeFilter = (chosen) =>
 
 /** These filters have no index and read through many jobs, so they are repeated less often. */
 export const paceOfSearch = (_, { query }) =>
-  query.job_type || query.q || ["retrying", "failed"].includes(query.status) || query.created_after || query.created_before ? 5 * REFRESH_MS : REFRESH_MS;
+  query.job_type || query.q || query.status === "retrying" || query.created_after || query.created_before ? 5 * REFRESH_MS : REFRESH_MS;
 
 /** A box that opens the page of whatever is typed into it. */
 export function lookUp(label, hrefOf) {

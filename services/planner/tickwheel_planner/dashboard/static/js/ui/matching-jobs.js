@@ -86,5 +86,5 @@ async function changeAll(action) {
 /** The buttons that can change a job of this status, or of any if it is not given. */
 export const matchingActions = (status) =>
   [REPRIORITISE, RETRY, CANCEL]
-    .filter((action) => !status || status === "failed" || action.statuses.includes(status === "retrying" ? "scheduled" : status))
+    .filter((action) => !status || action.statuses.includes(status === "retrying" ? "scheduled" : status))
     .map((action) => actionButton(`${action.verb} all`, () => changeAll(action), { key: action.verb, class: action === CANCEL ? "button careful" : "button" }));
