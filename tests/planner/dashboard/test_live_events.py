@@ -4,6 +4,19 @@ from playwright.sync_api import expect
 
 # With this, no page is refreshed by its timer.
 NO_TIMER = "const later = setTimeout; setTimeout = (run, ms) => (ms >= 2000 ? 0 : later(run, ms));"
+# Each load of this page meets an event, until the third. It returns the loads that were drawn.
+EVENTS_DURING_LOADS = """async () => {
+    const live = await import(new URL("dashboard/static/js/live.js", location)), drawn = [];
+    let loads = 0;
+    return new Promise((resolve) => live.show({
+        async load() {
+            const number = await ++loads;
+            if (number < 3) live.refreshNow();
+            return number;
+        },
+        render: (number) => void (drawn.push(number), number === 3 && resolve(drawn)),
+    }, { path: "slow", query: {} }));
+}"""
 
 
 def test_a_job_and_a_workflow_change_on_screen_with_no_polling(tab, team, tmp_path):
@@ -23,3 +36,6 @@ def test_a_job_and_a_workflow_change_on_screen_with_no_polling(tab, team, tmp_pa
         team.api.request(method, f"/{page}{change}").raise_for_status()
         expect(cancelled.first).to_be_visible()
     tab.page.screenshot(path=tmp_path / "workflow.png")
+
+    tab.visit("keys", "Keys")
+    assert tab.page.evaluate(EVENTS_DURING_LOADS) == [1, 2, 3]

@@ -63,6 +63,7 @@ export async function refresh() {
   const isCurrent = () => view === shown && turn === view.turn;
   let waitMs;
   clearTimeout(timer);
+  Object.assign(view, { isLoading: true, hasChangedSince: false });
   const slow = setTimeout(() => isCurrent() && showState("Waiting"), SLOW_MS);
   try {
     const data = await view.page.load(view.address);
@@ -81,14 +82,20 @@ export async function refresh() {
     waitMs = failure.isPassing ? REFRESH_MS : null;
   } finally {
     clearTimeout(slow);
+    if (isCurrent()) view.isLoading = false;
   }
+  if (view.hasChangedSince) waitMs = 0;
   if (waitMs !== null) timer = setTimeout(refreshUnlessBusy, waitMs);
 }
 
 /** Refresh without waiting for the timer, unless the viewer has paused the page or is busy with it. */
 export function refreshNow() {
+  if (!shown) return;
+  // A new load would void the one under way, so a slow page would never be drawn while events keep coming.
+  shown.hasChangedSince = true;
+  if (shown.isLoading) return;
   clearTimeout(timer);
-  if (shown) refreshUnlessBusy();
+  refreshUnlessBusy();
 }
 
 export function togglePause() {
