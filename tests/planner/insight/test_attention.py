@@ -6,11 +6,12 @@ from collections import Counter
 import pytest
 
 from tests.harness.bench import TENANT
+from tickwheel.internal.model.webhooks import DELIVERY_QUEUE
 from tickwheel.internal.store.cluster.members import LOST_MS
 from tickwheel.internal.store.events.backlog_samples import sample_backlog
 from tickwheel.internal.store.jobs.attempts import Claimer
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS
-from tickwheel_planner.attention import judge
+from tickwheel_planner.attention import AttentionList, judge
 from tickwheel_planner.attention.survey import take_survey
 from tickwheel_planner.insight.overview import overview
 
@@ -182,6 +183,37 @@ async def test_troubles_of_work_come_worst_first_and_reach_only_their_tenant_and
     await well.submit(tenant="other", queue_name="theirs")
     [theirs] = [each for each in (await attention(well)).problems if each.tenant == "other"]
     assert (theirs.title, theirs.link) == ("Nothing serves the queue 'theirs' (tenant other)", "/#/cluster")
+
+
+async def test_deliveries_that_no_dispatcher_sends_are_named(well, relay):
+    await well.submit(queue_name=DELIVERY_QUEUE, priority=1)
+    await well.dispatch()
+    await relay()
+    assert await levels(well) == {}
+    well.clock.advance(301)
+    [problem] = (await attention(well)).problems
+    assert (problem.kind, problem.level) == ("jobs_waiting", "serious") and "no dispatcher" in problem.cause
+
+
+async def test_many_queues_are_counted_less_often_while_other_problems_show_at_once(well, monkeypatch):
+    async def is_well():
+        return None
+
+    async def kinds():
+        return {problem.kind for problem in (await listed.of(None)).problems} & {"dead_letters", "queue_paused"}
+
+    monkeypatch.setattr("tickwheel_planner.attention._FRESH_SECONDS", -1)
+    listed = AttentionList(well.store, is_well)
+    for name in ["default", *range(79)]:
+        await well.store.queues.configure(f"{TENANT}/{name}", {})
+    assert await kinds() == set()
+    await well.submit(max_retries=0)
+    await well.fail(*await well.start())
+    await well.store.queues.configure(f"{TENANT}/0", {"paused_ms": well.clock.ms})
+    well.clock.advance(1)
+    assert await kinds() == {"queue_paused"}
+    well.clock.advance(1.5)
+    assert await kinds() == {"dead_letters", "queue_paused"}
 
 
 async def test_a_damaged_schedule_is_named_to_its_tenant(well):

@@ -7,7 +7,7 @@ from tickwheel.internal.model.fields import as_datetime
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.cluster.ttl_cache import TtlCache
 from tickwheel_planner.attention import journal_checks, server_checks, service_checks, work_checks
-from tickwheel_planner.attention.survey import AskKafka, Survey, take_survey
+from tickwheel_planner.attention.survey import AskKafka, QueueReading, Survey, take_survey
 
 # Problems of one level keep this order, so a cause comes before its effects.
 CHECKS: list[Callable[[Survey], Iterable[Problem]]] = [
@@ -51,10 +51,17 @@ class AttentionList:
         self._store = store
         self._ask_kafka = ask_kafka
         self._cached = TtlCache(self._make, _FRESH_SECONDS)
+        self._queue_readings: dict[str, QueueReading] = {}
 
     async def of(self, tenant: str | None) -> Attention:
         """Return what affects a tenant, or with None any tenant."""
         return await self._cached.get(tenant or "")
 
     async def _make(self, tenant: str) -> Attention:
-        return judge(await take_survey(self._store, self._ask_kafka, tenant or None))
+        survey = await take_survey(self._store, self._ask_kafka, tenant or None, self._queue_readings.get(tenant))
+        kept = {name: each for name, each in self._queue_readings.items() if each.good_until_ms > survey.now_ms}
+        # Counts that lack a shard must not outlast the problem that says so.
+        if survey.queue_reading and len(survey.shards) == survey.settings.shards:
+            kept[tenant] = survey.queue_reading
+        self._queue_readings = kept
+        return judge(survey)

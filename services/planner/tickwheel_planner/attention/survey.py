@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tickwheel.errors import TickwheelError
 from tickwheel.insights import LostService
@@ -28,6 +28,14 @@ Members = dict[str, dict[str, Any]]
 # This is longer than Kafka is given, and shorter than a call to a Redis that hangs.
 _READING_SECONDS = 2.5
 _DAMAGED_PER_SHARD = 100
+# Counting a busy queue costs Redis up to half a millisecond, so this pace keeps it to about 2% of Redis's time.
+_RECOUNT_MS_PER_QUEUE, _LONGEST_RECOUNT_MS = 25, 30_000
+
+
+class QueueReading(NamedTuple):
+    counts: dict[str, Counts]
+    hold_ups: dict[str, HoldUps]
+    good_until_ms: float
 
 
 @dataclass
@@ -57,6 +65,8 @@ class Survey:
     queues: dict[str, Row] = field(default_factory=dict)
     counts: dict[str, Counts] = field(default_factory=dict)
     hold_ups: dict[str, HoldUps] = field(default_factory=dict)
+    # The counts and hold-ups come from this, which a later survey may use again.
+    queue_reading: QueueReading | None = None
     sla_misses: list[MissedSla] = field(default_factory=list)
 
     @property
@@ -75,8 +85,10 @@ class Survey:
         return [info for info in self.workers(tenant) if name in info["queues"]]
 
 
-async def take_survey(store: Store, ask_kafka: AskKafka, tenant: str | None) -> Survey:
-    survey = Survey(tenant, store.settings)
+async def take_survey(
+    store: Store, ask_kafka: AskKafka, tenant: str | None, earlier: QueueReading | None = None
+) -> Survey:
+    survey = Survey(tenant, store.settings, queue_reading=earlier)
 
     async def read_from_redis(read: Callable[[Store, Survey], Awaitable[None]]) -> None:
         try:
@@ -136,8 +148,13 @@ async def _read_lost_services(store: Store, survey: Survey) -> None:
 
 async def _read_queues(store: Store, survey: Survey) -> None:
     survey.queues = await store.queues.of_tenant(survey.tenant)
-    survey.counts = await store.listing.count(list(survey.queues), partial=True)
-    survey.hold_ups = await read_hold_ups(store.shards, list(survey.queues))
+    ids, reading = list(survey.queues), survey.queue_reading
+    if reading is None or store.clock.now() >= reading.good_until_ms:
+        counts, hold_ups = await store.listing.count(ids, partial=True), await read_hold_ups(store.shards, ids)
+        good_ms = min(len(ids) * _RECOUNT_MS_PER_QUEUE, _LONGEST_RECOUNT_MS)
+        reading = survey.queue_reading = QueueReading(counts, hold_ups, store.clock.now() + good_ms)
+    survey.counts = {id: reading.counts[id] for id in ids if id in reading.counts}
+    survey.hold_ups = reading.hold_ups
 
 
 async def _read_sla_misses(store: Store, survey: Survey) -> None:

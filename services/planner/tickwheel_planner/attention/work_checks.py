@@ -91,10 +91,13 @@ def old_jobs(survey: Survey) -> Iterator[Problem]:
     for queue_id, name, counts, hold_ups in _open_queues(survey):
         known = hold_ups.parked.keys() - _unknown_types(survey, queue_id, hold_ups)
         age_ms = max([counts.oldest_ready_ms, *(survey.now_ms - hold_ups.parked_since_ms[type] for type in known)])
-        if age_ms <= _WAIT_MS or not (workers := survey.workers_of_queue(queue_id)):
+        workers = survey.workers_of_queue(queue_id)
+        if age_ms <= _WAIT_MS or not (workers or is_delivery_queue(queue_id)):
             continue
         if rate := survey.queues[queue_id].get("rate_limit"):
             why, advice = f"the queue starts at most {rate:g} a second", "If that is too slow, raise its rate limit."
+        elif is_delivery_queue(queue_id):
+            why, advice = "no dispatcher has sent it to its webhook", "Read the dispatchers' logs, or add a dispatcher."
         elif all(info["current_jobs"] >= info["max_concurrency"] for info in workers):
             why, advice = "every executor of the queue is full", "Add an executor, or raise --concurrency."
         else:
