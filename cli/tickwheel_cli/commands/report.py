@@ -53,7 +53,8 @@ def report(month: str | None, by: Literal["schedule", "type"], as_csv: bool, as_
     if as_csv:
         click.echo(escape_lines(report_csv(totals)))
     elif totals.rows or all_jobs:
-        say(f"Reliability of the tenant {totals.tenant} in {totals.month}")
+        whose = f" of the tenant {totals.tenant}" if totals.tenant else ""  # an old planner does not say
+        say(f"Reliability{whose} in {totals.month}")
         rows = [*totals.rows, totals.total] if totals.rows else []
         print_table([by, *_COLUMNS.values()], map(_cells, [*rows, all_jobs] if all_jobs else rows))
     else:

@@ -112,3 +112,18 @@ def test_a_rows_action_keeps_the_focus_and_claims_no_success_for_nothing(tab, te
     team.api.post("/jobs/retry", json={"job_type": "first"}).raise_for_status()
     tab.answer("Purge")
     tab.expect_toast("Nothing was done: 1 had been retried or purged meanwhile")
+
+
+def test_overview_claims_nothing_false_of_failures_names_or_a_broken_reply(tab, team):
+    team.api.post("/jobs", json={"type": "broken", "max_retries": 0}).raise_for_status()
+    fail(team, claim(team), "it broke")
+    team.api.put("/queues/a`b`/config", json={}).raise_for_status()
+    team.api.post("/queues/a`b`/pause", json={}).raise_for_status()
+    wait_for(lambda: team.api.get("/overview").json()["totals"]["failed"])
+    tab.visit("", "Overview")
+    expect(tab.card("Failures")).to_contain_text("Failed attempts1")
+    expect(tab.main).not_to_contain_text(re.compile("Nothing failed|No job ran"))
+    expect(tab.card("Needs attention").locator("code", has_text="resume")).to_contain_text("resume 'a`b`'")
+
+    tab.page.route("**/attention", lambda route: route.fulfill(content_type="application/json", body="{"))
+    expect(tab.card("Needs attention")).to_contain_text("state is unknown")

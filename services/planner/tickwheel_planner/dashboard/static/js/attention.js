@@ -1,6 +1,6 @@
 // What needs attention now. It is asked for apart from any page, so it stays true while a page is held, paused or failing.
 
-import { get, orError, v1, viewer } from "./api.js";
+import { get, v1, viewer } from "./api.js";
 import { h, patch } from "./dom.js";
 import { sentence } from "./format.js";
 import { attentionCard, attentionSummary } from "./ui/problems.js";
@@ -38,9 +38,10 @@ function paint(attention) {
 
 async function ask() {
   const who = viewer;
-  const reply = await orError(get(v1`attention`, {}, TIMEOUT_MS));
+  // Any fault must replace the list, since an old all-clear would stand for good.
+  const reply = await get(v1`attention`, {}, TIMEOUT_MS).catch((error) => error);
   if (viewer !== who) return cannotTell(new Error("the sign-in has changed"));
-  paint(reply instanceof Error ? cannotTell(reply) : reply);
+  paint(reply?.problems ? reply : cannotTell(reply instanceof Error ? reply : new Error("the reply is not a planner’s")));
   clearTimeout(timer);
   timer = setTimeout(askIfSeen, PACE_MS);
   return latest;

@@ -65,7 +65,7 @@ function activityCharts(overview, isStalled) {
       series: [["p50", "good"], ["p95", "info"], ["p99", "accent"]].map(([name, tone]) => line(name, tone, `lateness_${name}_ms`, orDash)),
       format: duration,
       axisFormat: duration,
-      blank: ifNone(totals.completed, "No job ran in the last 15 minutes"),
+      blank: ifNone(totals.completed, "No job completed in the last 15 minutes"),
     }),
     plot("Failures", `in each ${duration(stepSeconds * 1000)}`, {
       kind: "bars",

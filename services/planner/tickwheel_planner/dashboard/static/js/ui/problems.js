@@ -10,7 +10,9 @@ const PAGE_NAMES = { cluster: "Cluster", queues: "Queues", jobs: "the jobs", key
 
 export const toneOfProblem = (problem) => (problem.level === "serious" ? "bad" : "warn");
 
-const withCommands = (text) => text.split("`").map((part, place) => (place % 2 ? code(part) : part));
+// A name that is quoted for the shell may hold a backtick.
+const COMMAND = /`((?:'[^']*'|"'"|[^`'"])*)`/;
+const withCommands = (text) => text.split(COMMAND).map((part, place) => (place % 2 ? code(part) : part));
 
 function entry(problem) {
   const href = problem.link?.slice(1);
