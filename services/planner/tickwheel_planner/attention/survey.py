@@ -28,6 +28,7 @@ Members = dict[str, dict[str, Any]]
 # This is longer than Kafka is given, and shorter than a call to a Redis that hangs.
 _READING_SECONDS = 2.5
 _DAMAGED_PER_SHARD = 100
+_QUEUES_AT_ONCE = 25
 # Counting a busy queue costs Redis up to half a millisecond, so this pace keeps it to about 2% of Redis's time.
 _RECOUNT_MS_PER_QUEUE, _LONGEST_RECOUNT_MS = 25, 30_000
 
@@ -150,11 +151,21 @@ async def _read_queues(store: Store, survey: Survey) -> None:
     survey.queues = await store.queues.of_tenant(survey.tenant)
     ids, reading = list(survey.queues), survey.queue_reading
     if reading is None or store.clock.now() >= reading.good_until_ms:
-        counts, hold_ups = await store.listing.count(ids, partial=True), await read_hold_ups(store.shards, ids)
-        good_ms = min(len(ids) * _RECOUNT_MS_PER_QUEUE, _LONGEST_RECOUNT_MS)
-        reading = survey.queue_reading = QueueReading(counts, hold_ups, store.clock.now() + good_ms)
+        reading = survey.queue_reading = await _count_queues(store, ids)
     survey.counts = {id: reading.counts[id] for id in ids if id in reading.counts}
     survey.hold_ups = reading.hold_ups
+
+
+async def _count_queues(store: Store, ids: list[str]) -> QueueReading:
+    counts: dict[str, Counts] = {}
+    hold_ups: dict[str, HoldUps] = {}
+    # Redis starts no job while it counts, so it is given a few queues at a time.
+    for first in range(0, len(ids), _QUEUES_AT_ONCE):
+        some = ids[first : first + _QUEUES_AT_ONCE]
+        counts |= await store.listing.count(some, partial=True)
+        hold_ups |= await read_hold_ups(store.shards, some)
+    good_ms = min(len(ids) * _RECOUNT_MS_PER_QUEUE, _LONGEST_RECOUNT_MS)
+    return QueueReading(counts, hold_ups, store.clock.now() + good_ms)
 
 
 async def _read_sla_misses(store: Store, survey: Survey) -> None:
