@@ -47,7 +47,9 @@ async def stream_job(call: Call, id: str) -> Response:
     if "last-event-id" not in call.headers or job.status in ENDED_STATUSES:
         stream.since_ms = now_ms
         about = {"job_id": id, "queue_name": job.queue_name, "job_type": job.type, "timestamp": format_utc(now_ms)}
-        stream.say(notice("job.status", **about, status=job.status, old_status=job.status, new_status=job.status))
+        stream.add_notice(
+            notice("job.status", **about, status=job.status, old_status=job.status, new_status=job.status)
+        )
     return _EventResponse(stream, ends_with_job=True)
 
 
@@ -70,13 +72,13 @@ class _EventResponse(Response):
         await send({"type": "http.response.body"})
 
     async def _send_events(self, send: Send) -> None:
-        async with aclosing(self._stream.lots()) as lots:
-            async for lot in lots:
-                statuses = [run.template.data.get("new_status") for run in lot] if self._ends_with_job else []
+        async with aclosing(self._stream.chunks()) as chunks:
+            async for chunk in chunks:
+                statuses = [run.template.data.get("new_status") for run in chunk] if self._ends_with_job else []
                 # Spooled's clients do not know this ending, and would connect again for ever but for an error.
                 if "skipped" in statuses:
-                    lot.append(notice("error", code="SKIPPED", message="the job was skipped"))
-                body = "".join(map(self._encode, lot)).encode()
+                    chunk.append(notice("error", code="SKIPPED", message="the job was skipped"))
+                body = "".join(map(self._encode, chunk)).encode()
                 await send({"type": "http.response.body", "body": body, "more_body": True})
                 if any(status in ENDED_STATUSES for status in statuses):
                     return

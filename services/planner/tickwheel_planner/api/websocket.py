@@ -63,9 +63,9 @@ async def _open(socket: WebSocket) -> Stream:
 
 async def _send_events(socket: WebSocket, stream: Stream) -> None:
     is_refused = False
-    async with aclosing(stream.lots(_COST_OF_EVENT)) as lots:
-        async for lot in lots:
-            for run in lot:
+    async with aclosing(stream.chunks(_COST_OF_EVENT)) as chunks:
+        async for chunk in chunks:
+            for run in chunk:
                 (start, numbers), (name, head, tail, data) = stream.ids_of(run), run.template
                 for number, id in zip(numbers, run.job_ids, strict=True):
                     await socket.send_text(f'{{"id":"{start}{number}","type":"{name}","data":{head}{id}{tail}}}')
@@ -80,10 +80,10 @@ async def _take_commands(socket: WebSocket, stream: Stream) -> None:
         try:
             command = Command.model_validate_json(message.get("text") or message.get("bytes") or "")
         except ValidationError as error:
-            stream.say(notice("error", code=InvalidInput.code, message=invalid_input(error, Command).message))
+            stream.add_notice(notice("error", code=InvalidInput.code, message=invalid_input(error, Command).message))
         else:
             _obey(command, stream, chosen)
-        await stream.has_spoken()
+        await stream.wait_for_notices()
 
 
 def _obey(command: Command, stream: Stream, chosen: set[Subscription]) -> None:
@@ -96,6 +96,6 @@ def _obey(command: Command, stream: Stream, chosen: set[Subscription]) -> None:
         chosen.add(subscription)
     else:
         message = f"a WebSocket may have {_MOST_SUBSCRIPTIONS:,} subscriptions; subscribe to a queue instead"
-        return stream.say(notice("error", code=InvalidInput.code, message=message))
+        return stream.add_notice(notice("error", code=InvalidInput.code, message=message))
     stream.follower.subscriptions = list(chosen)
-    stream.say(notice(f"{command.cmd}d", **command.model_dump(exclude={"cmd"}, exclude_none=True)))
+    stream.add_notice(notice(f"{command.cmd}d", **command.model_dump(exclude={"cmd"}, exclude_none=True)))

@@ -23,6 +23,7 @@ _PREFERENCE = re.compile(r"(?:^|,)\s*wait\s*=\s*(\d{1,9}(?:\.\d{1,9})?)\s*(?:$|[
 _ENDED = ("completed", "deadletter", "failed", "cancelled", "skipped")
 _LONGEST_SECONDS = 30
 _LOOK_SECONDS = 2
+_POLL_SECONDS = 0.25
 _AWAITED_MS = 10_000
 
 
@@ -48,11 +49,15 @@ class Endings:
         seconds, alarm, id = min(float(asked[1]), _LONGEST_SECONDS), Alarm(), info.id.encode()
         give_up_at = time.monotonic() + seconds
         self._alarms[id].add(alarm)
+        was_open = True
         try:
             while info.status not in _ENDED and time.monotonic() < give_up_at and not self._stopping.is_set():
-                if await self._store.feeds.await_ending(info.id, _AWAITED_MS):
+                if is_open := await self._store.feeds.await_ending(info.id, _AWAITED_MS):
                     await alarm.sleep(min(_LOOK_SECONDS, give_up_at - time.monotonic()))
-                info = await read()
+                elif not was_open:
+                    # A workflow whose retry is due is stored as ended and shown as pending, and gives no hint.
+                    await alarm.sleep(min(_POLL_SECONDS, give_up_at - time.monotonic()))
+                info, was_open = await read(), is_open
         finally:
             self._alarms[id].discard(alarm)
             if not self._alarms[id]:

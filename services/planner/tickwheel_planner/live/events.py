@@ -66,17 +66,23 @@ class DecodedRecord:
                 self._changes.append(change)
         except (ValueError, TypeError, KeyError, AttributeError):
             log.error("the record at offset %d of the live topic cannot be read", record.offset)
+        # Every stream of the tenant gets this event, whatever it is subscribed to.
+        self.has_reset = any(change.get("name") == "reset" for change in self._changes)
 
     def runs(self, subscriptions: Sequence[Subscription], first_place: int, since_ms: int) -> Iterator[Run]:
-        subscriptions = [each for each in subscriptions if self.subjects.issuperset(each)]
+        subscriptions = [each for each in subscriptions if self.has_reset or self.subjects.issuperset(each)]
         for change, template, place in self._events if subscriptions else ():
             data, ids = change["data"], change.get("ids", [""])
-            wanted = {
-                each.job_id
-                for each in subscriptions
-                if each.queue_name in (None, data.get("queue_name"))
-                and each.workflow_id in (None, data.get("workflow_id"))
-            }
+            wanted = (
+                {None}
+                if template.name == "reset"
+                else {
+                    each.job_id
+                    for each in subscriptions
+                    if each.queue_name in (None, data.get("queue_name"))
+                    and each.workflow_id in (None, data.get("workflow_id"))
+                }
+            )
             if not wanted or change["at"] < since_ms:
                 continue
             first = max(0, first_place - place)

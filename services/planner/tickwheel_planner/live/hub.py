@@ -165,7 +165,7 @@ class Hub:
 
     async def _listen(self, tenants: list[str]) -> None:
         now = int(self._store.clock.now())
-        await self._store.feeds.listen(tenants, LISTEN_MS)
+        await self._store.feeds.listen(tenants, LISTEN_MS, self._followers.keys() & tenants)
         self.renewed_ms |= dict.fromkeys(tenants, now)
 
     def _first_kept(self) -> int:
@@ -182,15 +182,17 @@ class Hub:
         if self._kept_bytes > _KEPT_BYTES:
             del self._kept[: len(self._kept) // 4 + 1]
             self._kept_bytes = sum(len(record.batches) for record in self._kept)
-        subjects = defaultdict(list)
+        decoded = defaultdict(list)
         for record in records:
             if record.tenant in self._followers:
-                subjects[record.tenant].append(decode(record).subjects)
+                decoded[record.tenant].append(decode(record))
         for tenant, followers in self._followers.items():
-            mentioned = set[str | None]().union(*subjects[tenant])
+            mentioned = set[str | None]().union(*(each.subjects for each in decoded[tenant]))
+            has_reset = any(each.has_reset for each in decoded[tenant])
             for follower in followers:
+                is_concerned = has_reset or any(map(mentioned.issuperset, follower.subscriptions))
                 # A stream that these records do not concern is moved past them, at no cost of waking it.
-                if follower.offset == start and not any(map(mentioned.issuperset, follower.subscriptions)):
+                if follower.offset == start and not is_concerned:
                     follower.offset, follower.place = self.end, 0
                 else:
                     follower.alarm.ring()

@@ -10,6 +10,7 @@ from tickwheel.errors import InvalidInput, Unauthorized, Unavailable
 from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.runtime.loops import RETRY_SECONDS, on_beat
 from tickwheel.internal.store.cluster.tenants import REMEMBER_KEY_SECONDS
+from tickwheel.internal.store.feeds.feeds import RESET_MESSAGE
 from tickwheel_planner.api.auth import Caller
 from tickwheel_planner.api.context import Context
 from tickwheel_planner.live.events import MOST_IN_A_RUN, Run, Subscription, decode, notice
@@ -53,20 +54,20 @@ class Stream:
             if match[1] == hub.topic and is_recent and await hub.holds(int(match[3])):
                 follower.offset, follower.place = int(match[3]), int(match[4])
             else:
-                self.say(notice("reset", message="events may have been missed; read afresh what you depend on"))
+                self.add_notice(notice("reset", message=RESET_MESSAGE))
         self.ping()
 
-    def say(self, run: Run) -> None:
+    def add_notice(self, run: Run) -> None:
         self._notices.append(run)
         self._notices_sent.clear()
         self.follower.alarm.ring()
 
-    async def has_spoken(self) -> None:
+    async def wait_for_notices(self) -> None:
         """Wait until the notices have gone out, so that they cannot pile up for a client that does not read."""
         await self._notices_sent.wait()
 
     def ping(self) -> None:
-        self.say(notice("ping", timestamp=format_utc(int(self._context.store.clock.now()))))
+        self.add_notice(notice("ping", timestamp=format_utc(int(self._context.store.clock.now()))))
 
     def ids_of(self, run: Run) -> tuple[str, Sequence[int]]:
         """Return the ids of a run's events, as their common start and each one's last number."""
@@ -76,12 +77,12 @@ class Stream:
             return f"{start}-{self.follower.offset}-", [self.follower.place]
         return f"{start}-{run.offset}-", range(run.place + 1, run.place + 1 + len(run.job_ids))
 
-    async def lots(self, cost_of_event: int = 1) -> AsyncGenerator[list[Run], None]:
+    async def chunks(self, cost_of_event: int = 1) -> AsyncGenerator[list[Run], None]:
         """Yield events as they come, until the planner stops or the caller's key is no longer good."""
         hub, follower = self._hub, self.follower
         checked_at = pinged_at = time.monotonic()
         with hub.following(follower), suppress(Gone):
-            lots: Iterator[list[Run]] = iter(())
+            chunks: Iterator[list[Run]] = iter(())
             while not self._context.stopping.is_set() and hub.topic == self._topic:
                 if (now := time.monotonic()) > checked_at + REMEMBER_KEY_SECONDS / 2:
                     checked_at = now
@@ -95,11 +96,11 @@ class Stream:
                     notices, self._notices = self._notices, []
                     yield notices
                     self._notices_sent.set()
-                elif lot := next(lots, None):
-                    yield lot
-                    await hub.pace(cost_of_event * sum(len(run.job_ids) for run in lot))
+                elif chunk := next(chunks, None):
+                    yield chunk
+                    await hub.pace(cost_of_event * sum(len(run.job_ids) for run in chunk))
                 elif follower.offset < hub.end:
-                    lots = self._lots_in(await self._read())
+                    chunks = self._chunks_in(await self._read())
                 else:
                     await follower.alarm.sleep(on_beat(REMEMBER_KEY_SECONDS))
 
@@ -119,20 +120,20 @@ class Stream:
             await asyncio.sleep(RETRY_SECONDS)
             return []
 
-    def _lots_in(self, records: list[Record]) -> Iterator[list[Run]]:
-        """The stream's place moves only as a lot is given out, so that a ping's id never passes an unsent event."""
-        follower, lot, size = self.follower, list[Run](), 0
+    def _chunks_in(self, records: list[Record]) -> Iterator[list[Run]]:
+        """The stream's place moves only as a chunk is given out, so that a ping's id never passes an unsent event."""
+        follower, chunk, size = self.follower, list[Run](), 0
         first_place = follower.place
         for record in records:
             if record.tenant == follower.tenant:
                 for run in decode(record).runs(follower.subscriptions, first_place, self.since_ms):
-                    lot.append(run)
+                    chunk.append(run)
                     if (size := size + len(run.job_ids)) >= MOST_IN_A_RUN:
                         follower.offset, follower.place = record.offset, (run.place or 0) + len(run.job_ids)
-                        yield lot
-                        lot, size = [], 0
+                        yield chunk
+                        chunk, size = [], 0
             first_place = 0
         if records:
             follower.offset, follower.place = records[-1].offset + 1, 0
-        if lot:
-            yield lot
+        if chunk:
+            yield chunk

@@ -8,6 +8,7 @@ from tickwheel.internal.store.redis.shards import Shards
 
 Feed = Literal["live", "webhooks"]
 
+RESET_MESSAGE = "events may have been missed; read afresh what you depend on"
 _READ_BYTES = 128 * 1024
 
 
@@ -22,9 +23,13 @@ class Feeds:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
 
-    async def listen(self, tenants: Collection[str], for_ms: int) -> None:
-        """Have the tenants' changes put in the live feed, on every shard that can be reached."""
-        await self._shards.sweep("feeds/listen", self._shards.all, tenants=list(tenants), for_ms=for_ms)
+    async def listen(self, tenants: Collection[str], for_ms: int, followed: Collection[str] = ()) -> None:
+        """Have the tenants' changes put in the live feed, on every shard that can be reached.
+
+        `followed` are those whose streams count on that already. A shard that was not doing so sends them `reset`.
+        """
+        args = {"tenants": list(tenants), "followed": list(followed), "for_ms": for_ms, "message": RESET_MESSAGE}
+        await self._shards.sweep("feeds/listen", self._shards.all, **args)
 
     async def await_ending(self, id: str, for_ms: int) -> bool:
         """Have the id of a job or workflow published on the channel `ended`. Returns False if it has ended already."""
@@ -39,7 +44,7 @@ class Feeds:
         return [(shard, feed.decode()) for shard, filled in replies.items() for feed in filled]
 
     async def drain(self, shard: int, feed: Feed) -> AsyncIterator[list[Entry]]:
-        """Yield entries until there are none. Each lot is removed only when the next is asked for.
+        """Yield entries until there are none. Each list is removed only when the next is asked for.
 
         Replicas must have them first, or a listener could be told what a failover undoes.
         """
