@@ -92,7 +92,7 @@ def create_app(context: Context) -> ASGIApp:
     app.include_router(websocket.router)
     add_dashboard(app)
     _complete_document(app)
-    return count_bytes_in_flight(linger_before_closing(keep_slashes_in_names(app)), context.store.settings)
+    return count_bytes_in_flight(linger_before_closing(keep_slashes_in_names(app)), context.in_flight)
 
 
 def _health_endpoint(context: Context, path: str) -> Callable[[Request], Any]:

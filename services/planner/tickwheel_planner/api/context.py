@@ -8,6 +8,7 @@ from tickwheel.internal.runtime.health import Health
 from tickwheel.internal.store import Store
 from tickwheel_planner.admission import Admission
 from tickwheel_planner.api.auth import Authenticator
+from tickwheel_planner.api.in_flight import InFlight
 from tickwheel_planner.attention import AttentionList
 from tickwheel_planner.live.endings import Endings
 from tickwheel_planner.live.hub import Hub
@@ -27,6 +28,7 @@ class Context:
         self.attention = AttentionList(store, KafkaPresence(store.settings).trouble)
         self.auth = Authenticator(store)
         self.dead_letters = DeadLetterActions(store)
+        self.in_flight = InFlight(store.settings)
         self.lag = LagWatch(store.settings)
         self.long_poll = LongPoll(store, stopping)
         self.workers = RemoteWorkers(store, self.admission)

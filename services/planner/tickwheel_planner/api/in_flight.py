@@ -67,9 +67,8 @@ def share_of(scope: Scope) -> Share:
     return share
 
 
-def count_bytes_in_flight(app: ASGIApp, settings: Settings) -> ASGIApp:
+def count_bytes_in_flight(app: ASGIApp, in_flight: InFlight) -> ASGIApp:
     """Give each request a share, which lasts until its reply has left."""
-    in_flight = InFlight(settings)
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         share = scope[_SCOPE_KEY] = Share(in_flight)

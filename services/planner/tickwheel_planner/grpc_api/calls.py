@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, NoReturn
 
 import grpc
+from google.protobuf.message import Message
 
 from tickwheel.errors import LeaseLost, RateLimited, TickwheelError, Unauthorized, Unavailable
 from tickwheel.internal.store.cluster.tenants import hash_key
 from tickwheel_planner.api.auth import Role, bearer_hash
 from tickwheel_planner.api.context import Context
+from tickwheel_planner.api.in_flight import Share
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +48,7 @@ Endpoint = Callable[[Call, Any], Awaitable[Any]]
 
 def guarded(context: Context, role: Role, endpoint: Endpoint) -> Callable[[Any, Any], Awaitable[Any]]:
     async def handle(request: Any, rpc: "grpc.aio.ServicerContext[Any, Any]") -> Any:
+        share = Share(context.in_flight)
         try:
             key_hash = _key_hash(dict(rpc.invocation_metadata() or ()))
             caller = await context.auth.from_hash(key_hash)
@@ -54,6 +57,9 @@ def guarded(context: Context, role: Role, endpoint: Endpoint) -> Callable[[Any, 
                 context.store.shards.journal.check_writable()
             if not context.is_open:
                 raise Unavailable("the planner has not reached Redis yet")
+            # The message has been read already, so waiting for room would only keep it in memory for longer.
+            if isinstance(request, Message):
+                share.grow_now(request.ByteSize())
             return await endpoint(Call(context, rpc, caller.tenant, key_hash), request)
         except TickwheelError as error:
             if error.status == 500:
@@ -62,6 +68,8 @@ def guarded(context: Context, role: Role, endpoint: Endpoint) -> Callable[[Any, 
         except Exception:
             log.exception("gRPC %s failed", endpoint.__name__)
             await _abort(rpc, TickwheelError("the planner failed; its log has the cause"))
+        finally:
+            share.set(0)
 
     return handle
 
