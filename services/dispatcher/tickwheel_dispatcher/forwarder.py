@@ -10,12 +10,13 @@ from tickwheel.errors import TickwheelError, Unavailable
 from tickwheel.internal.kafka.producer import ConfirmingProducer, Record
 from tickwheel.internal.kafka.topics import JOBS_RETENTION_MS, Refused
 from tickwheel.internal.model.delivery import record_template
+from tickwheel.internal.model.job_body import without_secret
 from tickwheel.internal.model.topic_names import jobs_topic
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Alarm, Complaints
 from tickwheel.internal.runtime.ownership import Ownership
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.jobs.state import PENDING, STATE_HEAD, key_in, split_names
+from tickwheel.internal.store.jobs.state import PENDING, STATE_HEAD, WEBHOOK_MARK, key_in, split_names
 from tickwheel.internal.store.jobs.wheel import START, Dispatched
 from tickwheel_dispatcher import metrics
 
@@ -154,6 +155,10 @@ def records_by_queue(due: Dispatched) -> dict[bytes, list[Record]]:
             _, _, queue_id, _, rules = split_names(state)
             stem, of_queue = state[: len(state) - len(rules)], records[queue_id]
             template = record_template(dispatch, attempts + 1, retries, due_ms, first_due_ms)
-        key = None if state == stem else key_in(state[len(stem) :]) or None
-        of_queue.append((key, template % (id, body)))
+        if state == stem:
+            of_queue.append((None, template % (id, body)))
+        else:
+            rules = state[len(stem) :]
+            sent = without_secret(body) if WEBHOOK_MARK in rules else body
+            of_queue.append((key_in(rules) or None, template % (id, sent)))
     return records

@@ -15,7 +15,7 @@ from tickwheel.internal.model.topic_names import live_topic
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import RETRY_SECONDS, Complaints, on_beat, repeat
 from tickwheel.internal.store import Store
-from tickwheel_dispatcher.webhook_sender import WebhookSender
+from tickwheel_dispatcher.webhook_sender import WebhookSender, allow_many_sockets
 
 # A hint wakes a feed sooner.
 _PASS_SECONDS = 3.0
@@ -42,6 +42,7 @@ class Notifier:
 
     def start(self) -> None:
         """None of this is a condition of readiness, because jobs run without it."""
+        allow_many_sockets()
         spawn, shards, sender = self._lifecycle.spawn, self._store.shards, self._sender
         spawn("feeds", repeat("looking at feeds", self.run_once))
         for feed in self._complaints:

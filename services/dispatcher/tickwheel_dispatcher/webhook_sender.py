@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import resource
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -33,6 +34,7 @@ _LEASE_MS = 30_000
 # A tenant's outgoing webhooks cannot fill this between them, and no tenant can take another's share.
 _MOST_FOR_A_TENANT = 500
 _CLOSING_SECONDS = 1
+_OPEN_FILES = 65_536
 
 
 class WebhookSender:
@@ -125,6 +127,15 @@ class WebhookSender:
             with suppress(TickwheelError):
                 await webhooks.note_outcome(target, answer.error is None)
         return outcome
+
+
+def allow_many_sockets() -> None:
+    """Requests that hang could otherwise use up the usual limit of 1,024, and leave none for Redis or Kafka."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _outcome(delivery: Delivery, answer: Answer) -> Outcome:

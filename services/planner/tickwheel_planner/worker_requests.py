@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from tickwheel.internal.model.fields import Name, QueueName, Seconds
+from tickwheel.internal.model.fields import Name, Seconds
+from tickwheel.internal.model.webhooks import JobQueueName
 
 LeaseSeconds = Annotated[int, Field(strict=True, ge=1, le=3600)]
 Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000)]
@@ -15,7 +16,7 @@ class _Request(BaseModel):
 
 
 class Registration(_Request):
-    queue_name: QueueName
+    queue_name: JobQueueName
     hostname: Name
     worker_id: Name | None = None
     worker_type: Name | None = None
@@ -31,7 +32,7 @@ class WorkerHeartbeat(_Request):
 
 
 class Claim(_Request):
-    queue_name: QueueName
+    queue_name: JobQueueName
     worker_id: Name
     limit: Annotated[int, Field(strict=True, ge=1, le=100)] | None = None
     lease_duration_secs: LeaseSeconds | None = None

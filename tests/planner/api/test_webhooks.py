@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import resource
 
 import pytest
 from standardwebhooks import Webhook as Verifier
@@ -14,6 +15,7 @@ from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.webhooks import DELIVERY_QUEUE
 from tickwheel.internal.webhooks.formats import encode_message
 from tickwheel.internal.webhooks.sending import post
+from tickwheel_dispatcher.webhook_sender import allow_many_sockets
 
 SECRET = "whsec_c2VjcmV0LW9mLXRoZS10ZXN0cw=="
 AGAIN_AT_ONCE = 503, {"Retry-After": 0}
@@ -86,6 +88,19 @@ async def test_a_host_that_is_not_listed_is_refused_at_the_submit_and_at_the_sen
     assert not late.is_final and "did not answer within" in late.error
 
 
+def test_no_job_schedule_or_worker_may_use_the_queue_of_deliveries(team):
+    queue = {"queue_name": DELIVERY_QUEUE}
+    for path, body in {
+        "/jobs": queue,
+        "/workflows": {"name": "w", "jobs": [{"name": "a", **queue}]},
+        "/schedules": {"name": "s", **YEARLY, **queue},
+        "/jobs/claim": {"worker_id": "w", **queue},
+        "/workers/register": {"hostname": "box", **queue},
+    }.items():
+        refused(team.post(path, json=body), 422, "only for the deliveries of webhooks")
+    assert team.read("/queues") == []
+
+
 def test_an_endpoint_that_hangs_delays_no_other(team, client, endpoint):
     slow = client.create_webhook("slow", f"{endpoint.url}/hang", "job.created")
     client.create_webhook("quick", f"{endpoint.url}/quick", "job.created")
@@ -95,6 +110,16 @@ def test_an_endpoint_that_hangs_delays_no_other(team, client, endpoint):
     endpoint.wait("/hang", 8)
     assert team.read("/jobs/stats", queue_name=DELIVERY_QUEUE)["pending"] >= 1
     client.delete_webhook(slow.id)
+
+
+def test_a_dispatcher_raises_the_usual_limit_on_open_files():
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, before[1]))
+        allow_many_sockets()
+        assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 1024
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
 def test_the_delivery_log_a_test_and_a_redelivery_from_the_command_line(team, client, endpoint):

@@ -1,6 +1,8 @@
 """Keys, roles, tenants and limits over gRPC, and its standard services."""
 
+import asyncio
 import json
+from unittest.mock import AsyncMock, Mock
 
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
@@ -8,6 +10,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from tests.harness import wait_for
 from tests.planner.api.team import QUEUE, Team, ok
 from tests.planner.grpc_api.wire import METHODS, ORDER, Wire, lease_of, refusal
+from tickwheel.internal.model.settings import Settings
+from tickwheel.internal.model.webhooks import DELIVERY_QUEUE
+from tickwheel_planner.api.in_flight import InFlight
+from tickwheel_planner.grpc_api import messages
+from tickwheel_planner.grpc_api.calls import guarded
 
 ROLES_OF = dict.fromkeys(METHODS, ("worker", "write")) | {
     "Enqueue": ("write",),
@@ -61,6 +68,7 @@ def test_bad_input_is_refused_by_its_name_and_stores_nothing(team, wire):
         (wire.Dequeue, ORDER | {"max_jobs": 1}, "max_jobs"),
         (wire.StreamJobs, ORDER | {"max_jobs": 1001}, "max_jobs"),
         (wire.StreamJobs, {"queue_name": QUEUE}, "worker_id"),
+        (wire.StreamJobs, ORDER | {"queue_name": DELIVERY_QUEUE}, "only for the deliveries"),
         (wire.RenewLease, lease | {"extension_secs": -1}, "extension_secs"),
         (wire.Complete, {"job_id": "a"}, "lease_id"),
         (wire.Fail, lease, "error"),
@@ -69,6 +77,22 @@ def test_bad_input_is_refused_by_its_name_and_stores_nothing(team, wire):
         assert (status, words in message) == ("INVALID_ARGUMENT", True), message
     assert refusal(wire.Enqueue, fields_json=" " * 5_000_000)[0] == "RESOURCE_EXHAUSTED"
     assert (team.read("/jobs/stats")["total"], team.read("/queues")) == (0, [])
+
+
+async def test_a_large_request_is_refused_while_others_fill_the_planner():
+    context = Mock(in_flight=InFlight(Settings(max_bytes_in_flight=3_000_000)))
+    context.auth.from_hash = AsyncMock(return_value=Mock())
+    rpc = Mock(invocation_metadata=lambda: [("x-api-key", "key")], abort=AsyncMock())
+
+    async def store(call, request):
+        await asyncio.sleep(0)
+        return "stored"
+
+    large, small = messages.EnqueueRequest(fields_json=" " * 2_000_000), messages.EnqueueRequest()
+    handle = guarded(context, "write", store)
+    assert await asyncio.gather(*(handle(each, rpc) for each in (large, large, small))) == ["stored", None, "stored"]
+    status, message, _ = rpc.abort.call_args.args
+    assert (status.name, "MAX_BYTES_IN_FLIGHT" in message, context.in_flight.used) == ("UNAVAILABLE", True, 0)
 
 
 def test_tickwheels_own_fields_carry_what_spooleds_cannot(team, wire):

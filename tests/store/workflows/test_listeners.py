@@ -15,6 +15,9 @@ from tickwheel.internal.store.feeds.changes import stream_events, unpack_changes
 from tickwheel.internal.store.webhooks import deliveries
 from tickwheel.internal.store.webhooks.webhooks import MOST_FAILURES
 from tickwheel_planner.live import endings
+from tickwheel_planner.live.events import Subscription, decode
+from tickwheel_planner.live.hub import LISTEN_MS, Follower, Hub
+from tickwheel_planner.live.topic_reader import Record
 
 # Nothing in this file sends a request.
 URL = "http://127.0.0.1/done"
@@ -75,6 +78,26 @@ async def test_changes_are_noted_only_for_a_tenant_that_listens_and_only_for_tha
     assert await switches(flows) == {0}
 
 
+async def test_every_stream_is_reset_by_a_shard_that_was_not_noting_its_changes(flows):
+    async def renew():
+        await hub.renew_once()
+        entries = [each for shard in flows.shards async for some in feeds.drain(shard, "live") for each in some]
+        return [Record(offset, each.tenant, each.batch) for offset, each in enumerate(entries)]
+
+    feeds, hub, follower = flows.store.feeds, Hub(flows.store), Follower(TENANT, [Subscription("mail", "a-job")])
+    await feeds.listen([TENANT], LISTEN_MS)
+    with hub.following(follower):
+        assert await renew() == []
+        shards = flows.store.shards
+        await shards.redis.delete(f"{shards._prefixes[-1]}stream-tenants")
+        [record] = await renew()
+        hub._add([record])
+
+        assert follower.offset < hub.end
+        assert [run.template.name for run in decode(record).runs(follower.subscriptions, 0, 0)] == ["reset"]
+        assert await renew() == []
+
+
 @pytest.mark.parametrize("seed", range(3))
 async def test_each_jobs_events_form_a_chain_that_ends_at_its_status(flows, seed):
     chance = random.Random(seed)
@@ -106,6 +129,7 @@ async def test_every_kind_of_ending_gets_one_completion_webhook_whatever_crashes
     await flows.submit_workflow({"name": "member", **hook})
     await flows.cancel(cancelled)
     running = await flows.running()
+    assert "s3cret" not in str([each.delivery.body for each in running.values()])
     await flows.complete(running[done], {"rows": 3})
     await flows.complete(running["member"])
     await flows.fail(running[dead], give_up=True)
@@ -224,6 +248,19 @@ async def test_a_wait_ends_with_what_it_waits_for(flows, monkeypatch, hears, kin
     assert await switches(flows) == {0}
 
 
+async def test_a_wait_does_not_spin_on_what_is_stored_as_ended_and_shown_as_pending(flows):
+    await flows.cancel(id := await flows.submit())
+    reads = []
+
+    async def read():
+        reads.append(id)
+        return SimpleNamespace(id=id, status="pending")
+
+    request, response = SimpleNamespace(headers={"prefer": "wait=0.1"}), SimpleNamespace(headers={})
+    await endings.Endings(flows.store, asyncio.Event()).read(request, response, read)
+    assert len(reads) <= 6
+
+
 @pytest.mark.parametrize(
     ("host", "is_allowed"),
     {
@@ -239,6 +276,10 @@ async def test_a_wait_ends_with_what_it_waits_for(flows, monkeypatch, hears, kin
         "other.test/hooks.example.test": False,
         "other.test#.corp.test": False,
         "hooks.example.test@other.test": False,
+        "other.test\\.corp.test": False,
+        "other.test%2f.corp.test": False,
+        "other.test;.corp.test": False,
+        "my_app.corp.test": True,
         "127.0.1.1": False,
     }.items(),
 )

@@ -53,6 +53,15 @@ def body_options(options: dict[str, Any], settings: Settings) -> dict[str, Any]:
     return body
 
 
+def without_secret(body: bytes) -> bytes:
+    """Return a body for an executor, which has no use for the secret of a completion webhook."""
+    fields = orjson.loads(body)
+    if fields.pop("completion_webhook_secret", None) is None:
+        return body
+    # Each value is encoded by itself, as it was at the submit, since orjson limits the depth.
+    return orjson.dumps({name: orjson.Fragment(orjson.dumps(value)) for name, value in fields.items()})
+
+
 def _check_options_have_effect(spec: JobSpec) -> None:
     has_limit = (spec.get("key_limit") or 1) > 1
     if not spec.get("key") and (has_limit or spec.get("overlap") not in (None, "wait", "allow")):

@@ -1,5 +1,6 @@
 """What a webhook may be: its address, its secret and its events."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
@@ -9,12 +10,14 @@ import httpx
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from tickwheel.errors import InvalidInput
-from tickwheel.internal.model.fields import PRINTABLE
+from tickwheel.internal.model.fields import PRINTABLE, QueueName
 from tickwheel.internal.model.settings import Settings
 
 # Deliveries are the jobs of this queue and type. lua_lib/listeners.lua has the same type.
 DELIVERY_QUEUE = "tickwheel.webhooks"
 DELIVERY_TYPE = "tickwheel.webhook"
+# httpx lets a name hold such signs as a backslash, at which a proxy may take it to end. Only IPv6 has colons.
+_HOST = re.compile(rb"[\w.-]+|[\da-fA-F.:]+")
 
 WebhookEvent = Literal[
     "job.created",
@@ -45,7 +48,7 @@ def read_url(text: str) -> httpx.URL:
         is_valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65_536
     except (httpx.InvalidURL, UnicodeError):
         is_valid = False
-    if not is_valid:
+    if not (is_valid and _HOST.fullmatch(url.raw_host)):
         raise InvalidInput("must be an http or https address, such as https://example.com/done")
     if url.userinfo:
         raise InvalidInput("must hold no user name or password, since it is shown to readers; give a secret instead")
@@ -63,6 +66,16 @@ WebhookUrl = Annotated[
 WebhookSecret = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=PRINTABLE)]
 # Some producers send an empty text for a field that they leave out.
 EmptyIsNone = BeforeValidator(lambda value: value or None)
+
+
+def refuse_delivery_queue(queue_name: str) -> str:
+    """A worker there would take deliveries and read others' results, and a job there would escape the quotas."""
+    if queue_name == DELIVERY_QUEUE:
+        raise InvalidInput(f"{DELIVERY_QUEUE!r} is only for the deliveries of webhooks; choose another queue")
+    return queue_name
+
+
+JobQueueName = Annotated[QueueName, AfterValidator(refuse_delivery_queue)]
 
 
 def check_host(url: str, settings: Settings, field: str) -> None:

@@ -9,7 +9,7 @@ from tickwheel.internal.model.job_body import OPTIONS, encode_body
 from tickwheel.internal.model.job_spec import DEFAULT_MAX_LOST_LEASES, JobSpec
 from tickwheel.internal.model.queue_ids import queue_id_of
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.model.webhooks import check_host
+from tickwheel.internal.model.webhooks import check_host, refuse_delivery_queue
 from tickwheel.internal.store.ids import digest, shard_for
 from tickwheel.internal.store.jobs.state import Rules
 from tickwheel.internal.store.search.terms import pack_tags
@@ -31,6 +31,8 @@ class NewJob(NamedTuple):
 
 def new_job(tenant: str, spec: JobSpec, settings: Settings, extras: Mapping[str, Any] | None = None) -> NewJob:
     queue_name, job_type, body = encode_body(spec, settings, extras)
+    if not extras or "deliver_to" not in extras:
+        refuse_delivery_queue(queue_name)
     queue_id, at_ms = queue_id_of(tenant, queue_name), spec.get("scheduled_at") or 0
     if OPTIONS.isdisjoint(spec) or (rules := _rules(tenant, spec)) == _NO_RULES:
         return NewJob(queue_id, job_type, at_ms, b"", body, None)

@@ -47,6 +47,10 @@ class PackedTags(NamedTuple):
         return f"\0x{self.terms}\0g{self.json}".encode()
 
 
+# Packed rules that lack these bytes have no completion webhook.
+WEBHOOK_MARK = b"\0h1"
+
+
 class Rules(NamedTuple):
     """What the scripts must know of a job beyond its queue and type. A job with only defaults stores none."""
 
@@ -80,7 +84,7 @@ class Rules(NamedTuple):
             if value is not None:
                 packed += f"\0{letter}{value}".encode()
         if self.has_webhook:
-            packed += b"\0h1"
+            packed += WEBHOOK_MARK
         return packed + self.tags.pack() if self.tags else packed
 
     @property

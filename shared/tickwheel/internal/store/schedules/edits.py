@@ -17,7 +17,7 @@ import orjson
 
 from tickwheel.errors import Conflict, InvalidInput, NotFound, TickwheelError, Unavailable
 from tickwheel.internal.model.queue_ids import queue_id_of
-from tickwheel.internal.model.webhooks import check_host
+from tickwheel.internal.model.webhooks import check_host, refuse_delivery_queue
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.cluster.tables import Action
 from tickwheel.internal.store.format.stored_format import StoredFormat
@@ -133,6 +133,8 @@ class ScheduleEdits:
 
     async def check_format(self, stored: StoredSchedule | None, spec: ScheduleSpec) -> None:
         """Raise if a service of format 1 may be alive, and would misread the schedule, or if a webhook is refused."""
+        for queue_name, _ in spec.work:
+            refuse_delivery_queue(queue_name)
         for url in spec.webhook_urls:
             await self._format.require("completion_webhook")
             # A schedule whose host has been taken off the list can still be paused or edited.
