@@ -12,6 +12,7 @@ from tests.store.workflows.test_workflow_promises import expected_endings, rando
 from tickwheel.errors import Conflict, NotFound, SetupError, Unavailable
 from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.webhooks import DELIVERY_QUEUE
+from tickwheel.internal.runtime.journal.discard import discard_journal
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.export import read_records
 from tickwheel.internal.store.cluster.tenants import hash_key
@@ -151,6 +152,74 @@ async def test_a_job_that_must_not_start_twice_never_does(journalled, clock):
     await bench.write()
     assert await bench.run_out() == ["pay"]
     assert (await bench.workflow(flow)).status == "completed"
+
+
+@pytest.mark.parametrize("is_discarded", [False, True])
+async def test_a_child_that_must_not_start_twice_waits_until_the_journal_has_its_parents_call(
+    new_journalled, is_discarded
+):
+    bench = await new_journalled(journal=True)
+    await bench.submit(key=key_on(0))
+    [parent] = await bench.start()
+    await bench.call(parent, {"key": key_on(1), "max_lost_leases": 0})
+    await bench.carry()
+    await bench.write([1])
+    assert await bench.start() == []
+
+    if is_discarded:
+        bench.store.shards.journal.known.clear()
+        await discard_journal(bench.store, bench.topic, settling_seconds=0)
+    else:
+        await bench.write([0])
+        await bench.carry()
+        await bench.write([1])
+
+    assert await bench.run_out() == ["0"]
+
+
+async def test_a_pause_spares_only_jobs_that_the_journal_shows_unstarted_after_it(new_journalled, clock):
+    bench = await new_journalled(shards=2)
+    id = await bench.submit(key=key_on(1), max_lost_leases=0)
+    await bench.write()
+    assert await ran_ids(bench) == [id]
+    await bench.store.queues.configure("default/default", {"paused_ms": clock.ms})
+    await bench.write([0])
+    # The shard's writer was in the middle of a backlog, so its last frame is not whole.
+    last = bench.topic.last_frames()[1]
+    await bench.topic.append(1, last._replace(position=int(clock.ms), after=last.position, is_whole=False), b"")
+
+    await bench.erase()
+    await bench.rebuild()
+
+    assert await bench.statuses(id) == ["deadletter"]
+
+
+async def test_the_idempotency_key_of_a_dead_letter_holds_once_that_has_left_redis(journalled):
+    bench = journalled
+    id = await bench.submit(idempotency_key="once")
+    await bench.fail((await bench.start())[0], give_up=True)
+    await bench.write()
+    await bench.store.jobs.act_on_dead_letters(TENANT, [id], "purge", "tester")
+    assert await bench.submit(idempotency_key="once") == id
+    await bench.write()
+
+    await bench.erase()
+    await bench.rebuild()
+
+    assert await bench.submit(idempotency_key="once") == id
+
+
+async def test_a_new_queue_whose_row_the_journal_lacks_is_made_for_its_schedule_or_workflow(journalled):
+    bench = journalled
+    await bench.declare(cron_expression="0 0 1 1 *", key=key_on(1), queue_name="yearly")
+    member = {"name": "a", "key": key_on(0), "queue_name": "flows"}
+    await bench.submit_workflow(member, idempotency_key=key_on(1))
+    await bench.write([1])
+
+    await bench.erase()
+    await bench.rebuild()
+
+    assert (await bench.store.queues.of_tenant(None)).keys() >= {"default/yearly", "default/flows"}
 
 
 async def test_a_redis_that_has_gone_back_does_nothing_until_it_is_rebuilt(journalled, clock):

@@ -3,10 +3,14 @@
 import asyncio
 import re
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 from confluent_kafka.admin import ConfigResource, ResourceType
 
+from tests.harness.bench import TENANT
+from tests.journal.test_rebuild import key_on
+from tests.planner.test_matching_jobs import post
 from tests.store.backup.test_backup import load, save
 from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.journal_topic import JournalTopic
@@ -15,18 +19,21 @@ from tickwheel.internal.runtime.journal.discard import discard_journal
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.journal import gate
 from tickwheel.internal.store.redis.scripts import STORE_FOLDER
+from tickwheel.internal.store.schedules.names import ScheduleNames
+from tickwheel.internal.timing.schedule_spec import validate_schedule
 from tickwheel_cli.doctor.journal_checks import check_journal
+from tickwheel_planner.api.matching_jobs import cancel_jobs
 from tickwheel_planner.attention import judge
 from tickwheel_planner.attention.survey import take_survey
 
 NEVER_WAIT = {
     *("backup/restore", "backup/restore_moved", "backup/restore_workflow", "events/read_events"),
-    *("cluster/set_queue_mode", "deletions/forget_tenant", "deletions/remove_counters"),
+    *("cluster/set_queue_mode", "cluster/sign_in", "deletions/forget_tenant", "deletions/remove_counters"),
     *("format/read_header", "format/switch", "journal/compare", "journal/read"),
     *("feeds/announce", "feeds/take", "webhooks/set_tenants"),
     *("journal/start_afresh", "journal/turn_off"),
     *("jobs/claim_delivered", "jobs/claim_direct", "jobs/finish", "jobs/intake_progress", "jobs/step", "jobs/time_out"),
-    *("schedules/bind_names", "schedules/plan", "schedules/rule_out_name", "schedules/swap_name"),
+    *("schedules/bind_names", "schedules/plan", "schedules/swap_name"),
     *("waits/wait", "workflows/deliver", "workflows/take_messages", "workflows/take_starters"),
 }
 
@@ -34,7 +41,10 @@ NEVER_WAIT = {
 def test_each_durable_script_has_been_judged_as_to_whether_its_caller_waits_for_the_journal():
     source = "".join(file.read_text() for file in Path(STORE_FOLDER).rglob("*.py"))
 
-    assert set(re.findall(r'run_durably\(\s*"([\w/]+)"', source)) - gate.CALLERS_SCRIPTS == NEVER_WAIT
+    # A function that may or may not be durable is held in a variable named `run`.
+    durable = set(re.findall(r'(?:run_durably[(,]|await run\()\s*"([\w/]+)"', source))
+
+    assert durable == gate.CALLERS_SCRIPTS | NEVER_WAIT
 
 
 async def test_nothing_is_noted_while_the_journal_is_off(bench):
@@ -68,6 +78,48 @@ async def test_a_write_is_acknowledged_only_once_kafka_has_it(journalled, monkey
     assert await bench.counts() == before
     assert (await check_journal(bench.store)).level == "danger"
     assert len(await bench.run_all()) == 3
+
+
+async def test_nothing_is_acknowledged_on_the_strength_of_a_schedule_change_that_the_journal_lacks(
+    new_journalled, monkeypatch
+):
+    bench = await new_journalled(shards=2)
+    for shard, name in enumerate("ab"):
+        await bench.declare(name, cron_expression="@every 1h", key=key_on(shard))
+    await bench.write()
+    # The planner that made this rename died before the journal had it, and before it freed the old name.
+    stored, edits = await bench.schedule("a"), bench.store.schedule_edits
+    with monkeypatch.context() as patch:
+        patch.setattr(ScheduleNames, "free", AsyncMock())
+        await edits.edit(TENANT, stored, renamed(stored, "c"), "tester")
+    bench.store.shards.journal.holds_acknowledgements = True
+    monkeypatch.setattr(gate, "WAIT_SECONDS", 0.05)
+
+    with pytest.raises(Unavailable, match="the journal did not get"):
+        await bench.declare("c", cron_expression="@every 1h", key=key_on(0))
+    stored = await bench.schedule("b")
+    with pytest.raises(Unavailable, match="the journal did not get"):
+        await edits.edit(TENANT, stored, renamed(stored, "a"), "tester")
+    assert (await bench.schedule("b")).id == stored.id
+
+
+async def test_a_repeated_bulk_change_that_finds_nothing_to_do_waits_for_the_first(journalled, monkeypatch):
+    bench = journalled
+    await bench.submit(delay=5)
+    await bench.write()
+    bench.store.shards.journal.holds_acknowledgements = True
+    monkeypatch.setattr(gate, "WAIT_SECONDS", 0.05)
+
+    for _ in range(2):
+        with pytest.raises(Unavailable, match="the journal did not get"):
+            await post(bench, cancel_jobs, queue_name="default")
+    await bench.write()
+
+    assert (await post(bench, cancel_jobs, queue_name="default")).cancelled_count == 0
+
+
+def renamed(stored, name):
+    return validate_schedule(stored.spec.stored_fields() | {"name": name})
 
 
 async def test_a_write_that_redis_loses_while_it_waits_is_not_acknowledged(journalled):

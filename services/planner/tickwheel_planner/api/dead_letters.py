@@ -128,5 +128,6 @@ async def _pick(call: Call, wanted: DeadLetterFilter, response: Response) -> lis
                 if len(picked) > limit:
                     break
     await check()
+    await call.store.shards.wait_for_journal()
     response.headers["X-Has-More"] = "true" if len(picked) > limit else "false"
     return sorted(picked[:limit])

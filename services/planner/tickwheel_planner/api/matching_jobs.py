@@ -119,6 +119,8 @@ async def _step(
         if reached and (is_enough or time.monotonic() - began > (_STEP_SECONDS if count else _LONGEST_STEP_SECONDS)):
             response.headers["X-Next-Cursor"] = next_cursor = write_cursor(reached, path)
             break
+    if not wanted.dry_run:
+        await call.store.shards.wait_for_journal()
     response.headers["X-Has-More"] = "true" if next_cursor else "false"
     return count, {"has_more": bool(next_cursor), "next_cursor": next_cursor, "began_at": as_datetime(at.began_ms)}
 

@@ -85,6 +85,8 @@ async def apply_schedules(call: Call) -> Applied:
         foreseen = await store.schedule_edits.would_drop(call.tenant, edits)
         dropped = {spec.name: runs for (_, spec), runs in zip(edits, foreseen, strict=True)}
     else:
+        if wanted.prune:
+            await store.shards.wait_for_journal()
         dropped = await _declare_all(call, specs, len(pruned))
         for _, id in pruned:
             with suppress(NotFound):

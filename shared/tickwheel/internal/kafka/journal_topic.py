@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import orjson
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions
 
 from tickwheel.errors import SetupError, Unavailable
@@ -54,7 +55,6 @@ class JournalTopic:
     def __init__(self, settings: Settings) -> None:
         self.name = journal_topic(settings.namespace)
         self._settings = replace(settings, partitions=settings.shards)
-        self._admin = Topics(settings).admin
         self._producer: ConfirmingProducer | None = None
 
     def close(self) -> None:
@@ -117,6 +117,11 @@ class JournalTopic:
             found = {name: each.value for name, each in asked.result(_TIMEOUT_SECONDS).items()}
             return [f"{name}={found[name]}" for name, needed in _NEEDED.items() if found.get(name, needed) != needed]
         return []
+
+    @cached_property
+    def _admin(self) -> AdminClient:
+        """A dispatcher whose journal is off makes no client for it."""
+        return Topics(self._settings).admin
 
     def _add_partitions(self) -> None:
         with self._explained():

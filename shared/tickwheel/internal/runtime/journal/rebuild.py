@@ -18,7 +18,7 @@ from tickwheel.internal.runtime.journal.replay import replay
 from tickwheel.internal.runtime.journal.salvage import find_newer, shard_of_record
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.export import read_records, scan_names
-from tickwheel.internal.store.backup.loader import Loader, Source
+from tickwheel.internal.store.backup.loader import Loader, Source, place_schedule
 from tickwheel.internal.store.backup.records import Job, Record
 from tickwheel.internal.store.backup.workflows import scan_workflow_ids
 from tickwheel.internal.store.ids import created_ms, shard_for, shard_of
@@ -145,7 +145,7 @@ class Rebuild:
 
     async def _load(self, shard: int) -> None:
         last, settings = self._last[shard], self._store.settings
-        contents, gaps = await asyncio.to_thread(replay, self._topic, shard, last)
+        contents, gaps, as_of_ms = await asyncio.to_thread(replay, self._topic, shard, last)
         if gaps or not last.is_complete:
             cause = "lacks records that Kafka had confirmed" if gaps else "was not yet complete"
             self._rebuilt.warnings.append(f"the journal of shard {shard} {cause}, so jobs or changes may be missing")
@@ -153,34 +153,44 @@ class Rebuild:
         rows = await self._store.queues.of_tenant(None)
         self._paused_ms = {queue_id: row["paused_ms"] for queue_id, row in rows.items() if "paused_ms" in row}
         loader = Loader(self._store, Source(settings.namespace, settings.shards, _INTERRUPTION))
-        await loader.load(self._prepared(shard, contents.records()))
+        await loader.load(self._prepared(shard, contents.records(), as_of_ms))
         self._rebuilt.counts += loader.counts
         self._rebuilt.shards.append(shard)
 
-    def _prepared(self, shard: int, records: list[Record]) -> Iterator[Record]:
+    def _prepared(self, shard: int, records: list[Record], as_of_ms: int) -> Iterator[Record]:
         for count, record in enumerate(records):
             if count % _RECORDS_IN_A_STEP == 0:
                 self._on_progress((len(self._rebuilt.shards) + count / len(records)) / len(self._last))
             if record["kind"] == "queue" and "paused_ms" in record["fields"]:
                 self._paused_ms[record["name"]] = record["fields"]["paused_ms"]
+            elif record["kind"] == "schedule":
+                self._note_use(record["tenant"], place_schedule(record, self._shards.count)[0].queue_name, record["id"])
+            elif record["kind"] == "workflow":
+                for member in record["members"]:
+                    if member["ending"] is None and "job" in member:
+                        self._note_use(record["tenant"], member["job"]["queue_name"], record["id"])
             elif record["kind"] == "job":
-                queue_id = queue_id_of(record["tenant"], record["queue_name"])
-                if queue_id not in self._used_queues:
-                    self._used_queues[queue_id] = created_ms(record["id"])
-                if "has_webhook" in record and record.get("ended_ms", 0) > self._last[shard].position - _OWED_MS:
+                queue_id = self._note_use(record["tenant"], record["queue_name"], record["id"])
+                if "has_webhook" in record and record.get("ended_ms", 0) > as_of_ms - _OWED_MS:
                     record["owes_webhook"] = True
-                if record["max_lost_leases"] == 0 and self._may_have_started(shard, queue_id, record):
+                if record["max_lost_leases"] == 0 and self._may_have_started(shard, queue_id, record, as_of_ms):
                     record["status"] = "processing"
                     self._rebuilt.counts["in_doubt"] += 1
             yield record
 
-    def _may_have_started(self, shard: int, queue_id: str, job: Job) -> bool:
+    def _note_use(self, tenant: str, queue_name: str, by_id: str) -> str:
+        """Return the queue's id."""
+        if (queue_id := queue_id_of(tenant, queue_name)) not in self._used_queues:
+            self._used_queues[queue_id] = created_ms(by_id)
+        return queue_id
+
+    def _may_have_started(self, shard: int, queue_id: str, job: Job, as_of_ms: int) -> bool:
         """A job that must not start twice can have started unjournalled only if the journal has its time."""
         if job["status"] == "processing":
             return True
         if "ended_ms" in job or job.get("is_blocked") or job["due_ms"] > self._lost_by_ms[shard]:
             return False
-        return self._paused_ms.get(queue_id, self._last[shard].position) >= self._last[shard].position
+        return self._paused_ms.get(queue_id, as_of_ms) >= as_of_ms
 
     async def _mend_queues(self) -> None:
         """A new queue's row does not wait for the journal, and each shard has its own copy of a pause or a limit."""

@@ -5,6 +5,7 @@
 local journal = require("journal")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
+local unjournalled_workflows = require("unjournalled_workflows")
 
 local args = shard.args
 
@@ -15,6 +16,7 @@ journal.write(unpack(args.progress))
 if args.is_whole then
   journal.write("whole", args.position)
   redis.call("ZREMRANGEBYSCORE", redis_keys.UNJOURNALLED_STARTS, "-inf", "(" .. args.position)
+  unjournalled_workflows.release(args.position)
   shard.wake("journalled")
 end
 return shard.reply(true)

@@ -47,7 +47,7 @@ def entries_of(shard: int, reading: Reading) -> Iterator[Any]:
         try:
             entry = copy is not False and _entry(shard, kind, name, copy)
         except Damaged as damage:
-            log.warning("the journal keeps its last copy of the schedule %s, since %s", name, damage)
+            log.warning("the journal cannot copy the schedule %s, since %s; declare it again", name, damage)
             continue
         if entry:
             yield entry

@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 from tickwheel.errors import Unavailable
-from tickwheel.internal.store.format.write_counters import WriteCounters, is_counted
+from tickwheel.internal.store.format.write_counters import WriteCounters
 
 WAIT_SECONDS = 5.0
 # The writer's hint may be lost.
 _ASK_SECONDS = 0.1
 # A planner runs these for a caller. Claims, endings and its own planning never wait for the journal.
+# A durable read is here too, since what it finds may be a change that the journal lacks, and leave nothing to write.
 CALLERS_SCRIPTS = frozenset(
     (
         "cluster/read_table",
@@ -30,6 +31,8 @@ CALLERS_SCRIPTS = frozenset(
         "jobs/submit",
         "schedules/delete",
         "schedules/put",
+        "schedules/read",
+        "schedules/rule_out_name",
         "schedules/run",
         "waits/signal",
         "workflows/add_dependencies",
@@ -88,15 +91,15 @@ class JournalGate:
         if confirmation := self._confirmations.pop(shard, None):
             confirmation.set()
 
-    async def wait(self, script: str, shard: int) -> None:
-        """Return once Kafka has every change that a shard had when this script ran on it."""
+    async def wait(self, shard: int, *, has_written: bool) -> None:
+        """Return once Kafka has every change that a shard has now."""
         written, losses = self._writes.known[shard], self._writes.losses[shard]
         by, give_up_at = None, time.monotonic() + WAIT_SECONDS
         while time.monotonic() < give_up_at:
             confirmation = self._confirmations.setdefault(shard, asyncio.Event())
             has_all, by, restored_at, writes = await self._run("journal/ask", shard, by=by, place=self._writes.place)
             is_lost = restored_at != written.restored_at or writes < written.writes
-            if is_counted(script) and (is_lost or losses != self._writes.losses[shard]):
+            if has_written and (is_lost or losses != self._writes.losses[shard]):
                 raise Unavailable("Redis lost this write before the journal had it")
             if has_all:
                 return

@@ -5,6 +5,7 @@ local flags = require("flags")
 local history = require("history")
 local job_rules = require("job_rules")
 local redis_keys = require("redis_keys")
+local shard = require("shard")
 local statuses = require("statuses")
 
 local deletion = {}
@@ -28,6 +29,10 @@ function deletion.delete(job)
     redis.call("ZADD", redis_keys.history(rules.schedule), job.first_due, history.outcome_of(job))
   end
   if rules.sla >= 0 and redis.call("ZREM", redis_keys.DEADLINES, job.id) == 1 then events.add(job, "sla_missed") end
+  -- The journal has had a dead letter's idempotency record with that job, and the record outlives it.
+  if job.status == statuses.DEAD and rules.idempotency ~= "" then
+    shard.note_change("idempotency_key", rules.idempotency)
+  end
   deletion.delete_own_keys(job)
   changes.move(job, statuses.ABSENT, 0)
 end

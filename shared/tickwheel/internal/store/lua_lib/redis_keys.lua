@@ -86,6 +86,7 @@ return {
   JOURNAL = prefix .. "journal",
   UNJOURNALLED = prefix .. "unjournalled",
   UNJOURNALLED_STARTS = prefix .. "unjournalled-starts",
+  UNJOURNALLED_WORKFLOWS = prefix .. "unjournalled-workflows",
 
   -- These say who wants to hear of changes, and hold what they have yet to be told.
   STREAM_TENANTS = prefix .. "stream-tenants",

@@ -122,13 +122,16 @@ function workflow_runs.note_ending(workflow, message)
   review_from(workflow, place, 1)
 end
 
--- Start a workflow. A member whose job is there already keeps it.
-function workflow_runs.start(workflow)
+-- A member whose job is there already keeps it.
+function workflow_runs.make_members(workflow) sweep_from(workflow, 0) end
+
+-- With `is_held`, the caller has its members made later.
+function workflow_runs.start(workflow, is_held)
   workflows.save(workflow)
   workflow_lists.add(workflow)
   if workflow.status ~= workflows.RUNNING then return end
   if workflow.open == 0 then return finish(workflow) end
-  sweep_from(workflow, 0)
+  if not is_held then sweep_from(workflow, 0) end
 end
 
 -- Go on with a workflow whose messages may have been lost, by asking after each member that has not ended. One that has

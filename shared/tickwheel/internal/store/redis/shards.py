@@ -14,7 +14,7 @@ from redis.asyncio.sentinel import MasterNotFoundError, SentinelConnectionPool
 
 from tickwheel.errors import Conflict, SetupError, TickwheelError, Unavailable
 from tickwheel.internal.model.settings import Settings
-from tickwheel.internal.store.format.write_counters import WriteCounters
+from tickwheel.internal.store.format.write_counters import WriteCounters, is_counted
 from tickwheel.internal.store.ids import shard_prefix
 from tickwheel.internal.store.journal.gate import BehindJournal, JournalGate
 from tickwheel.internal.store.redis.clock import RedisClock
@@ -87,8 +87,15 @@ class Shards:
             self.journal.check_writable(shard)
         value = await self.writes.count(script, shard, args, lambda: self.run_timed(script, shard, args, True))
         if awaits_journal:
-            await self.journal.wait(script, shard)
+            await self.journal.wait(shard, has_written=is_counted(script))
         return value
+
+    async def wait_for_journal(self) -> None:
+        """Call this after searching for things to change. A repeat does not find what its first try has changed, and
+        the journal may lack that."""
+        if self.journal.holds_acknowledgements:
+            waits = (self.journal.wait(shard, has_written=False) for shard in filter(self.takes_writes, self.all))
+            await asyncio.gather(*waits)
 
     async def run_timed(
         self, script: str, shard: int, args: Mapping[str, Any], durably: bool = False

@@ -14,6 +14,7 @@ from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.workflow_spec import Member, about_member
 from tickwheel.internal.store.cluster.queues import Queues
 from tickwheel.internal.store.jobs.new_job import NewJob, apply_queue_settings, new_job
+from tickwheel.internal.store.jobs.state import unpack_rules
 
 _MEMBERS_IN_A_PART = 1000
 _BYTES_IN_A_PART = 2 * 1024 * 1024
@@ -31,6 +32,10 @@ class NewWorkflow(NamedTuple):
     def shard_of(self, place: int, home: int) -> int:
         """A member with no key lives beside its workflow, where its ending needs no message to be carried."""
         return home if (shard := self.jobs[place].shard) is None else shard
+
+    def has_once_only_member_away(self, home: int) -> bool:
+        """Return whether a member with max_lost_leases 0 lives on another shard than the workflow."""
+        return any(job.shard not in (None, home) and unpack_rules(job.rules).max_lost_leases == 0 for job in self.jobs)
 
     def parts(self, home: int) -> Iterator[list[Any]]:
         needed_by = dependants_of([member.needs for member in self.members])

@@ -4,7 +4,8 @@
 -- args: shard, id_tail, outbox_limit, keep_key_ms, most_waits, and those of lua_lib/requests.lua; and parts, each with
 --       id?, which the first part's reply gave; fields, flat, of its hash; is_last;
 --       header, with tenant, name and size, and as fit digest, parent, wait and is_hidden;
---       request? and request_digest?, for an Idempotency-Key; lease?, of a parent that is running.
+--       request? and request_digest?, for an Idempotency-Key; lease?, of a parent that is running;
+--       awaits_journal?, for lua_lib/unjournalled_workflows.lua.
 -- Returns { the answers, whether messages are left to be carried }. An answer is { its workflow's id, "stored" for an
 -- earlier part, "created" or "repeat" }, or else "conflict", "request_conflict", "backlog", "no_room", "expired", "lost"
 -- or "too_many_waits".
@@ -28,8 +29,8 @@ local workflows = require("workflows")
 local args = shard.args
 local KEEP_PART_MS = 600000
 local is_outbox_full = events.is_outbox_full(args.outbox_limit)
--- The first try of a repeated part may have left messages.
-local has_repeats = false
+-- The first try of a repeated part may have left messages, and a held workflow sends its own once it is journalled.
+local has_repeats, has_held = false, false
 
 -- Returns the id of the workflow that this submit has already made, or false and perhaps a refusal.
 local function find_earlier(part, parent)
@@ -75,7 +76,12 @@ local function start(id, part, parent)
   end
   header.statuses, header.open, header.size = string.rep(workflows.UNMADE, header.size), header.size, nil
   header.status, header.failures = workflows.RUNNING, 0
-  workflow_runs.start(workflows.remember(id, header))
+  local is_held = part.awaits_journal and shard.is_journalled
+  workflow_runs.start(workflows.remember(id, header), is_held)
+  if is_held then
+    has_held = true
+    require("unjournalled_workflows").hold(id)
+  end
   workflows.note_whole(header)
 end
 
@@ -109,4 +115,4 @@ for i, part in ipairs(args.parts) do
 end
 inbox.act_on_own(args.shard)
 changes.write_and_wake()
-return shard.reply({ answers, has_repeats or messages.were_stored or false })
+return shard.reply({ answers, has_repeats or has_held or messages.were_stored or false })

@@ -134,6 +134,8 @@ class WorkflowSubmission:
 
     async def _put(self, workflow: NewWorkflow, home: int, header: dict[str, Any], part: dict[str, Any]) -> Any:
         header = header | {"tenant": workflow.tenant, "name": workflow.name, "size": len(workflow.jobs)}
+        if self._shards.settings.journal and workflow.has_once_only_member_away(home):
+            part = part | {"awaits_journal": True}
         parts = list(workflow.parts(home))
         for fields in parts:
             answer, has_messages = await self._parts.ask(
