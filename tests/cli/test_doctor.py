@@ -55,7 +55,7 @@ def test_a_healthy_cluster_has_no_danger(new_cluster):
     assert report["dangers"] == 0
     assert {each["check"]: each["level"] for each in report["findings"]} == {
         **dict.fromkeys(["redis", "eviction", "persistence", "data", "versions", "clocks", "shards"], "ok"),
-        **dict.fromkeys(["data loss", "format", "audit log", "schedules", "queues", "kafka", "api"], "ok"),
+        **dict.fromkeys(["data loss", "format", "audit log", "schedules", "queues", "kafka", "api", "journal"], "ok"),
         **dict.fromkeys(["replication", "memory", "kafka replication"], "warning"),
     }
     assert "on 2 services" in run.stdout and ADMIN_KEY not in run.stdout + run.stderr

@@ -6,7 +6,7 @@ import click
 import pytest
 
 from tests.harness import wait_for
-from tickwheel_cli.commands.backup import _describe
+from tickwheel_cli.commands.backup import describe_counts
 
 
 def squeezed(text):
@@ -122,5 +122,5 @@ def test_a_schedules_workflow_is_applied_shown_and_edited(cli, name, tmp_path):
 
 
 def test_a_backup_counts_workflows_only_when_there_are_any():
-    assert "2 workflows" in _describe({"workflow": 2})
-    assert "workflow" not in _describe({"workflow": 0})
+    assert "2 workflows" in describe_counts({"workflow": 2})
+    assert "workflow" not in describe_counts({"workflow": 0})

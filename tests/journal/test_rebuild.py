@@ -146,7 +146,7 @@ async def test_a_job_that_must_not_start_twice_never_does(journalled, clock):
     rebuilt = await bench.rebuild()
 
     assert rebuilt.counts["in_doubt"] == 3
-    assert await bench.statuses(*unjournalled, paused) == ["deadletter"] * 3 + ["scheduled"]
+    assert await bench.statuses(*unjournalled, paused) == ["deadletter"] * 3 + ["pending"]
     assert "may have been running when Redis lost its data" in (await bench.job(unjournalled[0])).reason
     assert sorted(await bench.run_out()) == sorted([later, "first"])
     await bench.write()
@@ -211,7 +211,7 @@ async def test_the_idempotency_key_of_a_dead_letter_holds_once_that_has_left_red
 
 async def test_a_new_queue_whose_row_the_journal_lacks_is_made_for_its_schedule_or_workflow(journalled):
     bench = journalled
-    await bench.declare(cron_expression="0 0 1 1 *", key=key_on(1), queue_name="yearly")
+    await bench.declare(cron_expression="0 0 1 1 *", key=key_on(1), overlap="skip", queue_name="yearly")
     member = {"name": "a", "key": key_on(0), "queue_name": "flows"}
     await bench.submit_workflow(member, idempotency_key=key_on(1))
     await bench.write([1])

@@ -31,7 +31,7 @@ NEVER_WAIT = {
     *("cluster/set_queue_mode", "cluster/sign_in", "deletions/forget_tenant", "deletions/remove_counters"),
     *("format/read_header", "format/switch", "journal/compare", "journal/read"),
     *("feeds/announce", "feeds/take", "webhooks/set_tenants"),
-    *("journal/start_afresh", "journal/turn_off"),
+    *("journal/start_afresh", "journal/turn_off", "logs/append", "logs/note_refused"),
     *("jobs/claim_delivered", "jobs/claim_direct", "jobs/finish", "jobs/intake_progress", "jobs/step", "jobs/time_out"),
     *("schedules/bind_names", "schedules/plan", "schedules/swap_name"),
     *("waits/wait", "workflows/deliver", "workflows/take_messages", "workflows/take_starters"),
@@ -85,7 +85,7 @@ async def test_nothing_is_acknowledged_on_the_strength_of_a_schedule_change_that
 ):
     bench = await new_journalled(shards=2)
     for shard, name in enumerate("ab"):
-        await bench.declare(name, cron_expression="@every 1h", key=key_on(shard))
+        await bench.declare(name, cron_expression="@every 1h", key=key_on(shard), overlap="skip")
     await bench.write()
     # The planner that made this rename died before the journal had it, and before it freed the old name.
     stored, edits = await bench.schedule("a"), bench.store.schedule_edits
@@ -96,7 +96,7 @@ async def test_nothing_is_acknowledged_on_the_strength_of_a_schedule_change_that
     monkeypatch.setattr(gate, "WAIT_SECONDS", 0.05)
 
     with pytest.raises(Unavailable, match="the journal did not get"):
-        await bench.declare("c", cron_expression="@every 1h", key=key_on(0))
+        await bench.declare("c", cron_expression="@every 1h", key=key_on(0), overlap="skip")
     stored = await bench.schedule("b")
     with pytest.raises(Unavailable, match="the journal did not get"):
         await edits.edit(TENANT, stored, renamed(stored, "a"), "tester")

@@ -42,6 +42,6 @@ async def test_a_few_slow_jobs_let_other_work_in_between_them(bench, monkeypatch
 
 
 async def test_a_preview_is_worked_out_off_the_event_loop(monkeypatch):
-    monkeypatch.setattr(schedules, "preview", lambda *_: threading.current_thread())
+    monkeypatch.setattr(schedules, "coming_runs", lambda *_: threading.current_thread())
 
     assert await schedules.preview_schedule(Mock(read=AsyncMock())) is not threading.current_thread()

@@ -10,6 +10,7 @@ from tickwheel.internal.model.webhooks import DELIVERY_QUEUE
 from tickwheel.internal.store.cluster.members import LOST_MS
 from tickwheel.internal.store.events.backlog_samples import sample_backlog
 from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.store.jobs.new_job import new_job
 from tickwheel.internal.store.queries.listing import INDEXES_OF_STATUS
 from tickwheel_planner.attention import AttentionList, judge
 from tickwheel_planner.attention.survey import take_survey
@@ -186,7 +187,11 @@ async def test_troubles_of_work_come_worst_first_and_reach_only_their_tenant_and
 
 
 async def test_deliveries_that_no_dispatcher_sends_are_named(well, relay):
-    await well.submit(queue_name=DELIVERY_QUEUE, priority=1)
+    delivery = new_job(
+        "default", {"queue_name": DELIVERY_QUEUE, "priority": 1}, well.store.settings, {"deliver_to": {}}
+    )
+    await well.store.queues.ensure(delivery.queue_id)
+    await well.store.submission.submit([delivery])
     await well.dispatch()
     await relay()
     assert await levels(well) == {}

@@ -113,7 +113,7 @@ async def test_jobs_of_one_batch_hold_and_free_keys_of_their_own(one_shard):
     rivals = await one_shard.submit_many([{"type": "job", "key": key, "overlap": "skip"} for key in keys])
     assert await one_shard.dispatch() == []
     for id, rival in zip(ids, rivals, strict=True):
-        assert f"job {id} held" in (await one_shard.job(rival)).reason
+        assert (await one_shard.job(rival)).reason.endswith(f"(job {id})")
 
     await one_shard.events()
     assert await finish(one_shard, deliveries, ["lease"] * 3, [True] * 3) == {}

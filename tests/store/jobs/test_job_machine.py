@@ -346,7 +346,9 @@ class JobMachine(StoreMachine):
         self.model.events.clear()
 
         for queue_id, counts in self.run(self.store.listing.count(QUEUE_IDS)).items():
-            shown = Counter(self._shown_status(job) for job in jobs.values() if job.queue_id == queue_id)
+            shown = Counter(
+                self._shown_status(job, shard.jobs[id]) for id, job in jobs.items() if job.queue_id == queue_id
+            )
             assert Counter(dict(zip(counts._fields[:7], counts, strict=False))) == shown
 
     def end_every_job(self):
@@ -499,10 +501,11 @@ class JobMachine(StoreMachine):
         )
         return {id: in_model(job) for id, job in model.jobs.items()}, holders, lines, rate_lines
 
-    def _shown_status(self, job):
+    def _shown_status(self, job, stored):
         if job.status in OFFERED:
             return "scheduled" if job.due > self.clock.ms else "pending"
-        if job.status == "scheduled" and job.leaves // 1000 < self.clock.ms // 1000 - 2:
+        # An urgent job goes ahead of all that are overdue, which the model's `leaves` does not follow.
+        if job.status == "scheduled" and stored.at_ms // 1000 < self.clock.ms // 1000 - 2:
             return "pending"
         return "pending" if job.status in ("waiting", "throttled", "parked") else job.status
 

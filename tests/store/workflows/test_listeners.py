@@ -109,6 +109,7 @@ async def test_each_jobs_events_form_a_chain_that_ends_at_its_status(flows, seed
         for sent in await flows.start() + await flows.take():
             await (flows.finish(sent) if chance.random() < 0.5 else flows.fail(sent, "é" * 700))
         flows.clock.advance(20)
+    await flows.dispatch()
 
     statuses = {}
     for _, id, name, data in await live_events(flows):

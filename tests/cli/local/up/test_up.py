@@ -127,7 +127,8 @@ def test_demo_runs_restarts_a_dead_service_and_stops_in_order(project: Project) 
     key_file = found.data_dir / "admin-key"
     assert (key_file.read_text().strip(), stat.S_IMODE(key_file.stat().st_mode)) == (found.api_key, 0o600)
     assert "demo/app.py" in run.log_tail() and found.api_key not in run.log_tail()
-    assert sorted(path.name for path in found.data_dir.iterdir()) == [".gitignore", "admin-key", "lock", "ports"]
+    locks = {"lock", "restore", "services"}
+    assert {path.name for path in found.data_dir.iterdir()} - locks == {".gitignore", "admin-key", "ports"}
 
     os.kill(executor["pid"], signal.SIGKILL)
     eventually(lambda: len(project.events("started", "executor")) == 2)

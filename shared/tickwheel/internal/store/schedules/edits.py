@@ -199,7 +199,7 @@ class ScheduleEdits:
 
     async def _make_queue(self, tenant: str, spec: ScheduleSpec) -> InvalidInput | None:
         try:
-            await self._queues.ensure(queue_id_of(tenant, spec.queue_name))
+            await self._queues.ensure(queue_id_of(tenant, refuse_delivery_queue(spec.queue_name)))
         except InvalidInput as error:
             return error
         return None
