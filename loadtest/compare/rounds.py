@@ -11,7 +11,7 @@ import click
 
 from loadtest.compare.results import Outcome, Result, Results
 from loadtest.compare.workloads import WORKS
-from loadtest.harness.cluster import TICKWHEEL, Tickwheel
+from loadtest.harness.cluster import TICKWHEEL, Tickwheel, kafka_broker
 from loadtest.harness.system import System
 from loadtest.peers.flow_peer import FlowPeer
 from loadtest.peers.peer import Peer
@@ -20,6 +20,7 @@ from tickwheel_cli.local import KafkaCluster
 
 # A peer is not given a steady rate if its burst reached less than this share of it.
 _TOO_SLOW_SHARE = 0.7
+_ALONE = {name for name, work in WORKS.items() if work.has_new_broker or work.is_done_once}
 
 
 class Session(NamedTuple):
@@ -35,8 +36,8 @@ def plan_sessions(systems: Sequence[str], works: Sequence[str]) -> list[Session]
     sessions = []
     for system in systems:
         own = [work for work in WORKS if work in works and (system == TICKWHEEL or system in WORKS[work].peers)]
-        starts = [(work, (_setup(system, work), WORKS[work].has_workflows)) for work in own]
-        for (setup, has_workflows), group in groupby(starts, key=lambda pair: pair[1]):
+        starts = [(work, (_setup(system, work), WORKS[work].has_workflows, work in _ALONE and work)) for work in own]
+        for (setup, has_workflows, _), group in groupby(starts, key=lambda pair: pair[1]):
             sessions.append(Session(system, setup, [work for work, _ in group], has_workflows))
     # What will be compared runs close together, since the machine's speed drifts.
     return sorted(sessions, key=lambda session: list(WORKS).index(session.works[0]))
@@ -59,7 +60,7 @@ class Rounds:
 
     def run_session(self, session: Session, run: int) -> None:
         try:
-            for work in session.works:
+            for work in (work for work in session.works if run == 1 or not WORKS[work].is_done_once):
                 began = time.monotonic()
                 outcome = self._too_slow_to_try(session.system, work, run) or self._measure(session, work)
                 result = Result(**vars(outcome), work=work, system=session.system, run=run, scale=self._scale)
@@ -94,7 +95,9 @@ class Rounds:
             system: System
             if session.system == TICKWHEEL:
                 assert self._kafka is not None
-                system = Tickwheel(session.setup.tuning["concurrency"], self._kafka)
+                is_new = WORKS[session.works[0]].has_new_broker
+                kafka = self._stack.enter_context(kafka_broker(0)) if is_new else self._kafka
+                system = Tickwheel(session.setup.tuning["concurrency"], kafka)
             else:
                 system = (FlowPeer if session.has_workflows else Peer)(session.system, session.setup)
             self._system = self._stack.enter_context(system)

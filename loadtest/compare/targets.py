@@ -44,7 +44,7 @@ class Target:
 
     @property
     def bound(self) -> str:
-        bound = f"{self.at_least:g} or more" if self.at_least else f"{self.at_most:.2g} or less"
+        bound = f"{self.at_least:g} or more" if self.at_least else f"{self.at_most:.3g} or less"
         return f"keeps up, and {bound}" if self.must_keep_up else bound
 
 
@@ -61,21 +61,32 @@ _BYTES, _P99_1K, _P99_5K = Figure("burst", "redis_bytes"), Figure("1k", "p99_ms"
 _PRIORITIES = Figure("priorities", "starts_per_second")
 _FAN, _CHAINS = Figure("fan", "starts_per_second"), Figure("chains", "starts_per_second")
 _LINK = Figure("link", "link_ms")
+_STOCK, _HOT = Figure("stock-burst", "starts_per_second"), Figure("hot", "starts_per_second")
+_NOW = Figure("now", "median_ms")
 _AT_ONCE = "80,000 due at one instant: starts a second"
 
 TARGETS = [
-    Target(_AT_ONCE, _BURST, Rival([BULLMQ], _BURST), at_least=3),
+    Target(_AT_ONCE, _BURST, Rival([BULLMQ], _BURST), at_least=4),
+    Target("The same with 500 slots, a new broker and a stock Redis", _STOCK, Rival([BULLMQ], _STOCK), at_least=4),
     Target(_AT_ONCE, _BURST, Rival(PYTHON_PEERS, _BURST), at_least=8),
     Target("The burst on five priorities: starts a second", _PRIORITIES, Rival([BULLMQ], _PRIORITIES), at_least=2),
-    Target("1,000 due a second: 99th-percentile lateness, ms", _P99_1K, Rival(list(PEERS), _P99_1K), at_most=1 / 3),
-    Target("5,000 due a second: 99th-percentile lateness, ms", _P99_5K, Rival(list(PEERS), _P99_5K), at_most=1 / 5),
+    Target("1,000 due a second: 99th-percentile lateness, ms", _P99_1K, Rival(list(PEERS), _P99_1K), at_most=0.15),
+    Target("5,000 due a second: 99th-percentile lateness, ms", _P99_5K, Rival(list(PEERS), _P99_5K), at_most=0.07),
     Target(
         "15,000 due a second for 30 s: 99th-percentile lateness, ms",
         Figure("15k", "p99_ms"),
         Rival([BULLMQ], _P99_5K, "BullMQ at 5,000"),
-        at_most=1,
+        at_most=0.5,
         must_keep_up=True,
     ),
+    Target("A job for now: median from submit to start, ms", _NOW, Rival(["Celery"], _NOW), at_most=1.25),
+    Target(
+        "The same on the Kafka intake: ms more than over HTTP",
+        Figure("intake", "extra_ms"),
+        Fixed("the limit", 10),
+        at_most=1,
+    ),
+    Target("One busy `ordered` key: starts a second", _HOT, Rival([BULLMQ], _HOT), at_least=1),
     Target(
         "The burst on 1,000 `ordered` keys: starts a second",
         Figure("ordered", "starts_per_second"),
@@ -116,7 +127,7 @@ TARGETS = [
         Rival([TICKWHEEL], Figure("sleep", "plain_per_second"), "the plain burst"),
         at_least=0.5,
     ),
-    Target("Redis bytes for a waiting job", _BYTES, Rival([BULLMQ], _BYTES), at_most=1),
+    Target("Redis bytes for a waiting job", _BYTES, Rival([BULLMQ], _BYTES), at_most=0.7),
     Target("The three services when idle: % of a core", Figure("idle", "percent"), Fixed("the limit", 3), at_most=1),
 ]
 

@@ -1,5 +1,6 @@
 """The kinds of work that are measured. `scale` shrinks each, for a trial."""
 
+import asyncio
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import orjson
 from loadtest.compare.flow_workloads import fan_out, long_chain, short_chains, sleepers
 from loadtest.compare.hammer import hammer, request
 from loadtest.compare.results import CUT_OFF_SECONDS, Outcome
+from loadtest.compare.sustained import highest_sustained_rate
 from loadtest.harness.checks import BrokenRun
 from loadtest.harness.cluster import SERVICES, Tickwheel, jobs
 from loadtest.harness.starts import Timings
@@ -29,6 +31,10 @@ class Work:
     # For steady work, this many jobs fall due each second.
     rate: int | None = None
     has_workflows: bool = False
+    # If this is true, Tickwheel gets a broker that has just started.
+    has_new_broker: bool = False
+    # Work that takes minutes is done in the first run only.
+    is_done_once: bool = False
 
 
 def _burst(system: System, scale: float, type: str = "noop", keys: int = 0, priorities: int = 0) -> Outcome:
@@ -40,6 +46,11 @@ def _burst(system: System, scale: float, type: str = "noop", keys: int = 0, prio
         "redis_bytes": run.redis_bytes_per_job,
     }
     return Outcome(figures | _cpu(run), run.timings.faults)
+
+
+def _burst_on_stock_servers(system: System, scale: float) -> Outcome:
+    system.redis.command("CONFIG", "SET", "rdbcompression", "yes")
+    return _burst(system, scale)
 
 
 def _steady(system: System, scale: float, rate: int, seconds: int) -> Outcome:
@@ -59,6 +70,15 @@ def _steady_without_rewrites(system: System, scale: float, rate: int, seconds: i
 def _now(system: System, scale: float) -> Outcome:
     timings = system.run_now(Load(max(10, round(300 * scale)), per_second=100))
     return Outcome(_lateness(timings), timings.faults)
+
+
+def _intake(system: System, scale: float) -> Outcome:
+    assert isinstance(system, Tickwheel)
+    load = Load(max(10, round(300 * scale)), per_second=100)
+    checker, numbers = system.expect_jobs(load)
+    asyncio.run(system.publish_singly(numbers, load.gap_ms))
+    figures = _lateness(system.starts.take(checker))
+    return Outcome(figures | {"extra_ms": figures["median_ms"] - system.run_now(load).percentile(0.5)})
 
 
 def _hot_key(system: System, scale: float) -> Outcome:
@@ -143,8 +163,10 @@ WORKS = {
     "fan": Work(fan_out, 1000, FLOW_PEERS, has_workflows=True),
     "chains": Work(short_chains, 1000, FLOW_PEERS, has_workflows=True),
     "link": Work(long_chain, 1000, FLOW_PEERS, has_workflows=True),
+    "stock-burst": Work(_burst_on_stock_servers, 500, [BULLMQ], has_new_broker=True),
     "idle": Work(_idle, 500),
     "now": Work(_now, 500, PEERS),
+    "intake": Work(_intake, 500),
     "1k": _steady_work(1000, 10, 500, PEERS),
     "5k": _steady_work(5000, 10, 500, PEERS),
     "hot": Work(_hot_key, 500, PEERS),
@@ -153,4 +175,5 @@ WORKS = {
     "repeatable": Work(partial(_single_submits, is_repeatable=True), 500),
     "15k": _steady_work(15_000, 30, 1000),
     "15k-no-rewrite": Work(partial(_steady_without_rewrites, rate=15_000, seconds=30), 1000),
+    "sustained": Work(highest_sustained_rate, 1000, [BULLMQ], is_done_once=True),
 }

@@ -1,5 +1,6 @@
 """Tickwheel under test, and the broker that it uses."""
 
+import asyncio
 import secrets
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from loadtest.harness.flows import Flows
 from loadtest.harness.recorder import PAD
 from loadtest.harness.starts import sleep_until, wait_for
 from loadtest.harness.system import Load, System
-from tickwheel import Client, Workflow
+from tickwheel import Client, KafkaPublisher, Workflow
 from tickwheel.internal.model.fields import format_utc
 from tickwheel_cli.local import KafkaCluster, free_port
 
@@ -95,6 +96,14 @@ class Tickwheel(System):
             sleep_until(began + index * gap_ms / 1000)
             self.client.submit("noop", {"n": n, "due": time.time(), "pad": PAD})
 
+    async def publish_singly(self, numbers: range, gap_ms: float) -> None:
+        """Do as `submit_singly` does, through the Kafka intake."""
+        async with KafkaPublisher(self._kafka.bootstrap, namespace=self.env["TICKWHEEL_NAMESPACE"]) as publisher:
+            began = time.time()
+            for index, n in enumerate(numbers):
+                await asyncio.sleep(began + index * gap_ms / 1000 - time.time())
+                await publisher.submit("noop", {"n": n, "due": time.time(), "pad": PAD})
+
     def submit_flows(self, flows: Flows, numbers: range) -> None:
         workflows = (workflow(flows, members) for members in flows.split(numbers))
         if flows.count == 1:
@@ -107,7 +116,7 @@ class Tickwheel(System):
         self.client.submit_many({"type": load.type, "payload": {"n": n, "due": wake_at, "pad": PAD}} for n in numbers)
 
     def settle(self) -> None:
-        wait_for(self._is_relayed, 300, "the audit events to be relayed", pause=0.4)
+        wait_for(lambda: not self.count_unrelayed_events(), 300, "the audit events to be relayed", pause=0.4)
         super().settle()
 
     def idle_shares(self, seconds: float) -> dict[str, float]:
@@ -120,6 +129,9 @@ class Tickwheel(System):
 
     def count_jobs(self, status: str) -> int:
         return int(self.http.get("/jobs/stats").raise_for_status().json()[status])
+
+    def count_unrelayed_events(self) -> int:
+        return sum(shard["unrelayed_events"] for shard in self.http.get("/cluster").raise_for_status().json()["shards"])
 
     def add_executor(self, name: str, concurrency: int) -> None:
         arguments = ["--app", "loadtest.harness.handlers:app", "--concurrency", str(concurrency), "--tenant", "*"]
@@ -158,7 +170,3 @@ class Tickwheel(System):
         with suppress(httpx.TransportError):
             return self.http.get(f"{url}/health/ready").is_success
         return False
-
-    def _is_relayed(self) -> bool:
-        shards = self.http.get("/cluster").raise_for_status().json()["shards"]
-        return not any(shard["unrelayed_events"] for shard in shards)

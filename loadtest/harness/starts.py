@@ -75,7 +75,7 @@ class Starts:
         while checker.unstarted and not is_cut_off:
             missing = checker.unstarted
             is_cut_off = self._wait(missing, cut_off_at, patience)
-            if self._unread():
+            if self.count_unread():
                 time.sleep(WRITE_SECONDS * 1.5)  # this lets any doubled starts show
             firsts += checker.add(self.read())
             if checker.unstarted == missing:
@@ -88,7 +88,7 @@ class Starts:
     def _wait(self, count: int, cut_off_at: float | None, patience: float) -> bool:
         """Watch only the files' sizes, to leave the CPU to the jobs. Returns whether the cut-off came first."""
         seen, grew_at = 0, time.time()
-        while (unread := self._unread()) < count:
+        while (unread := self.count_unread()) < count:
             now = time.time()
             if unread > seen:
                 seen, grew_at = unread, now
@@ -100,5 +100,5 @@ class Starts:
             time.sleep(0.1)
         return False
 
-    def _unread(self) -> int:
+    def count_unread(self) -> int:
         return sum(path.stat().st_size - self._offsets.get(path, 0) for path in self.directory.iterdir()) // START.size

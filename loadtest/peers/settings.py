@@ -55,7 +55,10 @@ PEERS = {
         burst_jobs=80_000,
         guessed_submit_rate=9000,
         one_slot={"concurrency": 1},
-        better={"burst": {"concurrency": 500}, "priorities": {"concurrency": 500}, "5k": {"concurrency": 30}},
+        better={
+            **{work: {"concurrency": 500} for work in ("burst", "stock-burst", "priorities", "sustained")},
+            "5k": {"concurrency": 30},
+        },
         # Node's high-resolution clock drifts a little from the wall clock.
         tolerance_ms=5,
     ),

@@ -38,7 +38,7 @@ def herd(kafka: KafkaCluster, scale: float) -> Iterator[str]:
             scheduled = _time_herd(system, count, due)
             ratios.append(scheduled / plain)
             yield f"{scheduled:.2f} s against {plain:.2f} s"
-    yield f"median {median(ratios):.2f} times; twice at most: {verdict(median(ratios) <= 2)}"
+    yield f"median {median(ratios):.2f} times; 1.5 at most: {verdict(median(ratios) <= 1.5)}"
 
 
 def time_one_herd(system: Tickwheel, count: int) -> float:

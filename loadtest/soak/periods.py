@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
@@ -29,6 +29,9 @@ class Period:
     worst_ms: float
     # These are medians of the period's samples: Redis's own count, and the others' resident memory.
     megabytes: dict[str, float]
+    # Redis was rewriting its append-only file for this long. The second is the worst lateness at other times.
+    rewriting_seconds: float = 0
+    worst_otherwise_ms: float = 0
 
 
 class Soak:
@@ -39,6 +42,11 @@ class Soak:
         self._lateness_ms: defaultdict[int, array[float]] = defaultdict(lambda: array("f"))
         self._samples: defaultdict[int, list[dict[str, float]]] = defaultdict(list)
         self._last_start = time.time()
+        # These are the ticks, counted from 1970, that a rewrite touched.
+        self._rewriting_ticks: set[int] = set()
+        self._rewrite_check: tuple[int, bool] = (0, False)
+        self._rewriting_jobs: Counter[int] = Counter()
+        self._worst_otherwise_ms: defaultdict[int, float] = defaultdict(float)
         self.checker = Tally()
         # This is the least time for which a job was stored before it was due.
         self.least_lead_seconds = float(LEAD_SECONDS)
@@ -57,6 +65,7 @@ class Soak:
                 self._samples[period].append(self._megabytes())
             if time.time() > self._last_start + _PATIENCE_SECONDS:
                 raise BrokenRun(f"of its jobs, {'; '.join(self.checker.final_faults)}")
+            self._note_rewrite()
             self._read_starts()
             if len(self._lateness_ms[done]) == self._jobs_a_period:
                 yield self._sum_up(done)
@@ -75,10 +84,23 @@ class Soak:
         self._system.submit(load, self.checker.expect(load.count), round(due * 1000))
         self.least_lead_seconds = min(self.least_lead_seconds, due - time.time())
 
+    def _note_rewrite(self) -> None:
+        """A rewrite began or ended somewhere between two looks, so all the ticks between them count."""
+        is_rewriting = bool(self._system.redis.info()["aof_rewrite_in_progress"])
+        tick = int(time.time() / _TICK_SECONDS)
+        (last_tick, was_rewriting), self._rewrite_check = self._rewrite_check, (tick, is_rewriting)
+        if is_rewriting or was_rewriting:
+            self._rewriting_ticks.update(range(last_tick or tick, tick + 1))
+
     def _read_starts(self) -> None:
         jobs_a_period = self._jobs_a_period
         for start in self.checker.add(self._system.starts.read()):
-            self._lateness_ms[start.number // jobs_a_period].append(start.lateness_ms)
+            period = start.number // jobs_a_period
+            self._lateness_ms[period].append(start.lateness_ms)
+            if int(start.due / _TICK_SECONDS) in self._rewriting_ticks:
+                self._rewriting_jobs[period] += 1
+            else:
+                self._worst_otherwise_ms[period] = max(self._worst_otherwise_ms[period], start.lateness_ms)
             self._last_start = start.at
 
     def _megabytes(self) -> dict[str, float]:
@@ -93,4 +115,6 @@ class Soak:
             percentile(lateness_ms, 0.99),
             percentile(lateness_ms, 1),
             {name: median(sample[name] for sample in samples) for name in samples[0]},
+            self._rewriting_jobs[index] / self._batch.count * _TICK_SECONDS,
+            self._worst_otherwise_ms[index],
         )

@@ -22,11 +22,14 @@ def table(periods: Sequence[Period]) -> str:
         (
             f"{period.ends_at_seconds / 60:.3g}",
             *(f"{ms:,.1f}" for ms in (period.median_ms, period.p99_ms, period.worst_ms)),
+            f"{period.rewriting_seconds:.0f}",
+            f"{period.worst_otherwise_ms:,.1f}",
             *(f"{megabytes:,.0f}" for megabytes in period.megabytes.values()),
         )
         for period in periods
     ]
-    return markdown_table(("Minute", "Median lateness, ms", "99th percentile", "Worst", *names), rows)
+    lateness = "Median lateness, ms", "99th percentile", "Worst", "Seconds of rewriting", "Worst otherwise"
+    return markdown_table(("Minute", *lateness, *names), rows)
 
 
 def judge(periods: Sequence[Period]) -> dict[str, bool]:

@@ -70,13 +70,13 @@ def verdict(work, results):
     return judge(next(target for target in TARGETS if target.figure.work == work), Results(results)).verdict
 
 
-@pytest.mark.parametrize(("middle", "expected"), [(300, MET), (299, MISSED)])
+@pytest.mark.parametrize(("middle", "expected"), [(400, MET), (399, MISSED)])
 def test_a_rate_is_judged_by_its_median(middle, expected):
     ours = runs("burst", "Tickwheel", "starts_per_second", 1, middle, 9000)
     assert verdict("burst", ours + runs("burst", "BullMQ", "starts_per_second", 100)) == expected
 
 
-@pytest.mark.parametrize(("ours", "expected"), [(2, MET), (2.1, MISSED)])
+@pytest.mark.parametrize(("ours", "expected"), [(0.69, MET), (0.71, MISSED)])
 def test_lateness_is_judged_against_the_best_peer_that_kept_up(ours, expected):
     results = runs("5k", "Tickwheel", "p99_ms", ours) + runs("5k", "BullMQ", "p99_ms", 90)
     results += runs("5k", "Celery", "p99_ms", 10)
