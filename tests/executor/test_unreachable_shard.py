@@ -56,11 +56,14 @@ class Executor:
 
     async def receive(self, shard):
         id = await self.submit(shard)
+        await self.deliver()
+        return id
+
+    async def deliver(self):
         [sent] = await self.bench.dispatch()
         sent.delivery.offset, sent.delivery.unsettled = 0, {0}
         self.backlog.add([sent.delivery], self.bench.clock.ms)
         self.claims.fill_soon()
-        return id
 
     async def submit(self, shard):
         key = next(key for key in map(str, range(100)) if shard_for("default", key, 2) == shard)

@@ -51,6 +51,10 @@ class Backlog:
         self._make_ready(now_ms)
         return self.oldest_due_ms() is not None
 
+    def count_claimable(self, now_ms: float) -> int:
+        self._make_ready(now_ms)
+        return 0 if now_ms < self.blocked_until_ms else sum(map(len, self._ready.values()))
+
     def pop(self, shard: int, most: int) -> list[Delivery]:
         ready = self._ready[shard]
         deliveries = [ready.popleft() for _ in range(min(most, len(ready)))]

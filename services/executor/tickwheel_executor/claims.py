@@ -65,18 +65,30 @@ class Claims:
             self._is_filling = True
             self._loop.call_soon(self._fill)
 
+    def spare_slots(self) -> int:
+        """Return how many slots are free and wanted by no job that is due."""
+        if not self._may_claim() or self._direct.offered():
+            return 0
+        now_ms, running_jobs = self._store.clock.now(), self._running_jobs
+        wanted = sum(backlog.count_claimable(now_ms) for backlog in self._backlogs())
+        return max(0, running_jobs.slots.free(running_jobs.has_thread_limit) - wanted)
+
+    def _may_claim(self) -> bool:
+        running_jobs = self._running_jobs
+        return not (
+            self._lifecycle.stopping.is_set() or running_jobs.slots.is_held_for_rescue or running_jobs.is_behind
+        )
+
+    def _backlogs(self) -> list[Backlog]:
+        return [backlog for consumer in self._consumers.values() for backlog in consumer.backlogs if backlog.size]
+
     def _fill(self) -> None:
         self._is_filling = False
         if self._timer is not None:
             self._timer.cancel()
-        if (
-            self._lifecycle.stopping.is_set()
-            or self._running_jobs.slots.is_held_for_rescue
-            or self._running_jobs.is_behind
-        ):
+        if not self._may_claim():
             return
-        now_ms = self._store.clock.now()
-        backlogs = [backlog for consumer in self._consumers.values() for backlog in consumer.backlogs if backlog.size]
+        now_ms, backlogs = self._store.clock.now(), self._backlogs()
         while self._running_jobs.slots.free(False) and self._claim_fairest(backlogs, now_ms):
             pass
         wakes = [at_ms for backlog in backlogs if (at_ms := backlog.wakes_at_ms(now_ms)) is not None]

@@ -2,12 +2,10 @@
 
 import time
 from functools import partial
-from itertools import groupby
 
 from prometheus_client import Counter
 
 from tickwheel.errors import Unavailable
-from tickwheel.internal.model.delivery import Delivery
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import persist
 from tickwheel.internal.store import Store
@@ -54,10 +52,8 @@ class DirectClaims:
             return Claimed([], set(), [])
         finally:
             running_jobs.slots.release(queue, limit, self.needs_threads)
-        threads = sum(delivery.body["type"] in running_jobs.thread_types for delivery in claimed.deliveries)
-        running_jobs.slots.reserve(queue, threads, True)
-        running_jobs.slots.reserve(queue, len(claimed.deliveries) - threads, False)
-        self._start(claimed, queue, shard, lease_id, sent)
+        running_jobs.reserve_for(claimed.deliveries, queue)
+        running_jobs.start_claimed(claimed, queue, shard, lease_id, sent)
         counter.inc(len(claimed.deliveries))
         return claimed
 
@@ -67,7 +63,7 @@ class DirectClaims:
             shard, partial(self._call, queue, shard, lease_id, 0, 0, 0, False)
         )
         if await self._unreachable.regain_slots(queue, claimed.deliveries):
-            self._start(claimed, queue, shard, lease_id, sent)
+            self._running_jobs.start_claimed(claimed, queue, shard, lease_id, sent)
             counter.inc(len(claimed.deliveries))
 
     async def _call(
@@ -93,10 +89,3 @@ class DirectClaims:
             may_take_quarantined=may_take_quarantined,
         )
         return claimed, sent
-
-    def _start(self, claimed: Claimed, queue: ServedQueue, shard: int, lease_id: str, sent: float) -> None:
-        def kind_of(delivery: Delivery) -> tuple[bool, bool]:
-            return delivery.body["type"] in self._running_jobs.thread_types, delivery.id in claimed.quarantined_ids
-
-        for (uses_thread, is_quarantined), alike in groupby(claimed.deliveries, kind_of):
-            self._running_jobs.start(list(alike), queue, shard, lease_id, sent, uses_thread, is_quarantined)

@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from tickwheel.internal.model.outcomes import Outcome
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import Alarm, persist
 from tickwheel.internal.store import Store
+from tickwheel.internal.store.jobs.attempts import Claimed, Handoff, Refused
 from tickwheel_executor.attempt import Attempt
 from tickwheel_executor.log_sender import LogSender
 
@@ -23,12 +24,24 @@ _MOST_BYTES = 4 * 1024 * 1024
 _FAILURE_BYTES = 16_384
 
 
+Finish = Callable[[Handoff | None], Awaitable[tuple[Refused, Claimed]]]
+
+
+async def finish_plainly(finish: Finish, handoff: Handoff | None = None) -> Refused:
+    """Repeat the call until Redis answers. It claims nothing."""
+    return (await persist("recording outcomes", partial(finish, handoff and handoff._replace(most=0))))[0]
+
+
 class Finisher:
     def __init__(self, store: Store, lifecycle: Lifecycle, on_recorded: Callable[[Sequence[Attempt]], None]) -> None:
         self._store = store
         self._lifecycle = lifecycle
         self._on_recorded = on_recorded
         self.logs = LogSender(store, lifecycle)
+        # This makes a call that has outcomes of jobs with keys, and may add a handoff to it.
+        self.finish_holders: Callable[[Finish, list[Attempt]], Awaitable[Refused]] = lambda finish, _: finish_plainly(
+            finish
+        )
         self._waiting: dict[int, tuple[list[Attempt], list[Outcome], Alarm]] = {}
 
     def add(self, shard: int, outcomes: Mapping[Attempt, Outcome]) -> None:
@@ -57,9 +70,9 @@ class Finisher:
         if with_logs := [each for each in attempts if each.log]:
             await self.logs.send_the_rest(shard, with_logs)
         ids, leases = [each.delivery.id for each in attempts], [each.lease.id for each in attempts]
-        refused = await persist(
-            "recording outcomes", partial(self._store.attempts.finish, shard, ids, leases, outcomes)
-        )
+        finish = partial(self._store.attempts.finish_and_claim, shard, ids, leases, outcomes)
+        holders = [each for each in attempts if each.delivery.holds_key]
+        refused = await (self.finish_holders(finish, holders) if holders else finish_plainly(finish))
         kinds = ["completed" if outcome is True else outcome["kind"] for outcome in outcomes]
         if lost := [place for place, why in refused.items() if why == "lost"]:
             for place in lost:

@@ -9,7 +9,7 @@ _CLAIMS = Counter(
     "tickwheel_claims", "Jobs claimed, by whether they came through Kafka or straight from Redis.", ["via"]
 )
 CLAIMS_VIA_KAFKA, CLAIMS_VIA_RESCUE = _CLAIMS.labels("kafka"), _CLAIMS.labels("rescue")
-CLAIMS_VIA_DIRECT = _CLAIMS.labels("direct")
+CLAIMS_VIA_DIRECT, CLAIMS_VIA_HANDOFF = _CLAIMS.labels("direct"), _CLAIMS.labels("handoff")
 DROPPED = Counter("tickwheel_records_dropped", "Records whose job was done, taken, parked or sent again.")
 UNDECODABLE = Counter("tickwheel_records_undecodable", "Records that were not job records, and were passed over.")
 ATTEMPTS = Counter("tickwheel_attempts", "Attempts that ended here, by outcome.", [*_QUEUE_LABELS, "outcome"])

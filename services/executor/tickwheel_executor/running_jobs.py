@@ -5,6 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 
 from tickwheel.errors import InvalidInput, Unavailable
 from tickwheel.internal.model.delivery import Delivery
@@ -12,7 +13,7 @@ from tickwheel.internal.model.outcomes import Outcome
 from tickwheel.internal.runtime.lifecycle import Lifecycle
 from tickwheel.internal.runtime.loops import RETRY_SECONDS
 from tickwheel.internal.store import Store
-from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.store.jobs.attempts import Claimed, Claimer
 from tickwheel_executor.attempt import Attempt, Lease
 from tickwheel_executor.finisher import Finisher
 from tickwheel_executor.lease_terms import LeaseTerms
@@ -54,13 +55,27 @@ class RunningJobs:
         self._lifecycle = lifecycle
         self._loop = asyncio.get_running_loop()
         self._ended: defaultdict[Lease, dict[Attempt, Outcome]] = defaultdict(dict)
-        self._finisher = Finisher(store, lifecycle, self._recorded)
+        self.finisher = Finisher(store, lifecycle, self._recorded)
         self._memory = MemoryWatch()
 
     @property
     def is_behind(self) -> bool:
         """Return whether so many outcomes await Redis that no more jobs should be claimed."""
         return len(self.attempts) > self.slots.total + _MOST_UNRECORDED
+
+    def reserve_for(self, deliveries: Sequence[Delivery], queue: ServedQueue) -> None:
+        threads = sum(delivery.body["type"] in self.thread_types for delivery in deliveries)
+        self.slots.reserve(queue, threads, True)
+        self.slots.reserve(queue, len(deliveries) - threads, False)
+
+    def start_claimed(self, claimed: Claimed, queue: ServedQueue, shard: int, lease_id: str, sent: float) -> None:
+        """Start jobs of any types, which came straight from Redis."""
+
+        def kind_of(delivery: Delivery) -> tuple[bool, bool]:
+            return delivery.body["type"] in self.thread_types, delivery.id in claimed.quarantined_ids
+
+        for (uses_thread, is_quarantined), alike in groupby(claimed.deliveries, kind_of):
+            self.start(list(alike), queue, shard, lease_id, sent, uses_thread, is_quarantined)
 
     def start(
         self,
@@ -85,7 +100,7 @@ class RunningJobs:
             self._store,
             self._loop,
             self._finished,
-            self._finisher.logs.watch,
+            self.finisher.logs.watch,
         )
         now_ms, observe, started = self._store.clock.now(), queue.lateness.observe, time.monotonic()
         attempts = [Attempt(delivery, lease, started) for delivery in deliveries]
@@ -138,7 +153,7 @@ class RunningJobs:
         ended, self._ended = self._ended, defaultdict(dict)
         for lease, outcomes in ended.items():
             self.slots.release(lease.queue, len(outcomes), lease.uses_thread)
-            self._finisher.add(lease.shard, outcomes)
+            self.finisher.add(lease.shard, outcomes)
         self._memory.check_soon()
 
     def _recorded(self, attempts: Sequence[Attempt]) -> None:

@@ -18,6 +18,7 @@ from tickwheel_executor.claims import Claims
 from tickwheel_executor.direct_claims import DirectClaims
 from tickwheel_executor.direct_queues import DirectQueues
 from tickwheel_executor.drain import Drain
+from tickwheel_executor.handoffs import Handoffs
 from tickwheel_executor.lease_keeper import LeaseKeeper
 from tickwheel_executor.lease_terms import LeaseTerms
 from tickwheel_executor.options import Options
@@ -61,6 +62,7 @@ async def serve(options: Options, lifecycle: Lifecycle, settings: Settings, list
         claims = Claims(store, running_jobs, consumers, direct, unreachable, lifecycle)
         rescuer = Rescuer(store, running_jobs, consumers, direct, unreachable, lifecycle)
         direct.on_due = claims.fill_soon
+        running_jobs.finisher.finish_holders = Handoffs(running_jobs, claims.spare_slots).finish
         running_jobs.slots.on_free, running_jobs.on_quarantined_done = claims.fill_soon, rescue_alarm.ring
 
         def make_consumer(queue_id: str) -> QueueConsumer:

@@ -16,7 +16,7 @@ from tickwheel.internal.model.fields import format_utc
 from tickwheel.internal.model.job_spec import validate_job
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store.jobs import state as states
-from tickwheel.internal.store.jobs.attempts import Claimer
+from tickwheel.internal.store.jobs.attempts import Claimer, Handoff
 from tickwheel.internal.store.jobs.new_job import new_job
 from tickwheel.internal.store.jobs.submission import Request
 from tickwheel.internal.store.jobs.wheel import START
@@ -220,6 +220,29 @@ class JobMachine(StoreMachine):
             self.dispatch_and_claim(ANY_TYPE, 9)
         running = self._running()[:: 1 if oldest_first else -1]
         self._finish([(*attempt, outcome) for attempt, outcome in zip(running, chosen, strict=False)])
+
+    @rule(spec=specs, chosen=st.lists(endings, min_size=1, max_size=3), most=one_of(9, 1), is_lost=one_of(0, 0, 1))
+    def finish_with_handoffs(self, spec, chosen, most, is_lost):
+        self.submit([spec | {"key": key, "delay": 0} for key in "kjkj"], "claim")
+        reports = [(*attempt, outcome) for attempt, outcome in zip(self._running()[::-1], chosen, strict=False)]
+        if not reports:
+            return
+        model, handoff = self.model, Handoff(spec["queue_id"], ANY_TYPE, self._new_lease(), most)
+        self.claims.append((handoff.queue_id, ANY_TYPE, handoff.lease_id, []))
+        _, claimed = self.run(self.store.attempts.finish_and_claim(0, *zip(*reports, strict=True), handoff))
+        model.new_holders.clear()
+        for report in reports:
+            model.finish(*report)
+        ids = [each.id for each in claimed.deliveries]
+        assert ids == model.hand_off(handoff.queue_id, handoff.lease_id, ANY_TYPE.lease_ms, most)
+        for delivery in claimed.deliveries:
+            self._check_delivery(delivery, started=1)
+            self.attempts.append((delivery.id, handoff.lease_id))
+        if is_lost:
+            repeat = self.store.attempts.finish_and_claim(0, *zip(*reports, strict=True), handoff._replace(most=0))
+            assert self.run(repeat)[1].deliveries == []
+            for id in ids:
+                model.finish(id, handoff.lease_id, outcomes.interrupted("released", "an outage"))
 
     @precondition(lambda self: self.attempts)
     @rule(chosen=st.lists(st.tuples(picks, endings), min_size=1, max_size=3))

@@ -74,6 +74,7 @@ class Job:
 
 class Model:
     def __init__(self, now):
+        self.new_holders = []
         self.now = now
         self.jobs = {}
         self.paused = set()
@@ -243,6 +244,11 @@ class Model:
                 self._end(job, "deadletter")
         return None
 
+    def hand_off(self, queue_id, lease, lease_ms, most):
+        fit = [job for job in self.new_holders if (job.status, job.queue_id) == ("pending", queue_id) and job.max_lost]
+        fit = [] if queue_id in self.paused else fit[:most]
+        return [job.id for job in fit if self._start(job, lease, lease_ms, None) is None]
+
     def lapsed_queues(self):
         return sorted({job.queue_id for job in self.having("processing") if job.lease_ends <= self.now})
 
@@ -407,6 +413,7 @@ class Model:
     def _hold(self, job):
         job.holds, job.place = 1 + max((each.holds for each in self.holders(job.key)), default=0), None
         self._offer(job)
+        self.new_holders.append(job)
 
     def _admit(self, key):
         while line := self.line(key):

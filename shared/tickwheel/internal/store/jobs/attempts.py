@@ -20,6 +20,9 @@ from tickwheel.internal.store.redis.shards import Shards
 DROPPED, PAUSED, _THROTTLED = 0, -1, -2
 _MOST_CLAIMED = 500
 
+# These are the outcomes that recorded nothing, by their index.
+Refused = dict[int, Literal["lost", "repeat"]]
+
 
 @dataclass(frozen=True)
 class Claimer:
@@ -40,6 +43,15 @@ class Claimed(NamedTuple):
     # If a rate limit held jobs back, this is how long until it allows another.
     wait_ms: int = 0
     body_bytes: int = 0
+
+
+class Handoff(NamedTuple):
+    """An executor's offer to run `most` of the jobs that get the keys which it frees."""
+
+    queue_id: str
+    claimer: Claimer
+    lease_id: str
+    most: int
 
 
 class Claimable(NamedTuple):
@@ -139,14 +151,7 @@ class Attempts:
                 )
         wait_ms = max(wait_ms, 1) if throttled else 0
         claimed = Claimed([], set(), list(map(Head._make, heads)), wait_ms, sum(map(len, bodies)))
-        for raw_id, state, body in zip(ids, states, bodies, strict=True):
-            _, _, dispatch, attempt, retries, lost, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
-            id, times = raw_id.decode(), (int(due_ms), int(first_due_ms))
-            claimed.deliveries.append(Delivery(id, dispatch, attempt, retries, *times, orjson.loads(body)))
-            claimed.deliveries[-1].state = state
-            if lost >= QUARANTINED_AFTER:
-                claimed.quarantined_ids.add(id)
-        return claimed
+        return _with_jobs(claimed, ids, states, bodies)
 
     async def renew(
         self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], lease_ms: int, short_lease_ms: int | None = None
@@ -160,10 +165,28 @@ class Attempts:
 
     async def finish(
         self, shard: int, ids: Sequence[str], lease_ids: Sequence[str], outcomes: Sequence[Outcome]
-    ) -> dict[int, Literal["lost", "repeat"]]:
-        """Record how attempts ended. Returns, by index, those that recorded nothing."""
-        reply = await self._shards.run_durably("jobs/finish", shard, ids=ids, leases=lease_ids, outcomes=outcomes)
-        return {place: word.decode() for place, word in _pairs(reply).items()}
+    ) -> Refused:
+        """Record how attempts ended."""
+        return (await self.finish_and_claim(shard, ids, lease_ids, outcomes, None))[0]
+
+    async def finish_and_claim(
+        self,
+        shard: int,
+        ids: Sequence[str],
+        lease_ids: Sequence[str],
+        outcomes: Sequence[Outcome],
+        handoff: Handoff | None,
+    ) -> tuple[Refused, Claimed]:
+        """Do as `finish` does, and lease the jobs that get these jobs' keys.
+
+        Repeat it with a `most` of 0, which releases any jobs that the first try leased.
+        """
+        args = {"ids": ids, "leases": lease_ids, "outcomes": outcomes}
+        if handoff:
+            args |= _claim_args(handoff.queue_id, handoff.claimer, handoff.lease_id) | {"most_handoffs": handoff.most}
+        exceptions, jobs = await self._shards.run_durably("jobs/finish", shard, **args)
+        refused = {place: word.decode() for place, word in _pairs(exceptions).items()}
+        return refused, _with_jobs(Claimed([], set(), []), jobs[::3], jobs[1::3], jobs[2::3])
 
     async def excuse(self, shard: int, deliveries: Sequence[Delivery]) -> None:
         """Stop counting the leases that these attempts lost, since an outage was the cause."""
@@ -204,6 +227,17 @@ def _claim_args(queue_id: str, claimer: Claimer, lease_id: str) -> dict[str, Any
         "short_lease_ms": claimer.short_lease_ms,
         "types": claimer.types,
     }
+
+
+def _with_jobs(claimed: Claimed, ids: list[bytes], states: list[bytes], bodies: list[bytes]) -> Claimed:
+    for raw_id, state, body in zip(ids, states, bodies, strict=True):
+        _, _, dispatch, attempt, retries, lost, due_ms, first_due_ms, _, _ = STATE_HEAD.unpack_from(state)
+        id, times = raw_id.decode(), (int(due_ms), int(first_due_ms))
+        claimed.deliveries.append(Delivery(id, dispatch, attempt, retries, *times, orjson.loads(body)))
+        claimed.deliveries[-1].state = state
+        if lost >= QUARANTINED_AFTER:
+            claimed.quarantined_ids.add(id)
+    return claimed
 
 
 def _refusals(exceptions: list[Any], deliveries: Sequence[Delivery]) -> dict[int, int]:

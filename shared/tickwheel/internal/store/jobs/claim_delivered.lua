@@ -13,12 +13,13 @@ local shard = require("shard")
 local statuses = require("statuses")
 
 local args = shard.args
+changes.are_towards_a_start = true
 
 local function is_record_current(job, place)
   return job.dispatch == args.dispatches[place] and job.queue_id == args.queue_id
 end
 
-local function may_group(leader, place) return is_record_current(leader, place) and claims.can_answer_for_group(leader) end
+local function may_group(leader, place) return is_record_current(leader, place) and claims.is_unhindered(leader) end
 
 local function claim(job, place)
   -- A record that was sent again can come twice in one call, and its job has then changed already.

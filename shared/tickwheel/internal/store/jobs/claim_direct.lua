@@ -18,6 +18,7 @@ local statuses = require("statuses")
 
 local args, now = shard.args, shard.now
 local granted, their_bodies, throttled, bytes = {}, {}, 0, 0
+changes.are_towards_a_start = true
 
 local function room() return bytes < bodies.MOST_BYTES and args.limit - #granted - throttled or 0 end
 
@@ -28,7 +29,7 @@ local function read_new_bodies()
 end
 
 -- A parked job must be taken out of its set by its own id.
-local function may_group(job) return job.status ~= statuses.PARKED and claims.can_answer_for_group(job) end
+local function may_group(job) return job.status ~= statuses.PARKED and claims.is_unhindered(job) end
 
 local function claim_some(ids)
   for _, job in ipairs((job_groups.load(ids, may_group))) do

@@ -3,7 +3,10 @@
 -- args: ids, leases and outcomes, side by side. An outcome is true for a completion with no result. Else it is a map
 --       with `kind` (completed, failed, postponed, suspended, released, lost or stopped) and, as fit, result, details,
 --       retry_ms, reason and waits.
--- Returns the exceptions, flat: a job's place, and then "lost", or "repeat" if this lease has already reported.
+--       most_handoffs?, with the arguments of lua_lib/claims.lua, asks for jobs that get these jobs' keys. A repeat
+--       of such a call gives 0.
+-- Returns { exceptions, handoffs }. The exceptions are flat: a job's place, and then "lost", or "repeat" if this lease
+-- has already reported.
 local attempts = require("attempts")
 local changes = require("changes")
 local commands = require("commands")
@@ -70,6 +73,12 @@ for i, job in ipairs(batch) do
   may_have_messages = may_have_messages or (job and (job_rules.of(job).workflow or flags.has(job, flags.HAS_WAITS)))
 end
 commands.write_many("HSET", redis_keys.RESULTS, results)
+local most_handoffs, handed_off = shard.args.most_handoffs, {}
+if most_handoffs == 0 then
+  require("handoffs").take_back(batch)
+elseif most_handoffs then
+  handed_off = require("handoffs").claim(most_handoffs)
+end
 -- A workflow on this shard takes its next step in this very script.
 if may_have_messages then require("inbox").act_on_own(job_ids.shard_of(shard.args.ids[1])) end
-return changes.commit(exceptions)
+return changes.commit({ exceptions, handed_off })

@@ -21,14 +21,14 @@ local claims = { GRANTED = false, DROPPED = 0, PAUSED = -1, THROTTLED = -2 }
 local args, now = shard.args, shard.now
 local queue_mode = redis.call("HGET", redis_keys.QUEUE_MODES, args.queue_id)
 local allowance = args.allowance or 0
-changes.are_towards_a_start = true
 
 local function knows_type(job) return not args.types or args.types[job.type] end
 
 function claims.is_paused() return queue_mode == "paused" end
 
--- Whether jobs like this one all get the same answer. Rate tokens and parking take jobs one by one.
-function claims.can_answer_for_group(job) return not queue_mode and knows_type(job) end
+-- Whether neither its queue nor its type can hold a job back. Only such jobs get one answer for a group, since rate
+-- tokens and parking take jobs one by one.
+function claims.is_unhindered(job) return not queue_mode and knows_type(job) end
 
 -- A claim whose reply was lost is made again with the same lease, and gets the same jobs.
 function claims.grant_again(job) changes.move(job, statuses.PROCESSING, leases.end_for(job)) end

@@ -14,7 +14,8 @@ local shard = require("shard")
 local statuses = require("statuses")
 
 -- A place in line is a due time, or FRONT for a job that replaces the holder.
-local key_lines = { FRONT = 0 }
+-- `new_holders` lists the jobs that this script has given a key.
+local key_lines = { FRONT = 0, new_holders = {} }
 
 -- The places of negative priorities lie beyond this, which is after every time that a job can be due.
 key_lines.LOW = 2 ^ 48
@@ -46,6 +47,7 @@ end
 function key_lines.give(key, job)
   holders.add(key, job)
   pending.add(job)
+  key_lines.new_holders[#key_lines.new_holders + 1] = job
 end
 
 -- Give the key to the jobs at the front of its line, for as long as they are due and there is room.
