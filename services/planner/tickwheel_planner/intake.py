@@ -13,7 +13,6 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.consumer import GroupConsumer, Received
 from tickwheel.internal.kafka.lost_tail import LostTailFinder, fingerprint_of
 from tickwheel.internal.kafka.producer import ConfirmingProducer
@@ -34,6 +33,7 @@ _MOST_HELD = 2000
 _IDLE_SECONDS = 2.0
 # A partition that sends nothing is checked this often, since a log refilled to its old length sends nothing either.
 _CHECK_SECONDS = 10.0
+_QUICKEST_RESTART_MS = 1000
 
 # This is a topic's id and a partition.
 _Place = tuple[str, int]
@@ -56,6 +56,9 @@ class Intake:
         self._arrived: deque[tuple[str, list[Received]]] = deque()
         self._held: defaultdict[_Place, list[Received]] = defaultdict(list)
         self._check_at: dict[_Place, float] = {}
+        # This has the offset and leader epoch of the last record that this planner applied.
+        self._last_applied: dict[_Place, tuple[int | None, int | None]] = {}
+        self._finding = asyncio.Lock()
 
     async def run_once(self) -> float:
         """Apply the records in hand. If a server is away they stay, and are applied again from their start."""
@@ -65,21 +68,20 @@ class Intake:
         await self._rejections.prepare()
         if not (places := self._places_to_visit()):
             return _IDLE_SECONDS
-        topic_id, failure = (await self._topics.ensure(self.consumer.name, INTAKE_RETENTION_MS)).id, None
-        for place in places:
-            self._check_at[place] = time.monotonic() + _CHECK_SECONDS
-            try:
-                # The records of a topic that was replaced are dropped and read again. Under the old topic's offsets,
-                # the new topic's records would be mistaken for replays.
-                count = await self._follow(place) if place[0] == topic_id else len(self._held[place])
-            except Unavailable as error:  # other partitions may be on brokers that answer
-                failure = error
-                continue
-            self._held[place] = self._held[place][count:]
-            self.consumer.wake()
-        if failure is not None:
-            raise failure
+        topic_id = (await self._topics.ensure(self.consumer.name, INTAKE_RETENTION_MS)).id
+        # Each visit runs to its end, since other partitions may be on brokers that answer.
+        for failure in await asyncio.gather(*(self._visit(each, topic_id) for each in places), return_exceptions=True):
+            if failure is not None:
+                raise failure
         return 0
+
+    async def _visit(self, place: _Place, topic_id: str) -> None:
+        self._check_at[place] = time.monotonic() + _CHECK_SECONDS
+        # The records of a topic that was replaced are dropped and read again. Under the old topic's offsets, the new
+        # topic's records would be mistaken for replays.
+        count = await self._follow(place) if place[0] == topic_id else len(self._held[place])
+        self._held[place] = self._held[place][count:]
+        self.consumer.wake()
 
     def _places_to_visit(self) -> list[_Place]:
         while self._arrived:
@@ -102,8 +104,11 @@ class Intake:
             return count
         # What was read before the consumer went back, or lost the partition, will be read again.
         records = [received for received in held[:count] if self.consumer.is_current(received)]
-        if (lost_from := await self._find_loss(partition, progress)) is None:
+        lost_from = None if self._follows_on(place, progress, records) else await self._find_loss(partition, progress)
+        if lost_from is None:
             await self._apply(stored, progress, records)
+            if records:
+                self._last_applied[place] = records[-1][0].offset(), records[-1][0].leader_epoch()
             return count
         kept = [received for received in records if (received[0].offset() or 0) < lost_from]
         await self._apply(stored, progress, kept)
@@ -116,12 +121,20 @@ class Intake:
             self.consumer.go_back(partition, progress.start, progress.name)
         return count
 
+    def _follows_on(self, place: _Place, progress: Progress, records: list[Received]) -> bool:
+        """Only a restart or a change of leader can lose a tail. The one takes time, and the other raises the epoch."""
+        if not records or (epoch := (first := records[0][0]).leader_epoch()) is None:
+            return False
+        is_next = self._last_applied.get(place) == (progress.seen, epoch) and first.offset() == progress.seen + 1
+        return is_next and 0 <= first.timestamp()[1] - progress.latest_ms < _QUICKEST_RESTART_MS
+
     async def _find_loss(self, partition: int, progress: Progress) -> int | None:
         if progress.seen < 0:
             return None
-        return await asyncio.to_thread(
-            self._lost_tails.find, partition, progress.seen, progress.fingerprint, progress.latest_ms
-        )
+        async with self._finding:
+            return await asyncio.to_thread(
+                self._lost_tails.find, partition, progress.seen, progress.fingerprint, progress.latest_ms
+            )
 
     async def _apply(self, stored: IntakeProgress, progress: Progress, records: list[Received]) -> None:
         messages: list[Any] = [message for message, _ in records]
