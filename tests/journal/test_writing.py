@@ -239,7 +239,7 @@ async def test_the_attention_list_and_doctor_say_what_is_wrong_with_the_journal(
     await bench.write()
     assert await kinds() == []
     assert "retention.ms=86400000" in (await check_journal(bench.store)).found
-    await bench.submit()
+    await bench.submit(key=key_on(0))
     bench.clock.advance(4)
     assert await kinds() == ["journal_stalled"]
     await bench.erase([0])

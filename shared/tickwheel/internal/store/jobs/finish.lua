@@ -7,7 +7,6 @@
 --       of such a call gives 0.
 -- Returns { exceptions, handoffs }. The exceptions are flat: a job's place, and then "lost", or "repeat" if this lease
 -- has already reported.
-local attempts = require("attempts")
 local changes = require("changes")
 local commands = require("commands")
 local endings = require("endings")
@@ -15,7 +14,6 @@ local events = require("events")
 local flags = require("flags")
 local holders = require("holders")
 local job_groups = require("job_groups")
-local job_ids = require("job_ids")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
 local redis_keys = require("redis_keys")
@@ -42,22 +40,22 @@ local function finish(job, lease, outcome)
   if not jobs.holds_lease(job, lease) then return job and job.lease == lease and lease ~= "" and "repeat" or "lost" end
   local kind = outcome == true and "completed" or outcome.kind
   if flags.has(job, flags.TIMED_OUT) then
-    attempts.fail_as_timed_out(job)
+    require("attempts").fail_as_timed_out(job)
     return kind == "completed" and "lost"
   elseif kind == "completed" then
     complete(job, outcome ~= true and outcome.result)
   elseif kind == "failed" then
-    attempts.fail(job, outcome)
+    require("attempts").fail(job, outcome)
   elseif kind == "postponed" then
-    attempts.postpone(job, outcome)
+    require("attempts").postpone(job, outcome)
   elseif kind == "suspended" then
     require("waits").suspend(job, outcome)
   elseif kind == "lost" then
-    attempts.lose_lease(job, outcome.details)
+    require("attempts").lose_lease(job, outcome.details)
   elseif kind == "stopped" and flags.has(job, flags.STOP) then
-    attempts.close(job)
+    require("attempts").close(job)
   else
-    attempts.release(job, outcome.details)
+    require("attempts").release(job, outcome.details)
   end
   return false
 end
@@ -80,5 +78,5 @@ elseif most_handoffs then
   handed_off = require("handoffs").claim(most_handoffs)
 end
 -- A workflow on this shard takes its next step in this very script.
-if may_have_messages then require("inbox").act_on_own(job_ids.shard_of(shard.args.ids[1])) end
+if may_have_messages then require("inbox").act_on_own(require("job_ids").shard_of(shard.args.ids[1])) end
 return changes.commit({ exceptions, handed_off })

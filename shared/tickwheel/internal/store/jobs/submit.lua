@@ -13,11 +13,8 @@
 -- job that it repeats or has taken over.
 local changes = require("changes")
 local creation = require("creation")
-local debouncing = require("debouncing")
 local events = require("events")
 local flags = require("flags")
-local idempotency = require("idempotency")
-local intake_offsets = require("intake_offsets")
 local job_ids = require("job_ids")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
@@ -30,7 +27,7 @@ local VALUES_IN_A_JOB = 5
 
 -- The id of the job that an idempotency key has already made, or "conflict" if that was other work. Else false.
 local function earlier_job(digest, work)
-  local record = idempotency.read(digest)
+  local record = require("idempotency").read(digest)
   if not record then return false end
   if record.keep_until <= now then
     local job = jobs.load(record.id)
@@ -41,8 +38,8 @@ end
 
 local function store_jobs(batch)
   local stem, exceptions, work, previous = job_ids.new_stem(), {}, {}, nil
-  local applied_offset = batch.partition and intake_offsets.read(batch.partition)
-  local keep_key_until = batch.holds_keys and idempotency.HELD or now + args.keep_key_ms
+  local applied_offset = batch.partition and require("intake_offsets").read(batch.partition)
+  local keep_key_until = batch.holds_keys and require("idempotency").HELD or now + args.keep_key_ms
   for place = 0, #batch.jobs / VALUES_IN_A_JOB - 1 do
     local first, at, body = place * VALUES_IN_A_JOB + 1, nil, nil
     work.queue_id, work.type, at, work.rules, body = unpack(batch.jobs, first, first + VALUES_IN_A_JOB - 1)
@@ -53,7 +50,7 @@ local function store_jobs(batch)
     if not exception then
       local id, first_due = job_ids.make(stem, place), at > 0 and at or now
       if rules.overlap == job_rules.DEBOUNCE then
-        previous = debouncing.submit(id, work, body, first_due)
+        previous = require("debouncing").submit(id, work, body, first_due)
         exception = previous.id ~= id and previous.id
       elseif rules.parent then
         local dependencies = require("dependencies")
@@ -62,14 +59,14 @@ local function store_jobs(batch)
       elseif not (previous and creation.create_in_group(previous, id, work, body, first_due)) then
         previous = creation.create(id, work, body, first_due, math.max(at, now), 0)
       end
-      if digest ~= "" then idempotency.write(digest, previous, keep_key_until) end
+      if digest ~= "" then require("idempotency").write(digest, previous, keep_key_until) end
     end
     if exception then
       exceptions[#exceptions + 1] = place
       exceptions[#exceptions + 1] = exception
     end
   end
-  if batch.partition then intake_offsets.advance({ batch.partition, batch.offsets[#batch.offsets] }) end
+  if batch.partition then require("intake_offsets").advance({ batch.partition, batch.offsets[#batch.offsets] }) end
   return { stem, exceptions }
 end
 

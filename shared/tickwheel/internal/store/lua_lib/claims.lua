@@ -3,14 +3,10 @@
 --   types?      the set of types that the claimer knows; absent, it knows all
 --   allowance?  how many jobs the queue's rate limit lets it start
 local changes = require("changes")
-local debounced = require("debounced")
 local flags = require("flags")
 local job_rules = require("job_rules")
-local key_rates = require("key_rates")
 local leases = require("leases")
 local obstacles = require("obstacles")
-local parking = require("parking")
-local pending = require("pending")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
@@ -39,26 +35,26 @@ function claims.try(job)
   if claims.is_paused() then return claims.PAUSED end
   if obstacles.stop(job) then return claims.DROPPED end
   if not knows_type(job) then
-    pending.park(job)
+    require("pending").park(job)
     return claims.DROPPED
   end
   local rules = job_rules.of(job)
-  if rules.rate and key_rates.is_too_soon(job) then
-    if job.status == statuses.PARKED then parking.remove(job) end
-    key_rates.put_off(job)
+  if rules.rate and require("key_rates").is_too_soon(job) then
+    if job.status == statuses.PARKED then require("parking").remove(job) end
+    require("key_rates").put_off(job)
     return claims.DROPPED
   end
   if queue_mode == "limited" then
     if allowance < 1 then return claims.THROTTLED end
     allowance = allowance - 1
   end
-  if job.status == statuses.PARKED then parking.remove(job) end
+  if job.status == statuses.PARKED then require("parking").remove(job) end
   if rules.expires > 0 then redis.call("ZREM", redis_keys.EXPIRING, job.id) end
-  debounced.forget(job)
+  if rules.overlap == job_rules.DEBOUNCE then require("debounced").forget(job) end
   flags.clear(job, flags.SUSPENDED)
   job.attempt, job.started, job.lease, job.worker = job.attempt + 1, now, args.lease, args.worker
   changes.move(job, statuses.PROCESSING, leases.end_for(job))
-  if rules.rate then key_rates.note_start(job) end
+  if rules.rate then require("key_rates").note_start(job) end
   return claims.GRANTED
 end
 

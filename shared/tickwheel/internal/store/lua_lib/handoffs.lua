@@ -1,6 +1,5 @@
 -- Handing a key's next job to the executor that has just ended the last, by an ordinary claim. A job that is not handed
 -- off goes through Kafka. The script must have the arguments of claims.lua.
-local attempts = require("attempts")
 local bodies = require("bodies")
 local claims = require("claims")
 local flags = require("flags")
@@ -44,7 +43,7 @@ function handoffs.take_back(ended)
     for _, holder in ipairs(job and holders.list(holders.key_of(job)) or {}) do
       local successor = jobs.load(holder.id)
       if jobs.holds_lease(successor, args.lease) then
-        attempts.release(successor, { reason = "its executor could not reach Redis" })
+        require("attempts").release(successor, { reason = "its executor could not reach Redis" })
       end
     end
   end

@@ -2,7 +2,6 @@
 -- scheduled, and otherwise the index of its status. Changes are gathered, and written with one command for each set.
 local commands = require("commands")
 local job_groups = require("job_groups")
-local ranks = require("ranks")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
@@ -57,7 +56,7 @@ function indexes.add(job)
   append_scored(index.added, job, job.at)
   if job.status == statuses.PRIORITIZED then
     index.ranked = index.ranked or {}
-    append_scored(index.ranked, job, ranks.of(job, job.at))
+    append_scored(index.ranked, job, require("ranks").of(job, job.at))
   end
 end
 

@@ -8,7 +8,6 @@ local job_rules = require("job_rules")
 local jobs = require("jobs")
 local pending = require("pending")
 local queue_ids = require("queue_ids")
-local ranks = require("ranks")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
@@ -31,7 +30,7 @@ end
 function key_lines.place_by_priority(job)
   local rules = job_rules.of(job)
   if rules.overlap == job_rules.ORDERED or rules.overlap == job_rules.REPLACE then return end
-  key_lines.join(job, ranks.of(job, job.due) + (rules.priority < 0 and key_lines.LOW or 0))
+  key_lines.join(job, require("ranks").of(job, job.due) + (rules.priority < 0 and key_lines.LOW or 0))
 end
 
 local function first_in(line)

@@ -1,6 +1,5 @@
 -- What a job does as it falls due: it becomes pending, unless its key is taken and its overlap rule says otherwise.
 local changes = require("changes")
-local endings = require("endings")
 local flags = require("flags")
 local holders = require("holders")
 local job_rules = require("job_rules")
@@ -37,7 +36,11 @@ local function because(cause, deed)
 end
 
 local function skip(key, job, cause_id, verb)
-  endings.end_as(job, statuses.SKIPPED, because(jobs.load(cause_id), verb .. " its key '" .. key.name .. "'"))
+  require("endings").end_as(
+    job,
+    statuses.SKIPPED,
+    because(jobs.load(cause_id), verb .. " its key '" .. key.name .. "'")
+  )
 end
 
 -- Under misfire `latest`, an occurrence takes the place of an earlier one that never started. Returns whether it did.
@@ -49,7 +52,7 @@ local function supersede(key, job)
       -- It keeps the earlier one's place among the pending jobs, or a long backlog could put off every occurrence.
       local place = statuses.is_claimable(earlier.status) and earlier.at or earlier.due
       key_lines.leave(earlier)
-      endings.miss(earlier, because(job, "fell due before this one had started"))
+      require("endings").miss(earlier, because(job, "fell due before this one had started"))
       key_lines.leave(job)
       key_lines.give(key, job)
       if statuses.is_claimable(job.status) then job.at = place end
@@ -73,7 +76,7 @@ local function replace(key, job)
   key_lines.join(job, key_lines.FRONT)
   wait_in_line(key, job)
   for i = 1, excess do
-    endings.cancel(rivals[i], because(job, "replaced it"))
+    require("endings").cancel(rivals[i], because(job, "replaced it"))
   end
 end
 

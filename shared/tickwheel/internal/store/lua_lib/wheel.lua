@@ -2,10 +2,7 @@
 -- wait for other jobs is only given its time.
 local changes = require("changes")
 local flags = require("flags")
-local job_ids = require("job_ids")
 local job_rules = require("job_rules")
-local key_lines = require("key_lines")
-local key_rates = require("key_rates")
 local lead = require("lead")
 local redis_keys = require("redis_keys")
 local shard = require("shard")
@@ -15,7 +12,7 @@ local wheel = {}
 
 -- Redis's clock can step back, as in a failover to another host. The time in a new job's id does not, so the job's
 -- place is put off by the difference, and it stays behind the jobs that came before the step.
-local function place_in_line(job, due) return due + math.max(0, job_ids.created_at(job.id) - shard.now) end
+local function place_in_line(job, due) return due + math.max(0, require("job_ids").created_at(job.id) - shard.now) end
 
 -- An urgent job that is due goes ahead of a burst that is still leaving the wheel.
 local function leaves_at(job, priority)
@@ -27,7 +24,7 @@ end
 function wheel.add(job, due)
   local rules = job_rules.of(job)
   local overlap = rules.overlap
-  if rules.rate then key_rates.leave(job) end
+  if rules.rate then require("key_rates").leave(job) end
   job.due = due
   if flags.has(job, flags.HELD) then return changes.move(job, statuses.BLOCKED, shard.now) end
   if shard.is_journalled and rules.max_lost == 0 then require("journal").hold_start(job) end
@@ -35,13 +32,13 @@ function wheel.add(job, due)
   -- The rules `skip` and `replace` judge first attempts only, and never a catch-up. Any other job waits its turn.
   local always_waits = overlap ~= job_rules.SKIP and overlap ~= job_rules.REPLACE
   local waits = always_waits or job.attempt > 0 or flags.has(job, flags.CATCH_UP)
-  if waits and not flags.has(job, flags.HOLDS_KEY) then key_lines.join(job, place_in_line(job, due)) end
+  if waits and not flags.has(job, flags.HOLDS_KEY) then require("key_lines").join(job, place_in_line(job, due)) end
   changes.move(job, statuses.SCHEDULED, due)
 end
 
 -- Between attempts only an `ordered` job keeps its key.
 function wheel.add_again(job, due)
-  if job_rules.of(job).overlap ~= job_rules.ORDERED then key_lines.release(job) end
+  if job_rules.of(job).overlap ~= job_rules.ORDERED then require("key_lines").release(job) end
   wheel.add(job, due)
 end
 
