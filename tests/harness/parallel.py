@@ -25,6 +25,7 @@ _LONGEST_FIRST = (
     "tests/planner/api/test_document.py",
     "tests/client/test_publisher.py",
     "tests/store/",
+    "tests/journal/",
     "tests/infra/",
     "tests/runtime/",
     "tests/cli/test_doctor.py",
