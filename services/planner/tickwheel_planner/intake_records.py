@@ -1,7 +1,9 @@
 """Turning intake records into jobs and schedules."""
 
+import asyncio
 import logging
-from contextlib import suppress
+from collections import defaultdict
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -39,6 +41,7 @@ class IntakeRecords:
     def __init__(self, store: Store, admission: Admission) -> None:
         self._store = store
         self._admission = admission
+        self._capped_turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def apply(self, partition: str, messages: list[Message]) -> list[tuple[Message, TickwheelError]]:
         """Apply a partition's records in order, and return those that were refused. A repeat applies none twice."""
@@ -105,13 +108,15 @@ class IntakeRecords:
             else:
                 valid.append((record, job))
         # The submit rate is not checked, because waiting for it would hold up other tenants' records. Only the cap on
-        # stored jobs applies.
-        admitted, refusal = await self._admission.admit_some(tenant, len(valid))
-        for record, _ in valid[admitted:]:
-            record.refusal = refusal
-        del valid[admitted:]
-        offsets = [record.offset for record, _ in valid]
-        verdicts = await self._store.submission.submit_from_intake([job for _, job in valid], partition, offsets)
+        # stored jobs applies. Partitions take turns under it, since a count misses jobs that are yet to be written.
+        is_capped = (await self._admission.tenants.get(tenant)).get("max_stored_jobs") is not None
+        async with self._capped_turns[tenant] if is_capped else nullcontext():
+            admitted, refusal = await self._admission.admit_some(tenant, len(valid))
+            for record, _ in valid[admitted:]:
+                record.refusal = refusal
+            del valid[admitted:]
+            offsets = [record.offset for record, _ in valid]
+            verdicts = await self._store.submission.submit_from_intake([job for _, job in valid], partition, offsets)
         for (record, _), verdict in zip(valid, verdicts, strict=True):
             if isinstance(verdict, TickwheelError):
                 record.refusal = verdict
