@@ -28,12 +28,13 @@ class Handoffs:
         try:
             try:
                 refused, claimed = await finish(handoff)
+                # Reserving comes first, so that the rescuer is not woken for a slot that stays in use.
+                running_jobs.reserve_for(claimed.deliveries, queue)
             finally:
                 running_jobs.slots.release(queue, most, running_jobs.has_thread_limit)
         except Unavailable:
             # The slots are not kept through an outage, so the repeat gives back whatever this try has leased.
             return await finish_plainly(finish, handoff)
-        running_jobs.reserve_for(claimed.deliveries, queue)
         running_jobs.start_claimed(claimed, queue, shard, handoff.lease_id, sent)
         metrics.CLAIMS_VIA_HANDOFF.inc(len(claimed.deliveries))
         return refused

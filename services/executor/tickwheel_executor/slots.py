@@ -19,6 +19,7 @@ class Slots:
         self._free = concurrency
         self._free_threads = threads or concurrency
         self._first_in_line: asyncio.Event | None = None
+        self._first_needs_threads = False
         self._regaining = asyncio.Lock()
 
     @property
@@ -40,7 +41,7 @@ class Slots:
 
     def release(self, queue: ServedQueue, count: int, threads: bool) -> None:
         self.reserve(queue, -count, threads)
-        if self._first_in_line is not None:
+        if self._first_in_line is not None and self.free(self._first_needs_threads):
             self._first_in_line.set()
         self.on_free()
 
@@ -67,7 +68,7 @@ class Slots:
         The caller goes ahead of Kafka's records, which could otherwise keep every slot for ever.
         """
         if not self.free(threads):
-            self._first_in_line = asyncio.Event()
+            self._first_in_line, self._first_needs_threads = asyncio.Event(), threads
             try:
                 async with asyncio.timeout(seconds):
                     await self._first_in_line.wait()
