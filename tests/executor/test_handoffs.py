@@ -1,8 +1,11 @@
 """A key's next job goes straight to the executor that ended the last, if no other job wants the slot."""
 
+import asyncio
+
 import pytest
 
 from tests.executor.test_unreachable_shard import Executor, until
+from tests.harness import PATIENCE
 from tickwheel.errors import Unavailable
 from tickwheel_executor.handoffs import Handoffs
 
@@ -70,12 +73,33 @@ async def test_these_go_through_kafka(executor, cause):
     assert [sent.id for sent in await executor.bench.dispatch()] == [ids[1]]
 
 
-async def test_a_handoff_whose_reply_is_lost_is_given_back_at_no_cost(executor, monkeypatch):
+async def test_a_rescuer_that_starts_to_wait_during_a_handoff_gets_the_next_free_slot(executor, monkeypatch):
+    ids, run, waits = await start_line(executor), executor.store.shards.run_durably, []
+
+    async def start_waiting(script, shard, /, **args):
+        if args.get("most_handoffs"):
+            waits.append(asyncio.create_task(executor.running_jobs.slots.wait_for_any(False, PATIENCE)))
+        return await run(script, shard, **args)
+
+    monkeypatch.setattr(executor.store.shards, "run_durably", start_waiting)
+    await finish_first(executor)
+    assert await executor.has_started(*ids[:2])
+    executor.started[1].succeed()
+
+    assert await waits[0] == 1
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_a_handoff_whose_reply_is_lost_is_given_back_at_no_cost(executor, monkeypatch, is_deleted):
     ids, run, failures = await start_line(executor), executor.store.shards.run_durably, [Unavailable("it is away")]
 
     async def lose_reply(script, shard, /, **args):
         reply = await run(script, shard, **args)
         if script == "jobs/finish" and failures:
+            if is_deleted:
+                executor.bench.clock.advance(30 * 86_400)
+                await executor.bench.purge()
+                assert (await executor.bench.counts()).completed == 0
             raise failures.pop()
         return reply
 

@@ -7,6 +7,7 @@ local holders = require("holders")
 local job_rules = require("job_rules")
 local jobs = require("jobs")
 local key_lines = require("key_lines")
+local redis_keys = require("redis_keys")
 local shard = require("shard")
 local statuses = require("statuses")
 
@@ -37,14 +38,24 @@ function handoffs.claim(most)
   return claimed
 end
 
+-- The ids of the jobs that may have got these jobs' keys.
+local function possible_successors(ended)
+  local ids = {}
+  for _, job in ipairs(ended) do
+    -- A job that has been deleted since no longer names its key.
+    if not job then return redis.call("ZRANGE", redis_keys.index("leased", args.queue_id), 0, -1) end
+    for _, holder in ipairs(holders.list(holders.key_of(job))) do
+      ids[#ids + 1] = holder.id
+    end
+  end
+  return ids
+end
+
 -- Release what an earlier try of this call handed off, since its reply was lost. `ended` is that call's jobs.
 function handoffs.take_back(ended)
-  for _, job in ipairs(ended) do
-    for _, holder in ipairs(job and holders.list(holders.key_of(job)) or {}) do
-      local successor = jobs.load(holder.id)
-      if jobs.holds_lease(successor, args.lease) then
-        require("attempts").release(successor, { reason = "its executor could not reach Redis" })
-      end
+  for _, job in ipairs(jobs.load_many(possible_successors(ended))) do
+    if jobs.holds_lease(job, args.lease) then
+      require("attempts").release(job, { reason = "its executor could not reach Redis" })
     end
   end
 end
