@@ -17,14 +17,21 @@ def message(offset=8, epoch=3, ms=5000):
     )
 
 
-async def test_partitions_together_keep_to_a_tenants_cap(bench):
-    await bench.store.tenants.set_quotas("default", {"max_stored_jobs": 3}, "a test")
+async def test_partitions_together_keep_to_a_tenants_cap(bench, monkeypatch):
+    submit = bench.store.submission.submit_from_intake
+
+    async def submit_slowly(*args):
+        await asyncio.sleep(0.05)
+        return await submit(*args)
+
+    monkeypatch.setattr(bench.store.submission, "submit_from_intake", submit_slowly)
+    await bench.store.tenants.set_quotas("default", {"max_stored_jobs": 5}, "a test")
     records, batch = IntakeRecords(bench.store, Admission(bench.store)), [message(offset) for offset in range(3)]
 
     refused = await asyncio.gather(*(records.apply(f"topic:{partition}", batch) for partition in range(4)))
 
-    assert sum(map(len, refused)) == 9
-    assert (await bench.counts()).unfinished == 3
+    assert sum(map(len, refused)) == 7
+    assert (await bench.counts()).unfinished == 5
 
 
 @pytest.mark.parametrize(
