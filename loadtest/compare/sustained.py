@@ -8,7 +8,7 @@ from loadtest.harness.cluster import Tickwheel
 from loadtest.harness.starts import sleep_until
 from loadtest.harness.system import Load, System
 
-_RATES = range(25_000, 0, -2500)
+_RATES = (25_000, 22_500, 20_000, 17_500, 15_000, 13_000, 11_500, *range(10_000, 0, -1000))
 _SECONDS = 60
 _TICK_SECONDS = 0.5
 _LEAD_SECONDS = 3
@@ -35,6 +35,7 @@ def _holds(system: System, rate: int, seconds: float) -> bool:
             system.submit(load, system.expect_jobs(load)[1], round(due * 1000))
             submitted, is_held = submitted + len(checker.expect(load.count)), time.time() < due
         overdue = min(submitted, (time.time() - _MOST_BEHIND_SECONDS - first_due) * rate)
+        # A job that completes at its first attempt has one event.
         unrelayed = system.count_unrelayed_events() if isinstance(system, Tickwheel) else 0
         is_held &= system.starts.count_unread() >= overdue and unrelayed <= rate * _MOST_BEHIND_SECONDS
         tick += 1

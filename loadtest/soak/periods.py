@@ -44,7 +44,7 @@ class Soak:
         self._last_start = time.time()
         # These are the ticks, counted from 1970, that a rewrite touched.
         self._rewriting_ticks: set[int] = set()
-        self._rewrite_check: tuple[int, bool] = (0, False)
+        self._last_look: tuple[int, int, int] | None = None
         self._rewriting_jobs: Counter[int] = Counter()
         self._worst_otherwise_ms: defaultdict[int, float] = defaultdict(float)
         self.checker = Tally()
@@ -86,11 +86,13 @@ class Soak:
 
     def _note_rewrite(self) -> None:
         """A rewrite began or ended somewhere between two looks, so all the ticks between them count."""
-        is_rewriting = bool(self._system.redis.info()["aof_rewrite_in_progress"])
-        tick = int(time.time() / _TICK_SECONDS)
-        (last_tick, was_rewriting), self._rewrite_check = self._rewrite_check, (tick, is_rewriting)
-        if is_rewriting or was_rewriting:
-            self._rewriting_ticks.update(range(last_tick or tick, tick + 1))
+        if not (info := self._system.redis.ask("INFO", "persistence")):
+            return
+        look = int(time.time() / _TICK_SECONDS), info["aof_rewrites"], info["aof_rewrite_in_progress"]
+        (last_tick, earlier, was_rewriting), (tick, rewrites, _) = self._last_look or look, look
+        self._last_look = look
+        if was_rewriting or rewrites != earlier:
+            self._rewriting_ticks.update(range(last_tick, tick + 1))
 
     def _read_starts(self) -> None:
         jobs_a_period = self._jobs_a_period
