@@ -46,7 +46,7 @@ def test_report_counts_every_run_and_can_be_handed_on(open_tab, team, site):
     counted(2)
     tab.link("By schedule").click()
     expect(tab.main).to_contain_text("Runs of all jobs2")
-    expect(tab.main).to_contain_text("They count 1 run, and the month had 2")
+    expect(tab.main).to_contain_text("The rows count 1 run, and the month had 2")
     expect(tab.rows.locator("[data-label='SLA missed']")).to_have_text("1")
 
     tab.page.evaluate("document.documentElement.dataset.theme = 'dark'")

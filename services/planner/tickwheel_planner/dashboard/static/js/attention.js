@@ -9,6 +9,9 @@ const PACE_MS = 2000;
 const TIMEOUT_MS = 7000;
 const HIDDEN_MS = 250;
 
+// Finished jobs are counted as their events reach Kafka, so during these problems the figures stand still.
+const STALLING = ["kafka_away", "no_dispatcher", "audit_behind"];
+
 let latest = null;
 let asking = null;
 let timer;
@@ -60,6 +63,8 @@ export function watchAttention() {
   paint(null);
   if (viewer) asking = ask();
 }
+
+export const areFiguresStalled = ({ problems }) => problems.some((problem) => STALLING.includes(problem.kind));
 
 /** The latest list. This waits only for the first. */
 export const currentAttention = async () => latest ?? (await asking);

@@ -1,6 +1,6 @@
 import { jobsHref, scheduleHref } from "../address.js";
 import { canWrite, get, v1 } from "../api.js";
-import { attentionPanel, currentAttention } from "../attention.js";
+import { areFiguresStalled, attentionPanel, currentAttention } from "../attention.js";
 import { h } from "../dom.js";
 import { counted, duration, number } from "../format.js";
 import { chart } from "../ui/chart.js";
@@ -8,9 +8,6 @@ import { table } from "../ui/table.js";
 import { card, command, count, empty, heading, link, linkButton, minute, tiles } from "../ui/widgets.js";
 
 const LONG_WAIT_SECONDS = 60;
-
-// Finished jobs are counted as their events reach Kafka, so during these problems the figures stand still.
-const STALLING = ["kafka_away", "no_dispatcher", "audit_behind"];
 
 const load = () => Promise.all([get(v1`overview`), currentAttention()]);
 
@@ -116,8 +113,8 @@ const welcome = () =>
     command("tickwheel submit TYPE '{}' --wait"),
     canWrite() && linkButton("New schedule", "#/new-schedule", "primary"));
 
-function render([overview, { problems }]) {
-  const isStalled = problems.some((problem) => STALLING.includes(problem.kind));
+function render([overview, attention]) {
+  const isStalled = areFiguresStalled(attention);
   return [
     heading("Overview", { lead: "The last 15 minutes, and the hour ahead." }),
     attentionPanel,

@@ -1,5 +1,6 @@
 import { currentAddress, hrefWith, jobsHref, scheduleHref } from "../address.js";
 import { get, v1, withQuery } from "../api.js";
+import { areFiguresStalled, currentAttention } from "../attention.js";
 import { h } from "../dom.js";
 import { counted, number, percent, weekdayTime, zone } from "../format.js";
 import { filters, select } from "../ui/fields.js";
@@ -23,7 +24,7 @@ async function load(address) {
     address.query.month = report.month;
     history.replaceState(null, "", hrefWith({ month: report.month, offset: after }));
   }
-  return report;
+  return { ...report, isStalled: areFiguresStalled(await currentAttention()) };
 }
 
 /** Schedules have months of their own, so the other jobs cannot be had by subtraction. */
@@ -75,7 +76,7 @@ const footer = ({ rows, has_more: hasMore }, query) =>
 
 const leftOut = ({ total, all_jobs: all }) =>
   notice("info",
-    `The rows below, and their download, leave out jobs that have no schedule. They count ${counted(total.runs, "run")}, and the month had ${number(all.runs)}. `,
+    `The rows below, and their download, leave out jobs that have no schedule. The rows count ${counted(total.runs, "run")}, and the month had ${number(all.runs)}. `,
     link("The report by job type", hrefWith({ by: "type" })), " has every job.");
 
 const actions = ({ month, by }) => [
@@ -92,6 +93,8 @@ function render(report, { query }) {
       actions: rows.length > 0 && actions(report),
     }),
     toolbar(tabs("by", by, GROUPINGS, "Grouping"), filters(monthFilter(month))),
+    // The sidebar names the cause, but it is not printed.
+    report.isStalled && notice("warn", "These figures may lack the latest runs, which are counted once the audit log catches up."),
     rows.length || leavesOutJobs(report)
       ? [summary(report.all_jobs), leavesOutJobs(report) && leftOut(report), rows.length > 0 && card(null, list(rows, by)), footer(report, query)]
       : empty("report", "Nothing ran in this month", "Runs are counted here as they end. Give a schedule or a job sla_seconds to see how often it is on time."),
