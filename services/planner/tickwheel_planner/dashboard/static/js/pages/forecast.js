@@ -77,9 +77,17 @@ function timeline({ starts_at: startsAt, ends_at: endsAt, schedules, runs, findi
 /** Schedules that name a key come first, with those of one key next to each other. */
 const isShared = (schedule) => schedule.key !== schedule.name;
 
-function verdict({ findings, finding_counts: counts, is_partial: isPartial }) {
+/** A run that was never measured is taken to last no time, so it cannot be seen to hold up another. */
+function allClear(schedules) {
+  const sharing = [...Map.groupBy(schedules, (schedule) => schedule.key).values()].filter((group) => group.length > 1).flat();
+  const unmeasured = sharing.filter((schedule) => schedule.duration_seconds === null).length;
+  if (!unmeasured) return notice("good", "No clash is foreseen in this period.");
+  return notice("info", `No clash was found, but the length of a run is not known yet for ${counted(unmeasured, "schedule")} with a shared key.`);
+}
+
+function verdict({ schedules, findings, finding_counts: counts, is_partial: isPartial }) {
   if (!findings.length && isPartial) return notice("info", "No clash was found, but not every run was checked. The notes under the timeline say which.");
-  if (!findings.length) return notice("good", "No clash is foreseen in this period.");
+  if (!findings.length) return allClear(schedules);
   const totals = Object.entries(counts).filter(([, total]) => total).map(([kind, total]) => counted(total, KINDS[kind][1].toLowerCase()));
   const isAllListed = Object.values(counts).reduce((sum, total) => sum + total) === findings.length;
   return notice("warn", `Foreseen: ${isPartial ? "at least " : ""}${totals.join(", ")}. ${isAllListed ? "Each is" : `${findings.length} are`} described below, with what to do.`);
