@@ -82,7 +82,8 @@ function timeline(events) {
   function entry({ id, event_type: type, created_at: at, worker_id: worker, details }, place) {
     const { attempt, error, reason, cleared_steps: steps, ...others } = details;
     const cleared = steps && `cleared ${steps === "all" ? "all steps" : steps.join(", ")}`;
-    const rest = Object.entries(others).map(([name, value]) => `${name.replaceAll("_", " ")} ${name.endsWith("_at") ? dateTime(value) : value}`);
+    const untold = Object.entries(others).filter(([name, value]) => name !== "caused_by" || !reason?.includes(value));
+    const rest = untold.map(([name, value]) => `${name.replaceAll("_", " ")} ${name.endsWith("_at") ? dateTime(value) : value}`);
     const notes = type === "started" ? [`Attempt ${attempt} on ${worker}`] : [error, reason, cleared, ...rest].filter(Boolean);
     return h("li", { key: id, class: toneOf(type) },
       h("strong", null, nameOf(type)),
