@@ -178,6 +178,7 @@ async def test_troubles_of_work_come_worst_first_and_reach_only_their_tenant_and
         ("dead_letters", "warning", None),
         ("queue_paused", "warning", "resting"),
     ]
+    assert "NAME" not in problems[4].advice
     assert (await attention(well)).problems == problems
     assert await levels(well, "other") == {}
 

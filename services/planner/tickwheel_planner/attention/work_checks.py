@@ -198,7 +198,8 @@ def missed_slas(survey: Survey) -> Iterator[Problem]:
         which = listed([f"{counted(times, 'run')} of {name!r}" for name, times in misses.items()])
         title = f"{counted(len(misses), 'schedule')} missed an SLA"
         cause = f"In the last hour, {which} did not complete in time."
-        advice = "`tickwheel explain NAME` says why."
+        name = shlex.quote(next(iter(misses))) if len(misses) == 1 else "NAME"
+        advice = f"`tickwheel explain {name}` says why."
         problem = new_problem("sla_missed", title, cause, advice, is_serious=False)
         yield of_tenant(survey, tenant, problem, _schedules_page(list(misses)))
 
