@@ -95,7 +95,7 @@ def restore(file: Path, replace: bool, data_dir: Path | None) -> None:
             changed += 1
         if settings.journal and settings.kafka_bootstrap and not replace:
             _refuse_if_journalled(settings)
-        stack.enter_context(target.without_services())
+        stack.enter_context(target.without_services(replacing=replace))
         counts = asyncio.run(load(reader))
     shards = counted(settings.shards, "shard")
     say(f"Restored {describe_counts(counts)} as of {reader.header['created_at']}, into {shards}.")

@@ -14,6 +14,7 @@ from tickwheel.internal.runtime.discovery import running_up
 from tickwheel.internal.runtime.environment import load_settings
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.backup.export import running_services
+from tickwheel.internal.store.backup.restore import refuse_if_holding_data
 from tickwheel_cli.local.redis_server import RedisServer
 from tickwheel_cli.local.up.data_folder import DataFolder
 from tickwheel_cli.output import remark
@@ -41,7 +42,7 @@ class RestoreTarget:
             self.settings = replace(Settings.from_env(os.environ), redis_url=self._redis.url)
 
     @contextmanager
-    def without_services(self) -> Iterator[None]:
+    def without_services(self, *, replacing: bool) -> Iterator[None]:
         """Have `up`'s Redis running, and its services stopped, until the block ends."""
         if self._folder is None:
             yield
@@ -49,10 +50,21 @@ class RestoreTarget:
             with self._folder.locked(), self._redis:
                 yield
         else:
+            if not replacing:
+                asyncio.run(self._refuse_early())
             remark("Waiting for `tickwheel up` to stop its services, which it will start again.")
             with self._folder.services_held():
                 asyncio.run(self._wait_for_members_to_leave())
                 yield
+
+    async def _refuse_early(self) -> None:
+        """Refuse now what the restore would refuse, so that running jobs are not interrupted for nothing."""
+        store = Store(self.settings)
+        try:
+            with suppress(Unavailable):  # the restore will say why
+                await refuse_if_holding_data(store)
+        finally:
+            await store.close()
 
     async def _wait_for_members_to_leave(self) -> None:
         store, give_up_at = Store(self.settings), time.monotonic() + _LEAVING_SECONDS

@@ -75,6 +75,9 @@ def test_up_runs_a_users_handler_restarts_a_dead_child_and_keeps_rebuilds_and_re
             wait_for(lambda: "Rebuilt 16 of 16 shards" in up.log_tail(200))
             assert [client.get(id).status for id in (tomorrow, after_backup)] == ["scheduled"] * 2
 
+            refusal = run("restore", backup).stderr
+            assert "--replace" in refusal
+            assert "stop its services" not in refusal
             assert "Restored" in run("restore", backup, "--replace").stdout
             assert client.wait(client.submit("greet", "restored"), timeout=PATIENCE).status == "completed"
             assert client.get(tomorrow).status == "scheduled"

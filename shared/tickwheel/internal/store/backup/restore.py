@@ -44,11 +44,8 @@ async def restore(store: Store, reader: Reader, *, replace: bool = False) -> Cou
             f"services are running in the namespace {store.settings.namespace!r} ({', '.join(running)}); "
             "stop them all, then restore"
         )
-    if not replace and await _holds_data(store):
-        raise Conflict(
-            f"the namespace {store.settings.namespace!r} already holds data; restore into an empty Redis or another "
-            "TICKWHEEL_NAMESPACE, or give --replace to delete that data first"
-        )
+    if not replace:
+        await refuse_if_holding_data(store)
     # A restore repeats no write, so it would otherwise fail on every run while a replica is lost.
     await asyncio.gather(*(primary.sit_out_first_wait() for primary in store.shards.routes.primaries.values()))
     header, claim = reader.header, _Claim(store)
@@ -61,6 +58,14 @@ async def restore(store: Store, reader: Reader, *, replace: bool = False) -> Cou
     await store.webhooks.copy_to_shards()
     await claim.release()
     return loader.counts
+
+
+async def refuse_if_holding_data(store: Store) -> None:
+    if await _holds_data(store):
+        raise Conflict(
+            f"the namespace {store.settings.namespace!r} already holds data; restore into an empty Redis or another "
+            "TICKWHEEL_NAMESPACE, or give --replace to delete that data first"
+        )
 
 
 async def _holds_data(store: Store) -> bool:
