@@ -1,5 +1,6 @@
 """What `tickwheel up` itself tells the user."""
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ def say(message: str) -> None:
 
 def banner(up: RunningUp, options: UpOptions, key_place: str) -> str:
     rows = [("Dashboard", _dashboard_link(up)), ("API key", key_place), ("Data", str(up.data_dir))]
+    if not os.environ.get("TICKWHEEL_REDIS_URL"):  # one that was given is known, and may hold a password
+        rows.append(("Redis", up.redis_url))
     if options.grpc_port:
         rows.append(("gRPC", f"{LOOPBACK}:{options.grpc_port}"))
     for index, (service, port) in enumerate(up.ports.items()):
