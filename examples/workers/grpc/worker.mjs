@@ -69,6 +69,11 @@ async function run(job) {
   }
 }
 
+function quit(reason) {
+  console.error(reason);
+  process.exit(1);
+}
+
 function connect() {
   const metadata = new grpc.Metadata({ waitForReady: true });
   metadata.set("x-api-key", process.env.TICKWHEEL_API_KEY ?? "");
@@ -88,11 +93,11 @@ function connect() {
       running.add(work);
     } else if (response.jobId) unanswered.shift().resolve(response);
     else if (response.error.code === "SERVICE_UNAVAILABLE") setTimeout(askForJobs, 1000);
-    else throw new Error(response.error.message);
+    else quit(response.error.message);
   });
   stream.on("error", (error) => {
     const refusals = [grpc.status.UNAUTHENTICATED, grpc.status.PERMISSION_DENIED, grpc.status.UNIMPLEMENTED];
-    if (refusals.includes(error.code)) throw error;
+    if (refusals.includes(error.code)) quit(error.message);
     stream = null;
     setTimeout(connect, 1000);
   });
@@ -107,4 +112,9 @@ async function stop() {
 }
 
 for (const name of ["SIGINT", "SIGTERM"]) process.once(name, stop);
+if (!order.queueName || !process.env.TICKWHEEL_API_KEY) quit("usage: TICKWHEEL_API_KEY=... node worker.mjs QUEUE");
 connect();
+// The stream waits in silence for a planner, which would hide a wrong address.
+client.waitForReady(Date.now() + 5000, (error) => {
+  if (error) console.error(`waiting for a planner at ${address}; check TICKWHEEL_GRPC_ADDRESS and --grpc-port`);
+});
