@@ -181,7 +181,7 @@ class Attempts:
 
         Repeat it with a `most` of 0, which releases any jobs that the first try leased.
         """
-        args = {"ids": ids, "leases": lease_ids, "outcomes": outcomes}
+        args: dict[str, Any] = {"ids": ids, "leases": lease_ids, "outcomes": outcomes}
         if handoff:
             args |= _claim_args(handoff.queue_id, handoff.claimer, handoff.lease_id) | {"most_handoffs": handoff.most}
         exceptions, jobs = await self._shards.run_durably("jobs/finish", shard, **args)
