@@ -16,7 +16,8 @@ _KEYS = 40
 _RETRY_SECONDS = 0.3
 # These are shares of ten thousand.
 _SHARES = {
-    "bunched": 6000,
+    "bunched": 5000,
+    "lined up": 1000,
     "delayed": 1600,
     "immediate": 1400,
     "intake": 200,
@@ -121,6 +122,9 @@ def _random_job(rng: random.Random, kind: str, number: int) -> Submission:
             details = keyed | {"due": math.ceil(due), "key_limit": 1 + place % 3}
         case "ordered":
             details = keyed | {"failures": int(rng.random() < 0.1)}
+        case "lined up":
+            # Each second these form long lines, in which most jobs start by a handoff.
+            details = {"key": f"line-{place % 2}", "overlap": "ordered", "due": math.ceil(now()) + 1, "seconds": 0.01}
         case "skip" | "replace":
             ends = "completed skipped" if kind == "skip" else "completed cancelled"
             details = keyed | {"due": due, "ends": ends, "key": f"{kind}-{place % 4}"}
