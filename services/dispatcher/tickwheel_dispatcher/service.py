@@ -36,7 +36,8 @@ async def serve(lifecycle: Lifecycle, settings: Settings, listener: socket.socke
     health = lifecycle.health
     with (
         serve_health(health.answer, listener),
-        closing(ConfirmingProducer(settings, linger_ms=0)) as job_producer,
+        # Without its millisecond of lingering, a burst would take four times as many requests.
+        closing(ConfirmingProducer(settings)) as job_producer,
         # Events have a producer of their own, so that no job queues behind events.
         closing(ConfirmingProducer(settings, linger_ms=20, compression="lz4")) as event_producer,
         closing(JournalTopic(settings)) as journal_topic,
