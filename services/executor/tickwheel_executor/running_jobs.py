@@ -63,8 +63,11 @@ class RunningJobs:
         """Return whether so many outcomes await Redis that no more jobs should be claimed."""
         return len(self.attempts) > self.slots.total + _MOST_UNRECORDED
 
+    def count_threads(self, deliveries: Sequence[Delivery]) -> int:
+        return sum(delivery.body["type"] in self.thread_types for delivery in deliveries)
+
     def reserve_for(self, deliveries: Sequence[Delivery], queue: ServedQueue) -> None:
-        threads = sum(delivery.body["type"] in self.thread_types for delivery in deliveries)
+        threads = self.count_threads(deliveries)
         self.slots.reserve(queue, threads, True)
         self.slots.reserve(queue, len(deliveries) - threads, False)
 

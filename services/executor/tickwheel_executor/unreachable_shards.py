@@ -38,5 +38,5 @@ class UnreachableShards:
         """Returns whether slots are now reserved for these jobs."""
         if self._lifecycle.stopping.is_set() or not deliveries:
             return False
-        threads = sum(delivery.body["type"] in self._running_jobs.thread_types for delivery in deliveries)
+        threads = self._running_jobs.count_threads(deliveries)
         return await self._running_jobs.slots.regain(queue, len(deliveries), threads)
