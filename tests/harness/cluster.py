@@ -8,12 +8,13 @@ import signal
 import ssl
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
 import psutil
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness.forked import Forked
@@ -296,5 +297,13 @@ def _variables(settings):
 
 
 def _ends(consumer, topic):
+    def end_of(partition):
+        try:
+            return consumer.get_watermark_offsets(TopicPartition(topic, partition), PATIENCE)
+        except KafkaException as error:
+            # Metadata names a new partition a moment before its broker leads it.
+            if error.args[0].code() != KafkaError.NOT_LEADER_FOR_PARTITION:
+                raise
+
     partitions = consumer.list_topics(topic, PATIENCE).topics[topic].partitions
-    return {each: consumer.get_watermark_offsets(TopicPartition(topic, each), PATIENCE)[1] for each in partitions}
+    return {each: wait_for(partial(end_of, each))[1] for each in partitions}

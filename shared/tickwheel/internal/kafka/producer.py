@@ -21,6 +21,7 @@ Record = tuple[bytes | None, bytes]
 _DELIVERY_TIMEOUT_MS = 10_000
 _POLL_SECONDS = 0.01
 _FULL_BATCH = 500
+_SENDS = 3
 # A topic's count of partitions, or Kafka's refusal to make it, is trusted for this long.
 _FRESH_SECONDS = 5.0
 
@@ -32,10 +33,13 @@ class _Receipt:
         self._places = places
         self.future: asyncio.Future[KafkaError | None] = asyncio.get_running_loop().create_future()
         self._outstanding = records
+        self.has_every_offset = True
 
     def report(self, error: KafkaError | None, message: Any) -> None:
-        if self._places is not None:
-            self._places[message.key()] = message.partition(), message.offset()
+        if (offset := message.offset()) is None:
+            self.has_every_offset = False
+        elif self._places is not None:
+            self._places[message.key()] = message.partition(), offset
         self._outstanding -= 1
         if (error is not None or not self._outstanding) and not self.future.done():
             self.future.set_result(error)
@@ -96,11 +100,34 @@ class ConfirmingProducer:
         hash_key: Callable[[bytes], int] | None = None,
         places: dict[bytes, tuple[int, int]] | None = None,
     ) -> None:
-        """Return once Kafka has every record. After `Unavailable`, it may have any of them.
+        """Return once Kafka has every record, at least once. After `Unavailable`, it may have any of them.
 
         `hash_key` stands in for Kafka's own hash in choosing a keyed record's partition. `places` is filled with the
         partition and offset of each key.
         """
+        # A partition that has just got its leader may refuse a producer's first request and accept the second.
+        # librdkafka then reports both as delivered, and only the missing offset shows that the first is lost.
+        for _ in range(_SENDS):
+            if await self._send_once(topic, retention_ms, records, headers, hash_key, places):
+                return
+        raise Unavailable(f"Kafka did not say where in {topic} it put a record")
+
+    def close(self) -> None:
+        if self._next_poll is not None:
+            self._next_poll.cancel()
+        for task in filter(None, (*self._lookups.values(), self._recounting)):
+            task.cancel()
+
+    async def _send_once(
+        self,
+        topic: str,
+        retention_ms: int,
+        records: Sequence[Record],
+        headers: list[tuple[str, Any]] | None,
+        hash_key: Callable[[bytes], int] | None,
+        places: dict[bytes, tuple[int, int]] | None,
+    ) -> bool:
+        """Return whether Kafka gave every record an offset."""
         partitions = await self.prepare(topic, retention_ms)
         producer, receipt = self._producer, _Receipt(len(records), places)
         produce = partial(producer.produce, topic, headers=headers) if headers else partial(producer.produce, topic)
@@ -129,12 +156,7 @@ class ConfirmingProducer:
                     producer.purge()
                     producer.flush(0.1)
             raise failure
-
-    def close(self) -> None:
-        if self._next_poll is not None:
-            self._next_poll.cancel()
-        for task in filter(None, (*self._lookups.values(), self._recounting)):
-            task.cancel()
+        return receipt.has_every_offset
 
     def _place(self, records: Sequence[Record], partitions: int, hash_key: Callable[[bytes], int] | None) -> list[int]:
         """Return each record's partition.

@@ -66,8 +66,6 @@ class DeadTopicWriter:
         await self._producer.send(
             self._topic, self._keep_ms, records, hash_key=lambda key: shard_of(key.decode()), places=places
         )
-        if any(offset is None or offset < 0 for _, offset in places.values()):
-            raise Unavailable(f"Kafka did not say where in {self._topic} it put a record")
         return [places[key] for key, _ in records]
 
 
