@@ -1,4 +1,4 @@
-# One image for every service. From the repository's root: docker build -f infra/Dockerfile -t tickwheel:0.1.0 .
+# One image for every service. From the repository's root: docker build -f infra/Dockerfile -t tickwheel:0.2.0 .
 FROM python:3.12-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./

@@ -8,7 +8,7 @@ resources:
 images:
   # Add newName: where you pushed the image.
   - name: tickwheel
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   # Its name changes with its content, which restarts the pods.
   - name: tickwheel

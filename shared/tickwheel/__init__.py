@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from tickwheel.publisher import KafkaPublisher
     from tickwheel.workflow import Workflow
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Abort",
     "App",
