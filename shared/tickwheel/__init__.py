@@ -1,6 +1,6 @@
 """Tickwheel, a distributed job scheduler on Redis and Kafka.
 
-The names in `__all__` are public, and so are `tickwheel.replies`, `tickwheel.insights` and `tickwheel.testing`.
+The names in `__all__` are public, and so are the modules `replies`, `insights`, `testing`, `outbox` and `django`.
 """
 
 from importlib import import_module
