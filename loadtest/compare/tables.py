@@ -16,7 +16,7 @@ PROCESSES = ["redis", REWRITE, "kafka", *SERVICES, "worker"]
 
 _SIDE_BY_SIDE = [
     ("Burst: starts a second", "burst", "starts_per_second"),
-    ("The burst on stock servers", "stock-burst", "starts_per_second"),
+    ("The burst with a new broker and stock compression", "stock-burst", "starts_per_second"),
     ("Highest rate held for a minute", "sustained", "jobs_per_second"),
     ("The burst on five priorities", "priorities", "starts_per_second"),
     ("1,000 a second: median lateness, ms", "1k", "median_ms"),

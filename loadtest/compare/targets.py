@@ -67,7 +67,7 @@ _AT_ONCE = "80,000 due at one instant: starts a second"
 
 TARGETS = [
     Target(_AT_ONCE, _BURST, Rival([BULLMQ], _BURST), at_least=4),
-    Target("The same with 500 slots, a new broker and a stock Redis", _STOCK, Rival([BULLMQ], _STOCK), at_least=4),
+    Target("The same with 500 slots, a new broker and stock compression", _STOCK, Rival([BULLMQ], _STOCK), at_least=4),
     Target(_AT_ONCE, _BURST, Rival(PYTHON_PEERS, _BURST), at_least=8),
     Target("The burst on five priorities: starts a second", _PRIORITIES, Rival([BULLMQ], _PRIORITIES), at_least=2),
     Target("1,000 due a second: 99th-percentile lateness, ms", _P99_1K, Rival(list(PEERS), _P99_1K), at_most=0.15),
@@ -146,7 +146,7 @@ def judge(target: Target, results: Results) -> Judgement:
         return Judgement(ours, rival, theirs, ratio, "not measured")
     if target.must_keep_up and (results.median(work, TICKWHEEL, "behind_ms") or 0) > _KEEPING_UP_MS:
         return Judgement(ours, rival, theirs, ratio, f"{verdict(False)}: fell behind")
-    words = verdict(target.at_least <= ratio <= target.at_most)
+    words = verdict(ratio >= target.at_least if target.at_least else ratio <= target.at_most)
     return Judgement(ours, rival, theirs, ratio, f"{words}, without {', '.join(absent)}" if absent else words)
 
 

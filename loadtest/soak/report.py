@@ -22,7 +22,7 @@ def table(periods: Sequence[Period]) -> str:
         (
             f"{period.ends_at_seconds / 60:.3g}",
             *(f"{ms:,.1f}" for ms in (period.median_ms, period.p99_ms, period.worst_ms)),
-            f"{period.rewriting_seconds:.0f}",
+            f"{period.rewriting_seconds:.1f}",
             f"{period.worst_otherwise_ms:,.1f}",
             *(f"{megabytes:,.0f}" for megabytes in period.megabytes.values()),
         )
