@@ -1,10 +1,15 @@
 """Reading the dumps that make_dump.py wrote."""
 
+import gzip
 import json
 from collections import defaultdict
 from pathlib import Path
 
+from confluent_kafka import Producer
+
+from tests.harness import PATIENCE
 from tests.harness.redis_values import write_values
+from tickwheel.internal.kafka.topics import FOR_EVER, Topics
 
 
 class Dump:
@@ -19,6 +24,16 @@ class Dump:
             topics[row["topic"]].append(_as_bytes(row["value"]))
         return topics
 
+    async def load_kafka(self, settings):
+        """Put each record back in its partition. The topics are new, so it gets its old offset too."""
+        producer = Producer({"bootstrap.servers": settings.kafka_bootstrap, "max.in.flight": 1})
+        for topic in self.kafka_records():
+            await Topics(settings).ensure(f"{settings.namespace}.{topic}", FOR_EVER)
+        for row in self._rows("kafka.jsonl"):
+            topic = f"{settings.namespace}.{row['topic']}"
+            producer.produce(topic, _as_bytes(row["value"]), _as_bytes(row["key"]), row["partition"])
+            assert producer.flush(PATIENCE) == 0
+
     async def load_redis(self, store):
         """Replace all that the store's namespace holds."""
         rows = [row | {"key": f"{store.settings.namespace}:{row['key']}"} for row in self._rows("redis.jsonl")]
@@ -27,8 +42,12 @@ class Dump:
             if row["ttl_ms"] > 0:
                 await store.shards.redis.pexpire(row["key"], row["ttl_ms"])
 
+    def read(self, name):
+        path = self.folder / name
+        return path.read_bytes() if path.exists() else gzip.decompress(path.with_suffix(".jsonl.gz").read_bytes())
+
     def _rows(self, name):
-        return map(json.loads, (self.folder / name).read_text().splitlines())
+        return map(json.loads, self.read(name).splitlines())
 
 
 def _as_bytes(value):

@@ -29,27 +29,36 @@ def write_lines(path, rows):
     path.write_text("".join(json.dumps(row, default=lambda raw: raw.decode("latin-1")) + "\n" for row in rows))
 
 
-async def make_dump(redis_url, folder):
+async def new_store(settings):
     clock = Clock()
     clock.ms = SCENE_MS
-    store = Store(Settings(redis_url=redis_url, **SETTINGS), clock)
+    store = Store(settings, clock)
     store.shards.writes.place = 0  # the header ends at the last counter in use
     await store.open()
-    scene = await Scene(Bench(store, clock)).set(uses_format_2=True)
-    scene.topics["intake"] = [(None, json.dumps(record)) for record in INTAKE]
+    return store, clock
 
+
+async def write_store(store, clock, folder):
     folder.mkdir(exist_ok=True)
     keys = [
         {"key": key.partition(":")[2], "type": kind, "ttl_ms": await store.shards.redis.pttl(key), "value": value}
         for key, kind, value in sorted(await read_values(store))
     ]
     write_lines(folder / "redis.jsonl", keys)
+    await back_up(store.settings, folder / "backup.jsonl", clock)
+
+
+async def make_dump(redis_url, folder):
+    store, clock = await new_store(Settings(redis_url=redis_url, **SETTINGS))
+    scene = await Scene(Bench(store, clock)).set(uses_format_2=True)
+    scene.topics["intake"] = [(None, json.dumps(record)) for record in INTAKE]
+
+    await write_store(store, clock, folder)
     records = (
         {"topic": topic, "key": key, "value": value} for topic, all in scene.topics.items() for key, value in all
     )
     write_lines(folder / "kafka.jsonl", records)
     (folder / "names.json").write_text(json.dumps({"api_key": scene.api_key, "ids": scene.ids}, indent=2) + "\n")
-    await back_up(store.settings, folder / "backup.jsonl", clock)
     await store.close()
 
 
