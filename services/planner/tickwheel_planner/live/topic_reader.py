@@ -9,10 +9,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from tickwheel.errors import Unavailable
 from tickwheel.internal.kafka.config import make_client
+from tickwheel.internal.kafka.last_record import first_and_end
 from tickwheel.internal.model.settings import Settings
 from tickwheel.internal.model.topic_names import live_topic
 
-_TIMEOUT_SECONDS = 3
 _RECORDS_AT_ONCE = 100
 _TUNING = {"queued.max.messages.kbytes": 8192, "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 250}
 
@@ -52,8 +52,7 @@ class TopicReader:
 
     def _bounds(self) -> tuple[int, int]:
         with suppress(KafkaException):
-            if found := self._consumer.get_watermark_offsets(TopicPartition(self._topic, 0), _TIMEOUT_SECONDS):
-                return found
+            return first_and_end(self._consumer, self._topic)
         raise Unavailable(f"Kafka did not answer about the topic {self._topic}")
 
     def _read(self, offset: int) -> list[Record]:

@@ -36,6 +36,8 @@ export const following = (field, page) => ({
   ...page,
   async load(address) {
     const data = await page.load(address);
+    // A browser does not reconnect after a refusal, such as a 503 while Kafka is away.
+    if (source?.readyState === EventSource.CLOSED) close();
     if (!source && !document.hidden && address.path === currentAddress().path) {
       path = address.path;
       open({ [field]: address.parts[1] });
