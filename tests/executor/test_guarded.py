@@ -116,3 +116,22 @@ def test_the_guard_also_kills_the_groups_that_a_command_makes(tmp_path):
         )
 
     wait_for(lambda: not is_alive(child))
+
+
+SLOW_TO_EXIT = """
+import sys, time
+from tickwheel_executor.lease_terms import LeaseTerms
+from tickwheel_executor.runners.guard import Guard
+
+class SlowToFree:
+    def __del__(self, sleep=time.sleep):
+        sleep(1)
+
+Guard("e", LeaseTerms(30)).keep_running()
+sys.freed_last = SlowToFree()
+sys.exit(3)
+"""
+
+
+def test_the_guard_leaves_an_executor_that_is_slow_to_exit_its_own_status():
+    assert subprocess.run([sys.executable, "-c", SLOW_TO_EXIT], timeout=PATIENCE).returncode == 3

@@ -37,6 +37,8 @@ class Guard:
         self._lock = threading.Lock()
         self._deadlines: dict[int, float] = {}
         self._process: subprocess.Popen[bytes] | None = None
+        # The guard takes this pipe's closing for the executor's death. Python would close a file object sooner.
+        self._pipe = -1
 
     def keep_running(self) -> None:
         """Start the process, or start it again if it has died."""
@@ -88,7 +90,8 @@ class Guard:
     def _start(self) -> None:
         if self._process is not None:
             log.warning("the guard process has died; starting another")
-            self._process.communicate()
+            os.close(self._pipe)
+            self._process.wait()
         self._process = None
         self._process = subprocess.Popen(
             # Without site-packages it starts at once, and takes little memory.
@@ -97,10 +100,12 @@ class Guard:
             stdout=subprocess.DEVNULL,
             start_new_session=True,
         )
+        assert self._process.stdin is not None
+        with self._process.stdin as pipe:
+            self._pipe = os.dup(pipe.fileno())
         self._write(self._on_exit)
         for group, deadline in self._deadlines.items():
             self._write(f"group {group} {deadline}\n")
 
     def _write(self, line: str) -> None:
-        assert self._process is not None and self._process.stdin is not None
-        os.write(self._process.stdin.fileno(), line.encode())
+        os.write(self._pipe, line.encode())
