@@ -16,7 +16,7 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check -
 .PHONY: demo test check suite light-suite lowest lowest-timing browser system-browser firefox screenshots servers lint chaos bench bench-scale bench-versions bench-workers proto loadtest soak clean
 
 demo: $(VENV)/.local
-	$(BIN)/tickwheel up --demo
+	$(BIN)/tickwheel up --demo --data-dir .tickwheel-demo
 
 # At a terminal the installs come first, one at a time, because they ask. TICKWHEEL_TEST_INSTALL=yes or no answers them.
 # Otherwise lint, the downloads and the suite overlap. If any of them fails, so does this.

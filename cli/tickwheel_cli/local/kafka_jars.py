@@ -26,7 +26,7 @@ def _fetch_jars(staging: Path) -> None:
     # A repository of our own leaves the user's alone, and cannot remember a failed download.
     command += ["-Dmaven.repo.local=repository", "-DincludeScope=runtime", f"-DoutputDirectory={staging.name}"]
     maven = Child("mvn", command, env=maven_environment(scratch), cwd=scratch, log_path=scratch / "maven.log")
-    if not download_with_progress("Apache Kafka", maven, scratch):
+    if not download_with_progress("Apache Kafka, about 110 MB,", maven, scratch):
         raise SetupError(
             f"could not download Apache Kafka ({_first_error(maven)}). Check the network, name a mirror or proxy in "
             "Maven's settings.xml, or set TICKWHEEL_KAFKA_BOOTSTRAP to a running broker"
