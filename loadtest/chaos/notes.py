@@ -206,6 +206,14 @@ class DataLost(NamedTuple):
     rebuilt_at: float
 
 
+class Kept(NamedTuple):
+    """An ending that the API showed after a rebuild: a dead letter, or a schedule's due time that did not run."""
+
+    job_id: str | None
+    schedule: str | None = None
+    scheduled_at: float = 0
+
+
 class LossAlarm(NamedTuple):
     """A service's metrics said that Redis had lost data."""
 
@@ -242,6 +250,7 @@ Note = (
     | Leasing
     | Fault
     | DataLost
+    | Kept
     | LossAlarm
     | Trouble
 )

@@ -8,7 +8,7 @@ from loadtest.chaos.checker.history import ENDINGS, History, Run
 from loadtest.chaos.checker.jobs import may_not_rerun
 from loadtest.chaos.checker.occurrences import due_times
 from loadtest.chaos.checker.waits import ends_by_its_time_or_signal
-from loadtest.chaos.notes import Accepted, Cancelled, DataLost, LeftRunning, Signalled, WaitBegan, WaitEnded
+from loadtest.chaos.notes import Accepted, Cancelled, DataLost, Kept, LeftRunning, Signalled, WaitBegan, WaitEnded
 
 _WINDOW_SECONDS = 2
 # A job that never runs is cancelled or skipped within this long of its submit.
@@ -16,9 +16,12 @@ _UNSTARTED_SECONDS = 15
 
 
 def no_job_is_lost(history: History) -> Iterator[str]:
+    dead_letters = {each.job_id for each in history.notes.of(Kept) if not each.schedule}
     for job in history.accepted:
         name, endings = f"job {job.job_id or job.number}", history.recorded(job.job_id, *ENDINGS)
         if any(run.how == "done" for run in history.runs(job.job_id)):
+            continue
+        if not endings and job.job_id in dead_letters and "deadlettered" in job.may_end_as.split():
             continue
         if not endings and not _may_have_ended_unrecorded(history, job):
             yield f"{name} {'ran, but never ended' if history.runs(job.job_id) else 'never ran'}"
@@ -50,6 +53,7 @@ def no_due_time_is_lost(history: History) -> Iterator[str]:
     known |= {
         (each.schedule, each.scheduled_at or 0) for each in history.events if each.event in ENDINGS and each.schedule
     }
+    known |= {(each.schedule, each.scheduled_at) for each in history.notes.of(Kept) if each.schedule}
     for name, second, is_certain in due_times(history):
         if is_certain and (name, second) not in known and not _is_lost_soon_after(history, second, second):
             yield f"{name} at {second} has no job and no record of being missed"

@@ -1,13 +1,16 @@
 """Faults in which Redis loses its data, and which only `tickwheel rebuild` undoes."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import count
 
 import redis
 
+from loadtest.chaos.api import Api
 from loadtest.chaos.deployment import Deployment
 from loadtest.chaos.ledger import now
-from loadtest.chaos.notes import DataLost
+from loadtest.chaos.notes import DataLost, Kept
 from loadtest.chaos.waiting import PATIENCE_SECONDS
 from tickwheel_cli.local import Child, RedisServer
 
@@ -61,6 +64,19 @@ def rebuild(deployment: Deployment, lost_at: float) -> None:
         deployment.ledger.note(DataLost(deployment.fault_began_at, lost_at, now()))
     # What fell due meanwhile is run or recorded before the next fault.
     deployment.sleep(4)
+    deployment.ledger.note(*_kept_endings(deployment.api))
+
+
+def _kept_endings(api: Api) -> Iterator[Kept]:
+    """The loss took the audit events that were still in Redis, however old. The journal must have kept these."""
+    for offset in count(0, 100):
+        if not (page := api.get(f"/jobs/dlq?limit=100&offset={offset}")):
+            break
+        yield from (Kept(job["id"]) for job in page)
+    for schedule in api.get("/schedules?limit=100"):
+        for run in api.get(f"/schedules/{schedule['id']}/history?limit=100"):
+            if run["status"] in ("skipped", "missed", "cancelled"):
+                yield Kept(run["job_id"], schedule["name"], datetime.fromisoformat(run["scheduled_at"]).timestamp())
 
 
 def _erase(deployment: Deployment, servers: Sequence[RedisServer]) -> None:

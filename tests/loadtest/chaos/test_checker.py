@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from loadtest.chaos.checker import CHECKS, check
+from loadtest.chaos.checker import CHECKS, JOURNAL_CHECKS, check
 from loadtest.chaos.checker.history import History
 from loadtest.chaos.ledger import Ledger, Notes
 from loadtest.chaos.notes import (
@@ -14,11 +14,13 @@ from loadtest.chaos.notes import (
     Calls,
     Cancelled,
     CutOff,
+    DataLost,
     Depends,
     Ended,
     Exited,
     Fault,
     Given,
+    Kept,
     Leasing,
     LeftRunning,
     LossAlarm,
@@ -304,3 +306,23 @@ def test_a_ledger_is_read_back_without_a_line_that_a_kill_cut_short(tmp_path):
         file.write('["Alive",2')
     notes = Notes.read(tmp_path)
     assert (notes.of(Accepted), notes.of(Alive)) == ([accepted(1)], [Alive(1, 0, 2)])
+
+
+def test_an_ending_whose_event_a_loss_took_counts_only_if_the_rebuild_kept_it():
+    notes = [
+        DataLost(100, 101, 110),
+        accepted(1, may_end_as="deadlettered"),
+        *ran(1, 10, 11, how="failed"),
+        accepted(2),
+        ScheduleSet("often", 10, 5, 5),
+        ScheduleSet("often", 0, 15, 15),
+    ]
+    kept = [Kept("job-1"), Kept("job-2"), Kept(None, "often", 10)]
+
+    assert check(History(Notes(notes)), JOURNAL_CHECKS) == {
+        "No acknowledged job is lost": ["job job-1 ran, but never ended", "job job-2 never ran"],
+        "No due time is lost": ["often at 10 has no job and no record of being missed"],
+    }
+    assert check(History(Notes(notes + kept)), JOURNAL_CHECKS) == {
+        "No acknowledged job is lost": ["job job-2 never ran"]
+    }
