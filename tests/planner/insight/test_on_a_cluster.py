@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.harness import ADMIN_KEY, PATIENCE, wait_for
-from tickwheel import Client
+from tickwheel import Client, Workflow
 from tickwheel_cli.main import tickwheel
 
 
@@ -39,7 +39,10 @@ def test_the_commands_tell_of_a_run_and_only_to_its_tenant(cluster):
         month = ("--month", f"{job.scheduled_at:%Y-%m}")
         wait_for(lambda: client.reliability_report(month=month[1]).total.runs)
         assert client.overview().totals.failed == 1
+        (flow := Workflow("later")).add("only", "noop", scheduled_at="2999-01-01T00:00:00Z")
+        workflow_id = client.submit_workflow(flow)
 
+    assert f"tickwheel workflows show {workflow_id}" in run(cluster, key, "explain", workflow_id, exits=1)
     assert "completed on attempt 2" in run(cluster, key, "explain", job.id)
     assert (
         json.loads(run(cluster, key, "explain", name, "--at", job.scheduled_at.isoformat(), "--json"))["job_id"]
@@ -61,7 +64,8 @@ def test_the_commands_tell_of_a_run_and_only_to_its_tenant(cluster):
     assert "attempt 1 went wrong" in run(cluster, key, "audit")
 
     assert audit("--job", job.id, key=stranger) == audit("--schedule", name, key=stranger) == []
-    assert "there is no job" in run(cluster, stranger, "explain", job.id, exits=1)
+    for id in (job.id, workflow_id):
+        assert "there is no job" in run(cluster, stranger, "explain", id, exits=1)
     assert "No job ended" in run(cluster, stranger, "report", "--by", "type")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tickwheel.errors import NotFound
 from tickwheel.internal.model.queue_ids import split_queue_id
 from tickwheel.internal.store import Store
 from tickwheel.internal.store.ids import created_ms, is_id
@@ -27,6 +28,8 @@ async def explain_job(store: Store, tenant: str, id: str) -> Story:
     if job := (await read_jobs(store, tenant, [id], entries=WHOLE_LOG, brief=True)).get(id):
         await tell_stored(store, story, job)
         return story
+    if (workflow := (await store.workflows.headers([id])).get(id)) and workflow.tenant == tenant:
+        raise NotFound(f"that is the id of the workflow {workflow.name!r}; see `tickwheel workflows show {id}`")
     error = no_such_job(id)
     if is_id(id, store.shards.count) and not await Surveys(store.shards).has_job(id):
         search = Search(
