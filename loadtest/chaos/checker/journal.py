@@ -1,7 +1,7 @@
 """The journal's promise. A loss also takes the audit events that were still in Redis, so handlers' notes come first."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import pairwise
 
 from loadtest.chaos.checker.history import ENDINGS, History, Run
@@ -21,9 +21,7 @@ def no_job_is_lost(history: History) -> Iterator[str]:
         name, endings = f"job {job.job_id or job.number}", history.recorded(job.job_id, *ENDINGS)
         if any(run.how == "done" for run in history.runs(job.job_id)):
             continue
-        if not endings and job.job_id in dead_letters and "deadlettered" in job.may_end_as.split():
-            continue
-        if not endings and not _may_have_ended_unrecorded(history, job):
+        if not endings and not _may_have_ended_unrecorded(history, job, dead_letters):
             yield f"{name} {'ran, but never ended' if history.runs(job.job_id) else 'never ran'}"
         elif endings and (ending := endings[-1]).event == "completed":
             yield f"{name} is recorded as completed, but its work was never done"
@@ -79,11 +77,15 @@ def _occurrences(history: History) -> Iterator[Run]:
     return (run for id in history.ids_of.get(None, ()) for run in history.runs(id))
 
 
-def _may_have_ended_unrecorded(history: History, job: Accepted) -> bool:
+def _may_have_ended_unrecorded(history: History, job: Accepted, dead_letters: Container[str | None]) -> bool:
     if job.may_end_as == "completed":
         return False
-    runs = history.runs(job.job_id)
-    return _is_lost_soon_after(history, job.at, runs[-1].ended_at if runs else job.at + _UNSTARTED_SECONDS)
+    if job.job_id in dead_letters and "deadlettered" in job.may_end_as.split():
+        return True
+    if not (runs := history.runs(job.job_id)):
+        return _is_lost_soon_after(history, job.at, job.at + _UNSTARTED_SECONDS)
+    # A job can start before its submit is acknowledged.
+    return _is_lost_soon_after(history, min(job.at, runs[0].start.at), runs[-1].ended_at)
 
 
 def _is_lost_soon_after(history: History, since: float, until: float) -> bool:

@@ -326,3 +326,10 @@ def test_an_ending_whose_event_a_loss_took_counts_only_if_the_rebuild_kept_it():
     assert check(History(Notes(notes + kept)), JOURNAL_CHECKS) == {
         "No acknowledged job is lost": ["job job-2 never ran"]
     }
+
+
+@pytest.mark.parametrize(("failed_at", "is_lost"), [(99, False), (90, True)])
+def test_an_unrecorded_ending_is_timed_by_its_run_if_the_acknowledgement_came_later(failed_at, is_lost):
+    job = Accepted(1, "job-1", 112, 0, may_end_as="deadlettered")
+    notes = [DataLost(100, 101, 110), job, *ran(1, failed_at, failed_at, how="failed")]
+    assert bool(check(History(Notes(notes)), JOURNAL_CHECKS)) == is_lost
