@@ -52,7 +52,7 @@ class Drain:
         running_jobs = self._running_jobs
         # The slots in use would overstate this, since a claim that is under way has reserved all that are free.
         if count := sum(not attempt.is_finished for attempt in running_jobs.attempts):
-            log.info("waiting up to %g s for %d running jobs", self._seconds, count)
+            log.info("waiting up to %g s for %d running job%s", self._seconds, count, "s" * (count > 1))
 
         def only_stuck_left() -> bool:
             return running_jobs.slots.used <= len(running_jobs.attempts & self._stuck)
