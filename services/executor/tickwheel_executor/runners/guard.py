@@ -90,19 +90,22 @@ class Guard:
     def _start(self) -> None:
         if self._process is not None:
             log.warning("the guard process has died; starting another")
-            os.close(self._pipe)
             self._process.wait()
         self._process = None
-        self._process = subprocess.Popen(
-            # Without site-packages it starts at once, and takes little memory.
-            [sys.executable, "-E", "-S", _SCRIPT, str(os.getpid()), str(mark_descendants()), *self._stand_in],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        assert self._process.stdin is not None
-        with self._process.stdin as pipe:
-            self._pipe = os.dup(pipe.fileno())
+        guards_end, pipe = os.pipe()
+        if self._pipe >= 0:
+            os.close(self._pipe)
+        self._pipe = pipe
+        try:
+            self._process = subprocess.Popen(
+                # Without site-packages it starts at once, and takes little memory.
+                [sys.executable, "-E", "-S", _SCRIPT, str(os.getpid()), str(mark_descendants()), *self._stand_in],
+                stdin=guards_end,
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        finally:
+            os.close(guards_end)
         self._write(self._on_exit)
         for group, deadline in self._deadlines.items():
             self._write(f"group {group} {deadline}\n")
