@@ -419,6 +419,27 @@ async def test_a_cancel_that_its_workflow_had_not_heard_of_stands_and_so_does_a_
     assert (await bench.workflow(id)).status == "completed"
 
 
+async def test_a_failure_that_only_its_workflow_had_journalled_stands_and_can_be_retried(journalled):
+    bench = journalled
+    id = await bench.submit_workflow(*({"name": name, "key": key_on(shard)} for shard, name in enumerate("ab")))
+    away = next(job for job in (await bench.members(id)).values() if shard_of(job.id) != shard_of(id))
+    await bench.run_out(failing={away.name})
+    reason = (await bench.members(id))[away.name].reason
+    await bench.write([shard_of(id)])
+
+    await bench.erase()
+    await bench.rebuild()
+
+    assert await bench.run_out() == []
+    member = (await bench.members(id))[away.name]
+    assert reason and (member.status, member.reason) == ("deadletter", reason)
+    assert (await bench.workflow(id)).status == "failed"
+    assert await bench.store.jobs.read(TENANT, [away.id]) == {}
+    await bench.change(id, "retry")
+    assert await bench.run_out() == [away.name]
+    assert (await bench.workflow(id)).status == "completed"
+
+
 async def test_a_dependant_of_a_job_that_had_completed_still_gets_its_result(new_journalled):
     bench = await new_journalled(journal=True)
     parent = await bench.submit(key=key_on(0))
