@@ -210,6 +210,7 @@ class Kept(NamedTuple):
     """An ending that the API showed after a rebuild: a dead letter, or a schedule's due time that did not run."""
 
     job_id: str | None
+    at: float
     schedule: str | None = None
     scheduled_at: float = 0
 

@@ -16,7 +16,8 @@ _UNSTARTED_SECONDS = 15
 
 
 def no_job_is_lost(history: History) -> Iterator[str]:
-    dead_letters = {each.job_id for each in history.notes.of(Kept) if not each.schedule}
+    last_rebuilt_at = max((loss.rebuilt_at for loss in history.notes.of(DataLost)), default=0)
+    dead_letters = {each.job_id for each in history.notes.of(Kept) if not each.schedule and each.at > last_rebuilt_at}
     for job in history.accepted:
         name, endings = f"job {job.job_id or job.number}", history.recorded(job.job_id, *ENDINGS)
         if any(run.how == "done" for run in history.runs(job.job_id)):
@@ -78,10 +79,12 @@ def _occurrences(history: History) -> Iterator[Run]:
 
 
 def _may_have_ended_unrecorded(history: History, job: Accepted, dead_letters: Container[str | None]) -> bool:
-    if job.may_end_as == "completed":
-        return False
-    if job.job_id in dead_letters and "deadlettered" in job.may_end_as.split():
+    """A rebuild keeps dead letters, but leaves no trace of a job that was cancelled or skipped."""
+    endings = set(job.may_end_as.split())
+    if "deadlettered" in endings and job.job_id in dead_letters:
         return True
+    if not endings & {"cancelled", "skipped"}:
+        return False
     if not (runs := history.runs(job.job_id)):
         return _is_lost_soon_after(history, job.at, job.at + _UNSTARTED_SECONDS)
     # A job can start before its submit is acknowledged.

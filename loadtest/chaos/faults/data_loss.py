@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import count
+from typing import Any
 
 import redis
 
@@ -69,14 +70,23 @@ def rebuild(deployment: Deployment, lost_at: float) -> None:
 
 def _kept_endings(api: Api) -> Iterator[Kept]:
     """The loss took the audit events that were still in Redis, however old. The journal must have kept these."""
-    for offset in count(0, 100):
-        if not (page := api.get(f"/jobs/dlq?limit=100&offset={offset}")):
-            break
-        yield from (Kept(job["id"]) for job in page)
-    for schedule in api.get("/schedules?limit=100"):
+    yield from (Kept(job["id"], now()) for job in _rows(api, "/jobs/dlq"))
+    # A member that failed just before the loss may be known only to its workflow, which is on another shard.
+    for workflow in _rows(api, "/workflows"):
+        members = api.get(f"/workflows/{workflow['id']}")["jobs"] if workflow["failed_jobs"] else ()
+        yield from (Kept(member["id"], now()) for member in members if member["status"] == "deadletter")
+    for schedule in _rows(api, "/schedules"):
         for run in api.get(f"/schedules/{schedule['id']}/history?limit=100"):
             if run["status"] in ("skipped", "missed", "cancelled"):
-                yield Kept(run["job_id"], schedule["name"], datetime.fromisoformat(run["scheduled_at"]).timestamp())
+                due = datetime.fromisoformat(run["scheduled_at"]).timestamp()
+                yield Kept(run["job_id"], now(), schedule["name"], due)
+
+
+def _rows(api: Api, path: str) -> Iterator[dict[str, Any]]:
+    for offset in count(0, 100):
+        if not (page := api.get(f"{path}?limit=100&offset={offset}")):
+            return
+        yield from page
 
 
 def _erase(deployment: Deployment, servers: Sequence[RedisServer]) -> None:

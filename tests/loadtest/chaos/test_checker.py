@@ -317,7 +317,7 @@ def test_an_ending_whose_event_a_loss_took_counts_only_if_the_rebuild_kept_it():
         ScheduleSet("often", 10, 5, 5),
         ScheduleSet("often", 0, 15, 15),
     ]
-    kept = [Kept("job-1"), Kept("job-2"), Kept(None, "often", 10)]
+    kept = [Kept("job-1", 114), Kept("job-2", 114), Kept(None, 114, "often", 10)]
 
     assert check(History(Notes(notes)), JOURNAL_CHECKS) == {
         "No acknowledged job is lost": ["job job-1 ran, but never ended", "job job-2 never ran"],
@@ -328,8 +328,15 @@ def test_an_ending_whose_event_a_loss_took_counts_only_if_the_rebuild_kept_it():
     }
 
 
-@pytest.mark.parametrize(("failed_at", "is_lost"), [(99, False), (90, True)])
-def test_an_unrecorded_ending_is_timed_by_its_run_if_the_acknowledgement_came_later(failed_at, is_lost):
-    job = Accepted(1, "job-1", 112, 0, may_end_as="deadlettered")
-    notes = [DataLost(100, 101, 110), job, *ran(1, failed_at, failed_at, how="failed")]
+@pytest.mark.parametrize(("stopped_at", "is_lost"), [(99, False), (90, True)])
+def test_an_unrecorded_ending_is_timed_by_its_run_if_the_acknowledgement_came_later(stopped_at, is_lost):
+    job = Accepted(1, "job-1", 112, 0, may_end_as="completed cancelled")
+    notes = [DataLost(100, 101, 110), job, *ran(1, stopped_at, stopped_at, how="stopped")]
+    assert bool(check(History(Notes(notes)), JOURNAL_CHECKS)) == is_lost
+
+
+@pytest.mark.parametrize(("seen_at", "is_lost"), [((), True), ((114,), True), ((114, 214), False)])
+def test_a_dead_letter_with_no_event_must_outlast_every_rebuild_however_near_a_loss_it_failed(seen_at, is_lost):
+    job = [accepted(1, may_end_as="deadlettered"), *ran(1, 99, 99, how="failed")]
+    notes = [DataLost(100, 101, 110), DataLost(200, 201, 210), *job, *(Kept("job-1", at) for at in seen_at)]
     assert bool(check(History(Notes(notes)), JOURNAL_CHECKS)) == is_lost
