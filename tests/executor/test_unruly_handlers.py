@@ -170,7 +170,7 @@ def test_a_drain_gives_every_kind_of_handler_time_to_save_its_place(cluster, own
     assert executor.wait(60) == 0
     assert [noted(cluster, f"saved-{id}") for id in ids] == [["1"]] * len(ids)
     assert [attempts(cluster, id)[0]["status"] for id in ids] == ["released"] * len(ids)
-    assert f" s for {len(ids)} running jobs" in executor.log
+    assert (f' s for {len(ids)} running jobs"' if ids[1:] else ' s for 1 running job"') in executor.log
 
 
 def test_a_drain_ends_threads_and_programs_that_will_not_stop_before_it_releases_their_jobs(cluster, own_executor):
