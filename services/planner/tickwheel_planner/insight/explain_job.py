@@ -28,9 +28,12 @@ async def explain_job(store: Store, tenant: str, id: str) -> Story:
     if job := (await read_jobs(store, tenant, [id], entries=WHOLE_LOG, brief=True)).get(id):
         await tell_stored(store, story, job)
         return story
-    if (workflow := (await store.workflows.headers([id])).get(id)) and workflow.tenant == tenant:
+    try:
+        workflow = await store.workflows.get(tenant, id)
+    except NotFound:
+        error = no_such_job(id)
+    else:
         raise NotFound(f"that is the id of the workflow {workflow.name!r}; see `tickwheel workflows show {id}`")
-    error = no_such_job(id)
     if is_id(id, store.shards.count) and not await Surveys(store.shards).has_job(id):
         search = Search(
             tenant,
